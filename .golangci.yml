@@ -21,8 +21,8 @@ linters:
     # and from its own folder:
     #
     #   row 3  app campaignfile
-    #   row 2  schedule extract send notify
-    #   row 1  ledger audience filter provider
+    #   row 2  schedule extract send notify gateway
+    #   row 1  ledger audience consent filter provider
     #   row 0  clock config logging metrics postgres message queue pace outbox sheet
     #
     # Each rule closes one package to all of apps/internal except itself and the
@@ -36,7 +36,7 @@ linters:
             - &internal "**/apps/internal/**"
             - "!$test"
             - "!**/apps/internal/clock/**"
-            - &above0 "!**/apps/internal/{ledger,audience,filter,provider,schedule,extract,send,notify,app,campaignfile,testsite}/**"
+            - &above0 "!**/apps/internal/{ledger,audience,consent,filter,provider,schedule,extract,send,notify,gateway,app,campaignfile,testsite}/**"
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/clock, desc: &lower "import only from lower rows"}]
         config:
           files: [*internal, "!$test", "!**/apps/internal/config/**", *above0]
@@ -72,11 +72,14 @@ linters:
             - *internal
             - "!$test"
             - "!**/apps/internal/ledger/**"
-            - &above1 "!**/apps/internal/{schedule,extract,send,notify,app,campaignfile,testsite}/**"
+            - &above1 "!**/apps/internal/{schedule,extract,send,notify,gateway,app,campaignfile,testsite}/**"
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/ledger, desc: *lower}]
         audience:
           files: [*internal, "!$test", "!**/apps/internal/audience/**", *above1]
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/audience, desc: *lower}]
+        consent:
+          files: [*internal, "!$test", "!**/apps/internal/consent/**", *above1]
+          deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/consent, desc: *lower}]
         filter:
           files: [*internal, "!$test", "!**/apps/internal/filter/**", *above1]
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/filter, desc: *lower}]
@@ -101,6 +104,9 @@ linters:
         notify:
           files: [*internal, "!$test", "!**/apps/internal/notify/**", *above2]
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/notify, desc: *lower}]
+        gateway:
+          files: [*internal, "!$test", "!**/apps/internal/gateway/**", *above2]
+          deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/gateway, desc: *lower}]
 
         # Row 3
         app:

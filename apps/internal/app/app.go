@@ -16,6 +16,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/clock"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/config"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/filter"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/logging"
@@ -43,6 +44,7 @@ type App struct {
 	Log      *slog.Logger
 	Ledger   *ledger.Ledger
 	Audience *audience.Source
+	Consent  *consent.Store
 	Pace     pace.Pace
 
 	allowed   *filter.Allowed
@@ -97,6 +99,7 @@ func (a *App) openConnections(ctx context.Context, tracer pgx.QueryTracer) (err 
 		return config.Invalid("DATABASE_URL", err)
 	}
 	a.Audience.Lists = a.Ledger.Pool
+	a.Consent = &consent.Store{Pool: a.Ledger.Pool, Now: a.now}
 	if a.Audience.Pool = a.Ledger.Pool; s.AudienceURL != "" {
 		if a.Audience.Pool, err = postgres.Open(ctx, s.AudienceURL, size, tracer); err != nil {
 			return config.Invalid("AUDIENCE_URL", err)

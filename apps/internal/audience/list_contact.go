@@ -2,11 +2,9 @@ package audience
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"hash"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -14,26 +12,32 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
 )
 
-const (
-	contactPrefix  = "contact:"
-	contactIDBytes = 16
-)
+const contactPrefix = "contact:"
 
 // contactIDs names mailboxes without revealing them. It is for one goroutine.
-type contactIDs struct{ mac hash.Hash }
+type contactIDs struct{ pseudonyms *message.Pseudonyms }
 
 func loadContactIDs(ctx context.Context, db postgres.Querier) (contactIDs, error) {
 	var key []byte
 	if err := db.QueryRow(ctx, `SELECT key FROM drumbeat.contact_key`).Scan(&key); err != nil {
 		return contactIDs{}, fmt.Errorf("read drumbeat.contact_key: %w", err)
 	}
-	return contactIDs{hmac.New(sha256.New, key)}, nil
+	return contactIDs{message.NewPseudonyms(key)}, nil
 }
 
 func (c contactIDs) of(address message.Address) string {
-	c.mac.Reset()
-	c.mac.Write([]byte(address.Mailbox()))
-	return contactPrefix + hex.EncodeToString(c.mac.Sum(nil)[:contactIDBytes])
+	mailbox := c.pseudonyms.OfMailbox(address)
+	return contactPrefix + hex.EncodeToString(mailbox[:])
+}
+
+// MailboxOfContact returns the mailbox that an ID stands for, if it is that of a list's contact.
+func MailboxOfContact(userID string) (mailbox message.Pseudonym, ok bool) {
+	digits, isContact := strings.CutPrefix(userID, contactPrefix)
+	decoded, err := hex.DecodeString(digits)
+	if !isContact || err != nil || len(decoded) != len(mailbox) {
+		return mailbox, false
+	}
+	return message.Pseudonym(decoded), true
 }
 
 // ContactID returns the user ID that an address has in every list where it matched no user.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strings"
 	"time"
 )
 
@@ -15,12 +16,17 @@ type Settings struct {
 	Contacts    string
 	RedisURL    string
 	Deployment  string
-	// AllowRecipients is as it was typed.
-	AllowRecipients string
+	// These are as they were typed.
+	AllowRecipients, FrequencyCap, DomainPace string
 
-	MailgunAPIKey string
-	MailgunDomain string
-	MailgunURL    string
+	MailgunAPIKey     string
+	MailgunDomain     string
+	MailgunURL        string
+	MailgunWebhookKey string
+
+	// PublicURL has no slash at its end.
+	PublicURL string
+	Secret    string
 
 	SlackWebhookURL string
 	EventsTopicARN  string
@@ -63,10 +69,16 @@ func Load(ctx context.Context, environ []string, readSecret SecretReader) (Setti
 		RedisURL:        env.secret("REDIS_URL", anything),
 		Deployment:      env.text("DEPLOYMENT", "default", deploymentName),
 		AllowRecipients: env.text("ALLOW_RECIPIENTS", "", anything),
+		FrequencyCap:    env.text("FREQUENCY_CAP", "off", anything),
+		DomainPace:      env.text("DOMAIN_PACE", "", anything),
 
-		MailgunAPIKey: env.secret("MAILGUN_API_KEY", oneWord),
-		MailgunDomain: env.text("MAILGUN_DOMAIN", "", domainName),
-		MailgunURL:    env.text("MAILGUN_URL", "https://api.mailgun.net", httpURL),
+		MailgunAPIKey:     env.secret("MAILGUN_API_KEY", oneWord),
+		MailgunDomain:     env.text("MAILGUN_DOMAIN", "", domainName),
+		MailgunURL:        env.text("MAILGUN_URL", "https://api.mailgun.net", httpURL),
+		MailgunWebhookKey: env.secret("MAILGUN_WEBHOOK_KEY", oneWord),
+
+		PublicURL: strings.TrimRight(env.text("PUBLIC_URL", "", linkBase), "/"),
+		Secret:    env.secret("SECRET", anything),
 
 		SlackWebhookURL: env.secret("SLACK_WEBHOOK_URL", httpURL),
 		EventsTopicARN:  env.text("EVENTS_TOPIC_ARN", "", topicARN),

@@ -33,6 +33,9 @@ var (
 	secretARN      = matching("a Secrets Manager ARN", `^arn:[a-z-]+:secretsmanager:`)
 	deploymentName = matching("a name of up to 64 letters, digits, dots and dashes, such as production", `^[\pL\d_.-]{1,64}$`)
 	bucketName     = matching("the name of an S3 bucket, without s3://", `^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
+	// It goes into headers and HTML as it is, so it has nothing that either would escape.
+	linkBase = matching("the gateway's address, such as https://mail.example.com, in ASCII and with no query",
+		`^https?://([A-Za-z0-9.-]{1,100}|\[[0-9A-Fa-f:]+\])(:\d{1,5})?(/[\w.~/-]{0,100})?$`)
 
 	httpURL = form{"a URL that starts with https:// or http://", func(value string) bool {
 		parsed, err := url.Parse(value)

@@ -43,6 +43,12 @@ type Recipient struct {
 	Values []string
 	// Locale is that of the translation that they get.
 	Locale string
+	// Timezone is as their row has it, when the campaign has quiet hours.
+	Timezone string
+	// Person and Mailbox stand for UserID and Address. A test send has no Person.
+	Person, Mailbox Pseudonym
+	// UnsubscribeURL is empty unless the message needs one and the gateway has an address.
+	UnsubscribeURL string
 }
 
 // Compile checks content. Its error names the column at fault and the fix.

@@ -52,7 +52,9 @@ func Open(ctx context.Context, url string, maxConns int, tracer pgx.QueryTracer)
 		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		if useTextArrayCodec(conn.TypeMap()); modeChosen {
+		useTextArrayCodec(conn.TypeMap())
+		useUUIDArrayCodec(conn.TypeMap())
+		if modeChosen {
 			return nil
 		}
 		return noteIfDirect(ctx, conn)

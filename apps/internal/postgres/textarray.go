@@ -10,6 +10,13 @@ import (
 // dimensions, whether it has NULLs, the elements' type, its length and its first index.
 const arrayHeaderBytes = 20
 
+func appendArrayHeader(out []byte, elementType, length int) []byte {
+	for _, word := range []int{1, 0, elementType, length, 1} {
+		out = binary.BigEndian.AppendUint32(out, uint32(word))
+	}
+	return out
+}
+
 // textArrayCodec writes and reads a []string in one go. The driver's own way
 // allocates for each element, and every batch is an array of a thousand.
 type textArrayCodec struct{ pgtype.Codec }
@@ -40,9 +47,7 @@ func (stringsPlan) Encode(value any, out []byte) ([]byte, error) {
 	if texts == nil {
 		return nil, nil
 	}
-	for _, word := range []int{1, 0, pgtype.TextOID, len(texts), 1} {
-		out = binary.BigEndian.AppendUint32(out, uint32(word))
-	}
+	out = appendArrayHeader(out, pgtype.TextOID, len(texts))
 	for _, text := range texts {
 		out = append(binary.BigEndian.AppendUint32(out, uint32(len(text))), text...)
 	}

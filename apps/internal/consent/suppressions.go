@@ -1,0 +1,77 @@
+package consent
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
+)
+
+// Suppressed is one reason not to send to one address.
+type Suppressed struct {
+	// Address is empty once its owner has been forgotten.
+	Address message.Address
+	Reason  message.Suppression
+	// Source is webhook, command, import or sync.
+	Source, Detail string
+	// At defaults to now.
+	At time.Time
+	// Person is who was being mailed, if that is known.
+	Person message.Pseudonym
+}
+
+// A row that is there stays as it is, so an address that was forgotten does not come back.
+const suppressSQL = `
+	INSERT INTO drumbeat.suppressions (mailbox, reason, address, person, source, detail, created_at)
+	SELECT mailbox, reason, address, nullif(person, '00000000-0000-0000-0000-000000000000'), source, nullif(left(detail, 500), ''), at
+	FROM unnest($1::uuid[], $2::text[], $3::text[], $4::uuid[], $5::text[], $6::text[], $7::timestamptz[])
+		AS new (mailbox, reason, address, person, source, detail, at)
+	ORDER BY mailbox, reason
+	ON CONFLICT DO NOTHING`
+
+// Suppress stores entries in one statement on db, a pool or a transaction. It returns how many were new.
+func (s *Store) Suppress(ctx context.Context, db postgres.Querier, entries ...Suppressed) (added int64, err error) {
+	pseudonyms, err := s.Pseudonyms(ctx)
+	if err != nil {
+		return 0, err
+	}
+	var (
+		mailboxes, people                    postgres.UUIDs
+		reasons, addresses, sources, details []string
+		times                                []time.Time
+	)
+	for _, e := range entries {
+		if e.At.IsZero() {
+			e.At = s.Now()
+		}
+		mailboxes, people = append(mailboxes, pseudonyms.OfMailbox(e.Address)), append(people, e.Person)
+		reasons, addresses = append(reasons, string(e.Reason)), append(addresses, string(e.Address))
+		sources, details, times = append(sources, e.Source), append(details, postgres.Storable(e.Detail)), append(times, e.At)
+	}
+	tag, err := db.Exec(ctx, suppressSQL, mailboxes, reasons, addresses, people, sources, details, times)
+	if err != nil {
+		return 0, fmt.Errorf("store suppressions: %w", err)
+	}
+	return tag.RowsAffected(), nil
+}
+
+// SuppressionsOf returns the entries of some mailboxes, oldest first.
+func (s *Store) SuppressionsOf(ctx context.Context, mailboxes ...message.Pseudonym) (found []Suppressed, err error) {
+	err = s.eachSuppressed(ctx, `mailbox = ANY ($1)`, uuids(mailboxes), func(e Suppressed) error {
+		found = append(found, e)
+		return nil
+	})
+	return found, err
+}
+
+func (s *Store) eachSuppressed(ctx context.Context, condition string, argument any, do func(Suppressed) error) error {
+	var e Suppressed
+	rows, _ := s.Pool.Query(ctx, `SELECT coalesce(address, ''), reason, source, coalesce(detail, ''), created_at
+		FROM drumbeat.suppressions WHERE `+condition+` ORDER BY created_at, address, reason`, argument)
+	_, err := pgx.ForEachRow(rows, []any{&e.Address, &e.Reason, &e.Source, &e.Detail, &e.At}, func() error { return do(e) })
+	return err
+}

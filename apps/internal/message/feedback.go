@@ -1,0 +1,38 @@
+package message
+
+// Fate is what became of a message after its provider had accepted it. The numbers are stored, so they never change.
+type Fate uint8
+
+// The fates. One message can have several.
+const (
+	Delivered Fate = iota + 1
+	// Bounced means that the address does not exist.
+	Bounced
+	// Undelivered is any other final failure, such as a block, an expiry or the provider's own suppression.
+	Undelivered
+	Complained
+	Unsubscribed
+	Opened
+	Clicked
+)
+
+func (f Fate) String() string {
+	return [...]string{"", "delivered", "bounced", "undelivered", "complained", "unsubscribed", "opened", "clicked"}[f]
+}
+
+// Suppression is why an address is not sent to. The names are stored, so they never change.
+type Suppression string
+
+// The first two stop all mail, and the others all but ServiceTopic.
+const (
+	ForBounce      Suppression = "bounce"
+	ByHand         Suppression = "manual"
+	ForComplaint   Suppression = "complaint"
+	ForUnsubscribe Suppression = "unsubscribe"
+)
+
+// Suppressions lists them all.
+var Suppressions = []Suppression{ForBounce, ByHand, ForComplaint, ForUnsubscribe}
+
+// ServiceTopic is the topic that nobody can unsubscribe from.
+const ServiceTopic = "service"
