@@ -29,7 +29,9 @@ type Message struct {
 	MessageID string `json:"message_id"`
 	// Headers is keyed by canonical name, such as "Message-Id".
 	Headers map[string]string `json:"headers"`
-	At      time.Time         `json:"at"`
+	// Variables are the v: fields, filled in for this recipient, as a webhook returns them.
+	Variables map[string]string `json:"variables"`
+	At        time.Time         `json:"at"`
 }
 
 func (b *batch) render(address string) Message {
@@ -41,6 +43,7 @@ func (b *batch) render(address string) Message {
 		FromAddress: bareAddress(b.sender),
 		Text:        reader.content("text", b.template.Text),
 		HTML:        reader.content("html", b.template.HTML),
+		Variables:   reader.userVariables(),
 		At:          b.At,
 	}
 	if b.form.Get("recipient-variables") == "" {
@@ -50,7 +53,7 @@ func (b *batch) render(address string) Message {
 		message.Text = textOf(message.HTML)
 	}
 
-	message.Headers = reader.headers(message.VisibleTo)
+	message.Headers = reader.headers(message.VisibleTo, message.Variables)
 	for _, name := range slices.Sorted(maps.Keys(message.Headers)) {
 		if strings.ContainsAny(name+message.Headers[name], "\r\n") {
 			message.breakHeader(name)
@@ -65,7 +68,7 @@ func (b *batch) render(address string) Message {
 	return message
 }
 
-func (r recipient) headers(visibleTo []string) map[string]string {
+func (r recipient) headers(visibleTo []string, variables map[string]string) map[string]string {
 	b := r.batch
 	headers := map[string]string{
 		"From":       cmp.Or(b.From, b.template.From),
@@ -79,7 +82,7 @@ func (r recipient) headers(visibleTo []string) map[string]string {
 			headers[textproto.CanonicalMIMEHeaderKey(name)] = r.substitute(strings.Join(values, ", "))
 		}
 	}
-	if variables := r.userVariables(); len(variables) > 0 {
+	if len(variables) > 0 {
 		headers[variablesHeader] = encodeJSON(variables)
 	}
 	for name := range strings.SplitSeq(strings.Join(b.form["o:suppress-headers"], ","), ",") {

@@ -30,6 +30,7 @@ import (
 const (
 	DefaultAPIKey     = "sandbox-key"
 	DefaultSendingKey = "sandbox-sending-key"
+	DefaultWebhookKey = "sandbox-webhook-key"
 	DefaultDomain     = "mg.example.com"
 )
 
@@ -39,6 +40,8 @@ type Options struct {
 	APIKey string
 	// SendingKey is the domain's key, which may only send.
 	SendingKey string
+	// WebhookKey signs webhooks.
+	WebhookKey string
 	// Domain is the one sending domain that exists.
 	Domain string
 	// Now is the clock. The default is [time.Now].
@@ -70,6 +73,7 @@ type Server struct {
 func New(options Options) *Server {
 	options.APIKey = cmp.Or(options.APIKey, DefaultAPIKey)
 	options.SendingKey = cmp.Or(options.SendingKey, DefaultSendingKey)
+	options.WebhookKey = cmp.Or(options.WebhookKey, DefaultWebhookKey)
 	options.Domain = cmp.Or(options.Domain, DefaultDomain)
 	if options.Now == nil {
 		options.Now = time.Now

@@ -1,0 +1,66 @@
+package sandbox
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"strconv"
+	"strings"
+)
+
+type fields = map[string]any
+
+// webhookEvents holds what sets each event apart.
+var webhookEvents = map[string]fields{
+	"delivered":    {"event": "delivered", "log-level": "info", "delivery-status": deliveryStatus(250, "2.0.0", "OK")},
+	"opened":       {"event": "opened", "log-level": "info"},
+	"clicked":      {"event": "clicked", "log-level": "info", "url": "https://example.com/"},
+	"complained":   {"event": "complained", "log-level": "warn"},
+	"unsubscribed": {"event": "unsubscribed", "log-level": "info"},
+	"bounced":      failure("permanent", "bounce", deliveryStatus(550, "5.1.1", "5.1.1 No such mailbox")),
+	"deferred":     failure("temporary", "generic", deliveryStatus(452, "4.2.2", "4.2.2 The mailbox is full")),
+	"expired":      failure("permanent", "old", deliveryStatus(602, "", "Too old")),
+	"blocked":      failure("permanent", "espblock", deliveryStatus(554, "5.7.1", "5.7.1 The sender is blocked")),
+}
+
+func failure(severity, reason string, status fields) fields {
+	return fields{"event": "failed", "log-level": "error", "severity": severity, "reason": reason, "delivery-status": status}
+}
+
+func deliveryStatus(code int, enhancedCode, words string) fields {
+	return fields{"code": code, "enhanced-code": enhancedCode, "message": words, "description": "", "attempt-no": 1}
+}
+
+// Webhook returns the body that Mailgun would post about a message, signed now
+// and with a new token. The event is delivered, opened, clicked, complained,
+// unsubscribed, bounced, deferred, expired or blocked; any other panics.
+func (s *Server) Webhook(m Message, event string) []byte {
+	own, known := webhookEvents[event]
+	if !known {
+		panic("sandbox: no webhook event is called " + strconv.Quote(event))
+	}
+	now := s.options.Now()
+	variables := map[string]string{}
+	maps.Copy(variables, m.Variables)
+	data := fields{
+		"id":               rand.Text(),
+		"timestamp":        float64(now.UnixMicro()) / 1e6,
+		"recipient":        m.To,
+		"recipient-domain": m.To[strings.LastIndexByte(m.To, '@')+1:],
+		"message":          fields{"headers": fields{"message-id": m.MessageID, "to": m.To, "from": m.Headers["From"], "subject": m.Subject}},
+		"user-variables":   variables,
+	}
+	maps.Copy(data, own)
+
+	random := make([]byte, 25)
+	_, _ = rand.Read(random) // it never fails
+	timestamp, token := strconv.FormatInt(now.Unix(), 10), hex.EncodeToString(random)
+	signer := hmac.New(sha256.New, []byte(s.options.WebhookKey))
+	signer.Write([]byte(timestamp + token))
+	return []byte(encodeJSON(fields{
+		"signature":  fields{"timestamp": timestamp, "token": token, "signature": hex.EncodeToString(signer.Sum(nil))},
+		"event-data": data,
+	}))
+}
