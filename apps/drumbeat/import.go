@@ -38,21 +38,20 @@ If the file cannot be read or has no usable row, nothing is changed.`,
 			return nil
 		}),
 	}
-	command.Flags().StringVar(&encoding, "encoding", "", "for a text file that is not Unicode: windows-1252, cp949, shift_jis, ...")
+	addEncodingFlag(command, &encoding)
 	return command
 }
 
+func addEncodingFlag(command *cobra.Command, encoding *string) {
+	command.Flags().StringVar(encoding, "encoding", "", "for a text file that is not Unicode: windows-1252, cp949, shift_jis, ...")
+}
+
 func (c *cli) importList(ctx context.Context, source *audience.Source, name, path, encoding string) error {
-	content, size, done, err := openSeekable(path)
+	file, done, err := openList(path, encoding)
 	if err != nil {
 		return err
 	}
 	defer done()
-	file, err := list.Open(content, size, encoding)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
 	var examples map[string]string
 	result, err := source.ImportList(ctx, audience.Import{
 		List: name, Variables: file.VariableNames(),
@@ -73,6 +72,18 @@ func (c *cli) importList(ctx context.Context, source *audience.Source, name, pat
 		c.sayf("Note: %s.", note)
 	}
 	return nil
+}
+
+func openList(path, encoding string) (file *list.File, done func(), err error) {
+	content, size, closeContent, err := openSeekable(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	if file, err = list.Open(content, size, encoding); err != nil {
+		closeContent()
+		return nil, nil, err
+	}
+	return file, func() { file.Close(); closeContent() }, nil
 }
 
 // openSeekable copies a pipe to a temporary file, because a file's start is read more than once.
@@ -142,16 +153,22 @@ func importNotes(file *list.File, r audience.Imported, view string) (notes []str
 	if r.NoView {
 		notes = append(notes, fmt.Sprintf("there is no contacts view %s, so no row was matched to a user", view))
 	}
-	count := func(rows audience.Tally, which string) {
-		if rows.Rows > 0 {
-			notes = append(notes, fmt.Sprintf("rows %s: %s, from line %d", which, ledger.Number(rows.Rows), rows.FirstLine))
-		}
+	notes = appendTally(notes, r.UnknownIDs, "that went by their address, because no user has their ID")
+	notes = appendTally(notes, r.OtherAddresses, "whose user ID has another address in "+view+", which is the one that is used")
+	return append(notes, fileNotes(file)...)
+}
+
+func appendTally(notes []string, rows audience.Tally, which string) []string {
+	if rows.Rows == 0 {
+		return notes
 	}
-	count(r.UnknownIDs, "that went by their address, because no user has their ID")
-	count(r.OtherAddresses, "whose user ID has another address in "+view+", which is the one that is used")
-	count(file.Hidden, "that are hidden or filtered out in the sheet, and were read all the same")
-	count(file.Multiline, "with a quoted cell of several lines")
-	count(file.Misconverted, "that look garbled by an earlier conversion, as ZoÃ« is for Zoë")
+	return append(notes, fmt.Sprintf("rows %s: %s, from line %d", which, ledger.Number(rows.Rows), rows.FirstLine))
+}
+
+func fileNotes(file *list.File) (notes []string) {
+	notes = appendTally(notes, file.Hidden, "that are hidden or filtered out in the sheet, and were read all the same")
+	notes = appendTally(notes, file.Multiline, "with a quoted cell of several lines")
+	notes = appendTally(notes, file.Misconverted, "that look garbled by an earlier conversion, as ZoÃ« is for Zoë")
 	if len(file.OtherSheets) > 0 {
 		notes = append(notes, fmt.Sprintf("other sheets look like lists too, and were not read: %.200s", strings.Join(file.OtherSheets, ", ")))
 	}

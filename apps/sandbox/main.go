@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"os/signal"
 	"syscall"
@@ -22,6 +23,7 @@ const banner = `# The sandbox is at %[1]s
 export DRUMBEAT_MAILGUN_URL=%[1]s
 export DRUMBEAT_MAILGUN_API_KEY=%[2]s
 export DRUMBEAT_MAILGUN_DOMAIN=%[3]s
+export DRUMBEAT_MAILGUN_WEBHOOK_KEY=%[4]s
 export DRUMBEAT_SLACK_WEBHOOK_URL=%[1]s/slack
 `
 
@@ -30,6 +32,7 @@ func main() {
 	address := flag.String("listen", "127.0.0.1:8025", "`address` to listen on; port 0 picks a free one")
 	flag.DurationVar(&options.Latency, "latency", 0, "delay before answering a send")
 	flag.DurationVar(&options.LogLag, "log-lag", 0, "delay before an accepted send shows in the log")
+	webhookURL := flag.String("webhook-url", "", "post delivery events to this `URL`, such as http://127.0.0.1:8080/webhooks/mailgun")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		flag.Usage()
@@ -37,26 +40,35 @@ func main() {
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := serve(ctx, *address, options, os.Stdout)
+	err := serve(ctx, *address, *webhookURL, options, os.Stdout)
 	stop()
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "sandbox:", err)
+		complain(err)
 		os.Exit(1)
 	}
 }
 
+func complain(err error) { fmt.Fprintln(os.Stderr, "sandbox:", err) }
+
 // serve runs a sandbox until ctx ends.
-func serve(ctx context.Context, address string, options sandbox.Options, out io.Writer) error {
+func serve(ctx context.Context, address, webhookURL string, options sandbox.Options, out io.Writer) error {
+	if to, err := url.Parse(webhookURL); webhookURL != "" && (err != nil || to.Host == "" || to.Scheme != "http" && to.Scheme != "https") {
+		return errors.New("--webhook-url is not a URL; write it like http://127.0.0.1:8080/webhooks/mailgun")
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
-	url := "http://" + listener.Addr().String()
-	if _, err := fmt.Fprintf(out, banner, url, sandbox.DefaultAPIKey, sandbox.DefaultDomain); err != nil {
+	own := "http://" + listener.Addr().String()
+	if _, err := fmt.Fprintf(out, banner, own, sandbox.DefaultAPIKey, sandbox.DefaultDomain, sandbox.DefaultWebhookKey); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 
-	server := &http.Server{Handler: sandbox.New(options), ReadHeaderTimeout: 10 * time.Second}
+	box := sandbox.New(options)
+	if webhookURL != "" {
+		go box.PostWebhooks(ctx, &http.Client{Timeout: 10 * time.Second}, webhookURL, complain)
+	}
+	server := &http.Server{Handler: box, ReadHeaderTimeout: 10 * time.Second}
 	// Close, not Shutdown, which would wait on stalled answers for good.
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

@@ -24,10 +24,13 @@ type Suppressed struct {
 	Person message.Pseudonym
 }
 
+// LongestDetail is how many characters of a detail are kept.
+const LongestDetail = 500
+
 // A row that is there stays as it is, so an address that was forgotten does not come back.
 const suppressSQL = `
 	INSERT INTO drumbeat.suppressions (mailbox, reason, address, person, source, detail, created_at)
-	SELECT mailbox, reason, address, nullif(person, '00000000-0000-0000-0000-000000000000'), source, nullif(left(detail, 500), ''), at
+	SELECT mailbox, reason, address, nullif(person, '00000000-0000-0000-0000-000000000000'), source, nullif(left(detail, $8), ''), at
 	FROM unnest($1::uuid[], $2::text[], $3::text[], $4::uuid[], $5::text[], $6::text[], $7::timestamptz[])
 		AS new (mailbox, reason, address, person, source, detail, at)
 	ORDER BY mailbox, reason
@@ -52,7 +55,7 @@ func (s *Store) Suppress(ctx context.Context, db postgres.Querier, entries ...Su
 		reasons, addresses = append(reasons, string(e.Reason)), append(addresses, string(e.Address))
 		sources, details, times = append(sources, e.Source), append(details, postgres.Storable(e.Detail)), append(times, e.At)
 	}
-	tag, err := db.Exec(ctx, suppressSQL, mailboxes, reasons, addresses, people, sources, details, times)
+	tag, err := db.Exec(ctx, suppressSQL, mailboxes, reasons, addresses, people, sources, details, times, LongestDetail)
 	if err != nil {
 		return 0, fmt.Errorf("store suppressions: %w", err)
 	}
@@ -66,6 +69,26 @@ func (s *Store) SuppressionsOf(ctx context.Context, mailboxes ...message.Pseudon
 		return nil
 	})
 	return found, err
+}
+
+// EachSuppressed streams the entries with one reason, or all of them if it is empty, oldest first.
+func (s *Store) EachSuppressed(ctx context.Context, reason message.Suppression, do func(Suppressed) error) error {
+	return s.eachSuppressed(ctx, `$1 IN ('', reason)`, string(reason), do)
+}
+
+// Unsuppress drops an address's entries, even if its owner has been forgotten, and returns their reasons.
+func (s *Store) Unsuppress(ctx context.Context, address message.Address) (reasons []string, err error) {
+	pseudonyms, err := s.Pseudonyms(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = s.Pool.QueryRow(ctx, `
+		WITH dropped AS (DELETE FROM drumbeat.suppressions WHERE mailbox = $1 RETURNING reason)
+		SELECT array(SELECT reason FROM dropped ORDER BY reason)`, [16]byte(pseudonyms.OfMailbox(address))).Scan(&reasons)
+	if err != nil {
+		return nil, fmt.Errorf("remove suppressions: %w", err)
+	}
+	return reasons, nil
 }
 
 func (s *Store) eachSuppressed(ctx context.Context, condition string, argument any, do func(Suppressed) error) error {

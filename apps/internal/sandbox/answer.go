@@ -109,10 +109,7 @@ func (a Answer) give(w http.ResponseWriter, r *http.Request, reply reply) {
 		close(x.connected)
 	}
 	if reply.delay > 0 {
-		select {
-		case <-time.After(reply.delay):
-		case <-r.Context().Done():
-		}
+		pause(r.Context(), reply.delay)
 	}
 	status := a.statusOn(w)
 	if status == 0 {

@@ -24,6 +24,9 @@ func (s *Server) scriptAPI() http.Handler {
 	routes.HandleFunc("POST /api/faults", s.handleAddFault)
 	routes.HandleFunc("DELETE /api/faults", s.handleClearFaults)
 	routes.HandleFunc("PUT /api/templates/{name}", s.handlePutTemplate)
+	for list := range s.lists {
+		routes.HandleFunc("POST /api/suppressions/"+string(list), s.handleSuppress(list))
+	}
 	return http.NewCrossOriginProtection().Handler(routes)
 }
 

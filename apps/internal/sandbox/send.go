@@ -34,12 +34,7 @@ type Call struct {
 
 func (s *Server) handleSend(w http.ResponseWriter, r *http.Request) {
 	arrived := s.arrival(w)
-	if !hasKey(r, s.options.APIKey, s.options.SendingKey) {
-		refuse(w, http.StatusUnauthorized, "")
-		return
-	}
-	if domain := r.PathValue("domain"); !strings.EqualFold(domain, s.options.Domain) {
-		refuse(w, http.StatusNotFound, "Domain not found: "+domain)
+	if !s.admits(w, r, s.options.APIKey, s.options.SendingKey) {
 		return
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxSendBytes)
@@ -71,6 +66,19 @@ func (s *Server) handleSend(w http.ResponseWriter, r *http.Request) {
 		failure: mailgunError,
 		delay:   s.options.Latency,
 	})
+}
+
+// admits refuses a request that has none of the keys, or is for another domain.
+func (s *Server) admits(w http.ResponseWriter, r *http.Request, keys ...string) bool {
+	if !hasKey(r, keys...) {
+		refuse(w, http.StatusUnauthorized, "")
+		return false
+	}
+	if domain := r.PathValue("domain"); !strings.EqualFold(domain, s.options.Domain) {
+		refuse(w, http.StatusNotFound, "Domain not found: "+domain)
+		return false
+	}
+	return true
 }
 
 func hasKey(r *http.Request, keys ...string) bool {

@@ -36,7 +36,7 @@ const (
 
 // Options configures a [Server]. The zero value is ready to use.
 type Options struct {
-	// APIKey is the account key, which may send and read logs.
+	// APIKey is the account key, which may send and read logs and lists.
 	APIKey string
 	// SendingKey is the domain's key, which may only send.
 	SendingKey string
@@ -67,6 +67,7 @@ type Server struct {
 	slackPosts    []string
 	nextSlackPost time.Time
 	events        []Event
+	lists         map[List]map[string]listItem // by address
 }
 
 // New returns an empty sandbox.
@@ -79,9 +80,13 @@ func New(options Options) *Server {
 		options.Now = time.Now
 	}
 	s := &Server{options: options, routes: http.NewServeMux(), templates: map[string]Template{}}
+	s.lists = map[List]map[string]listItem{Bounces: {}, Complaints: {}, Unsubscribes: {}}
 
 	s.routes.HandleFunc("POST /v3/{domain}/messages", s.handleSend)
 	s.routes.HandleFunc("POST /v1/analytics/logs", s.handleLogs)
+	for list := range s.lists {
+		s.routes.HandleFunc("GET /v3/{domain}/"+string(list), s.handleList(list))
+	}
 	s.routes.HandleFunc("POST /slack", s.handleSlack)
 	s.routes.HandleFunc("POST /events", s.handleEvent)
 

@@ -10,6 +10,8 @@ import (
 	"strings"
 )
 
+const noSuchMailbox = "5.1.1 No such mailbox"
+
 type fields = map[string]any
 
 // webhookEvents holds what sets each event apart.
@@ -19,7 +21,7 @@ var webhookEvents = map[string]fields{
 	"clicked":      {"event": "clicked", "log-level": "info", "url": "https://example.com/"},
 	"complained":   {"event": "complained", "log-level": "warn"},
 	"unsubscribed": {"event": "unsubscribed", "log-level": "info"},
-	"bounced":      failure("permanent", "bounce", deliveryStatus(550, "5.1.1", "5.1.1 No such mailbox")),
+	"bounced":      failure("permanent", "bounce", deliveryStatus(550, "5.1.1", noSuchMailbox)),
 	"deferred":     failure("temporary", "generic", deliveryStatus(452, "4.2.2", "4.2.2 The mailbox is full")),
 	"expired":      failure("permanent", "old", deliveryStatus(602, "", "Too old")),
 	"blocked":      failure("permanent", "espblock", deliveryStatus(554, "5.7.1", "5.7.1 The sender is blocked")),

@@ -21,6 +21,9 @@ import (
 type File struct {
 	*sheet.Reader
 	Layout
+	// TakeFlawedRows takes a row with a well-formed address even if it has a garbled cell or
+	// too many, unless one of those too many is a second address, which must not vanish unreported.
+	TakeFlawedRows bool
 	// These are the rows so far that their author may not know of.
 	Hidden, Multiline, Misconverted audience.Tally
 
@@ -111,6 +114,8 @@ func (f *File) refusal(row sheet.Row, entry audience.Entry) string {
 		return fmt.Sprintf("above the header on line %d", f.Header.Line)
 	case entry.Address == "" && slices.Equal(row.Cells, f.Header.Cells):
 		return "the header again"
+	case f.TakeFlawedRows && entry.Address != "" && !slices.ContainsFunc(row.Cells[min(f.width, len(row.Cells)):], isAddress):
+		return ""
 	case len(row.Cells) > f.width && f.Header.Cells != nil && row.Width > f.Header.Width:
 		// Most likely a separator inside a cell, which has moved the cells after it.
 		return fmt.Sprintf("%d cells, but the header has %d; put quotes around a cell that holds the separator, or give each column a heading",

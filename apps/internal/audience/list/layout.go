@@ -146,6 +146,10 @@ func (l *Layout) findByContent(sample []sheet.Row) error {
 		l.Header = sample[above]
 	}
 	l.Address = l.column(index)
+	// Mailgun's exports have this heading, and errors that quote an address. Elsewhere it is a street, so it counts only here.
+	if strings.EqualFold(l.Address.Heading, "address") {
+		return nil
+	}
 	for _, row := range sample[first:] {
 		for i, cell := range row.Cells {
 			if i != index && isAddress(cell) {

@@ -90,7 +90,6 @@ func (s deliveryStatus) diagnose() diagnosis {
 	if match := enhancedCode.FindStringSubmatch(s.EnhancedCode + " " + words); match != nil {
 		code = match[1]
 	}
-	// Mailgun's own 498 and 499, for a domain that it cannot reach, count as soft too.
 	soft := s.BounceType == "soft" || strings.HasPrefix(string(s.Code), "4")
 	switch {
 	case soft, otherCauseCode.MatchString(code), blamesSender.MatchString(words):

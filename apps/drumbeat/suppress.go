@@ -1,0 +1,172 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/sheet"
+)
+
+const reasonNames = "bounce, manual, complaint or unsubscribe"
+
+func (c *cli) suppressCommand() *cobra.Command {
+	command := parent("suppress", "Manage the addresses that are not sent to",
+		c.suppressAddCommand(), c.suppressRemoveCommand(), c.suppressListCommand(), c.suppressImportCommand(), c.suppressSyncCommand())
+	command.Long = `Manages the addresses that are not sent to. A change holds from the next batch on.
+
+The reasons bounce and manual stop all mail. complaint and unsubscribe stop all
+but the topic service. An address has one entry for each reason, in any letter case.`
+	command.Example = `  drumbeat suppress add ada@example.com
+  drumbeat suppress list --reason bounce > bounces.csv
+  drumbeat suppress sync`
+	return command
+}
+
+// reasonFlag is the value of --reason.
+type reasonFlag struct{ message.Suppression }
+
+func (f *reasonFlag) String() string { return string(f.Suppression) }
+func (*reasonFlag) Type() string     { return "reason" }
+
+func (f *reasonFlag) Set(text string) error {
+	reason := message.Suppression(strings.ToLower(text))
+	if !slices.Contains(message.Suppressions, reason) {
+		return errors.New("write " + reasonNames)
+	}
+	f.Suppression = reason
+	return nil
+}
+
+func effectOf(reason message.Suppression) string {
+	if reason == message.ForComplaint || reason == message.ForUnsubscribe {
+		return "stops all mail but the topic " + message.ServiceTopic
+	}
+	return "stops all mail"
+}
+
+// takesAddresses refuses the whole command for one bad address.
+func takesAddresses(into *[]message.Address) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return errors.New("ADDRESS is missing")
+		}
+		for _, text := range args {
+			address, err := message.ParseAddress(text)
+			if err != nil {
+				return fmt.Errorf("%.100q is not an address, so nothing was changed; write each as ada@example.com, with spaces between them", text)
+			}
+			*into = append(*into, address)
+		}
+		return nil
+	}
+}
+
+func (c *cli) suppressAddCommand() *cobra.Command {
+	var addresses []message.Address
+	reason := reasonFlag{message.ByHand}
+	command := &cobra.Command{
+		Use:   "add ADDRESS...",
+		Short: "Stop mail to some addresses",
+		Example: `  drumbeat suppress add ada@example.com bo@example.com
+  drumbeat suppress add cy@example.com --reason unsubscribe`,
+		Args: takesAddresses(&addresses),
+		RunE: c.withLedger(func(ctx context.Context, a *app.App, _ []string) error {
+			entries := make([]consent.Suppressed, len(addresses))
+			for i, address := range addresses {
+				entries[i] = consent.Suppressed{Address: address, Reason: reason.Suppression, Source: "command"}
+			}
+			added, err := a.Consent.Suppress(ctx, a.Consent.Pool, entries...)
+			if err == nil {
+				c.sayf("%s", suppressSummary(reasonCounts{reason.Suppression: int64(len(entries))}, added))
+			}
+			return err
+		}),
+	}
+	command.Flags().Var(&reason, "reason", reasonNames)
+	return command
+}
+
+// reasonCounts is how many entries were given for each reason, new or not.
+type reasonCounts map[message.Suppression]int64
+
+func suppressSummary(given reasonCounts, added int64) string {
+	var total int64
+	var rows [][]string
+	for _, reason := range message.Suppressions {
+		if n := given[reason]; n > 0 {
+			total, rows = total+n, append(rows, []string{" ", string(reason), ledger.Number(n), effectOf(reason)})
+		}
+	}
+	return strings.TrimSpace(fmt.Sprintf("Suppressions: %s new, %s already there.\n%s", ledger.Number(added), ledger.Number(total-added), table("llrl", rows)))
+}
+
+func (c *cli) suppressRemoveCommand() *cobra.Command {
+	var addresses []message.Address
+	return &cobra.Command{
+		Use:     "remove ADDRESS...",
+		Short:   "Drop every entry of some addresses",
+		Long:    "Drops an address's entries, whatever their reasons. What the person chose on the preference page stays.",
+		Example: `  drumbeat suppress remove ada@example.com`,
+		Args:    takesAddresses(&addresses),
+		RunE: c.withLedger(func(ctx context.Context, a *app.App, _ []string) error {
+			for _, address := range addresses {
+				reasons, err := a.Consent.Unsuppress(ctx, address)
+				if err != nil {
+					return err
+				}
+				if len(reasons) == 0 {
+					c.sayf("%s was not suppressed.", address)
+				} else {
+					c.sayf("%s is no longer suppressed (it was for: %s).", address, strings.Join(reasons, ", "))
+				}
+			}
+			c.sayf("Choices made on the preference page still hold.\n" +
+				"Mailgun keeps its own list. Remove an address there too, or Mailgun will drop its mail, " +
+				"and that or drumbeat suppress sync will bring it back.")
+			return nil
+		}),
+	}
+}
+
+func (c *cli) suppressListCommand() *cobra.Command {
+	var reason reasonFlag
+	command := &cobra.Command{
+		Use:     "list",
+		Short:   "Write the entries as CSV",
+		Long:    "Writes email, reason, source, detail and created_at for each entry, oldest first, as CSV that import reads.",
+		Example: `  drumbeat suppress list --reason complaint > complaints.csv`,
+		Args:    takes(),
+		RunE: c.withLedger(func(ctx context.Context, a *app.App, _ []string) error {
+			out := sheet.NewWriter(c.out)
+			if err := out.Write("email", "reason", "source", "detail", "created_at"); err != nil {
+				return err
+			}
+			var forgotten int64
+			err := a.Consent.EachSuppressed(ctx, reason.Suppression, func(e consent.Suppressed) error {
+				if e.Address == "" {
+					forgotten++
+					return nil
+				}
+				// The detail is a stranger's text, and one line an entry suits grep.
+				detail := printable(strings.Join(strings.Fields(e.Detail), " "))
+				return out.Write(string(e.Address), string(e.Reason), e.Source, detail, e.At.UTC().Format(time.RFC3339))
+			})
+			if err = errors.Join(err, out.Flush()); err == nil && forgotten > 0 {
+				c.notef("Entries of forgotten people, which still hold but have no address to list: %s.", ledger.Number(forgotten))
+			}
+			return err
+		}),
+	}
+	command.Flags().Var(&reason, "reason", "only entries with this reason: "+reasonNames)
+	return command
+}

@@ -1,0 +1,161 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/mail"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/spf13/cobra"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/audience/list"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/sheet"
+)
+
+const suppressChunkRows = 5000
+
+func (c *cli) suppressImportCommand() *cobra.Command {
+	var encoding string
+	reason := reasonFlag{message.ByHand}
+	command := &cobra.Command{
+		Use:   "import FILE",
+		Short: "Add the addresses in a CSV, TSV or XLSX file",
+		Long: `Adds the addresses in a file, such as an export from Mailgun or the output of list.
+
+The columns reason, detail (or error) and created_at are used if they are there.
+Each refused row is reported by its line. If the file cannot be read to its end,
+nothing is changed. It is safe to import a file twice.`,
+		Example: `  drumbeat suppress import bounces.csv --reason bounce
+  drumbeat suppress import opted-out.xlsx --reason unsubscribe`,
+		Args: takes("FILE"),
+		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
+			if err := c.importSuppressions(ctx, a.Consent, args[0], encoding, reason.Suppression); err != nil {
+				return fmt.Errorf("%s was not imported: %w", args[0], err)
+			}
+			return nil
+		}),
+	}
+	command.Flags().Var(&reason, "reason", "for rows that name none: "+reasonNames)
+	addEncodingFlag(command, &encoding)
+	return command
+}
+
+func (c *cli) importSuppressions(ctx context.Context, store *consent.Store, path, encoding string, reason message.Suppression) error {
+	file, done, err := openList(path, encoding)
+	if err != nil {
+		return err
+	}
+	defer done()
+	if file.Address == nil {
+		return errors.New("it has user IDs but no addresses; add a column headed email")
+	}
+	// To refuse a row for a flaw beside its address would leave that address open to mail.
+	file.TakeFlawedRows = true
+	rows := suppressionRows{file: file, reason: reason, given: reasonCounts{}, sayf: c.sayf}
+	var added int64
+	err = pgx.BeginFunc(ctx, store.Pool, func(tx pgx.Tx) error {
+		for {
+			chunk, err := rows.nextChunk()
+			if err != nil || len(chunk) == 0 {
+				return err
+			}
+			n, err := store.Suppress(ctx, tx, chunk...)
+			if added += n; err != nil {
+				return err
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if len(rows.given) == 0 && rows.refused.Rows > 0 {
+		return errors.New("no row can be used; each needs a well-formed address")
+	}
+	c.sayf("%s\nRead as %s, with the addresses in %s.", suppressSummary(rows.given, added), file.Format, file.Address)
+	for _, note := range rows.notes() {
+		c.sayf("Note: %s.", note)
+	}
+	return nil
+}
+
+// suppressionRows reads a file's rows as suppressions.
+type suppressionRows struct {
+	file *list.File
+	// reason is for the rows that name none.
+	reason message.Suppression
+	sayf   func(format string, args ...any)
+
+	given                         reasonCounts
+	refused, oddReasons, oddTimes audience.Tally
+	ended                         bool
+}
+
+// nextChunk is empty after the last row.
+func (r *suppressionRows) nextChunk() (chunk []consent.Suppressed, err error) {
+	for !r.ended && len(chunk) < suppressChunkRows {
+		switch row, err := r.file.Next(); {
+		case errors.Is(err, io.EOF):
+			r.ended = true
+		case err != nil:
+			return nil, err
+		case row.Address == "":
+			r.refused.Add(row.Line)
+			r.sayf("line %d refused: %s", row.Line, cmp.Or(row.Refusal, row.AddressFault))
+		default:
+			chunk = append(chunk, r.entryOf(row))
+		}
+	}
+	return chunk, nil
+}
+
+func (r *suppressionRows) entryOf(row audience.Entry) consent.Suppressed {
+	detail := cmp.Or(row.Values["detail"], row.Values["error"])
+	reason := reasonFlag{r.reason}
+	// Other programs' exports have their own words under this heading.
+	if named := row.Values["reason"]; named != "" && reason.Set(named) != nil {
+		r.oddReasons.Add(row.Line)
+		detail = cmp.Or(detail, named)
+	}
+	at, known := parseCreatedAt(row.Values["created_at"])
+	if !known {
+		r.oddTimes.Add(row.Line)
+	}
+	r.given[reason.Suppression]++
+	return consent.Suppressed{
+		Address: message.Address(sheet.Unguarded(string(row.Address))), Reason: reason.Suppression, Source: "import", At: at,
+		Detail: fmt.Sprintf("%.*s", consent.LongestDetail, sheet.Unguarded(detail)),
+	}
+}
+
+// parseCreatedAt takes our own times, Mailgun's and a workbook's, but none that could be day or month first.
+func parseCreatedAt(text string) (at time.Time, known bool) {
+	if text == "" {
+		return at, true
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02 15:04:05Z07", time.DateOnly} {
+		if at, err := time.Parse(layout, text); err == nil {
+			return at, true
+		}
+	}
+	at, err := mail.ParseDate(text)
+	return at, err == nil
+}
+
+func (r *suppressionRows) notes() []string {
+	var notes []string
+	if r.refused.Rows > 0 {
+		notes = append(notes, "rows refused: "+ledger.Number(r.refused.Rows))
+	}
+	notes = appendTally(notes, r.oddReasons, fmt.Sprintf("taken as %s, because their reason is not %s", r.reason, reasonNames))
+	notes = appendTally(notes, r.oddTimes, "dated now, because their created_at is not written like 2027-03-01 09:30:00")
+	return append(notes, fileNotes(r.file)...)
+}

@@ -1,0 +1,150 @@
+package mailgun
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/mail"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+const (
+	firstListPage = "limit=1000"
+	mostListPages = 50_000
+	pageTimeout   = 30 * time.Second
+
+	// A long list may meet the rate limit, and would meet it again if it were read from its start.
+	pageTries       = 4
+	usualPageWait   = 5 * time.Second
+	longestPageWait = 2 * time.Minute
+)
+
+var _ provider.Suppressor = (*Provider)(nil)
+
+// EachSuppressed implements provider.Suppressor. It makes its own requests,
+// because mailgun-go sends the key to whatever URL a page names as the next.
+func (p *Provider) EachSuppressed(ctx context.Context, do func([]provider.Suppressed) error) error {
+	for _, reason := range []message.Suppression{message.ForBounce, message.ForComplaint, message.ForUnsubscribe} {
+		if err := p.eachListPage(ctx, reason, do); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Provider) eachListPage(ctx context.Context, reason message.Suppression, do func([]provider.Suppressed) error) error {
+	list := string(reason) + "s" // bounces, complaints, unsubscribes
+	asked := map[string]bool{}
+	for query := firstListPage; !asked[query] && len(asked) < mostListPages; {
+		asked[query] = true
+		page, err := p.readListPage(ctx, p.URL+"/v3/"+p.Domain+"/"+list+"?"+query)
+		if err != nil {
+			return fmt.Errorf("read Mailgun's %s: %w", list, err)
+		}
+		if len(page.Items) == 0 {
+			return nil
+		}
+		if err := do(page.entries(reason)); err != nil || page.Paging.Next == "" {
+			return err
+		}
+		// Only the query is taken, so the key goes to no other place.
+		next, err := url.Parse(page.Paging.Next)
+		if err != nil {
+			break
+		}
+		query = next.RawQuery
+	}
+	return fmt.Errorf("the pages of Mailgun's %s do not lead to an end; export the list in Mailgun, and run: drumbeat suppress import FILE --reason %s", list, reason)
+}
+
+type listPage struct {
+	Items []struct {
+		Address, Error string
+		CreatedAt      string `json:"created_at"`
+		// Mailgun's manual has the first, and its library the second.
+		Tag  string
+		Tags []string
+	}
+	Paging struct{ Next string }
+}
+
+func (page listPage) entries(reason message.Suppression) (entries []provider.Suppressed) {
+	for _, item := range page.Items {
+		if item.Tag != "" {
+			item.Tags = append(item.Tags, item.Tag)
+		}
+		// Drumbeat sets no tags, so leaving one tag is not leaving its mail.
+		if reason == message.ForUnsubscribe && len(item.Tags) > 0 && !slices.Contains(item.Tags, "*") {
+			continue
+		}
+		at, _ := mail.ParseDate(item.CreatedAt) // zero if it cannot be read
+		entries = append(entries, provider.Suppressed{Address: item.Address, Reason: reason, Detail: item.Error, At: at.UTC()})
+	}
+	return entries
+}
+
+func (p *Provider) readListPage(ctx context.Context, location string) (listPage, error) {
+	for try := 1; ; try++ {
+		status, header, body, err := p.get(ctx, location)
+		if err != nil {
+			return listPage{}, cmp.Or(ctx.Err(), fmt.Errorf("no answer: %s; check the network and DRUMBEAT_MAILGUN_URL", cause(err)))
+		}
+		if !isThrottling(status) && status < http.StatusInternalServerError {
+			return p.judgeListPage(status, body)
+		}
+		words := refusalWords(status, body)
+		wait := cmp.Or(namedWait(header, words, isThrottling(status), p.Now()), usualPageWait)
+		if try == pageTries || wait > longestPageWait {
+			return listPage{}, fmt.Errorf("the API is busy or down (%d: %s); try again later", status, words)
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return listPage{}, ctx.Err()
+		}
+	}
+}
+
+func (p *Provider) judgeListPage(status int, body []byte) (page listPage, err error) {
+	switch {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return page, fmt.Errorf("the key in DRUMBEAT_MAILGUN_API_KEY was refused (%d); "+
+			"a domain sending key can only send, so use an account key. If it is one, %s", status, checkURL)
+	case status == http.StatusNotFound:
+		return page, fmt.Errorf("the domain %s was not found (404); check DRUMBEAT_MAILGUN_DOMAIN, and %s", p.Domain, checkURL)
+	case status != http.StatusOK:
+		return page, fmt.Errorf("the answer was %d: %s; %s", status, refusalWords(status, body), checkURL)
+	}
+	// As in a webhook, a side field of an unexpected type is passed over.
+	_ = json.Unmarshal(body, &page)
+	if page.Items == nil && page.Paging.Next == "" {
+		return page, errors.New("the answer was cut off, or was not Mailgun's; " + checkURL)
+	}
+	return page, nil
+}
+
+func (p *Provider) get(ctx context.Context, location string) (status int, header http.Header, body []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, location, nil)
+	if err != nil {
+		return 0, nil, nil, err
+	}
+	request.SetBasicAuth("api", p.APIKey)
+	response, err := p.http.Do(request)
+	if err != nil {
+		return 0, nil, nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err = io.ReadAll(response.Body)
+	return response.StatusCode, response.Header, body, err
+}

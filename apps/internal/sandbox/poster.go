@@ -1,0 +1,90 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	posters      = 8
+	mailboxPoll  = 100 * time.Millisecond
+	postTries    = 5
+	postInterval = time.Second
+)
+
+// PostWebhooks posts to url what becomes of each message, until ctx ends. An address that starts with
+// "bounce" bounces. Any other is delivered to, and complains if it starts with "complain".
+// failed is told, concurrently, of each post that is given up.
+func (s *Server) PostWebhooks(ctx context.Context, client *http.Client, url string, failed func(error)) {
+	var group sync.WaitGroup
+	for first := range posters {
+		group.Go(func() {
+			for number := first; s.awaitMessage(ctx, number); number += posters {
+				m := s.mailbox.message(number)
+				for _, event := range s.decideFate(m) {
+					if err := postWebhook(ctx, client, url, s.Webhook(m, event)); err != nil && ctx.Err() == nil {
+						failed(fmt.Errorf("the webhook %q of message %d was not taken: %w", event, number, err))
+					}
+				}
+			}
+		})
+	}
+	group.Wait()
+}
+
+func (s *Server) awaitMessage(ctx context.Context, number int) (arrived bool) {
+	for s.Delivered() <= number && ctx.Err() == nil {
+		pause(ctx, mailboxPoll)
+	}
+	return ctx.Err() == nil
+}
+
+// decideFate returns a message's events, and keeps the lists in step with them.
+func (s *Server) decideFate(m Message) (events []string) {
+	switch address := strings.ToLower(m.To); {
+	case strings.HasPrefix(address, "bounce"):
+		s.Suppress(Bounces, Suppression{Address: m.To, Error: noSuchMailbox})
+		return []string{"bounced"}
+	case strings.HasPrefix(address, "complain"):
+		s.Suppress(Complaints, Suppression{Address: m.To})
+		return []string{"delivered", "complained"}
+	}
+	return []string{"delivered"}
+}
+
+// postWebhook tries again after any answer but 200 and 406, as Mailgun does, but within seconds.
+func postWebhook(ctx context.Context, client *http.Client, url string, body []byte) error {
+	for try := 1; ; try++ {
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+		if err != nil {
+			return err
+		}
+		request.Header.Set("Content-Type", "application/json")
+		response, err := client.Do(request)
+		if err == nil {
+			_ = response.Body.Close()
+			if response.StatusCode == http.StatusOK {
+				return nil
+			}
+			if err = fmt.Errorf("the answer was %d", response.StatusCode); response.StatusCode == http.StatusNotAcceptable {
+				return err
+			}
+		}
+		if try == postTries {
+			return err
+		}
+		pause(ctx, postInterval)
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
