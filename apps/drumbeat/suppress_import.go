@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/mail"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -136,18 +135,22 @@ func (r *suppressionRows) entryOf(row audience.Entry) consent.Suppressed {
 	}
 }
 
-// parseCreatedAt takes our own times, Mailgun's and a workbook's, but none that could be day or month first.
+// These are our own times, Mailgun's, a workbook's and PostgreSQL's, but none that could be day or month first.
+var createdAtLayouts = []string{
+	time.RFC3339, "Mon, 2 Jan 2006 15:04:05 -0700", "Mon, 2 Jan 2006 15:04:05 MST", time.DateTime, time.DateOnly, "2006-01-02 15:04",
+	"2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z07", "2006-01-02 15:04:05Z07:00",
+}
+
 func parseCreatedAt(text string) (at time.Time, known bool) {
 	if text == "" {
 		return at, true
 	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02 15:04:05Z07", time.DateOnly} {
+	for _, layout := range createdAtLayouts {
 		if at, err := time.Parse(layout, text); err == nil {
 			return at, true
 		}
 	}
-	at, err := mail.ParseDate(text)
-	return at, err == nil
+	return at, false
 }
 
 func (r *suppressionRows) notes() []string {

@@ -67,7 +67,7 @@ func TestSuppressImportLosesNoAddressAndReadsItsOwnList(t *testing.T) {
 	o.does(fromMailgun, "0 new, 4 already there")
 	o.does(o.importing("user_id;E-mail;Reason\n1;di@example.com;Complaint\n2;ed@example.com;moved away\n3;fay@example.com;\n4;;\n")+" --reason unsubscribe",
 		"line 5 refused: no address", "rows taken as unsubscribe, because", "1, from line 3")
-	o.does(o.importing("gil@example.com"), "manual 1")
+	o.does(o.importing("email,created_at\ngil@example.com,2027-01-05T18:00:01+0900"), "manual 1")
 	want := []string{
 		"ada@example.com,bounce,import,5.1.1 User unknown <ada@example.com>,2011-10-13T18:02:00Z",
 		"'+bo@example.com,bounce,import,'=gone\uFFFD[2J for good,2012-03-04T05:06:07Z",
@@ -75,7 +75,7 @@ func TestSuppressImportLosesNoAddressAndReadsItsOwnList(t *testing.T) {
 		"di@example.com,complaint,import,,2027-01-05T09:00:00Z",
 		"ed@example.com,unsubscribe,import,moved away,2027-01-05T09:00:00Z",
 		"fay@example.com,unsubscribe,import,,2027-01-05T09:00:00Z",
-		"gil@example.com,manual,import,,2027-01-05T09:00:00Z",
+		"gil@example.com,manual,import,,2027-01-05T09:00:01Z",
 	}
 	listed := o.wantSuppressed("", want...)
 	o.does(o.importing(listed), "0 new, 7 already there")

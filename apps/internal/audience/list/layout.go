@@ -60,7 +60,7 @@ func findLayout(sample []sheet.Row) (l Layout, err error) {
 		if l.Address, err = l.onlyColumn("the address", isAddressHeading); err == nil {
 			l.UserID, err = l.onlyColumn("the user ID", isUserIDHeading)
 		}
-	} else {
+	} else if !l.findBareAddressHeading(sample) {
 		err = l.findByContent(sample)
 	}
 	if err != nil {
@@ -126,6 +126,24 @@ func (l *Layout) onlyColumn(what string, is func(heading string) bool) (found *C
 	return found, nil
 }
 
+// findBareAddressHeading takes the heading "address" of Mailgun's exports, whose errors may look like addresses too.
+// Elsewhere the word means a street, so the rows under it, if there are any, must bear it out.
+func (l *Layout) findBareAddressHeading(sample []sheet.Row) bool {
+	for at, row := range sample {
+		if hasAddress(row) {
+			break
+		}
+		column := Column{Index: slices.IndexFunc(row.Cells, func(cell string) bool { return strings.EqualFold(trim(cell), "address") })}
+		below := sample[at+1:]
+		if column.Index >= 0 && (len(below) == 0 || slices.ContainsFunc(below, func(r sheet.Row) bool { return isAddress(column.in(r)) })) {
+			l.Header = row
+			l.Address = l.column(column.Index)
+			return true
+		}
+	}
+	return false
+}
+
 // findByContent takes the one column that holds addresses, for a header in unknown words or none.
 func (l *Layout) findByContent(sample []sheet.Row) error {
 	first := slices.IndexFunc(sample, hasAddress)
@@ -146,10 +164,6 @@ func (l *Layout) findByContent(sample []sheet.Row) error {
 		l.Header = sample[above]
 	}
 	l.Address = l.column(index)
-	// Mailgun's exports have this heading, and errors that quote an address. Elsewhere it is a street, so it counts only here.
-	if strings.EqualFold(l.Address.Heading, "address") {
-		return nil
-	}
 	for _, row := range sample[first:] {
 		for i, cell := range row.Cells {
 			if i != index && isAddress(cell) {
