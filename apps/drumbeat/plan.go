@@ -40,7 +40,7 @@ func (c *cli) plan(ctx context.Context, a *app.App, args []string) error {
 	if clearProgress(); err != nil {
 		return fmt.Errorf("campaign %q would fail: %w", args[0], err)
 	}
-	c.sayf("%s", planPage{Plan: plan, name: args[0], timing: timing})
+	c.sayf("%s", planPage{Plan: plan, name: args[0], timing: timing, ruleWarnings: a.RuleWarnings(campaign.Definition, plan, timing)})
 	if limit := campaign.Definition.MaxAudience; limit != nil && plan.Audience > *limit {
 		return fmt.Errorf("campaign %q would fail: its audience of %s is over its max_audience of %s; check the audience, or raise max_audience",
 			args[0], ledger.Number(plan.Audience), ledger.Number(*limit))

@@ -62,7 +62,7 @@ func TestPlanShowsTimesAndWarnsOfSurprises(t *testing.T) {
 		o.AddCampaign("c", columns)
 		o.does("plan c", warning)
 	}
-	o.AddCampaign("plain")
+	o.AddCampaign("plain", testsite.Columns{"topic": "service"})
 	if printed := o.does("PACE=off plan plain", "since the pace is off"); strings.Contains(printed, "Warning") {
 		t.Errorf("it warns without cause:\n%s", printed)
 	}

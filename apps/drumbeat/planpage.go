@@ -20,8 +20,9 @@ const sampleLines = 40
 // planPage is what plan shows a person.
 type planPage struct {
 	*send.Plan
-	name   string
-	timing app.Timing
+	name         string
+	timing       app.Timing
+	ruleWarnings []string
 }
 
 func (p planPage) String() string {
@@ -31,7 +32,7 @@ func (p planPage) String() string {
 	for _, locale := range slices.Sorted(maps.Keys(p.Languages)) {
 		sections = append(sections, p.sample(p.Languages[locale].Sample))
 	}
-	warnings := p.timing.Warnings(p.Recipients())
+	warnings := append(p.timing.Warnings(p.Recipients()), p.ruleWarnings...)
 	for _, translation := range p.Message.Translations {
 		if p.Languages[translation.Locale] == nil && p.Recipients() > 0 {
 			warnings = append(warnings, "nobody has a locale that matches the translation "+translation.Locale)

@@ -9,7 +9,7 @@ import (
 )
 
 func (c *cli) serveCommand() *cobra.Command {
-	var untilIdle bool
+	var o app.ServeOptions
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Run all of Drumbeat in this process",
@@ -17,10 +17,12 @@ func (c *cli) serveCommand() *cobra.Command {
 only PostgreSQL and Mailgun. Several may run at once, and they keep one pace.
 On SIGTERM or Ctrl-C it finishes the call in flight; killing it is safe too.`,
 		Example: `  drumbeat serve
+  DRUMBEAT_PUBLIC_URL=https://mail.example.com drumbeat serve --listen 127.0.0.1:8080
   DRUMBEAT_PACE=500/s drumbeat serve --until-idle`,
 		Args: takes(),
-		RunE: c.withApp(func(ctx context.Context, a *app.App, _ []string) error { return a.Serve(ctx, untilIdle) }),
+		RunE: c.withApp(func(ctx context.Context, a *app.App, _ []string) error { return a.Serve(ctx, o) }),
 	}
-	command.Flags().BoolVar(&untilIdle, "until-idle", false, "exit 0 once no run is due or sending and every notice is delivered, whatever the outcomes")
+	command.Flags().BoolVar(&o.UntilIdle, "until-idle", false, "exit 0 once no run is due or sending and every notice is delivered, whatever the outcomes")
+	command.Flags().StringVar(&o.Listen, "listen", "", "serve unsubscribe links and webhooks at this `ADDRESS`, such as 127.0.0.1:8080")
 	return command
 }

@@ -60,7 +60,7 @@ hold and unsuccessful attempt. --run shows any one run, with its whole timeline.
 		}),
 	}
 	command.Flags().Int64Var(&o.run, "run", 0, "the `ID` of one run")
-	command.Flags().BoolVar(&o.json, "json", false, "print an array of the rows of drumbeat.run_status, on one line")
+	command.Flags().BoolVar(&o.json, "json", false, "print an array of the rows of drumbeat.run_status, with those of run_delivery, on one line")
 	command.Flags().BoolVar(&o.watch, "watch", false, "show each change, until no run is due or sending")
 	command.Flags().IntVar(&o.limit, "limit", finishedRunsShown, "how many finished runs to show")
 	return command

@@ -22,7 +22,7 @@ func TestStatusShowsProgressAsATableAndAsJSON(t *testing.T) {
 	}
 	var rows []map[string]any
 	o.Check(json.Unmarshal([]byte(o.does("status terms --json")), &rows))
-	columns := o.Text(`SELECT attname FROM pg_attribute WHERE attrelid = 'drumbeat.run_status'::regclass ORDER BY 1`)
+	columns := o.Text(`SELECT DISTINCT attname FROM pg_attribute WHERE attrelid IN ('drumbeat.run_status'::regclass, 'drumbeat.run_delivery'::regclass) ORDER BY 1`)
 	if keys := strings.Join(slices.Sorted(maps.Keys(rows[0])), "\n"); keys != columns || rows[0]["pending"] != 20.0 {
 		t.Errorf("the JSON is not the view's row: %v", rows)
 	}

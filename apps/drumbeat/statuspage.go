@@ -59,7 +59,7 @@ func (p *statusPage) read(ctx context.Context, l *ledger.Ledger, campaign string
 }
 
 func (p statusPage) String() string {
-	sections := []string{p.runTable(), p.progress(), p.reasonTable(), p.timeline(), p.upcomingTable()}
+	sections := []string{p.runTable(), p.deliveryTable(), p.progress(), p.reasonTable(), p.timeline(), p.upcomingTable()}
 	if p.deadLetters > 0 {
 		sections = append(sections, fmt.Sprintf("Open dead letters: %s. Use drumbeat redrive to send again, or drumbeat resolve to close them.", ledger.Number(p.deadLetters)))
 	}
@@ -85,6 +85,25 @@ func (p statusPage) runTable() string {
 		rows = append(rows, append(row, localTime(&r.ScheduledFor)))
 	}
 	return table("rllrrrrrrl", rows)
+}
+
+// deliveryTable has the runs that a provider or a recipient has been heard from about.
+func (p statusPage) deliveryTable() string {
+	rows := [][]string{{"RUN", "DELIVERED", "BOUNCED", "UNDELIVERED", "COMPLAINED", "UNSUBSCRIBED", "OPENED", "CLICKED"}}
+	for _, r := range p.runs {
+		if r.Delivery == (ledger.Delivery{}) {
+			continue
+		}
+		row := []string{strconv.FormatInt(r.RunID, 10)}
+		for _, n := range []int64{r.Delivered, r.Bounced, r.Undelivered, r.Complained, r.Unsubscribed, r.Opened, r.Clicked} {
+			row = append(row, ledger.Number(n))
+		}
+		rows = append(rows, row)
+	}
+	if len(rows) == 1 {
+		return ""
+	}
+	return table("rrrrrrrr", rows)
 }
 
 // progress has a bar for each unfinished run, and every run's detail.

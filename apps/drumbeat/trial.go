@@ -20,7 +20,8 @@ func (c *cli) testCommand() *cobra.Command {
 		Short: "Send the real message to one address",
 		Long: `Sends a campaign's message through the provider to one address alone, and starts
 no run. With --as it has that user's variables and language; without, the variables
-are empty. Blocked domains and DRUMBEAT_ALLOW_RECIPIENTS apply.`,
+are empty. Blocked domains, suppressions, opt-outs and DRUMBEAT_ALLOW_RECIPIENTS
+apply. Its unsubscribe link is for that address, and never for the user of --as.`,
 		Example: `  drumbeat test new-terms --to me@example.com --as 42
   drumbeat test new-terms --to me@example.com --locale ko`,
 		Args: takes("CAMPAIGN"),

@@ -17,7 +17,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/clock"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/filter"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/gateway"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/logging"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
@@ -47,7 +47,7 @@ type App struct {
 	Consent  *consent.Store
 	Pace     pace.Pace
 
-	allowed   *filter.Allowed
+	rules
 	aws       *awsAccount
 	redis     *redis.Client
 	transport http.RoundTripper
@@ -62,15 +62,9 @@ func Open(ctx context.Context, options Options) (*App, error) {
 	if options.Clock == nil {
 		options.Clock = clock.System{}
 	}
-	var settingsErr, paceErr, allowErr error
+	var settingsErr error
 	a.Settings, settingsErr = config.Load(ctx, options.Environ, a.aws.readSecret)
-	if a.Pace, paceErr = pace.Parse(a.Settings.Pace); paceErr != nil {
-		paceErr = config.Invalid("PACE", paceErr)
-	}
-	if a.allowed, allowErr = filter.ParseAllowed(a.Settings.AllowRecipients); allowErr != nil {
-		allowErr = config.Invalid("ALLOW_RECIPIENTS", allowErr)
-	}
-	if err := errors.Join(settingsErr, paceErr, allowErr); err != nil {
+	if err := errors.Join(settingsErr, a.parseRules()); err != nil {
 		return nil, err
 	}
 	s := a.Settings
@@ -79,11 +73,11 @@ func Open(ctx context.Context, options Options) (*App, error) {
 		a.Log.Warn("not a setting, and so ignored", "step", "start", "name", name)
 	}
 	a.Ledger = &ledger.Ledger{
-		Clock: options.Clock, MaxAttempts: s.MaxAttempts, RetryDelay: s.RetryDelay,
-		Deployment: s.Deployment, Retention: s.Retention,
+		Clock: options.Clock, BatchSize: s.BatchSize, MaxAttempts: s.MaxAttempts, RetryDelay: s.RetryDelay,
+		Deployment: s.Deployment, Retention: s.Retention, DomainPaces: a.domainPaces, HasLinks: s.PublicURL != "",
 		Events: eventDestinations(s), Results: s.ResultsBucket != "",
 	}
-	a.Audience = &audience.Source{Contacts: s.Contacts, Timeout: s.SnapshotTimeout}
+	a.Audience = &audience.Source{Contacts: s.Contacts, Timeout: s.SnapshotTimeout, HasLinks: a.Ledger.HasLinks}
 	if err := a.openConnections(ctx, options.Tracer); err != nil {
 		a.Close()
 		return nil, err
@@ -94,7 +88,7 @@ func Open(ctx context.Context, options Options) (*App, error) {
 func (a *App) openConnections(ctx context.Context, tracer pgx.QueryTracer) (err error) {
 	s := a.Settings
 	// A snapshot holds two connections and borrows a third. They are opened only when needed.
-	size := 2*s.Concurrency + 3*snapshotWorkers + 8
+	size := 2*s.Concurrency + 3*snapshotWorkers + gateway.AtOnce + 8
 	if a.Ledger.Pool, err = postgres.Open(ctx, s.DatabaseURL, size, tracer); err != nil {
 		return config.Invalid("DATABASE_URL", err)
 	}

@@ -77,6 +77,8 @@ func (a *App) checks() []check {
 		{"provider key", "", a.checkSending},
 		{"provider logs", "provider key", a.checkLog},
 		{"Slack", "", a.checkSlack},
+		{"links", "", a.checkLinks},
+		{"webhooks", "", a.checkWebhooks},
 	}
 	if a.allowed != nil {
 		checks = append(checks, check{"recipients", "", func(context.Context) (Grade, string, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -35,6 +36,7 @@ type Lambda struct {
 	// onTick and onMessages are nil in a function that takes no such event.
 	onTick     func(*lambdaSite, context.Context) error
 	onMessages func(*lambdaSite, context.Context, events.SQSEvent) (events.SQSEventResponse, error)
+	servesHTTP bool
 
 	openQueue    queueOpener
 	tickPatience time.Duration
@@ -51,9 +53,11 @@ type lambdaNeeds struct{ provider, extractQueue, emailQueue bool }
 type lambdaSite struct {
 	*App
 	function *Lambda
-	steps    *Steps
-	queues   lambdaQueues
-	log      *slog.Logger
+	// A function has steps or a gateway.
+	steps   *Steps
+	gateway http.Handler
+	queues  lambdaQueues
+	log     *slog.Logger
 }
 
 func newLambda(l Lambda) *Lambda {
@@ -62,12 +66,15 @@ func newLambda(l Lambda) *Lambda {
 	return &l
 }
 
-// Invoke takes an SQS event, or any other JSON object as a tick.
+// Invoke takes an SQS event, or any other JSON object as a tick; or in the gateway, a request.
 func (l *Lambda) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-lambdaMargin))
 		defer cancel()
+	}
+	if l.servesHTTP {
+		return l.serveHTTP(ctx, payload)
 	}
 	var event events.SQSEvent
 	err := json.Unmarshal(payload, &event)
@@ -83,9 +90,7 @@ func (l *Lambda) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 		err = l.start(ctx)
 	}
 	if err != nil {
-		// These errors quote no secret.
-		logging.New(l.options.Log, logging.Options{JSON: true}).Error("cannot start", "step", l.step, "error", err)
-		return nil, err
+		return nil, l.cannotStart(err)
 	}
 
 	var response any
@@ -98,6 +103,12 @@ func (l *Lambda) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 		return nil, l.site.fail(err)
 	}
 	return json.Marshal(response)
+}
+
+// cannotStart logs an error that quotes no secret, and returns it.
+func (l *Lambda) cannotStart(err error) error {
+	logging.New(l.options.Log, logging.Options{JSON: true}).Error("cannot start", "step", l.step, "error", err)
+	return err
 }
 
 // start makes sure that there is a site, and that its secrets are fresh if they can be read.
@@ -129,6 +140,10 @@ func (l *Lambda) open(ctx context.Context) (*lambdaSite, error) {
 		return nil, err
 	}
 	s := &lambdaSite{App: a, function: l, log: a.logFor(l.step)}
+	if l.servesHTTP {
+		s.gateway = a.Gateway()
+		return s, nil
+	}
 	s.queues, err = l.openQueues(ctx, a)
 	if l.needs.provider {
 		err = errors.Join(err, a.Settings.RequireProvider())

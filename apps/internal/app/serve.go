@@ -29,9 +29,16 @@ type server struct {
 	running                 sync.WaitGroup
 }
 
-// Serve runs until ctx ends or, with untilIdle, until there is nothing left to
-// do. It then finishes the calls in flight. Once started, it outlasts any error.
-func (a *App) Serve(ctx context.Context, untilIdle bool) error {
+// ServeOptions are the flags of drumbeat serve.
+type ServeOptions struct {
+	// UntilIdle ends it once there is nothing left to do.
+	UntilIdle bool
+	// Listen is the gateway's address, or empty for none.
+	Listen string
+}
+
+// Serve runs until ctx ends, and then finishes the calls in flight. Once started, it outlasts any error but the loss of its port.
+func (a *App) Serve(ctx context.Context, o ServeOptions) error {
 	if err := a.Settings.RequireProvider(); err != nil {
 		return err
 	}
@@ -55,17 +62,25 @@ func (a *App) Serve(ctx context.Context, untilIdle bool) error {
 	}
 	s.Log.Info("serving", "step", "start", "pace", a.Pace, "concurrency", a.Settings.Concurrency)
 
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	if o.Listen != "" {
+		if err := s.listen(ctx, o.Listen, stop); err != nil {
+			return err
+		}
+	}
 	s.startChores(ctx, platform.Tick)
 	s.startWorkers(ctx)
-	if untilIdle {
-		s.repeat(ctx, "idle check", platform.Tick, s.idleCheck, func(ctx context.Context) error { return s.whenIdle(ctx, stop) })
+	if o.UntilIdle {
+		s.repeat(ctx, "idle check", platform.Tick, s.idleCheck, func(ctx context.Context) error { return s.whenIdle(ctx, func() { stop(nil) }) })
 	}
 	<-ctx.Done()
 	s.Log.Info("stopping", "step", "stop")
 	s.running.Wait()
 	s.leave(ctx)
+	if cause := context.Cause(ctx); errors.Is(cause, errGatewayStopped) {
+		return cause
+	}
 	return stopProfile()
 }
 

@@ -5,9 +5,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/config"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/extract"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/filter"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/notify"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
@@ -77,33 +76,21 @@ func (a *App) logFor(step string) *slog.Logger { return a.Log.With("step", step)
 
 // Sender returns the email lane's sender, which also makes plans and test sends.
 func (a *App) Sender() *send.Sender {
-	return &send.Sender{
-		Ledger: a.Ledger, Audience: a.Audience, Filters: a.filters(), Provider: a.emailProvider(),
+	sender := &send.Sender{
+		Ledger: a.Ledger, Audience: a.Audience, Consent: a.Consent, Filters: a.filters(), Quota: a.quota(), Provider: a.emailProvider(),
 		Pace: a.Pace, Timeout: a.Settings.SendTimeout, Log: a.logFor("sender"),
 	}
+	if a.Ledger.HasLinks {
+		sender.Links = a.links()
+	}
+	return sender
+}
+
+func (a *App) links() *consent.Links {
+	return &consent.Links{Store: a.Consent, URL: a.Settings.PublicURL, Secret: a.Settings.Secret}
 }
 
 func (a *App) emailProvider() provider.Provider {
 	s := a.Settings
 	return mailgun.New(mailgun.Options{URL: s.MailgunURL, APIKey: s.MailgunAPIKey, Domain: s.MailgunDomain, Transport: a.transport, Now: a.now})
-}
-
-// filters lists the rules in the order in which they give their reasons.
-func (a *App) filters() []filter.Filter {
-	domains := &filter.BlockedDomains{Sources: []filter.DomainSource{filter.DomainTable(a.Ledger.Pool)}, Now: a.now}
-	if inRedis, err := a.RedisDomains(); err == nil {
-		domains.Sources = append(domains.Sources, inRedis.Domains)
-	}
-	if a.allowed == nil {
-		return []filter.Filter{domains}
-	}
-	return []filter.Filter{a.allowed, domains}
-}
-
-// RedisDomains returns the blocklist in Redis, or an error when no Redis is set.
-func (a *App) RedisDomains() (filter.RedisDomains, error) {
-	if a.redis == nil {
-		return filter.RedisDomains{}, config.Missing("REDIS_URL", "the Redis that holds "+filter.RedisKey)
-	}
-	return filter.RedisDomains{Redis: a.redis, Pool: a.Ledger.Pool}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -12,8 +13,8 @@ import (
 // contacts reads what one request needs of the contacts view.
 type contacts struct {
 	*view
-	variables int
-	locale    bool
+	variables        int
+	locale, timezone bool
 	// onlyIf is a bracketed expression, or empty.
 	onlyIf            string
 	readSQL, rangeSQL string
@@ -33,7 +34,7 @@ func (v *view) reader(ctx context.Context, request Request) (*contacts, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &contacts{view: v, variables: len(request.Columns), locale: request.Locale}
+	c := &contacts{view: v, variables: len(request.Columns), locale: request.Locale, timezone: request.Timezone}
 	if c.onlyIf, err = v.checkCondition(ctx, request.OnlyIf); err != nil {
 		return nil, err
 	}
@@ -42,10 +43,13 @@ func (v *view) reader(ctx context.Context, request Request) (*contacts, error) {
 		selected[0] = "user_id" // the same text, with less work
 	}
 	for _, column := range request.Columns {
-		selected = append(selected, pgx.Identifier{column}.Sanitize()+"::text")
+		selected = append(selected, v.asText(column))
 	}
 	if c.locale {
-		selected = append(selected, "locale::text")
+		selected = append(selected, v.asText("locale"))
+	}
+	if c.timezone {
+		selected = append(selected, v.asText("timezone"))
 	}
 	if c.onlyIf != "" {
 		selected = append(selected, "CASE WHEN "+c.onlyIf+" THEN NULL ELSE 'excluded' END")
@@ -56,6 +60,14 @@ func (v *view) reader(ctx context.Context, request Request) (*contacts, error) {
 	// each of its thousand elements, and on a small table choose to read all of it.
 	c.readSQL = selectSQL + fmt.Sprintf(`user_id = ANY ((SELECT $1::text[]::%s[])::%[1]s[])`, v.idType)
 	return c, nil
+}
+
+// asText selects a column, or NULL for one that the view need not have.
+func (v *view) asText(column string) string {
+	if !slices.Contains(v.columns, column) {
+		return "NULL::text"
+	}
+	return pgx.Identifier{column}.Sanitize() + "::text"
 }
 
 // checkCondition has the server parse only_if both bare and in brackets, which
@@ -133,8 +145,12 @@ func (c *contacts) collect(rows pgx.Rows, userIDs []string) ([]Contact, error) {
 		for j := range c.variables {
 			found[i].Values[j] = keep(row[2+j])
 		}
+		rest := row[2+c.variables:]
 		if c.locale {
-			found[i].Locale = keep(row[2+c.variables])
+			found[i].Locale, rest = keep(rest[0]), rest[1:]
+		}
+		if c.timezone {
+			found[i].Timezone = keep(rest[0])
 		}
 	}
 	return found, rows.Err()

@@ -13,8 +13,11 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
 )
 
-// The first of these variables that a member has chooses the translation.
-var localeVariables = []string{"locale", "language"}
+// The first of each that a member has chooses the translation, and the time zone.
+var (
+	localeVariables   = []string{"locale", "language"}
+	timezoneVariables = []string{"timezone", "time_zone"}
+)
 
 // listed is an imported list as an audience. It finds the list by name each
 // time, so a run in progress sees a new import as it sees a changed user.
@@ -44,7 +47,7 @@ func (s *Source) listPeople(ctx context.Context, request Request) (People, error
 	}
 	l.fromView = slices.DeleteFunc(slices.Clone(request.Columns), func(name string) bool { return !slices.Contains(v.columns, name) })
 	l.users, err = v.reader(ctx, Request{
-		Columns: l.fromView, OnlyIf: request.OnlyIf, Locale: request.Locale && slices.Contains(v.columns, "locale"),
+		Columns: l.fromView, OnlyIf: request.OnlyIf, Locale: request.Locale && slices.Contains(v.columns, "locale"), Timezone: request.Timezone,
 	})
 	if err != nil {
 		return nil, err
@@ -63,12 +66,12 @@ func (l *listed) find(ctx context.Context, db postgres.Querier) (id int64, err e
 		return 0, fmt.Errorf("read list %q: %w", name, err)
 	}
 	known := slices.Concat(variables, []string{"email", "user_id"}, l.columns)
-	for _, variable := range l.request.Columns {
-		if !slices.Contains(known, variable) {
-			slices.Sort(known)
-			return 0, faultf("the content uses {{ %s }}, but neither list %q nor %s has such a column; import a file that has it, or use one of: %.400s",
-				variable, name, l.Contacts, strings.Join(slices.Compact(known), ", "))
-		}
+	if variable, err := l.missing(l.request.Columns, known); err != nil {
+		return 0, err
+	} else if variable != "" {
+		slices.Sort(known)
+		return 0, faultf("the content uses {{ %s }}, but neither list %q nor %s has such a column; import a file that has it, or use one of: %.400s",
+			variable, name, l.Contacts, strings.Join(slices.Compact(known), ", "))
 	}
 	if l.request.Locale && !slices.Contains(known, "locale") && !slices.Contains(variables, "language") {
 		return 0, faultf("the content has translations, but neither list %q nor %s has a column locale to choose by; import a file that has it", name, l.Contacts)
@@ -151,7 +154,7 @@ func (l *listed) readMembers(ctx context.Context, userIDs []string) (members []l
 		if err != nil {
 			return err
 		}
-		rows, _ := tx.Query(ctx, readMembersSQL, id, userIDs, slices.Concat(l.request.Columns, localeVariables))
+		rows, _ := tx.Query(ctx, readMembersSQL, id, userIDs, slices.Concat(l.request.Columns, localeVariables, timezoneVariables))
 		members, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (m listMember, err error) {
 			err = row.Scan(&m.found, &m.email, &m.variables)
 			return m, err
@@ -176,6 +179,7 @@ func (l *listed) overlay(contact *Contact, userID string, variables map[string]s
 			values[i] = variables[name]
 		}
 	}
+	contact.Timezone = cmp.Or(variables[timezoneVariables[0]], variables[timezoneVariables[1]], contact.Timezone)
 	if contact.Values = values; l.request.Locale {
 		contact.Locale = cmp.Or(variables[localeVariables[0]], variables[localeVariables[1]], contact.Locale)
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -24,6 +25,8 @@ type Source struct {
 	Contacts string
 	// Timeout bounds an audience's query.
 	Timeout time.Duration
+	// HasLinks says that Drumbeat fills in message.UnsubscribeURL, so no column need have that name.
+	HasLinks bool
 }
 
 // Request is what a campaign needs to know.
@@ -36,11 +39,28 @@ type Request struct {
 	Columns []string
 	// Locale asks for each contact's locale, because there are translations.
 	Locale bool
+	// Timezone asks for each contact's time zone, if there is such a column.
+	Timezone bool
 }
 
 // RequestFor returns the request of a campaign with this content.
 func RequestFor(content *message.Message, sql, list, onlyIf string) Request {
 	return Request{SQL: sql, List: list, OnlyIf: onlyIf, Columns: content.Columns, Locale: len(content.Translations) > 0}
+}
+
+// missing returns the first of the variables that neither the columns nor Drumbeat can fill.
+func (s *Source) missing(variables, columns []string) (string, error) {
+	for _, variable := range variables {
+		switch {
+		case slices.Contains(columns, variable):
+		case variable != message.UnsubscribeURL:
+			return variable, nil
+		case !s.HasLinks:
+			return "", faultf("the content uses {{ %s }}, which would be a dead link; set DRUMBEAT_PUBLIC_URL to the gateway's address, "+
+				"or give %s a column of that name with links of your own", variable, s.Contacts)
+		}
+	}
+	return "", nil
 }
 
 // People is one campaign's audience. Its methods may be called concurrently.
@@ -57,15 +77,17 @@ type Member struct {
 	UserID string
 	// SharesMailbox means that another member gets this mailbox's copy.
 	SharesMailbox bool
+	// Of is how many members there are.
+	Of int64
 }
 
 // Contact is what is known of a person at send time. NULL is empty.
 type Contact struct {
 	Found bool
 	// Excluded means that Request.OnlyIf is not true of them.
-	Excluded bool
-	Email    string
-	Locale   string
+	Excluded         bool
+	Email            string
+	Locale, Timezone string
 	// Values follows Request.Columns.
 	Values []string
 }

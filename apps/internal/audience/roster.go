@@ -83,7 +83,11 @@ func (r *roster) mailboxOf(email []byte) []byte {
 type readFunc func(ctx context.Context, userIDs []string) ([]Contact, error)
 
 // each calls do for everyone in the order of adding, but those who may share a mailbox come last.
-func (r *roster) each(ctx context.Context, read readFunc, do func(Member) error) error {
+func (r *roster) each(ctx context.Context, read readFunc, take func(Member) error) error {
+	do := func(m Member) error {
+		m.Of = int64(r.people)
+		return take(m)
+	}
 	repeated, err := r.repeatedHashes()
 	if err != nil {
 		return err

@@ -1,7 +1,9 @@
 package campaignfile
 
 import (
+	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -9,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/filter"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
 )
 
@@ -72,6 +75,21 @@ func integer(bits int) func(*reader, *yaml.Node) (any, error) {
 var sendingPace = trimmed(func(_ *reader, text string) (any, error) {
 	_, err := pace.Parse(fmt.Sprintf("%.60s", text))
 	return text, err
+})
+
+var quietHours = trimmed(func(_ *reader, text string) (any, error) {
+	if _, err := filter.ParseQuietHours(text, "UTC"); err != nil {
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "quiet_hours "))
+	}
+	return text, nil
+})
+
+var percent = trimmed(func(_ *reader, text string) (any, error) {
+	number, err := strconv.ParseFloat(strings.TrimRight(text, " %"), 64)
+	if err != nil || math.IsNaN(number) || number < 0 || number > 100 {
+		return nil, fmt.Errorf("must be a percentage from 0 to 100, such as 0.3, not %.60q", text)
+	}
+	return number, nil
 })
 
 // PostgreSQL judges the rest, but would take a bare 30 as seconds.

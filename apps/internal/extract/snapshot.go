@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/filter"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
@@ -69,6 +70,9 @@ func (e *Extractor) take(ctx context.Context, snapshot *ledger.Snapshot) (int64,
 	if err != nil {
 		return 0, audience.Fault(err.Error())
 	}
+	if _, err := filter.ParseQuietHours(definition.QuietHours, definition.Timezone); err != nil {
+		return 0, audience.Fault(err.Error())
+	}
 	size := e.BatchSize
 	if definition.Pace != "" {
 		own, err := pace.Parse(definition.Pace)
@@ -83,32 +87,37 @@ func (e *Extractor) take(ctx context.Context, snapshot *ledger.Snapshot) (int64,
 		return 0, err
 	}
 	toSend := batcher{snapshot: snapshot, size: size}
-	duplicates := batcher{snapshot: snapshot, size: skippedPerRow, skipReason: "duplicate_address"}
+	afterCanary := batcher{snapshot: snapshot, size: size, reason: ledger.ReasonCanary}
+	duplicates := batcher{snapshot: snapshot, size: skippedPerRow, reason: "duplicate_address"}
+	canary := sampler{wanted: definition.Canary}
 	var count int64
 	err = people.Stream(ctx, func(m audience.Member) error {
 		if count++; definition.MaxAudience != nil && count > *definition.MaxAudience {
 			return audience.Fault(fmt.Sprintf(
 				"the audience has more than the %d people that max_audience allows; check the audience, or raise max_audience", *definition.MaxAudience))
 		}
-		if m.SharesMailbox {
+		switch first := definition.Canary == 0 || canary.takes(m.Of); {
+		case m.SharesMailbox:
 			return duplicates.add(ctx, m.UserID)
+		case first:
+			return toSend.add(ctx, m.UserID)
 		}
-		return toSend.add(ctx, m.UserID)
+		return afterCanary.add(ctx, m.UserID)
 	})
 	if err != nil {
 		return 0, err
 	}
-	if err := errors.Join(toSend.flush(ctx), duplicates.flush(ctx)); err != nil {
+	if err := errors.Join(toSend.flush(ctx), afterCanary.flush(ctx), duplicates.flush(ctx)); err != nil {
 		return 0, err
 	}
 	return snapshot.Commit(ctx)
 }
 
 type batcher struct {
-	snapshot   *ledger.Snapshot
-	size       int
-	skipReason string
-	userIDs    []string
+	snapshot *ledger.Snapshot
+	size     int
+	reason   string
+	userIDs  []string
 }
 
 func (b *batcher) add(ctx context.Context, userID string) error {
@@ -124,5 +133,5 @@ func (b *batcher) flush(ctx context.Context) error {
 	}
 	full := b.userIDs
 	b.userIDs = make([]string, 0, len(full))
-	return b.snapshot.Add(ctx, full, b.skipReason)
+	return b.snapshot.Add(ctx, full, b.reason)
 }

@@ -10,17 +10,20 @@ import (
 
 // Batch is the people about to be sent to, and what they are to be sent.
 type Batch struct {
-	RunID      int64
-	Topic      string
-	Recipients []message.Recipient
+	// RunID is 0 for a plan or a test send.
+	RunID          int64
+	Channel, Topic string
+	QuietHours     QuietHours
+	Recipients     []message.Recipient
 }
 
 // Decision is a filter's word on one recipient. The zero value lets them through.
 type Decision struct {
 	// Skip is the reason that they get nothing from this run.
 	Skip string
-	// NotBefore has them wait, and be judged again then.
+	// NotBefore has them wait, for the reason in Wait, and be judged again then.
 	NotBefore time.Time
+	Wait      string
 }
 
 // Filter judges a whole batch at once.
@@ -29,6 +32,16 @@ type Filter interface {
 	// through. After an error nobody is sent to. It may see a person again, on a
 	// retry or in another process, and is called concurrently.
 	Apply(ctx context.Context, batch Batch) ([]Decision, error)
+}
+
+// Quota is a filter that each message counts against. Apply only looks.
+type Quota interface {
+	Filter
+	// Take counts a call that is about to be made, and returns nil. If anyone in it has no
+	// room, it counts nobody and returns the decisions. One run counts once for a person.
+	Take(ctx context.Context, batch Batch, callID string) ([]Decision, error)
+	// GiveBack undoes Take for these recipients.
+	GiveBack(ctx context.Context, batch Batch, callID string) error
 }
 
 // skipWhere skips the recipients that match.

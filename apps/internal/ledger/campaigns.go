@@ -41,12 +41,13 @@ func (l *Ledger) Campaign(ctx context.Context, name string) (c Campaign, err err
 // enabled is not among them, so that applying a file never undoes a stop.
 var appliedColumns = strings.Fields(`audience_sql list topic channel from_address reply_to subject text_body html_body
 	provider_template provider_variables template translations send_at cron timezone priority pace max_audience
-	expires_at once_per only_if on_unknown`)
+	expires_at once_per only_if on_unknown quiet_hours canary canary_wait max_bounce_percent max_complaint_percent track_opens track_clicks`)
 
 const applySQL = `
 	INSERT INTO drumbeat.campaigns AS c (name, enabled, %[1]s)
 	SELECT name, coalesce(enabled, true), %[1]s FROM jsonb_populate_record(NULL::drumbeat.campaigns,
-		'{"channel": "email", "timezone": "UTC", "priority": 0, "on_unknown": "hold"}' || $1::jsonb)
+		'{"channel": "email", "timezone": "UTC", "priority": 0, "on_unknown": "hold",
+			"canary_wait": "1 hour", "max_bounce_percent": 5, "max_complaint_percent": 0.3}' || $1::jsonb)
 	ON CONFLICT (name) DO UPDATE SET (enabled, %[1]s) = (%[4]s, %[2]s)
 	WHERE (c.enabled, %[3]s) IS DISTINCT FROM (%[4]s, %[2]s)
 	RETURNING xmax = 0`
@@ -119,7 +120,11 @@ func (l *Ledger) ApplyCampaign(ctx context.Context, columns map[string]any, agai
 	}
 	switch postgres.Code(err) {
 	case "22007", "22008", "22015": // a malformed or overflowing interval; the times come as time.Time
-		return a, BrokenRule("once_per must be an interval, such as 30 days or 12 hours")
+		column := "once_per"
+		if wait, set := columns["canary_wait"].(string); set && strings.Contains(err.Error(), `"`+wait+`"`) {
+			column = "canary_wait"
+		}
+		return a, BrokenRule(column + " must be an interval, such as 30 days or 12 hours")
 	}
 	return a, err
 }

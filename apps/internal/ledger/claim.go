@@ -15,6 +15,8 @@ type Claim struct {
 	Skips Skips
 	// Cost is the call's share of the pace.
 	Cost time.Duration
+	// Domains counts the call's recipients at each domain that has a pace. The caller has found room for them in b.Lane.
+	Domains map[string]int
 	// Deadline is when a call that has not been answered counts as lost.
 	Deadline time.Time
 }
@@ -22,7 +24,7 @@ type Claim struct {
 const claimSQL = `
 	WITH lane AS (
 		SELECT name FROM drumbeat.lanes
-		WHERE name = $5 AND next_call_at <= $4 AND held_until <= $4 AND probing = $6
+		WHERE name = $5 AND next_call_at <= $4 AND held_until <= $4 AND probing = $6 AND ($21::jsonb IS NULL OR domain_calls = $22::jsonb)
 		FOR NO KEY UPDATE
 	), run AS (
 		SELECT r.id FROM lane, drumbeat.runs r
@@ -40,8 +42,9 @@ const claimSQL = `
 		WHERE id = $16 AND ($20::float8 > 0 OR seconds_each > 0) AND EXISTS (SELECT FROM claimed)
 	), paced AS (
 		UPDATE drumbeat.lanes
-		SET next_call_at = coalesce($14::timestamptz, next_call_at), held_until = CASE WHEN $6 THEN $15 ELSE held_until END
-		WHERE name = $5 AND ($6 OR $14::timestamptz IS NOT NULL) AND EXISTS (SELECT FROM claimed))
+		SET next_call_at = coalesce($14::timestamptz, next_call_at), held_until = CASE WHEN $6 THEN $15 ELSE held_until END,
+			domain_calls = coalesce(domain_calls || $21, domain_calls)
+		WHERE name = $5 AND ($6 OR $14::timestamptz IS NOT NULL OR $21 IS NOT NULL) AND EXISTS (SELECT FROM claimed))
 	SELECT id FROM claimed`
 
 // Claim takes the lane's next turn and marks the people in the call as in
@@ -68,7 +71,7 @@ func (l *Ledger) Claim(ctx context.Context, b *Batch, c Claim) (*Batch, error) {
 	err := l.often().QueryRow(ctx, claimSQL, b.ID, c.Skips.UserIDs, c.Skips.Reasons, c.Call.At,
 		b.Lane.Name, b.Lane.Probing, b.Generation, b.revision, b.RunRevision,
 		c.Call.ID, c.Call.Account, claimed.claimedIDs, c.Deadline, nextCallAt, c.Call.At.Add(l.RetryDelay),
-		b.Run.ID, b.own.PacedAt, l.Deployment, len(c.UserIDs), own.SecondsEach()).Scan(nil)
+		b.Run.ID, b.own.PacedAt, l.Deployment, len(c.UserIDs), own.SecondsEach(), newDomainCalls(c), b.Lane.domainCallsJSON).Scan(nil)
 	if err != nil {
 		return &claimed, fmt.Errorf("claim batch %d: %w", b.ID, guarded(err))
 	}

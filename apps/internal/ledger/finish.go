@@ -15,7 +15,7 @@ import (
 // overSQL holds for a run, r, that has nothing pending or being settled.
 const overSQL = `
 	r.finished_at IS NULL AND r.state IN ('sending', 'cancelled')
-	AND (SELECT id FROM drumbeat.batches WHERE run_id = r.id AND state = 'waiting' ORDER BY id LIMIT 1) IS NULL
+	AND (SELECT id FROM drumbeat.batches WHERE run_id = r.id AND state = 'waiting' ORDER BY domain, id LIMIT 1) IS NULL
 	AND r.id NOT IN (SELECT run_id FROM drumbeat.batches WHERE due_at IS NOT NULL)`
 
 const finishSQL = `
@@ -25,8 +25,13 @@ const finishSQL = `
 		finished_at = CASE r.state WHEN 'cancelled' THEN $2::timestamptz ELSE
 			greatest(r.started_at, (SELECT coalesce(max(closed_at), $2) FROM drumbeat.batches WHERE run_id = $1)) END
 	WHERE r.id = $1 AND ` + overSQL + `
-	RETURNING r.id, r.campaign, r.scheduled_for, r.state, coalesce(r.audience, 0), r.sent, r.skipped, r.failed, r.unknown, 0,
-		r.started_at, r.finished_at, NULL::timestamptz, r.detail`
+	RETURNING r.lane = 'email' AND r.sent > 0 AND r.definition ->> 'topic' <> 'service'`
+
+// Unlike run_status, this sums the batches of no other run.
+const finishedStatusSQL = `
+	SELECT id, campaign, scheduled_for, state, coalesce(audience, 0), sent, skipped, failed, unknown, 0,
+		started_at, finished_at, NULL::timestamptz, detail, ` + deliveryColumns + `
+	FROM drumbeat.runs JOIN drumbeat.run_delivery ON run_id = id WHERE id = $1`
 
 // FinishRuns closes the runs that are over, reports each, and returns them.
 func (l *Ledger) FinishRuns(ctx context.Context) (finished []RunStatus, err error) {
@@ -54,10 +59,13 @@ func (l *Ledger) finish(ctx context.Context, tx pgx.Tx, id int64) (RunStatus, er
 	if _, err := tx.Exec(ctx, `SELECT FROM drumbeat.runs WHERE id = $1 FOR NO KEY UPDATE`, id); err != nil {
 		return RunStatus{}, err
 	}
-	rows, _ := tx.Query(ctx, finishSQL, id, l.Clock.Now(), l.Results)
-	status, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[RunStatus])
+	var neededLink bool
+	if err := tx.QueryRow(ctx, finishSQL, id, l.Clock.Now(), l.Results).Scan(&neededLink); err != nil {
+		return RunStatus{}, guarded(err)
+	}
+	status, err := readStatus(ctx, tx, finishedStatusSQL, id)
 	if err != nil {
-		return status, guarded(err)
+		return status, err
 	}
 	reasons, err := reasons(ctx, tx, id)
 	if err != nil {
@@ -75,7 +83,7 @@ func (l *Ledger) finish(ctx context.Context, tx pgx.Tx, id int64) (RunStatus, er
 			return status, err
 		}
 	}
-	return status, outbox.Add(ctx, tx, outbox.ToSlack, report(status, reasons, letters))
+	return status, outbox.Add(ctx, tx, outbox.ToSlack, report(status, reasons, letters, neededLink && !l.HasLinks))
 }
 
 // ReasonCount is how many people have one outcome for one reason.
@@ -85,7 +93,7 @@ type ReasonCount struct {
 	People  int64  `json:"count"`
 }
 
-// Reasons counts a run's outcomes by reason, largest first.
+// Reasons counts a run's outcomes by reason, largest first, and those who are kept waiting by a rule.
 func (l *Ledger) Reasons(ctx context.Context, runID int64) ([]ReasonCount, error) {
 	return reasons(ctx, l.Pool, runID)
 }
@@ -96,6 +104,9 @@ func reasons(ctx context.Context, db postgres.Querier, runID int64) ([]ReasonCou
 			SELECT state, reason, size FROM drumbeat.batches
 			WHERE run_id = $1 AND size > 0 AND state IN ('sent', 'skipped', 'failed', 'unknown')
 			UNION ALL
+			SELECT 'pending', reason, size FROM drumbeat.batches
+			WHERE run_id = $1 AND state IN ('waiting', 'queued') AND reason IN ('quiet_hours', 'domain_pace', 'canary')
+			UNION ALL
 			SELECT 'skipped', unnest(skipped_reasons), 1 FROM drumbeat.batches WHERE run_id = $1 AND skipped > 0
-		) closed GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2`, runID))
+		) people GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2`, runID))
 }

@@ -28,16 +28,17 @@ type Lane struct {
 	// Probing means held, but for one recipient at each HeldUntil.
 	Probing bool
 
-	faults    int
-	callLimit int
-	limitedAt time.Time
-	turns     int64
+	faults          int
+	callLimit       int
+	limitedAt       time.Time
+	turns           int64
+	domainCallsJSON string
 }
 
-const laneColumns = `l.name, l.next_call_at, l.held_until, l.probing, l.faults, l.call_limit, l.limited_at, l.turns`
+const laneColumns = `l.name, l.next_call_at, l.held_until, l.probing, l.faults, l.call_limit, l.limited_at, l.turns, l.domain_calls::text`
 
 func (lane *Lane) fields() []any {
-	return []any{&lane.Name, &lane.NextCallAt, &lane.HeldUntil, &lane.Probing, &lane.faults, &lane.callLimit, &lane.limitedAt, &lane.turns}
+	return []any{&lane.Name, &lane.NextCallAt, &lane.HeldUntil, &lane.Probing, &lane.faults, &lane.callLimit, &lane.limitedAt, &lane.turns, &lane.domainCallsJSON}
 }
 
 // ReadyAt is when the next call may start.

@@ -21,6 +21,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/clock"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
 )
 
@@ -33,9 +34,9 @@ type Ledger struct {
 	Clock clock.Clock
 
 	// Deployment is this installation's name. The ledger of another sends nothing.
-	Deployment  string
-	MaxAttempts int
-	RetryDelay  time.Duration
+	Deployment             string
+	BatchSize, MaxAttempts int
+	RetryDelay             time.Duration
 	// LostAfter is how long a message may go unheard of before its work is offered again.
 	LostAfter time.Duration
 	// Events lists where batch.sent goes.
@@ -44,6 +45,10 @@ type Ledger struct {
 	Results bool
 	// Retention is how long a finished run keeps its user IDs. Zero is for ever.
 	Retention time.Duration
+	// DomainPaces holds for every call to those domains.
+	DomainPaces pace.Domains
+	// HasLinks says whether mail gets an unsubscribe link.
+	HasLinks bool
 }
 
 // A process that freezes inside a transaction must not keep its lane locked.

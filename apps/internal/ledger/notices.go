@@ -18,7 +18,11 @@ const (
 	reasonsPerOutcome = 12
 )
 
-func report(s RunStatus, reasons []ReasonCount, deadLetters int64) string {
+// NoLinkWarning is for a topic that people must be able to unsubscribe from.
+const NoLinkWarning = "DRUMBEAT_PUBLIC_URL is not set, so Drumbeat adds no unsubscribe link and no one-click header to this mail, " +
+	"which Gmail and Yahoo require of bulk senders"
+
+func report(s RunStatus, reasons []ReasonCount, deadLetters int64, unlinked bool) string {
 	var out strings.Builder
 	verb := "is done"
 	if s.State == RunCancelled {
@@ -28,6 +32,12 @@ func report(s RunStatus, reasons []ReasonCount, deadLetters int64) string {
 		Elapsed(s.FinishedAt.Sub(*s.StartedAt)), Number(s.Audience))
 	for i, total := range []int64{s.Sent, s.Skipped, s.Failed, s.Unknown} {
 		fmt.Fprintf(&out, "\n%s: %s%s", Outcomes[i], Number(total), byReason(Outcomes[i], reasons))
+	}
+	if s.Delivery != (Delivery{}) {
+		fmt.Fprintf(&out, "\nSo far: %s", s.Delivery.figures())
+	}
+	if unlinked {
+		out.WriteString("\nWarning: " + NoLinkWarning + ".")
 	}
 	if deadLetters > 0 {
 		fmt.Fprintf(&out, "\nDead letters: %s", Number(deadLetters))
@@ -89,6 +99,29 @@ func pausedNotice(run Run, why string) string {
 
 func disabledNotice(run Run, why string) string {
 	return fmt.Sprintf("%s is paused: %s. It goes on when the campaign is enabled.\nTo end it instead: drumbeat cancel --run %d", run, why, run.ID)
+}
+
+func (d Delivery) figures() string {
+	return fmt.Sprintf("%s delivered, %s bounced, %s undelivered, %s complained, %s unsubscribed",
+		Number(d.Delivered), Number(d.Bounced), Number(d.Undelivered), Number(d.Complained), Number(d.Unsubscribed))
+}
+
+func brakeNotice(h harm) string {
+	return fmt.Sprintf("%s is paused by the brake: %s.\nTo go on, once the audience is cleaned or that limit raised: drumbeat resume --run %d\n"+
+		"To end it instead: drumbeat cancel --run %[3]d", h.Run, h, h.ID)
+}
+
+func silentCanaryNotice(run Run, why string) string {
+	return fmt.Sprintf("%s is paused: %s. Check that the provider's webhooks reach the gateway.\nTo send to the rest: drumbeat resume --run %d\n"+
+		"To end it instead: drumbeat cancel --run %[3]d", run, why, run.ID)
+}
+
+func canaryFigures(c canary) string {
+	return fmt.Sprintf("of %s sent, %s", Number(c.Sent), c.figures())
+}
+
+func passedCanaryNotice(c canary) string {
+	return fmt.Sprintf("%s has passed its canary: %s. It goes on to the rest.\nTo stop it: drumbeat pause --run %d", c.Run, canaryFigures(c), c.ID)
 }
 
 func otherAudienceNotice(run Run) string {

@@ -24,6 +24,8 @@ const pruneSQL = `
 		UPDATE drumbeat.runs SET pruned = true WHERE id = $1 AND NOT pruned AND finished_at < $2 RETURNING id
 	), gone AS (
 		DELETE FROM drumbeat.batches WHERE run_id = (SELECT id FROM run) RETURNING state, reason, size, skipped_reasons
+	), marks AS (
+		DELETE FROM drumbeat.fates WHERE run_id = (SELECT id FROM run)
 	), steps AS (
 		DELETE FROM drumbeat.timeline WHERE run_id = (SELECT id FROM run) OR run_id IS NULL AND ended_at < $2
 	), letters AS (
@@ -39,8 +41,8 @@ const pruneSQL = `
 
 // Prune deletes the user IDs of runs that ended longer ago than the retention, unless once_per needs them.
 func (l *Ledger) Prune(ctx context.Context) error {
-	if l.Retention == 0 {
-		return nil
+	if err := l.dropOldSignatures(ctx); err != nil || l.Retention == 0 {
+		return err
 	}
 	now := l.Clock.Now()
 	ids, err := column[int64](l.Pool.Query(ctx, prunableSQL, now.Add(-l.Retention), now))

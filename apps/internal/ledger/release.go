@@ -3,6 +3,8 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -14,26 +16,26 @@ type Release struct {
 }
 
 const queuedSQL = `
-	SELECT r.id, b.queue_group, count(*), sum(b.size)
+	SELECT r.id, b.domain, b.queue_group, count(*), sum(b.size)
 	FROM drumbeat.batches b JOIN drumbeat.runs r ON r.id = b.run_id
 	WHERE b.due_at IS NOT NULL AND b.state = 'queued' AND r.lane = $1 AND r.state = 'sending'
-	GROUP BY 1, 2`
+	GROUP BY 1, 2, 3`
 
 // Within a priority, each run offers its first batch before any offers its
-// second, and the one that has waited longest goes first. Runs with their own
-// pace may not be ready, so they must not crowd the others off the list.
+// second, and the one that has waited longest goes first. Those with a pace of
+// their run's or their domain's may not be ready, so they must not crowd the others off the list.
 const candidatesSQL = `
 	WITH offers AS (
-		SELECT b.id, r.id AS run_id, b.size, coalesce(c.pace, '') AS pace, r.paced_at, r.paced_size, c.priority, b.round, r.last_turn
-		FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id, LATERAL (
+		SELECT b.id, r.id AS run_id, b.size, d.domain, coalesce(c.pace, '') AS pace, r.paced_at, r.paced_size, c.priority, b.round, r.last_turn
+		FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id, unnest($5::text[]) d (domain), LATERAL (
 			SELECT id, size, row_number() OVER (ORDER BY id) AS round FROM drumbeat.batches
-			WHERE run_id = r.id AND state = 'waiting' AND not_before <= $2 ORDER BY id LIMIT $3) b
+			WHERE run_id = r.id AND domain = d.domain AND state = 'waiting' AND not_before <= $2 ORDER BY id LIMIT $3) b
 		WHERE r.finished_at IS NULL AND r.lane = $1 AND r.state = 'sending' AND drumbeat.may_send(r.campaign_id, $2, $4))
-	SELECT id, run_id, size, pace, paced_at, paced_size FROM (
-		(SELECT * FROM offers WHERE pace = '' ORDER BY priority DESC, round, last_turn, run_id LIMIT $3)
+	SELECT id, run_id, size, domain, pace, paced_at, paced_size FROM (
+		(SELECT * FROM offers WHERE pace = '' AND domain = '' ORDER BY priority DESC, round, last_turn, run_id LIMIT $3)
 		UNION ALL
-		SELECT * FROM offers WHERE pace <> '') best
-	ORDER BY priority DESC, round, last_turn, run_id`
+		SELECT * FROM offers WHERE pace <> '' OR domain <> '') best
+	ORDER BY priority DESC, round, last_turn, run_id, domain DESC`
 
 const releaseSQL = `
 	WITH chosen AS (
@@ -71,11 +73,12 @@ func (l *Ledger) Release(ctx context.Context, w Window) (released []Release, err
 		if err != nil {
 			return err
 		}
-		fill := newFilling(w, queued, now, lane.ReadyAt())
+		fill := newFilling(w, queued, now, lane, l.DomainPaces)
 		if fill.full() {
 			return nil
 		}
-		candidates, err := collect[candidate](tx.Query(ctx, candidatesSQL, w.Lane, now, min(w.MaxBatches-fill.batches, w.AtOnce), l.Deployment))
+		domains := append(slices.Collect(maps.Keys(lane.domainCalls())), "")
+		candidates, err := collect[candidate](tx.Query(ctx, candidatesSQL, w.Lane, now, min(w.MaxBatches-fill.batches, w.AtOnce), l.Deployment, domains))
 		chosen, groups := fill.choose(candidates)
 		if err != nil || len(chosen) == 0 {
 			return err

@@ -46,6 +46,12 @@ type Definition struct {
 	Pace        string `json:"pace"`
 	Topic       string `json:"topic"`
 	MaxAudience *int64 `json:"max_audience"`
+	Channel     string `json:"channel"`
+	QuietHours  string `json:"quiet_hours"`
+	Timezone    string `json:"timezone"`
+	// Canary is how many go first, or 0.
+	Canary     int64  `json:"canary"`
+	CanaryWait string `json:"canary_wait"`
 }
 
 // Definition returns a run's definition, and the revision that it is.
@@ -55,6 +61,12 @@ func (l *Ledger) Definition(ctx context.Context, runID int64) (definition Defini
 		return definition, 0, fmt.Errorf("read run %d: %w", runID, err)
 	}
 	return definition, revision, nil
+}
+
+// From returns a run's from_address, or "" if it has none or there is no such run.
+func (l *Ledger) From(ctx context.Context, runID int64) (from string, err error) {
+	err = l.Pool.QueryRow(ctx, `SELECT coalesce((SELECT definition ->> 'from_address' FROM drumbeat.runs WHERE id = $1), '')`, runID).Scan(&from)
+	return from, err
 }
 
 // Run returns the run with this ID.

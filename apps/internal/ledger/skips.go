@@ -7,6 +7,13 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
+// The reasons of people who are pending, but not simply for their turn.
+const (
+	ReasonQuietHours = "quiet_hours"
+	ReasonDomainPace = "domain_pace"
+	ReasonCanary     = "canary"
+)
+
 // Skips lists people who are not to be sent to, each with a reason.
 type Skips struct {
 	UserIDs, Reasons []string
@@ -37,8 +44,40 @@ func (l *Ledger) SetAside(ctx context.Context, b *Batch, skips Skips, waiting []
 			_, err = l.move(ctx, tx, b, nil, Part{State: Skipped})
 		}
 		for i := 0; err == nil && i < len(waiting); i++ {
-			left, err = l.move(ctx, tx, b, left, waiting[i])
+			left, err = l.keepWaiting(ctx, tx, b, left, waiting[i])
 		}
 		return err
 	})
+}
+
+// A row that has never been released is in no message, so it can take more members.
+const joinQuietSQL = `
+	WITH joined AS (
+		UPDATE drumbeat.batches SET user_ids = user_ids || $2::text[], size = size + cardinality($2),
+			low_id = least(low_id, $5), high_id = greatest(high_id, $6)
+		WHERE id = (SELECT max(id) FROM drumbeat.batches WHERE run_id = $3 AND state = 'waiting' AND reason = 'quiet_hours' AND not_before = $4)
+			AND generation = 0 AND size + cardinality($2::text[]) <= $7
+		RETURNING id)
+	UPDATE drumbeat.batches SET user_ids = drumbeat.without(user_ids, $2), size = size - cardinality($2)
+	WHERE id = $1 AND EXISTS (SELECT FROM joined)`
+
+// keepWaiting is move for a part that is to wait. Those who wait for the same
+// morning are put together, or every batch would become a call for each time zone.
+func (l *Ledger) keepWaiting(ctx context.Context, tx pgx.Tx, b *Batch, members []string, part Part) (left []string, err error) {
+	switch {
+	case part.Domain != "":
+		// The lane's row lists the domains that a release must look for.
+		_, err = tx.Exec(ctx, `UPDATE drumbeat.lanes SET domain_calls = jsonb_build_object($2::text, '{}'::jsonb) || domain_calls
+			WHERE name = $1 AND NOT domain_calls ? $2`, b.Run.Lane, part.Domain)
+	case part.Reason == ReasonQuietHours && len(part.UserIDs) < len(members):
+		low, high := bounds(part.UserIDs)
+		tag, err := tx.Exec(ctx, joinQuietSQL, b.ID, part.UserIDs, b.Run.ID, part.NotBefore, low, high, l.BatchSize)
+		if err != nil || tag.RowsAffected() > 0 {
+			return without(members, part.UserIDs), err
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return l.move(ctx, tx, b, members, part)
 }

@@ -46,6 +46,7 @@ type Snapshot struct {
 	lastError string
 	rows      [][]any
 	audience  int64
+	hasCanary bool
 }
 
 // BeginSnapshot counts an attempt. It returns ErrOvertaken when the run needs
@@ -78,15 +79,18 @@ func (l *Ledger) BeginSnapshot(ctx context.Context, runID int64) (*Snapshot, err
 	return s, nil
 }
 
-// Add stores a batch of people to send to, or with a reason, of people who are skipped. It keeps userIDs.
-func (s *Snapshot) Add(ctx context.Context, userIDs []string, skipReason string) error {
-	state, reason, closedAt := Waiting, any(nil), any(nil)
-	if skipReason != "" {
-		state, reason, closedAt = Skipped, skipReason, s.ledger.Clock.Now()
+// Add stores a batch of people to send to. With ReasonCanary they wait until the canary
+// has passed, and with any other reason they are skipped. It keeps userIDs.
+func (s *Snapshot) Add(ctx context.Context, userIDs []string, why string) error {
+	state, reason, closedAt, notBefore := Waiting, any(nil), any(nil), time.Unix(0, 0)
+	if why == ReasonCanary {
+		reason, notBefore, s.hasCanary = why, afterCanary, true
+	} else if why != "" {
+		state, reason, closedAt = Skipped, why, s.ledger.Clock.Now()
 	}
 	s.audience += int64(len(userIDs))
 	low, high := bounds(userIDs)
-	s.rows = append(s.rows, []any{s.Run.ID, string(state), reason, closedAt, len(userIDs), low, high, userIDs})
+	s.rows = append(s.rows, []any{s.Run.ID, string(state), reason, closedAt, notBefore, len(userIDs), low, high, userIDs})
 	if len(s.rows) < batchesPerCopy {
 		return nil
 	}
@@ -95,7 +99,7 @@ func (s *Snapshot) Add(ctx context.Context, userIDs []string, skipReason string)
 
 func (s *Snapshot) flush(ctx context.Context) error {
 	_, err := s.tx.CopyFrom(ctx, pgx.Identifier{"drumbeat", "batches"},
-		[]string{"run_id", "state", "reason", "closed_at", "size", "low_id", "high_id", "user_ids"}, pgx.CopyFromRows(s.rows))
+		[]string{"run_id", "state", "reason", "closed_at", "not_before", "size", "low_id", "high_id", "user_ids"}, pgx.CopyFromRows(s.rows))
 	s.rows = s.rows[:0]
 	if err != nil {
 		return fmt.Errorf("store the snapshot: %w", err)
@@ -109,11 +113,11 @@ func (s *Snapshot) Commit(ctx context.Context) (int64, error) {
 		return 0, err
 	}
 	err := s.tx.QueryRow(ctx, `
-		UPDATE drumbeat.runs SET audience = $3,
+		UPDATE drumbeat.runs SET audience = $3, canary = CASE WHEN $4 THEN 'sending' END,
 			state = CASE state WHEN 'extracting' THEN 'sending' ELSE state END,
 			detail = CASE state WHEN 'extracting' THEN NULL ELSE detail END
 		WHERE id = $1 AND revision = $2 AND audience IS NULL AND state IN ('extracting', 'paused')
-		RETURNING id`, s.Run.ID, s.revision, s.audience).Scan(nil)
+		RETURNING id`, s.Run.ID, s.revision, s.audience, s.hasCanary).Scan(nil)
 	if err != nil {
 		return 0, guarded(err)
 	}

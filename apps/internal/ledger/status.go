@@ -6,12 +6,14 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
 )
 
 // Outcomes lists what can have happened to a person.
 var Outcomes = []string{"sent", "skipped", "failed", "unknown", "pending"}
 
-// RunStatus is a row of the view run_status.
+// RunStatus is a run's rows of the views run_status and run_delivery.
 type RunStatus struct {
 	RunID        int64      `json:"run_id"`
 	Campaign     string     `json:"campaign"`
@@ -27,12 +29,13 @@ type RunStatus struct {
 	FinishedAt   *time.Time `json:"finished_at"`
 	ETA          *time.Time `json:"eta"`
 	Detail       *string    `json:"detail"`
+	Delivery
 }
 
 const statusSQL = `
 	SELECT run_id, campaign, scheduled_for, state, audience, sent, skipped, failed, unknown, pending,
-		started_at, finished_at, eta, detail
-	FROM drumbeat.run_status `
+		started_at, finished_at, eta, detail, ` + deliveryColumns + `
+	FROM drumbeat.run_status JOIN drumbeat.run_delivery USING (run_id) `
 
 // Statuses returns the unfinished runs and the latest finished ones, newest
 // first, of one campaign or, when campaign is empty, of all.
@@ -51,7 +54,11 @@ func (l *Ledger) Statuses(ctx context.Context, campaign string, finished int) ([
 
 // Status returns one run's status.
 func (l *Ledger) Status(ctx context.Context, runID int64) (RunStatus, error) {
-	rows, _ := l.Pool.Query(ctx, statusSQL+`WHERE run_id = $1`, runID)
+	return readStatus(ctx, l.Pool, statusSQL+`WHERE run_id = $1`, runID)
+}
+
+func readStatus(ctx context.Context, db postgres.Querier, sql string, runID int64) (RunStatus, error) {
+	rows, _ := db.Query(ctx, sql, runID)
 	status, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[RunStatus])
 	if err != nil {
 		return status, fmt.Errorf("read the status of run %d: %w", runID, err)

@@ -39,40 +39,56 @@ func (p ownPace) parsed() (pace.Pace, error) {
 
 type queuedLoad struct {
 	RunID                      int64
+	Domain                     string
 	Group, Batches, Recipients int
 }
 
 type candidate struct {
 	BatchID, RunID int64
 	Size           int
+	Domain         string
 	ownPace
 }
 
-// filling plans the lane's calls ahead, so that a run with its own pace is
+// filling plans the lane's calls ahead, so that a run or a domain with its own pace is
 // queued where its turn will come, and never makes the others wait for it.
 type filling struct {
 	Window
 	now time.Time
 	// laneFree is when the lane will have done all that is in the window.
 	laneFree time.Time
-	// runFree is the same for each run that has its own pace.
-	runFree map[int64]time.Time
+	// runFree and domainFree are the same for each run and domain that has its own pace.
+	runFree     map[int64]time.Time
+	domainFree  map[string]time.Time
+	domainPaces pace.Domains
 
 	batches, recipients int
 	batchesByGroup      []int
 	queuedByRun         map[int64]int
 }
 
-func newFilling(w Window, queued []queuedLoad, now, laneReady time.Time) *filling {
+func newFilling(w Window, queued []queuedLoad, now time.Time, lane Lane, domainPaces pace.Domains) *filling {
 	f := &filling{Window: w, now: now, batchesByGroup: make([]int, w.Groups), queuedByRun: map[int64]int{}, runFree: map[int64]time.Time{}}
+	f.domainPaces, f.domainFree = domainPaces, lane.DomainsReadyAt(domainPaces)
 	for _, load := range queued {
+		f.bookDomain(load.Domain, later(now, f.domainFree[load.Domain]), load.Recipients)
 		f.batches += load.Batches
 		f.recipients += load.Recipients
 		f.batchesByGroup[load.Group%w.Groups] += load.Batches
 		f.queuedByRun[load.RunID] += load.Recipients
 	}
-	f.laneFree = later(now, laneReady).Add(w.Pace.Cost(f.recipients))
+	f.laneFree = later(now, lane.ReadyAt()).Add(w.Pace.Cost(f.recipients))
 	return f
+}
+
+func (f *filling) bookDomain(domain string, start time.Time, recipients int) {
+	if own := f.domainPaces[domain]; !own.Off() {
+		f.domainFree[domain] = start.Add(own.Cost(recipients))
+	}
+}
+
+func (f *filling) readyAt(c candidate) time.Time {
+	return later(f.runFree[c.RunID], f.domainFree[c.Domain])
 }
 
 func later(a, b time.Time) time.Time {
@@ -104,7 +120,8 @@ func (f *filling) choose(candidates []candidate) (chosen []candidate, groups []i
 		}
 		c := candidates[i]
 		candidates = slices.Delete(candidates, i, i+1)
-		start := later(f.laneFree, f.runFree[c.RunID])
+		start := later(f.laneFree, f.readyAt(c))
+		f.bookDomain(c.Domain, start, c.Size)
 		if own := paces[c.RunID]; !own.Off() {
 			f.runFree[c.RunID] = start.Add(own.Cost(c.Size))
 		}
@@ -118,11 +135,11 @@ func (f *filling) choose(candidates []candidate) (chosen []candidate, groups []i
 func (f *filling) next(candidates []candidate) int {
 	soonest, reach := -1, f.now.Add(max(f.Span, f.Horizon))
 	for i, c := range candidates {
-		ready := f.runFree[c.RunID]
+		ready := f.readyAt(c)
 		if !ready.After(f.laneFree) && !ready.After(reach) {
 			return i
 		}
-		if !ready.After(f.now.Add(f.Span)) && (soonest < 0 || ready.Before(f.runFree[candidates[soonest].RunID])) {
+		if !ready.After(f.now.Add(f.Span)) && (soonest < 0 || ready.Before(f.readyAt(candidates[soonest]))) {
 			soonest = i
 		}
 	}

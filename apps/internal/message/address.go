@@ -1,6 +1,7 @@
 package message
 
 import (
+	"cmp"
 	"errors"
 	"net/mail"
 	"strings"
@@ -146,4 +147,14 @@ func parseSender(text string) (string, error) {
 		return string(address), nil
 	}
 	return (&mail.Address{Name: name, Address: string(address)}).String(), nil
+}
+
+// SenderName returns the name in a from_address, or else its domain, or "" if it is malformed.
+func SenderName(from string) string {
+	header, _ := parseSender(from)
+	parsed, err := mail.ParseAddress(header)
+	if err != nil {
+		return ""
+	}
+	return cmp.Or(parsed.Name, Address(parsed.Address).Domain())
 }

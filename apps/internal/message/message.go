@@ -19,12 +19,24 @@ type Content struct {
 	ProviderTemplate  string             `json:"provider_template"`
 	ProviderVariables []string           `json:"provider_variables"`
 	Translations      map[string]Content `json:"translations"`
+	Tracking
+}
+
+// Tracking says whether the provider is to report opens and clicks. Nil leaves that to its own setting.
+type Tracking struct {
+	Opens  *bool `json:"track_opens"`
+	Clicks *bool `json:"track_clicks"`
 }
 
 // Message is content that has been checked and parsed.
 type Message struct {
 	// Locale is empty for the message in the campaign's own columns.
 	Locale string
+	// InKorean chooses the language of what Drumbeat adds.
+	InKorean bool
+	// OneClick asks for the headers of RFC 8058, with each recipient's UnsubscribeURL.
+	OneClick bool
+	Tracking Tracking
 	// From and ReplyTo are ready for a header, or empty.
 	From, ReplyTo       string
 	Subject, Text, HTML Template
@@ -64,9 +76,9 @@ func Compile(content Content) (*Message, error) {
 	for _, column := range content.ProviderVariables {
 		columns.indexOf(column)
 	}
-	m.Columns = columns
+	m.Columns, m.Tracking, m.InKorean = columns, content.Tracking, isKorean("", m.Subject, m.Text)
 	for _, translation := range m.Translations {
-		translation.Columns = columns
+		translation.Columns, translation.Tracking, translation.InKorean = columns, content.Tracking, isKorean(translation.Locale, nil, nil)
 	}
 	return m, nil
 }

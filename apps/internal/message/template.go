@@ -21,7 +21,7 @@ const (
 // Variable is one use of a contact's column.
 type Variable struct {
 	Column string
-	// Index is the column's place in Recipient.Values.
+	// Index is the column's place in Recipient.Values, or -1.
 	Index   int
 	Default string
 	Context Context
@@ -30,7 +30,13 @@ type Variable struct {
 // Value is what the variable stands for in r's message. A default is the
 // author's text, and so is not escaped.
 func (v Variable) Value(r Recipient) string {
-	value := r.Values[v.Index]
+	var value string
+	if v.Index >= 0 {
+		value = r.Values[v.Index]
+	}
+	if v.Column == UnsubscribeURL && r.UnsubscribeURL != "" && strings.TrimSpace(value) == "" {
+		return r.UnsubscribeURL // it has nothing to escape
+	}
 	if v.Default != "" && strings.TrimSpace(value) == "" {
 		return v.Default
 	}

@@ -59,6 +59,9 @@ const (
 	AddressRefused
 )
 
+// MayBeAccepted is false when the recipient certainly got nothing.
+func (v Verdict) MayBeAccepted() bool { return v == Accepted || v == Lost || v == Doubtful }
+
 // Result is the answer for one recipient.
 type Result struct {
 	Verdict Verdict

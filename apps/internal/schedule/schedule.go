@@ -1,5 +1,5 @@
-// Package schedule is the tick: it starts runs that are due, sweeps up lost
-// work, closes runs that are over and asks for snapshots.
+// Package schedule is the tick: it starts runs that are due, sweeps up lost work,
+// applies the brake, closes runs that are over and asks for snapshots.
 package schedule
 
 import (
@@ -40,7 +40,7 @@ func (s *Scheduler) Tick(ctx context.Context) error {
 	}
 	// Finishing comes before starting, so that a run which is over makes no overlap.
 	return errors.Join(append(errs,
-		s.finish(ctx), s.Ledger.StartDue(ctx, occurrences), s.askForSnapshots(ctx), s.Ledger.CountDeadLetters(ctx), s.Ledger.Prune(ctx))...)
+		s.Ledger.Watch(ctx), s.finish(ctx), s.Ledger.StartDue(ctx, occurrences), s.askForSnapshots(ctx), s.Ledger.CountDeadLetters(ctx), s.Ledger.Prune(ctx))...)
 }
 
 func (s *Scheduler) finish(ctx context.Context) error {

@@ -75,7 +75,7 @@ func (t *turn) readAhead(ctx context.Context, c *campaign, size int, paceCost ti
 		defer close(reading.done)
 		var err error
 		if reading.ticket, err = parseBatchTicket(next); err == nil && reading.ticket.RunID == t.ticket.RunID {
-			reading.screened, _ = t.screenInTime(ctx, c, reading.ticket.RunID, reading.ticket.UserIDs)
+			reading.screened, _ = t.screenInTime(ctx, c, reading.ticket.UserIDs)
 		}
 	}()
 }

@@ -19,15 +19,39 @@ const (
 
 func newCallID() string { return strings.ToLower(rand.Text()) }
 
-// call claims as many of the recipients as one call may carry, makes it, and records the answer.
-func (t *turn) call(ctx context.Context, b *ledger.Batch, s *screening) error {
-	now := t.now()
+// callWhenReady makes a call to as many of the recipients as one may carry.
+func (t *turn) callWhenReady(ctx context.Context, b *ledger.Batch, s *screening) error {
 	own, _ := b.Pace() // step has checked it
-	size := min(s.sameLanguage(), t.Provider.CallLimit(), t.Pace.CallLimit(), own.CallLimit(), b.Lane.CallLimit(now))
+	size := min(s.sameLanguage(), t.Provider.CallLimit(), t.Pace.CallLimit(), own.CallLimit(), b.Lane.CallLimit(t.now()))
 	if b.Suspects > 0 {
 		size = min(size, (b.Suspects+1)/2)
 	}
 	call := provider.Call{ID: newCallID(), Message: s.message.For(s.recipients[0].Locale), Recipients: s.recipients[:size]}
+	// Before the wait, so that it costs the pace nothing.
+	if taken, err := t.takeQuota(ctx, s, call); err != nil {
+		t.giveQuotaBack(ctx, s, call, nil) // only the answer may have been lost
+		return t.holdUnreadable(ctx, b, err)
+	} else if !taken {
+		return errAgain
+	}
+	var results []provider.Result
+	defer func() { t.giveQuotaBack(ctx, s, call, results) }()
+	if err := t.Ledger.Clock.Sleep(ctx, b.ReadyAt().Sub(t.now())); err != nil {
+		return err
+	}
+	if !t.hasTime(ctx, time.Time{}) {
+		return errAgain
+	}
+	return t.claimAnd(ctx, b, s, call, func(ctx context.Context) []provider.Result {
+		results = t.Provider.Send(ctx, call)
+		return results
+	})
+}
+
+// claimAnd claims the call's recipients, has send make it, and records the answer.
+func (t *turn) claimAnd(ctx context.Context, b *ledger.Batch, s *screening, call provider.Call, send func(context.Context) []provider.Result) error {
+	now, size := t.now(), len(call.Recipients)
+	own, _ := b.Pace()
 	userIDs := make([]string, size)
 	for i, r := range call.Recipients {
 		userIDs[i] = r.UserID
@@ -42,7 +66,8 @@ func (t *turn) call(ctx context.Context, b *ledger.Batch, s *screening) error {
 	slowerCost := max(cost, own.Cost(size))
 	claimed, err := t.Ledger.Claim(callCtx, b, ledger.Claim{
 		Call:    ledger.Call{ID: call.ID, Account: t.Provider.Account(), At: now},
-		UserIDs: userIDs, Skips: s.skips, Cost: cost, Deadline: now.Add(t.Timeout + min(t.Timeout/2+time.Second, 2*WrapUp)),
+		UserIDs: userIDs, Skips: s.skips, Cost: cost, Domains: t.countByDomain(call.Recipients),
+		Deadline: now.Add(t.Timeout + min(t.Timeout/2+time.Second, 2*WrapUp)),
 	})
 	if errors.Is(err, ledger.ErrOvertaken) {
 		return err
@@ -59,8 +84,7 @@ func (t *turn) call(ctx context.Context, b *ledger.Batch, s *screening) error {
 	if size == len(s.recipients) {
 		t.readAhead(ctx, s.campaign, size, slowerCost)
 	}
-	results := t.Provider.Send(callCtx, call)
-	answer := t.interpret(b, userIDs, results)
+	answer := t.interpret(b, userIDs, send(callCtx))
 	if answer.Reason == "" {
 		t.log.Info("accepted", "call", call.ID, "recipients", size, "took", t.now().Sub(now))
 	} else {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/filter"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 )
@@ -23,6 +25,11 @@ type Plan struct {
 	Languages map[string]*Language
 	// Skipped is by reason, and Empty by column.
 	Skipped, Empty map[string]*Tally
+	// ByDomain counts those at each domain that has a pace.
+	ByDomain map[string]int
+	// With quiet hours, ByZone counts people by their time zone, or under "" if it is not known.
+	ByZone     map[string]*Tally
+	QuietHours filter.QuietHours
 }
 
 // Tally counts people, and names the first few.
@@ -53,13 +60,16 @@ func (s *Sender) Plan(ctx context.Context, definition ledger.Definition, progres
 		return nil, err
 	}
 	p := &Plan{Message: c.message, Languages: map[string]*Language{}, Skipped: map[string]*Tally{}, Empty: map[string]*Tally{}}
+	p.ByDomain, p.ByZone = map[string]int{}, map[string]*Tally{}
+	// Those who would wait are still sent to.
+	p.QuietHours, c.quietHours = c.quietHours, filter.QuietHours{}
 	var userIDs []string
 	screen := func() error {
-		screened, err := s.screenPeople(ctx, c, 0, userIDs)
+		screened, err := s.screenPeople(ctx, c, userIDs)
 		if err != nil {
 			return err
 		}
-		p.add(screened)
+		s.addToPlan(p, screened)
 		progress(p.Audience)
 		userIDs = userIDs[:0]
 		return nil
@@ -78,6 +88,27 @@ func (s *Sender) Plan(ctx context.Context, definition ledger.Definition, progres
 	return p, err
 }
 
+func (s *Sender) addToPlan(p *Plan, screened *screening) {
+	for domain, people := range s.countByDomain(screened.recipients) {
+		p.ByDomain[domain] += people
+	}
+	var link string
+	if s.Links != nil {
+		link = s.Links.URL + consent.LinkPath + "…" // a real one would let whoever reads the plan unsubscribe someone
+	}
+	for i := range screened.recipients {
+		r := &screened.recipients[i]
+		if r.UnsubscribeURL = link; screened.QuietHours == "" {
+			continue
+		}
+		if filter.FindZone(r.Timezone) == nil {
+			r.Timezone = ""
+		}
+		count(p.ByZone, r.Timezone, r.UserID)
+	}
+	p.add(screened)
+}
+
 func (p *Plan) add(s *screening) {
 	for i, id := range s.skips.UserIDs {
 		count(p.Skipped, s.skips.Reasons[i], id)
@@ -91,7 +122,8 @@ func (p *Plan) add(s *screening) {
 		}
 		language.People++
 		for i, value := range r.Values {
-			if strings.TrimSpace(value) == "" && p.Message.For(r.Locale).Uses(i) {
+			filled := r.UnsubscribeURL != "" && p.Message.Columns[i] == message.UnsubscribeURL
+			if strings.TrimSpace(value) == "" && !filled && p.Message.For(r.Locale).Uses(i) {
 				count(p.Empty, p.Message.Columns[i], r.UserID)
 			}
 		}

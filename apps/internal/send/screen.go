@@ -41,7 +41,7 @@ func (t *turn) screen(ctx context.Context, b *ledger.Batch) (*screening, error) 
 	defer cancel()
 	c, err := t.campaign(ctx, b)
 	if err == nil {
-		t.screened, err = t.screenInTime(ctx, c, b.Run.ID, b.Members)
+		t.screened, err = t.screenInTime(ctx, c, b.Members)
 	}
 	return t.screened, err
 }
@@ -57,17 +57,17 @@ func (t *turn) passesWithoutConditions(ctx context.Context, b *ledger.Batch) boo
 	plain := c.Definition
 	plain.OnlyIf, plain.OncePer = "", ""
 	if c, err = t.prepare(ctx, plain); err == nil {
-		_, err = t.screenPeople(ctx, c, b.Run.ID, b.Members)
+		_, err = t.screenPeople(ctx, c, b.Members)
 	}
 	return err == nil
 }
 
 // screenInTime is screenPeople for a call that is soon to be made.
-func (s *Sender) screenInTime(ctx context.Context, c *campaign, runID int64, userIDs []string) (*screening, error) {
+func (s *Sender) screenInTime(ctx context.Context, c *campaign, userIDs []string) (*screening, error) {
 	ctx, cancel := context.WithTimeout(ctx, screeningTimeout)
 	defer cancel()
 	began := s.now()
-	result, err := s.screenPeople(ctx, c, runID, userIDs)
+	result, err := s.screenPeople(ctx, c, userIDs)
 	if err != nil {
 		return nil, err
 	}
@@ -78,10 +78,10 @@ func (s *Sender) screenInTime(ctx context.Context, c *campaign, runID int64, use
 	return result, nil
 }
 
-func (s *Sender) screenPeople(ctx context.Context, c *campaign, runID int64, userIDs []string) (*screening, error) {
+func (s *Sender) screenPeople(ctx context.Context, c *campaign, userIDs []string) (*screening, error) {
 	result := &screening{campaign: c, recipients: make([]message.Recipient, 0, len(userIDs))}
 	userIDs = result.skipWhere(userIDs, "forgotten", ledger.IsForgotten)
-	reached, err := s.Ledger.Reached(ctx, c.Definition, runID, userIDs)
+	reached, err := s.Ledger.Reached(ctx, c.Definition, c.runID, userIDs)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (s *Sender) screenPeople(ctx context.Context, c *campaign, runID int64, use
 		return nil, fmt.Errorf("contacts: %w", err)
 	}
 	result.addContacts(userIDs, contacts)
-	if err := s.filter(ctx, result, runID); err != nil {
+	if err := s.filter(ctx, result, s.Filters); err != nil {
 		return nil, err
 	}
 	if len(c.message.Translations) > 0 {
@@ -138,19 +138,33 @@ func (s *screening) addContacts(userIDs []string, contacts []audience.Contact) {
 		default:
 			mailboxes[mailbox] = struct{}{}
 			s.recipients = append(s.recipients, message.Recipient{
-				UserID: userIDs[i], Address: address, Values: contact.Values, Locale: s.message.For(contact.Locale).Locale,
+				UserID: userIDs[i], Address: address, Values: contact.Values, Timezone: contact.Timezone, Locale: s.message.For(contact.Locale).Locale,
 			})
 		}
 	}
 }
 
-func (s *Sender) filter(ctx context.Context, result *screening, runID int64) error {
-	for _, f := range s.Filters {
-		decisions, err := f.Apply(ctx, filter.Batch{RunID: runID, Topic: result.Topic, Recipients: result.recipients})
+// filter gives the recipients their pseudonyms, judges them, and gives those who pass their links.
+func (s *Sender) filter(ctx context.Context, result *screening, filters []filter.Filter) error {
+	pseudonyms, err := s.Consent.Pseudonyms(ctx)
+	if err != nil {
+		return err
+	}
+	for i := range result.recipients {
+		r := &result.recipients[i]
+		if r.Mailbox = pseudonyms.OfMailbox(r.Address); r.UserID != "" {
+			r.Person = pseudonyms.OfUser(r.UserID)
+		}
+	}
+	for i := 0; i < len(filters) && len(result.recipients) > 0; i++ {
+		decisions, err := filters[i].Apply(ctx, result.batchOf(result.recipients))
 		if err != nil {
 			return err
 		}
 		result.apply(decisions, s.now())
+	}
+	if result.linker != nil {
+		result.linker.Fill(result.message, result.recipients)
 	}
 	return nil
 }
@@ -170,7 +184,7 @@ func (s *screening) apply(decisions []filter.Decision, now time.Time) {
 		case decision.Skip != "":
 			s.skips.Add(r.UserID, decision.Skip)
 		case decision.NotBefore.After(now):
-			s.keepWaiting(r.UserID, decision.NotBefore)
+			s.keepWaiting(r.UserID, decision)
 		default:
 			kept = append(kept, r)
 		}
@@ -178,10 +192,10 @@ func (s *screening) apply(decisions []filter.Decision, now time.Time) {
 	s.recipients = kept
 }
 
-func (s *screening) keepWaiting(userID string, until time.Time) {
-	i := slices.IndexFunc(s.waiting, func(p ledger.Part) bool { return p.NotBefore.Equal(until) })
+func (s *screening) keepWaiting(userID string, d filter.Decision) {
+	i := slices.IndexFunc(s.waiting, func(p ledger.Part) bool { return p.NotBefore.Equal(d.NotBefore) && p.Reason == d.Wait })
 	if i < 0 {
-		i, s.waiting = len(s.waiting), append(s.waiting, ledger.Part{State: ledger.Waiting, NotBefore: until})
+		i, s.waiting = len(s.waiting), append(s.waiting, ledger.Part{State: ledger.Waiting, NotBefore: d.NotBefore, Reason: d.Wait})
 	}
 	s.waiting[i].UserIDs = append(s.waiting[i].UserIDs, userID)
 }

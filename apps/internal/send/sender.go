@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/filter"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
@@ -31,7 +32,12 @@ const (
 type Sender struct {
 	Ledger   *ledger.Ledger
 	Audience *audience.Source
-	Filters  []filter.Filter
+	Consent  *consent.Store
+	// Links is nil when the gateway has no address.
+	Links   *consent.Links
+	Filters []filter.Filter
+	// Quota, if set, is also among the Filters.
+	Quota    filter.Quota
 	Provider provider.Provider
 	Pace     pace.Pace
 	// Timeout bounds one call.
@@ -132,6 +138,11 @@ func (t *turn) step(ctx context.Context, b *ledger.Batch) error {
 	case inDoubt:
 		return t.resolveDoubt(ctx, b)
 	}
+	if others, err := t.keepsOthersWaiting(ctx, b); err != nil {
+		return err
+	} else if others {
+		return t.giveBack(ctx, b, "its domain's pace leaves the lane to others")
+	}
 	if wait := b.ReadyAt().Sub(now) - t.lead(); wait > 0 {
 		return again(t.Ledger.Clock.Sleep(ctx, wait))
 	}
@@ -180,19 +191,26 @@ func (t *turn) screenAndCall(ctx context.Context, b *ledger.Batch) error {
 	case audience.IsFault(err):
 		t.log.Warn("run paused", "error", err)
 		return again(t.Ledger.PauseForFault(ctx, b, err.Error()))
-	case err != nil && ctx.Err() == nil:
-		t.log.Warn("lane held", "error", err)
-		return again(t.Ledger.Hold(ctx, b.Run.Lane, ledger.Hold{Kind: ledger.HoldUnreadable, Reason: err.Error(), Until: t.now().Add(unreadableWait)}))
 	case err != nil:
+		return t.holdUnreadable(ctx, b, err)
+	}
+	waiting := s.waiting
+	if len(waiting) == 0 {
+		if waiting, err = t.beyondDomainPaces(ctx, b, s); err != nil {
+			return err
+		}
+	}
+	if len(s.recipients) == 0 || len(waiting) > 0 {
+		return again(t.Ledger.SetAside(ctx, b, s.skips, waiting))
+	}
+	return t.callWhenReady(ctx, b, s)
+}
+
+// holdUnreadable is how a filter fails closed.
+func (t *turn) holdUnreadable(ctx context.Context, b *ledger.Batch, err error) error {
+	if ctx.Err() != nil {
 		return err
-	case len(s.recipients) == 0 || len(s.waiting) > 0:
-		return again(t.Ledger.SetAside(ctx, b, s.skips, s.waiting))
 	}
-	if err := t.Ledger.Clock.Sleep(ctx, b.ReadyAt().Sub(t.now())); err != nil {
-		return err
-	}
-	if !t.hasTime(ctx, time.Time{}) {
-		return errAgain
-	}
-	return t.call(ctx, b, s)
+	t.log.Warn("lane held", "error", err)
+	return again(t.Ledger.Hold(ctx, b.Run.Lane, ledger.Hold{Kind: ledger.HoldUnreadable, Reason: err.Error(), Until: t.now().Add(unreadableWait)}))
 }

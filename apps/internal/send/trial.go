@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/filter"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
@@ -24,7 +25,7 @@ type Trial struct {
 
 // Try sends a campaign's real message to one address, and records nothing. It returns the message that was sent.
 func (s *Sender) Try(ctx context.Context, definition ledger.Definition, trial Trial) (*message.Message, error) {
-	c, err := s.prepare(ctx, definition)
+	c, err := s.prepareToSend(ctx, definition, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -33,8 +34,14 @@ func (s *Sender) Try(ctx context.Context, definition ledger.Definition, trial Tr
 		return nil, err
 	}
 	content := c.message.For(cmp.Or(trial.Locale, contact.Locale))
-	screened := &screening{campaign: c, recipients: []message.Recipient{{UserID: trial.As, Address: trial.To, Values: contact.Values, Locale: content.Locale}}}
-	if err := s.filter(ctx, screened, 0); err != nil {
+	// It has no user ID, so that its link unsubscribes the tester's mailbox and nobody else.
+	screened := &screening{campaign: c, recipients: []message.Recipient{{Address: trial.To, Values: contact.Values, Locale: content.Locale}}}
+	c.quietHours = filter.QuietHours{}
+	filters := slices.DeleteFunc(slices.Clone(s.Filters), func(f filter.Filter) bool {
+		_, counts := f.(filter.Quota)
+		return counts
+	})
+	if err := s.filter(ctx, screened, filters); err != nil {
 		return nil, err
 	}
 	if len(screened.skips.Reasons) > 0 {

@@ -10,6 +10,7 @@ package testsite
 
 import (
 	"bytes"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -42,9 +43,10 @@ type Site struct {
 
 // Process is one start of Drumbeat, with queues of its own.
 type Process struct {
-	App    *app.App
-	Steps  *app.Steps
-	Queues app.MemoryQueues
+	App     *app.App
+	Steps   *app.Steps
+	Queues  app.MemoryQueues
+	Gateway http.Handler
 }
 
 // New returns a migrated site with an empty users table. Settings are written without DRUMBEAT_.
@@ -101,7 +103,7 @@ func (s *Site) NewProcess(options app.Options) *Process {
 	a, err := app.Open(s.T.Context(), options)
 	s.Check(err)
 	s.T.Cleanup(a.Close)
-	p := &Process{App: a, Queues: a.MemoryQueues()}
+	p := &Process{App: a, Queues: a.MemoryQueues(), Gateway: a.Gateway()}
 	p.Steps, err = a.Steps(s.T.Context(), p.Queues.Platform())
 	s.Check(err)
 	return p

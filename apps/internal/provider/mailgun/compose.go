@@ -2,6 +2,7 @@ package mailgun
 
 import (
 	"encoding/base64"
+	"errors"
 	"net/mail"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ func (p *Provider) compose(call provider.Call) (*mailgungo.Message, *variables, 
 	content := call.Message
 	v := &variables{placeholders: map[any]string{}}
 	if content.ProviderTemplate != "" {
-		v.offerColumns(content.Columns)
+		v.offerColumns(content)
 	}
 	m := mailgungo.NewMessage(sender(content.From), v.subject(content.Subject, call.Recipients), v.translate(content.Text), addressList(call.Recipients))
 	m.SetHTML(v.translate(content.HTML))
@@ -27,7 +28,18 @@ func (p *Provider) compose(call provider.Call) (*mailgungo.Message, *variables, 
 		m.SetReplyTo(v.protect(content.ReplyTo))
 	}
 	m.AddHeader("Message-Id", "<"+p.messageID(call.ID)+">")
-	return m, v, m.AddVariable(marker, call.ID)
+	if content.OneClick {
+		// RFC 8058 section 3.1.
+		m.AddHeader("List-Unsubscribe", "<"+v.placeholder(message.OwnLink, message.OwnLink.Value)+">")
+		m.AddHeader("List-Unsubscribe-Post", "List-Unsubscribe=One-Click")
+	}
+	if opens := content.Tracking.Opens; opens != nil {
+		m.SetTrackingOpens(*opens)
+	}
+	if clicks := content.Tracking.Clicks; clicks != nil {
+		m.SetTrackingClicks(*clicks)
+	}
+	return m, v, errors.Join(m.AddVariable(marker, call.ID), m.AddVariable(personMarker, v.person()))
 }
 
 // addressList is one field for all, as a field for each costs a multipart part. No address holds a comma.

@@ -1,6 +1,7 @@
 package mailgun
 
 import (
+	"encoding/base64"
 	"regexp"
 	"slices"
 	"strconv"
@@ -32,13 +33,27 @@ func (v *variables) add(name string, value func(message.Recipient) string) (adde
 
 // offerColumns gives a stored template each column as plain text and, as
 // NAME_html, escaped. It comes first, so that these names are the columns' own.
-func (v *variables) offerColumns(columns []string) {
-	for i, column := range columns {
-		v.add(column, message.Variable{Index: i, Context: message.InHeader}.Value)
+func (v *variables) offerColumns(content *message.Message) {
+	for i, column := range content.Columns {
+		v.add(column, message.Variable{Column: column, Index: i, Context: message.InHeader}.Value)
 	}
-	for i, column := range columns {
-		v.add(column+"_html", message.Variable{Index: i, Context: message.InHTML}.Value)
+	for i, column := range content.Columns {
+		v.add(column+"_html", message.Variable{Column: column, Index: i, Context: message.InHTML}.Value)
 	}
+	if content.OneClick {
+		v.add(message.UnsubscribeURL, message.OwnLink.Value)
+	}
+}
+
+// person returns the text that Mailgun replaces with the recipient's pseudonym, which comes back in their events.
+func (v *variables) person() string {
+	var all strings.Builder // spares an allocation for each recipient
+	return v.placeholder(personMarker, func(r message.Recipient) string {
+		var encoded [22]byte
+		base64.RawURLEncoding.Encode(encoded[:], r.Person[:])
+		all.Write(encoded[:])
+		return all.String()[all.Len()-len(encoded):]
+	})
 }
 
 // placeholder returns the text that Mailgun replaces with value. Equal keys share a variable.

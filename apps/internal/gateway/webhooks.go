@@ -1,0 +1,56 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+// webhook answers 200 only once an event is stored. Mailgun posts again after any refusal but 406, so a wrong key can be mended in time.
+func (g *Gateway) webhook(name string, read provider.WebhookReader) endpoint {
+	var warnedAt atomic.Int64
+	return func(_ http.ResponseWriter, r *http.Request, body []byte) error {
+		now := g.Ledger.Clock.Now()
+		feedback, err := read(r.Header, body)
+		var refused refusal
+		switch {
+		case errors.Is(err, provider.ErrUnsigned):
+			refused = refusal{http.StatusUnauthorized, err.Error()}
+		case err != nil:
+			refused = refusal{http.StatusBadRequest, err.Error()}
+		case now.Sub(feedback.SignedAt).Abs() > ledger.SignatureLife:
+			refused = refusal{http.StatusNotAcceptable, "the signature was made over a day from now"}
+		default:
+			return g.hear(r.Context(), feedback)
+		}
+		if minute := now.Unix() / 60; warnedAt.Swap(minute) != minute {
+			g.Log.Warn("refused a post to a webhook; if it was the provider's, check the signing key", "webhook", name, "error", refused.why)
+		}
+		return refused
+	}
+}
+
+func (g *Gateway) hear(ctx context.Context, f provider.Feedback) error {
+	news := ledger.News{Signature: f.Signature, SignedAt: f.SignedAt, CallID: f.CallID, Who: f.Person, Fate: f.Fate}
+	pseudonyms, err := g.Consent.Pseudonyms(ctx)
+	if err != nil {
+		return err
+	}
+	if f.Person == (message.Pseudonym{}) {
+		news.Who = pseudonyms.OfMailbox(f.Address)
+	}
+	if f.Suppress == "" || f.Address == "" {
+		return g.Ledger.Hear(ctx, news, nil)
+	}
+	return g.Ledger.Hear(ctx, news, func(tx postgres.Querier) error {
+		_, err := g.Consent.Suppress(ctx, tx, consent.Suppressed{Address: f.Address, Reason: f.Suppress, Source: "webhook", Detail: f.Detail, Person: f.Person})
+		return err
+	})
+}

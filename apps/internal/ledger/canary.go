@@ -1,0 +1,70 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
+)
+
+// afterCanary is the not_before of everyone outside a canary's sample, until it passes.
+var afterCanary = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+const canarySentSQL = `
+	UPDATE drumbeat.runs r SET canary = 'waiting', canary_sent_at = $1
+	WHERE finished_at IS NULL AND state = 'sending' AND canary = 'sending' AND NOT EXISTS (
+		SELECT FROM drumbeat.batches WHERE run_id = r.id AND state IN ('waiting', 'queued', 'sending') AND not_before < $2)`
+
+// A run whose canary was silent, and that is sending, has been resumed by a person.
+const dueCanariesSQL = `
+	SELECT r.id, r.campaign, r.lane, r.canary = 'silent', r.canary_sent_at, t.sent, ` + deliveryColumns + `
+	FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id JOIN drumbeat.run_delivery d ON d.run_id = r.id, drumbeat.tally(r.id) t
+	WHERE r.finished_at IS NULL AND r.state = 'sending' AND $2::bigint IN (0, r.id)
+		AND (r.canary = 'silent' OR r.canary = 'waiting' AND r.canary_sent_at + c.canary_wait <= $1) AND t.pending > 0`
+
+type canary struct {
+	Run
+	Approved bool
+	SentAt   time.Time
+	Sent     int64
+	Delivery
+}
+
+func (l *Ledger) followCanaries(ctx context.Context) error {
+	now := l.Clock.Now()
+	if _, err := l.Pool.Exec(ctx, canarySentSQL, now, afterCanary); err != nil {
+		return err
+	}
+	due, err := collect[canary](l.Pool.Query(ctx, dueCanariesSQL, now, 0))
+	for i := 0; err == nil && i < len(due); i++ {
+		err = l.steer(ctx, due[i].Run, func(tx pgx.Tx, _ RunState) error {
+			// Again, now that no other tick can act on it.
+			still, err := collect[canary](tx.Query(ctx, dueCanariesSQL, now, due[i].ID))
+			if err != nil || len(still) == 0 {
+				return err
+			}
+			return l.judgeCanary(ctx, tx, still[0])
+		})
+	}
+	return err
+}
+
+// judgeCanary leaves the rates to the brake, which has just looked at them.
+func (l *Ledger) judgeCanary(ctx context.Context, tx pgx.Tx, c canary) error {
+	// An unsubscribe comes by the link, and so does not show that bounces would be heard of.
+	if silent := (c.Delivery == Delivery{Unsubscribed: c.Unsubscribed}); silent && !c.Approved {
+		why := "its canary, of " + People(c.Sent) + ", has had no delivery event, so its bounces and complaints are not known"
+		return l.pauseForPerson(ctx, tx, c.Run, `canary = 'silent'`, why, silentCanaryNotice(c.Run, why))
+	}
+	_, err := tx.Exec(ctx, `
+		WITH run AS (UPDATE drumbeat.runs SET canary = NULL WHERE id = $1)
+		UPDATE drumbeat.batches SET not_before = $2, reason = NULL WHERE run_id = $1 AND state = 'waiting' AND not_before = $3`,
+		c.ID, l.Clock.Now(), afterCanary)
+	if err != nil || c.Approved {
+		return err
+	}
+	return errors.Join(l.note(ctx, tx, c.Run, "canary passed", c.SentAt, canaryFigures(c)), outbox.Add(ctx, tx, outbox.ToSlack, passedCanaryNotice(c)))
+}

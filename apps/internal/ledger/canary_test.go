@@ -1,0 +1,139 @@
+package ledger_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testenv"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
+)
+
+// afterItsCanary is a run to 400, whose canary of 40 has gone and has 10 minutes to wait.
+func afterItsCanary(t *testing.T) *testsite.Site {
+	t.Parallel()
+	site := testsite.New(t, testsite.WithGateway("BATCH_SIZE=100")...)
+	site.AddUsers(400)
+	site.AddCampaign("sale", testsite.Columns{"canary": 40, "canary_wait": "10 minutes"})
+	site.RunFor(time.Second)
+	site.WantCounts("sale", "sending sent=40 pending=360")
+	return site
+}
+
+func resume(site *testsite.Site, campaign string) {
+	site.T.Helper()
+	_, err := site.App.Ledger.Resume(site.T.Context(), site.RunOf(campaign), false)
+	site.Check(err)
+}
+
+func TestACanaryIsARandomSampleAndTheRestFollowAfterItsWait(t *testing.T) {
+	site := afterItsCanary(t)
+	// A fair sample fails this once in 10^11.
+	if spread := site.Text(`SELECT min(user_id::int) <= 200 AND max(user_id::int) > 200 FROM drumbeat.outcomes(1) WHERE outcome = 'sent'`); spread != "true" {
+		t.Error("the sample is from one half of the audience")
+	}
+	site.Report("delivered", site.Box.Messages()...)
+	site.Report("bounced", site.Box.Messages()[:ledger.BrakeEvents-1]...)
+	site.Clock.Advance(9 * time.Minute)
+	site.RunFor(time.Second)
+	site.WantCounts("sale", "sending sent=40 pending=360")
+	if detail := site.Detail("sale"); !strings.Contains(detail, "wait until 2027-01-05 09:10:0") {
+		t.Errorf("the detail is %q", detail)
+	}
+	site.Run()
+	site.WantOneCopyEach(400)
+	site.WantSlack("has passed its canary", "of 40 sent, 40 delivered, 4 bounced")
+	site.WantSlack("is done", "So far: 40 delivered, 4 bounced")
+}
+
+func TestACanaryWithNoEventsWaitsForAPerson(t *testing.T) {
+	site := afterItsCanary(t)
+	site.OneClick(site.Box.Messages()[0].To)
+	site.Run()
+	site.WantCounts("sale", "paused sent=40 pending=360")
+	site.WantSlack("has had no delivery event", "drumbeat resume --run 1")
+
+	// Neither time, nor a late event, nor switching the campaign off and on is a person's word.
+	site.Report("delivered", site.Box.Messages()[0])
+	for _, enabled := range []bool{false, true} {
+		site.Exec(`UPDATE drumbeat.campaigns SET enabled = $1`, enabled)
+		site.RunFor(time.Minute)
+	}
+	site.WantCounts("sale", "paused sent=40 pending=360")
+	resume(site, "sale")
+	site.Run()
+	site.WantOneCopyEach(400)
+}
+
+func TestABadCanaryStopsTheRun(t *testing.T) {
+	site := afterItsCanary(t)
+	site.Clock.Advance(11 * time.Minute)
+	site.Report("bounced", site.Box.Messages()[:8]...)
+	site.Run()
+	site.WantCounts("sale", "paused sent=40 pending=360")
+	site.WantSlack("paused by the brake", "max_bounce_percent", "Of 40 sent, 8 bounced (20.00%; the limit is 5%)")
+	site.Check(site.App.Ledger.Cancel(t.Context(), site.RunOf("sale")))
+	site.Run()
+	site.WantCounts("sale", "cancelled sent=40 skipped=360")
+}
+
+func TestTheBrakeActsAtAnyPointAndAfterAResumeOnlyOnNewHarm(t *testing.T) {
+	t.Parallel()
+	site := testsite.New(t, testsite.WithGateway("BATCH_SIZE=100")...)
+	site.AddUsers(500)
+	site.AddCampaign("sale", testsite.Columns{"max_complaint_percent": 3})
+	sendUpTo := func(n int) { site.RunUntil(func() bool { return site.Box.Delivered() >= n }) }
+	sendUpTo(200)
+	site.Report("complained", site.Box.Messages()[:6]...)
+	site.Tick()
+	site.WantCounts("sale", "sending sent=200 pending=300")
+	site.Report("complained", site.Box.Messages()[6])
+	site.Run()
+	site.WantCounts("sale", "paused sent=200 pending=300")
+	site.WantSlack("max_complaint_percent", "7 complained (3.50%; the limit is 3%)")
+
+	site.Report("complained", site.Box.Messages()[7:20]...) // while it is paused
+	resume(site, "sale")
+	sendUpTo(300)
+	site.Report("complained", site.Box.Messages()[200:205]...)
+	site.Run()
+	site.WantCounts("sale", "paused sent=300 pending=200")
+
+	site.Exec(`UPDATE drumbeat.campaigns SET max_complaint_percent = 100`)
+	resume(site, "sale")
+	sendUpTo(400)
+	site.Report("complained", site.Box.Messages()[300:350]...)
+	site.Run()
+	site.WantOneCopyEach(500)
+}
+
+func TestACanaryAsLargeAsTheAudienceIsNoWait(t *testing.T) {
+	t.Parallel()
+	site := testsite.New(t)
+	site.AddUsers(3)
+	site.Mail("small", testsite.Columns{"canary": 3})
+	site.WantCounts("small", "done sent=3")
+}
+
+func TestARunBegunAtVersion4EndsAfterTheUpgrade(t *testing.T) {
+	t.Parallel()
+	url := testenv.Database(t)
+	old := testsite.Connect(t, url, nil)
+	old.Exec(ledger.MigrationScript(4))
+	old.Exec(`
+		INSERT INTO drumbeat.campaigns (name, topic, audience_sql, from_address, subject, text_body)
+		VALUES ('old', 'news', 'SELECT id FROM users', 'a@example.com', 'Old', 'Hi {{ name }}');
+		INSERT INTO drumbeat.runs (campaign_id, campaign, lane, scheduled_for, state, definition, audience, started_at)
+		SELECT id, name, 'email', '2027-01-05 08:59Z', 'sending', drumbeat.definition(c), 4, '2027-01-05 08:59Z' FROM drumbeat.campaigns c;
+		INSERT INTO drumbeat.batches (run_id, state, reason, size, low_id, high_id, user_ids) VALUES
+			(1, 'sent', 'accepted', 2, drumbeat.sort_key('1'), drumbeat.sort_key('2'), '{1,2}'),
+			(1, 'waiting', NULL, 2, drumbeat.sort_key('3'), drumbeat.sort_key('4'), '{3,4}')`)
+	site := testsite.NewAt(t, url, testsite.WithGateway()...)
+	site.AddUsers(4)
+	site.Run()
+	site.WantCounts("old", "done sent=4")
+	site.WantOneCopyEach(2)
+	site.OneClick("user3@example.com")
+	site.WantDelivery("old", "unsubscribed=1")
+}

@@ -1,0 +1,54 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
+)
+
+// domainCall is an entry of lanes.domain_calls. Its cost is worked out when it is read, so a new pace takes effect at once.
+type domainCall struct {
+	At   time.Time `json:"at"`
+	Size int       `json:"size"`
+}
+
+func (lane Lane) domainCalls() (calls map[string]domainCall) {
+	_ = json.Unmarshal([]byte(lane.domainCallsJSON), &calls) // only this package writes it
+	return calls
+}
+
+// DomainsReadyAt returns when the next call to each domain may start. One that is left out may be called now.
+func (lane Lane) DomainsReadyAt(paces pace.Domains) map[string]time.Time {
+	if len(paces) == 0 {
+		return nil
+	}
+	ready := map[string]time.Time{}
+	for domain, call := range lane.domainCalls() {
+		ready[domain] = call.At.Add(paces[domain].Cost(call.Size))
+	}
+	return ready
+}
+
+// newDomainCalls returns what a claim adds to lanes.domain_calls, or nil.
+func newDomainCalls(c Claim) *string {
+	if len(c.Domains) == 0 {
+		return nil
+	}
+	calls := map[string]domainCall{}
+	for domain, size := range c.Domains {
+		calls[domain] = domainCall{At: c.Call.At, Size: size}
+	}
+	encoded, _ := json.Marshal(calls) // numbers and a present time always encode
+	return new(string(encoded))
+}
+
+// QueuedBeside returns the domains of the lane's other queued batches, with ""
+// for those that wait for nothing: neither a domain's pace nor their campaign's.
+func (l *Ledger) QueuedBeside(ctx context.Context, b *Batch) ([]string, error) {
+	return column[string](l.Pool.Query(ctx, `
+		SELECT DISTINCT b.domain FROM drumbeat.batches b JOIN drumbeat.runs r ON r.id = b.run_id
+		WHERE b.due_at IS NOT NULL AND b.state = 'queued' AND b.id <> $1 AND r.lane = $2 AND r.state = 'sending'
+			AND (b.domain <> '' OR r.seconds_each = 0)`, b.ID, b.Run.Lane))
+}

@@ -1,0 +1,138 @@
+package ledger
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
+)
+
+const (
+	// SignatureLife is how far from now a webhook's signature may have been made. Mailgun retries for eight hours.
+	SignatureLife = 24 * time.Hour
+	// With 256 shards, a row has about 20 signatures at 200 a second, and stays under a page at 2,000.
+	signaturePeriod = 30 * time.Second
+)
+
+// Delivery is a row of the view run_delivery: how many of a run's people met each fate.
+type Delivery struct {
+	Delivered    int64 `json:"delivered"`
+	Bounced      int64 `json:"bounced"`
+	Undelivered  int64 `json:"undelivered"`
+	Complained   int64 `json:"complained"`
+	Unsubscribed int64 `json:"unsubscribed"`
+	Opened       int64 `json:"opened"`
+	Clicked      int64 `json:"clicked"`
+}
+
+const deliveryColumns = `delivered, bounced, undelivered, complained, unsubscribed, opened, clicked`
+
+// News is a provider's signed word on one message.
+type News struct {
+	Signature []byte
+	SignedAt  time.Time
+	CallID    string
+	// Who is a person's pseudonym, or else their mailbox's.
+	Who  message.Pseudonym
+	Fate message.Fate
+}
+
+func markOf(who message.Pseudonym, fate message.Fate) int64 {
+	return int64(binary.BigEndian.Uint64(who[:])>>4<<3) | int64(fate)
+}
+
+// markSQL stores the mark $1 for the run that a query named run gives, and counts it if it is new.
+const markSQL = `
+	marked AS (
+		INSERT INTO drumbeat.fates AS f (run_id, shard, marks)
+		SELECT r.id, drumbeat.shard_of($1, r.audience), ARRAY[$1::bigint]
+		FROM run JOIN drumbeat.runs r USING (id) LEFT JOIN drumbeat.campaigns c ON c.id = r.campaign_id
+		WHERE NOT r.pruned AND r.audience > 0 AND CASE $1 & 7 WHEN 0 THEN false WHEN 6 THEN c.track_opens WHEN 7 THEN c.track_clicks ELSE true END
+		ON CONFLICT (run_id, shard) DO UPDATE SET marks = f.marks || $1 WHERE $1 <> ALL (f.marks)
+		RETURNING run_id, shard
+	), counted AS (
+		INSERT INTO drumbeat.fate_counts AS c (run_id, fate, slot, people) SELECT run_id, $1 & 7, shard % 16, 1 FROM marked
+		ON CONFLICT (run_id, fate, slot) DO UPDATE SET people = c.people + 1)`
+
+const hearSQL = `
+	WITH fresh AS (
+		INSERT INTO drumbeat.signatures AS s (made_at, shard, seen) VALUES ($2, $3, ARRAY[$4::bigint])
+		ON CONFLICT (made_at, shard) DO UPDATE SET seen = s.seen || $4 WHERE $4 <> ALL (s.seen)
+		RETURNING shard
+	), run AS (
+		SELECT (SELECT run_id FROM drumbeat.batches WHERE call_id = $5 LIMIT 1) AS id FROM fresh
+	),` + markSQL + `
+	SELECT shard FROM fresh`
+
+// Hear stores news, unless its signature has been used before: Mailgun's does not
+// cover the body. also may be nil, and is otherwise done in the same transaction.
+func (l *Ledger) Hear(ctx context.Context, n News, also func(postgres.Querier) error) (err error) {
+	store := func(db postgres.RowQuerier) error {
+		return db.QueryRow(ctx, hearSQL, markOf(n.Who, n.Fate),
+			n.SignedAt.Truncate(signaturePeriod), int16(n.Signature[8]), int64(binary.BigEndian.Uint64(n.Signature)), n.CallID).Scan(nil)
+	}
+	if also == nil {
+		err = store(l.often())
+	} else {
+		err = l.inTx(ctx, func(tx pgx.Tx) error {
+			if err := store(tx); err != nil {
+				return err
+			}
+			return also(tx)
+		})
+	}
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return fmt.Errorf("store a delivery event: %w", err)
+	}
+	return nil
+}
+
+// Mark notes a fate that Drumbeat has seen for itself. It counts once for a person and a run.
+func (l *Ledger) Mark(ctx context.Context, runID int64, who message.Pseudonym, fate message.Fate) error {
+	_, err := l.Pool.Exec(ctx, `WITH run AS (SELECT $2::bigint AS id),`+markSQL+` SELECT`, markOf(who, fate), runID)
+	return err
+}
+
+// ofPeopleSQL matches the rows, f, that could have a mark of those in $1, which are marks without a fate.
+const ofPeopleSQL = `(f.run_id, f.shard) IN (
+	SELECT r.id, drumbeat.shard_of(who, r.audience) FROM drumbeat.runs r, unnest($1::bigint[]) who WHERE NOT r.pruned AND r.audience > 0)`
+
+func bareMarks(pseudonyms []message.Pseudonym) (marks []int64) {
+	for _, who := range pseudonyms {
+		marks = append(marks, markOf(who, 0))
+	}
+	return marks
+}
+
+// FatesOf returns what became of one person's messages, by run, given all their pseudonyms.
+func (l *Ledger) FatesOf(ctx context.Context, pseudonyms ...message.Pseudonym) (map[int64][]message.Fate, error) {
+	byRun := map[int64][]message.Fate{}
+	var runID int64
+	var fate message.Fate
+	rows, _ := l.Pool.Query(ctx, `SELECT DISTINCT run_id, mark & 7 FROM drumbeat.fates f, unnest(marks) mark
+		WHERE `+ofPeopleSQL+` AND mark >> 3 << 3 = ANY ($1) ORDER BY 2`, bareMarks(pseudonyms))
+	_, err := pgx.ForEachRow(rows, []any{&runID, &fate}, func() error {
+		byRun[runID] = append(byRun[runID], fate)
+		return nil
+	})
+	return byRun, err
+}
+
+// ForgetFates removes a person's marks, and leaves the counts.
+func (l *Ledger) ForgetFates(ctx context.Context, pseudonyms ...message.Pseudonym) error {
+	_, err := l.Pool.Exec(ctx, `UPDATE drumbeat.fates f SET marks = ARRAY(SELECT mark FROM unnest(marks) mark WHERE mark >> 3 << 3 <> ALL ($1))
+		WHERE `+ofPeopleSQL, bareMarks(pseudonyms))
+	return err
+}
+
+// dropOldSignatures keeps them an hour longer than they are believed, for clocks that differ.
+func (l *Ledger) dropOldSignatures(ctx context.Context) error {
+	_, err := l.Pool.Exec(ctx, `DELETE FROM drumbeat.signatures WHERE made_at < $1`, l.Clock.Now().Add(-SignatureLife-time.Hour))
+	return err
+}

@@ -1,0 +1,57 @@
+package pace
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"golang.org/x/net/idna"
+)
+
+const maxDomains = 100
+
+// Domains is the pace of each recipient domain that has one, by its name in lower case and Punycode.
+type Domains map[string]Pace
+
+var hostName = regexp.MustCompile(`^[a-z0-9-]+(\.[a-z0-9-]+)*$`)
+
+// ParseDomains reads "naver.com=600/1m, daum.net=100/10s". An empty text, or off, gives none.
+func ParseDomains(text string) (Domains, error) {
+	if strings.EqualFold(strings.TrimSpace(text), "off") {
+		return nil, nil
+	}
+	domains := Domains{}
+	for entry := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ';' || r == '\n' }) {
+		if strings.TrimSpace(entry) == "" {
+			continue
+		}
+		typed, rate, paired := strings.Cut(entry, "=")
+		domain, err := idna.Lookup.ToASCII(strings.Trim(strings.TrimSpace(typed), "@*."))
+		if !paired || err != nil || !hostName.MatchString(domain) {
+			return nil, fmt.Errorf("%.80q is not a domain and its pace; write naver.com=600/1m, with commas between several", strings.TrimSpace(entry))
+		}
+		if _, twice := domains[domain]; twice {
+			return nil, fmt.Errorf("%s is there twice; keep one", domain)
+		}
+		if domains[domain], err = Parse(rate); err != nil {
+			return nil, fmt.Errorf("%s: %w", domain, err)
+		}
+		if len(domains) > maxDomains {
+			return nil, errors.New("it names over 100 domains; keep those that need a pace")
+		}
+	}
+	return domains, nil
+}
+
+// Covering returns the narrowest entry that a domain falls under, or "" if that has no limit or there is none.
+func (d Domains) Covering(domain string) string {
+	for ; domain != ""; _, domain, _ = strings.Cut(domain, ".") {
+		if pace, listed := d[domain]; listed && pace.Off() {
+			return ""
+		} else if listed {
+			return domain
+		}
+	}
+	return ""
+}
