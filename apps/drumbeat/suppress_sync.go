@@ -26,7 +26,7 @@ It removes nothing, and changes nothing at Mailgun. It needs an account key.`,
 }
 
 func (c *cli) syncSuppressions(ctx context.Context, a *app.App, _ []string) error {
-	suppressor, err := a.Suppressor()
+	suppressor, err := a.Suppressor(ctx)
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ apply. Its unsubscribe link is for that address, and never for the user of --as.
 }
 
 func (c *cli) test(ctx context.Context, a *app.App, name string, trial send.Trial) error {
-	if err := errors.Join(a.Settings.RequireProvider(), a.Ledger.CheckDeployment(ctx)); err != nil {
+	if err := errors.Join(a.Settings.RequireProvider("email"), a.Ledger.CheckDeployment(ctx)); err != nil {
 		return err
 	}
 	campaign, err := a.Ledger.Campaign(ctx, name)

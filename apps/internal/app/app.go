@@ -48,6 +48,7 @@ type App struct {
 	Pace     pace.Pace
 
 	rules
+	providers providers
 	aws       *awsAccount
 	redis     *redis.Client
 	transport http.RoundTripper
@@ -117,6 +118,7 @@ func (a *App) Close() {
 	if a.redis != nil {
 		_ = a.redis.Close() // nothing is buffered
 	}
+	a.providers.close()
 	a.httpClient().CloseIdleConnections()
 }
 

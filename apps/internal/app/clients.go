@@ -22,7 +22,7 @@ func newTransport() *http.Transport {
 		Protocols:           &protocols,
 		TLSHandshakeTimeout: 10 * time.Second,
 		IdleConnTimeout:     30 * time.Second,
-		MaxIdleConnsPerHost: 64,
+		MaxIdleConnsPerHost: 256,
 	}
 }
 

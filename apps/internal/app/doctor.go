@@ -148,16 +148,20 @@ func (a *App) checkRedis(ctx context.Context) (Grade, string, error) {
 	return Good, fmt.Sprintf("domains in %s: %d", filter.RedisKey, domains), err
 }
 
-func (a *App) checker() (provider.Checker, error) {
-	checker, ok := a.emailProvider().(provider.Checker)
+func (a *App) checker(ctx context.Context) (provider.Checker, error) {
+	p, err := a.Provider(ctx, "email")
+	if err != nil {
+		return nil, err
+	}
+	checker, ok := p.(provider.Checker)
 	if !ok {
 		return nil, errors.New("this provider cannot be checked; try it with drumbeat test")
 	}
-	return checker, a.Settings.RequireProvider()
+	return checker, nil
 }
 
 func (a *App) checkSending(ctx context.Context) (Grade, string, error) {
-	checker, err := a.checker()
+	checker, err := a.checker(ctx)
 	if err == nil {
 		err = checker.CheckSending(ctx)
 	}
@@ -165,7 +169,7 @@ func (a *App) checkSending(ctx context.Context) (Grade, string, error) {
 }
 
 func (a *App) checkLog(ctx context.Context) (Grade, string, error) {
-	checker, err := a.checker()
+	checker, err := a.checker(ctx)
 	if err == nil {
 		err = checker.CheckLog(ctx)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"strings"
@@ -11,8 +12,6 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/gateway"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/mailgun"
 )
 
 // On its way out, the process gives the requests that it has begun this long.
@@ -22,8 +21,9 @@ const drainTimeout = 10 * time.Second
 func (a *App) Gateway() http.Handler {
 	g := &gateway.Gateway{
 		Ledger: a.Ledger, Consent: a.Consent, Links: a.links(), Log: a.logFor("gateway"),
-		Webhooks: map[string]provider.WebhookReader{"mailgun": mailgun.WebhookReader(a.Settings.MailgunWebhookKey)},
+		Webhooks: a.emailWebhooks(),
 	}
+	maps.Copy(g.Webhooks, a.channelWebhooks())
 	return g.Handler()
 }
 
@@ -80,8 +80,8 @@ func (a *App) checkLinks(ctx context.Context) (Grade, string, error) {
 }
 
 func (a *App) checkWebhooks(context.Context) (Grade, string, error) {
-	if a.Settings.MailgunWebhookKey == "" {
-		return Notable, "DRUMBEAT_MAILGUN_WEBHOOK_KEY is not set here; without it the gateway refuses bounces and complaints, and no brake applies", nil
+	if unset := a.hearsOfBounces(); unset != nil {
+		return Notable, unset.Error() + ", so no bounce or complaint is heard of, and no brake applies", nil //nolint:nilerr // it is optional
 	}
-	return Good, "the signing key is set; Mailgun is to post to " + a.Settings.PublicURL + "/webhooks/mailgun", nil
+	return Good, "events are believed; the provider is to post them to " + a.Settings.PublicURL + "/webhooks/" + a.Settings.EmailProvider, nil
 }

@@ -146,7 +146,7 @@ func (l *Lambda) open(ctx context.Context) (*lambdaSite, error) {
 	}
 	s.queues, err = l.openQueues(ctx, a)
 	if l.needs.provider {
-		err = errors.Join(err, a.Settings.RequireProvider())
+		err = errors.Join(err, a.Settings.RequireProvider("email"))
 	}
 	if err == nil {
 		s.steps, err = a.Steps(ctx, s.queues.platform())

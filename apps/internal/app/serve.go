@@ -39,7 +39,7 @@ type ServeOptions struct {
 
 // Serve runs until ctx ends, and then finishes the calls in flight. Once started, it outlasts any error but the loss of its port.
 func (a *App) Serve(ctx context.Context, o ServeOptions) error {
-	if err := a.Settings.RequireProvider(); err != nil {
+	if err := a.Settings.RequireProvider("email"); err != nil {
 		return err
 	}
 	if err := a.awaitSchema(ctx); ctx.Err() != nil {

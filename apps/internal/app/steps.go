@@ -9,8 +9,6 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/extract"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/notify"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/mailgun"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/schedule"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/send"
@@ -77,9 +75,10 @@ func (a *App) logFor(step string) *slog.Logger { return a.Log.With("step", step)
 // Sender returns the email lane's sender, which also makes plans and test sends.
 func (a *App) Sender() *send.Sender {
 	sender := &send.Sender{
-		Ledger: a.Ledger, Audience: a.Audience, Consent: a.Consent, Filters: a.filters(), Quota: a.quota(), Provider: a.emailProvider(),
+		Ledger: a.Ledger, Audience: a.Audience, Consent: a.Consent, Filters: a.filters(), Quota: a.quota(),
 		Pace: a.Pace, Timeout: a.Settings.SendTimeout, Log: a.logFor("sender"),
 	}
+	sender.Provider, _ = a.emailProvider(context.Background())
 	if a.Ledger.HasLinks {
 		sender.Links = a.links()
 	}
@@ -88,9 +87,4 @@ func (a *App) Sender() *send.Sender {
 
 func (a *App) links() *consent.Links {
 	return &consent.Links{Store: a.Consent, URL: a.Settings.PublicURL, Secret: a.Settings.Secret}
-}
-
-func (a *App) emailProvider() provider.Provider {
-	s := a.Settings
-	return mailgun.New(mailgun.Options{URL: s.MailgunURL, APIKey: s.MailgunAPIKey, Domain: s.MailgunDomain, Transport: a.transport, Now: a.now})
 }

@@ -26,8 +26,8 @@ func (a *App) RuleWarnings(d ledger.Definition, plan *send.Plan, t Timing) (warn
 	hasCanary := d.Canary > 0 && d.Canary < plan.Audience
 	warn(d.Canary > 0 && !hasCanary, "the canary is as large as the audience, so everyone goes at once")
 	warn(hasCanary, "a canary of %s goes first, and the rest then wait for %s more", ledger.People(d.Canary), d.CanaryWait)
-	warn(hasCanary && a.Settings.MailgunWebhookKey == "",
-		"DRUMBEAT_MAILGUN_WEBHOOK_KEY is not set here; unless the gateway has it, the canary gets no events and waits for drumbeat resume")
+	deaf := a.hearsOfBounces()
+	warn(hasCanary && d.Channel == message.Email && deaf != nil, "%v; if that is so of the gateway too, the canary gets no events and waits for drumbeat resume", deaf)
 
 	if unknown := plan.ByZone[""]; unknown != nil {
 		warn(true, "quiet hours go by the campaign's timezone, %s, for %s whose own is missing or not known, such as user %s",

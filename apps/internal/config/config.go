@@ -11,18 +11,22 @@ import (
 
 // Settings holds every setting; docs/settings.md describes them.
 type Settings struct {
-	DatabaseURL string
-	AudienceURL string
-	Contacts    string
-	RedisURL    string
-	Deployment  string
+	DatabaseURL       string
+	AudienceURL       string
+	Contacts, Devices string
+	RedisURL          string
+	Deployment        string
 	// These are as they were typed.
 	AllowRecipients, FrequencyCap, DomainPace string
 
-	MailgunAPIKey     string
-	MailgunDomain     string
-	MailgunURL        string
-	MailgunWebhookKey string
+	Email
+	Channels
+	// Lanes is by channel. Lane names the one that a sender on Lambda takes.
+	Lanes              map[string]Lane
+	Lane               string
+	InstantConcurrency int
+	// SMSRegion is the country of a phone number that has no country code.
+	SMSRegion string
 
 	// PublicURL has no slash at its end.
 	PublicURL string
@@ -66,16 +70,19 @@ func Load(ctx context.Context, environ []string, readSecret SecretReader) (Setti
 		DatabaseURL:     env.secret("DATABASE_URL", anything),
 		AudienceURL:     env.secret("AUDIENCE_URL", anything),
 		Contacts:        env.text("CONTACTS", "drumbeat_contacts", tableName),
+		Devices:         env.text("DEVICES", "drumbeat_devices", tableName),
 		RedisURL:        env.secret("REDIS_URL", anything),
 		Deployment:      env.text("DEPLOYMENT", "default", deploymentName),
 		AllowRecipients: env.text("ALLOW_RECIPIENTS", "", anything),
 		FrequencyCap:    env.text("FREQUENCY_CAP", "off", anything),
 		DomainPace:      env.text("DOMAIN_PACE", "", anything),
 
-		MailgunAPIKey:     env.secret("MAILGUN_API_KEY", oneWord),
-		MailgunDomain:     env.text("MAILGUN_DOMAIN", "", domainName),
-		MailgunURL:        env.text("MAILGUN_URL", "https://api.mailgun.net", httpURL),
-		MailgunWebhookKey: env.secret("MAILGUN_WEBHOOK_KEY", oneWord),
+		Email:              loadEmail(env),
+		Channels:           loadChannels(env),
+		Lanes:              loadLanes(env),
+		Lane:               env.text("LANE", "email", oneOf("email", "push", "sms", "webhook", "instant")),
+		InstantConcurrency: env.number("INSTANT_CONCURRENCY", 32, 1, 256),
+		SMSRegion:          strings.ToUpper(env.text("SMS_REGION", "", anything)),
 
 		PublicURL: strings.TrimRight(env.text("PUBLIC_URL", "", linkBase), "/"),
 		Secret:    env.secret("SECRET", anything),
@@ -99,7 +106,6 @@ func Load(ctx context.Context, environ []string, readSecret SecretReader) (Setti
 		ExtractQueueURL: env.text("EXTRACT_QUEUE_URL", "", httpURL),
 		EmailQueueURL:   env.text("EMAIL_QUEUE_URL", "", httpURL),
 	}
-	env.text("EMAIL_PROVIDER", "mailgun", oneOf("mailgun"))
 	level := env.text("LOG_LEVEL", "info", oneOf("debug", "info", "warn", "error"))
 	_ = s.LogLevel.UnmarshalText([]byte(level)) // oneOf has reported a bad one
 	if env.lookup("DATABASE_URL") == "" {
@@ -107,16 +113,4 @@ func Load(ctx context.Context, environ []string, readSecret SecretReader) (Setti
 	}
 	s.Secrets, s.Unknown = env.secrets, env.unread()
 	return s, errors.Join(env.problems...)
-}
-
-// RequireProvider reports the settings that sending needs and that are unset.
-func (s Settings) RequireProvider() error {
-	var problems []error
-	if s.MailgunAPIKey == "" {
-		problems = append(problems, Missing("MAILGUN_API_KEY", "a Mailgun API key that can send and read logs"))
-	}
-	if s.MailgunDomain == "" {
-		problems = append(problems, Missing("MAILGUN_DOMAIN", "your Mailgun sending domain, such as mg.example.com"))
-	}
-	return errors.Join(problems...)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"sync/atomic"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
@@ -18,17 +19,24 @@ func (g *Gateway) webhook(name string, read provider.WebhookReader) endpoint {
 	var warnedAt atomic.Int64
 	return func(_ http.ResponseWriter, r *http.Request, body []byte) error {
 		now := g.Ledger.Clock.Now()
-		feedback, err := read(r.Header, body)
+		all, err := read(r, body)
 		var refused refusal
 		switch {
+		case errors.Is(err, provider.ErrUnavailable):
+			return err
 		case errors.Is(err, provider.ErrUnsigned):
 			refused = refusal{http.StatusUnauthorized, err.Error()}
 		case err != nil:
 			refused = refusal{http.StatusBadRequest, err.Error()}
-		case now.Sub(feedback.SignedAt).Abs() > ledger.SignatureLife:
+		case slices.ContainsFunc(all, func(f provider.Feedback) bool {
+			return f.Signature != nil && now.Sub(f.SignedAt).Abs() > ledger.SignatureLife
+		}):
 			refused = refusal{http.StatusNotAcceptable, "the signature was made over a day from now"}
 		default:
-			return g.hear(r.Context(), feedback)
+			for i := 0; err == nil && i < len(all); i++ {
+				err = g.hear(r.Context(), all[i])
+			}
+			return err
 		}
 		if minute := now.Unix() / 60; warnedAt.Swap(minute) != minute {
 			g.Log.Warn("refused a post to a webhook; if it was the provider's, check the signing key", "webhook", name, "error", refused.why)

@@ -46,7 +46,6 @@ type Definition struct {
 	Pace        string `json:"pace"`
 	Topic       string `json:"topic"`
 	MaxAudience *int64 `json:"max_audience"`
-	Channel     string `json:"channel"`
 	QuietHours  string `json:"quiet_hours"`
 	Timezone    string `json:"timezone"`
 	// Canary is how many go first, or 0.

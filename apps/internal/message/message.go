@@ -2,6 +2,7 @@
 package message
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,6 +21,10 @@ type Content struct {
 	ProviderVariables []string           `json:"provider_variables"`
 	Translations      map[string]Content `json:"translations"`
 	Tracking
+	// An empty Channel is Email. TemplateChannel is that of the row of drumbeat.templates that was used, if any.
+	Channel         string                     `json:"channel"`
+	TemplateChannel string                     `json:"template_channel"`
+	Data            map[string]json.RawMessage `json:"data"`
 }
 
 // Tracking says whether the provider is to report opens and clicks. Nil leaves that to its own setting.
@@ -37,10 +42,13 @@ type Message struct {
 	// OneClick asks for the headers of RFC 8058, with each recipient's UnsubscribeURL.
 	OneClick bool
 	Tracking Tracking
-	// From and ReplyTo are ready for a header, or empty.
-	From, ReplyTo       string
+	// From and ReplyTo are ready for a header, or empty. On another channel than Email, From is as it was typed.
+	From, ReplyTo string
+	// A push has Subject as its title and Text as its body. An SMS has Text alone.
 	Subject, Text, HTML Template
-	ProviderTemplate    string
+	// Data is in order of name, and goes with a push or to a webhook.
+	Data             []Field
+	ProviderTemplate string
 	// Columns are the contact's columns that the content uses, in any language.
 	Columns []string
 	// Translations are in order of Locale.
@@ -49,8 +57,11 @@ type Message struct {
 
 // Recipient is a person about to be sent a message.
 type Recipient struct {
-	UserID  string
+	UserID string
+	// Address is a phone number in E.164 for an SMS, and is empty for a push or a webhook.
 	Address Address
+	// Devices is for a push, and has from 1 to MostDevices.
+	Devices []Device
 	// Values follows Message.Columns. NULL is empty.
 	Values []string
 	// Locale is that of the translation that they get.
@@ -85,7 +96,15 @@ func Compile(content Content) (*Message, error) {
 
 func compileOne(content Content, columns *columnList) (m *Message, err error) {
 	m = &Message{ProviderTemplate: content.ProviderTemplate}
-	if content.From != "" {
+	if err := content.checkForChannel(); err != nil {
+		return nil, err
+	}
+	if m.Data, err = compileData(content.Data, columns); err != nil {
+		return nil, err
+	}
+	if content.Channel != "" && content.Channel != Email {
+		m.From = strings.TrimSpace(content.From)
+	} else if content.From != "" {
 		if m.From, err = parseSender(content.From); err != nil {
 			return nil, fmt.Errorf("from_address %w", err)
 		}
@@ -115,14 +134,14 @@ func compileOne(content Content, columns *columnList) (m *Message, err error) {
 
 // Uses reports whether this language's own text has the column at an index. A provider's template may use any.
 func (m *Message) Uses(index int) bool {
-	return m.ProviderTemplate != "" || slices.ContainsFunc(slices.Concat(m.Subject, m.Text, m.HTML), func(part Part) bool {
+	return m.ProviderTemplate != "" || slices.ContainsFunc(m.parts(), func(part Part) bool {
 		return part.Variable != nil && part.Variable.Index == index
 	})
 }
 
 // LeavesBlank reports whether any language uses a column without a default.
 func (m *Message) LeavesBlank(column string) bool {
-	return m.ProviderTemplate != "" || slices.ContainsFunc(slices.Concat(m.Subject, m.Text, m.HTML), func(part Part) bool {
+	return m.ProviderTemplate != "" || slices.ContainsFunc(m.parts(), func(part Part) bool {
 		return part.Variable != nil && part.Variable.Column == column && part.Variable.Default == ""
 	}) || slices.ContainsFunc(m.Translations, func(t *Message) bool { return t.LeavesBlank(column) })
 }

@@ -34,6 +34,7 @@ func compileTranslations(content Content, columns *columnList) (translations []*
 			merged = merged.filledFrom(byLocale[from])
 		}
 		merged = merged.filledFrom(content)
+		merged.Channel, merged.Data = content.Channel, content.Data
 		if merged.ProviderTemplate != "" && merged.Text+merged.HTML != "" {
 			return nil, fmt.Errorf("translation %s has both a body and provider_template; keep one", locale)
 		}

@@ -9,28 +9,36 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 )
 
-// Feedback is what one post to a provider's webhook says. A post with nothing to act on has only its signature.
+// Feedback is what a post to a provider's webhook says of one message. A post with nothing to act on has only its signature.
 type Feedback struct {
-	// Signature has been verified, is at least 16 bytes, and differs for each post. SignedAt is covered by it.
+	// Signature has been verified, is at least 16 bytes, and is believed once. SignedAt is covered by it.
+	// Both are zero when the signature covers the whole body, so that a repeat can do no harm.
 	Signature []byte
 	SignedAt  time.Time
 
 	// CallID and Person are zero for a message that Drumbeat did not send, and Person if the provider dropped it.
-	CallID  string
-	Person  message.Pseudonym
+	CallID string
+	Person message.Pseudonym
+	// Address is on Channel, which is empty for email.
 	Address message.Address
+	Channel string
 	// Fate is zero when there is nothing to count.
 	Fate message.Fate
 	// Suppress is empty when the address stays in use. Detail is then the receiving server's words, if any.
 	Suppress message.Suppression
 	Detail   string
+	// OptIn lifts an unsubscribe from Address, as when they text START.
+	OptIn bool
 }
+
+// ErrUnavailable marks a post that cannot be judged just now, as when a certificate cannot be fetched.
+var ErrUnavailable = errors.New("the post cannot be checked just now")
 
 // ErrUnsigned marks a post that is not provably the provider's.
 var ErrUnsigned = errors.New("the signature is missing or wrong")
 
-// WebhookReader checks and reads a post. An error that does not wrap ErrUnsigned means that the body is malformed.
-type WebhookReader func(header http.Header, body []byte) (Feedback, error)
+// WebhookReader checks and reads a post. An error that wraps neither of those means that the body is malformed.
+type WebhookReader func(request *http.Request, body []byte) ([]Feedback, error)
 
 // Suppressed is an entry of a provider's own list.
 type Suppressed struct {

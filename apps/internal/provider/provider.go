@@ -16,6 +16,16 @@ type Call struct {
 	ID         string
 	Message    *message.Message
 	Recipients []message.Recipient
+	Origin     Origin
+}
+
+// Origin is what a call is part of. With a user ID it names one message, and is the same on a retry.
+type Origin struct {
+	// A run has Campaign and RunID, and a single message Template and EventID. A test send has only Campaign.
+	Campaign          string
+	RunID             int64
+	Template, EventID string
+	Topic             string
 }
 
 // Provider delivers messages. Its methods are called concurrently.
@@ -57,6 +67,12 @@ const (
 	CampaignFault
 	// AddressRefused: the address of one or more of those with this verdict is refused.
 	AddressRefused
+	// Refused: this recipient is refused, and trying again cannot help.
+	Refused
+	// Later: this recipient was not accepted and may be later, for a reason of their own that need hold nobody else up.
+	Later
+	// Untried: no request was made for them, because of another's result or the time-out.
+	Untried
 )
 
 // MayBeAccepted is false when the recipient certainly got nothing.
@@ -65,12 +81,17 @@ func (v Verdict) MayBeAccepted() bool { return v == Accepted || v == Lost || v =
 // Result is the answer for one recipient.
 type Result struct {
 	Verdict Verdict
-	// Reason is the provider's own words, for any verdict but Accepted.
+	// Reason is the provider's own words, for any verdict but Accepted. Recipients with the same one share a
+	// row of the ledger, so it must not quote an address, a token, an ID or the message.
 	Reason string
 	// Wait is how long the provider asked to be left alone, if it said.
 	Wait time.Duration
 	// Limit is how many recipients a call may have, if a TooLarge answer said.
 	Limit int
+	// Suppress, with Refused, stops further messages to the recipient's Address.
+	Suppress message.Suppression
+	// DeadDevices has a bit for each of the recipient's Devices that is gone for good, whatever the verdict.
+	DeadDevices uint64
 }
 
 // ForAll is the results of a provider that answers for the call as a whole.

@@ -31,8 +31,16 @@ var errNotJSON = errors.New("the body is not JSON; Mailgun's legacy webhooks, wh
 // WebhookReader reads posts that were signed with an account's webhook signing key. With no key it trusts none.
 // Mailgun signs a time and a token but not the event, so the caller must accept each signature once.
 func WebhookReader(signingKey string) provider.WebhookReader {
+	read := eventReader(signingKey)
+	return func(_ *http.Request, body []byte) ([]provider.Feedback, error) {
+		feedback, err := read(body)
+		return []provider.Feedback{feedback}, err
+	}
+}
+
+func eventReader(signingKey string) func(body []byte) (provider.Feedback, error) {
 	key := []byte(signingKey)
-	return func(_ http.Header, body []byte) (feedback provider.Feedback, err error) {
+	return func(body []byte) (feedback provider.Feedback, err error) {
 		if len(key) == 0 {
 			return feedback, provider.ErrUnsigned
 		}

@@ -26,7 +26,7 @@ const (
 	hardBounce   = `"event":"failed","severity":"permanent","reason":"bounce"`
 )
 
-var readWebhook = WebhookReader(sandbox.DefaultWebhookKey)
+var readWebhook = eventReader(sandbox.DefaultWebhookKey)
 
 func macOf(key, text string) []byte {
 	signer := hmac.New(sha256.New, []byte(key))
@@ -45,7 +45,7 @@ func signed(eventData string) []byte {
 // meaning reads a post, and leaves out its signature.
 func meaning(t *testing.T, body []byte) provider.Feedback {
 	t.Helper()
-	got, err := readWebhook(nil, body)
+	got, err := readWebhook(body)
 	if err != nil || len(got.Signature) != sha256.Size || !got.SignedAt.Equal(start) {
 		t.Fatalf("got %+v and %v for %s", got, err, body)
 	}
@@ -90,7 +90,7 @@ func TestOnlyASignedPostIsRead(t *testing.T) {
 		if c.want == nil {
 			want = provider.Feedback{Signature: mac, SignedAt: start, Address: "secret@example.com", Fate: message.Complained, Suppress: message.ForComplaint}
 		}
-		if got, err := WebhookReader(c.key)(nil, c.body); !errors.Is(err, c.want) || !reflect.DeepEqual(got, want) {
+		if got, err := eventReader(c.key)(c.body); !errors.Is(err, c.want) || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v and %v, want %+v and %v", name, got, err, want, c.want)
 		}
 	}
@@ -216,7 +216,7 @@ func TestPublishedPayloads(t *testing.T) {
 		if err := errors.Join(err, json.Unmarshal(body, &post)); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := readWebhook(nil, body); !errors.Is(err, provider.ErrUnsigned) {
+		if _, err := readWebhook(body); !errors.Is(err, provider.ErrUnsigned) {
 			t.Errorf("%s, under another key: got %v", name, err)
 		}
 		if got := meaning(t, signed(string(post["event-data"]))); !reflect.DeepEqual(got, want) {
@@ -230,7 +230,7 @@ func FuzzWebhook(f *testing.F) {
 	f.Add(`{"event":"opened","user-variables":"{\"drumbeat_to\":\"` + somePerson + `\"}","message":{"headers":{"message-id":"<` + someCall + `@x>"}}}`)
 	f.Add(`{"signature":{"timestamp":1,"token":"t","signature":"00"},"event-data":{"event":"complained"}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		if _, err := WebhookReader("a key that no input was signed with")(nil, []byte(text)); err == nil {
+		if _, err := eventReader("a key that no input was signed with")([]byte(text)); err == nil {
 			t.Fatal("an unsigned post was read")
 		}
 		if !json.Valid([]byte(text)) || !json.Valid(signed(text)) {
@@ -256,7 +256,7 @@ func BenchmarkWebhook(b *testing.B) {
 		b.Run(event, func(b *testing.B) {
 			body := box.Webhook(m, event)
 			for b.Loop() {
-				if _, err := readWebhook(nil, body); err != nil {
+				if _, err := readWebhook(body); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -1,0 +1,34 @@
+package provider
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+)
+
+// MostWithoutLog is the CallLimit of a provider that has no Log, and so the most people whom one crash can leave unknown.
+const MostWithoutLog = 100
+
+// Each is Send for a provider that takes one recipient to a request. It calls send for 0 to n-1, atOnce at a
+// time. Once an answer says that the rest would fare no better, or ctx has ended, those not yet begun are Untried.
+func Each(ctx context.Context, n, atOnce int, send func(i int) Result) []Result {
+	results := make([]Result, n)
+	var next atomic.Int64
+	var stop atomic.Bool
+	var workers sync.WaitGroup
+	for range min(n, atOnce) {
+		workers.Go(func() {
+			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+				if results[i].Verdict = Untried; stop.Load() || ctx.Err() != nil {
+					continue
+				}
+				results[i] = send(i)
+				if v := results[i].Verdict; v == Throttled || v == AccountFault || v == CampaignFault || v == Unavailable || v == Lost {
+					stop.Store(true)
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return results
+}
