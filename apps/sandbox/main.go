@@ -1,4 +1,4 @@
-// Sandbox is a local stand-in for Mailgun and Slack. See docs/sandbox.md.
+// Sandbox is a local stand-in for the providers and Slack. See docs/sandbox.md.
 package main
 
 import (
@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -33,6 +34,7 @@ func main() {
 	flag.DurationVar(&options.Latency, "latency", 0, "delay before answering a send")
 	flag.DurationVar(&options.LogLag, "log-lag", 0, "delay before an accepted send shows in the log")
 	webhookURL := flag.String("webhook-url", "", "post delivery events to this `URL`, such as http://127.0.0.1:8080/webhooks/mailgun")
+	channels := flag.Bool("channels", false, "also print the settings for push, SMS and the webhook channel")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		flag.Usage()
@@ -40,7 +42,7 @@ func main() {
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := serve(ctx, *address, *webhookURL, options, os.Stdout)
+	err := serve(ctx, *address, *webhookURL, *channels, options, os.Stdout)
 	stop()
 	if err != nil {
 		complain(err)
@@ -51,7 +53,7 @@ func main() {
 func complain(err error) { fmt.Fprintln(os.Stderr, "sandbox:", err) }
 
 // serve runs a sandbox until ctx ends.
-func serve(ctx context.Context, address, webhookURL string, options sandbox.Options, out io.Writer) error {
+func serve(ctx context.Context, address, webhookURL string, channels bool, options sandbox.Options, out io.Writer) error {
 	if to, err := url.Parse(webhookURL); webhookURL != "" && (err != nil || to.Host == "" || to.Scheme != "http" && to.Scheme != "https") {
 		return errors.New("--webhook-url is not a URL; write it like http://127.0.0.1:8080/webhooks/mailgun")
 	}
@@ -60,15 +62,19 @@ func serve(ctx context.Context, address, webhookURL string, options sandbox.Opti
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	own := "http://" + listener.Addr().String()
-	if _, err := fmt.Fprintf(out, banner, own, sandbox.DefaultAPIKey, sandbox.DefaultDomain, sandbox.DefaultWebhookKey); err != nil {
+	box := sandbox.New(options)
+	settings := fmt.Sprintf(banner, own, sandbox.DefaultAPIKey, sandbox.DefaultDomain, sandbox.DefaultWebhookKey)
+	if channels {
+		settings += "export DRUMBEAT_" + strings.Join(box.Settings(own), "\nexport DRUMBEAT_") + "\n"
+	}
+	if _, err := io.WriteString(out, settings); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 
-	box := sandbox.New(options)
 	if webhookURL != "" {
 		go box.PostWebhooks(ctx, &http.Client{Timeout: 10 * time.Second}, webhookURL, complain)
 	}
-	server := &http.Server{Handler: box, ReadHeaderTimeout: 10 * time.Second}
+	server := box.HTTPServer()
 	// Close, not Shutdown, which would wait on stalled answers for good.
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

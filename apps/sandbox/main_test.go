@@ -18,16 +18,19 @@ func TestPrintedSettingsReachTheSandbox(t *testing.T) {
 	printed, out := io.Pipe()
 	ended := make(chan error, 1)
 	go func() {
-		ended <- serve(ctx, "127.0.0.1:0", "", sandbox.Options{}, out)
+		ended <- serve(ctx, "127.0.0.1:0", "", true, sandbox.Options{}, out)
 		_ = out.Close()
 	}()
 
 	settings := map[string]string{}
-	for lines := bufio.NewScanner(printed); len(settings) < 5 && lines.Scan(); {
+	for lines := bufio.NewScanner(printed); settings["DRUMBEAT_WEBHOOK_SECRET"] == "" && lines.Scan(); {
 		if setting, found := strings.CutPrefix(lines.Text(), "export "); found {
 			name, value, _ := strings.Cut(setting, "=")
 			settings[name] = value
 		}
+	}
+	if got, want := settings["DRUMBEAT_APNS_URL"], settings["DRUMBEAT_MAILGUN_URL"]; got != want {
+		t.Errorf("APNs is at %q, want %q", got, want)
 	}
 	for _, url := range []string{
 		settings["DRUMBEAT_MAILGUN_URL"] + "/v1/analytics/logs",
@@ -56,11 +59,11 @@ func TestPrintedSettingsReachTheSandbox(t *testing.T) {
 
 func TestUnusableAddressNamesTheFlag(t *testing.T) {
 	t.Parallel()
-	err := serve(t.Context(), "127.0.0.1", "", sandbox.Options{}, io.Discard)
+	err := serve(t.Context(), "127.0.0.1", "", false, sandbox.Options{}, io.Discard)
 	if err == nil || !strings.Contains(err.Error(), "--listen") {
 		t.Errorf("got %v, want an error that names --listen", err)
 	}
-	err = serve(t.Context(), "127.0.0.1:0", "localhost:8080/webhooks/mailgun", sandbox.Options{}, io.Discard)
+	err = serve(t.Context(), "127.0.0.1:0", "localhost:8080/webhooks/mailgun", false, sandbox.Options{}, io.Discard)
 	if err == nil || !strings.Contains(err.Error(), "--webhook-url") {
 		t.Errorf("got %v, want an error that names --webhook-url", err)
 	}

@@ -32,20 +32,28 @@ func (w Webhook) Deliver(ctx context.Context, event string) error {
 	if err != nil {
 		return err
 	}
+	header, err := Sign(secret, fields.ID, w.Now(), []byte(event))
+	if err != nil {
+		return err
+	}
+	return postJSON(ctx, w.Client, w.URL, header, []byte(event), func(status int) bool { return status == http.StatusGone })
+}
+
+// Sign returns the headers of a Standard Webhook.
+func Sign(secret, id string, now time.Time, body []byte) (http.Header, error) {
 	signer, err := standardwebhooks.NewWebhook(secret)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	now := w.Now()
-	signature, err := signer.Sign(fields.ID, now, []byte(event))
+	signature, err := signer.Sign(id, now, body)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	header := http.Header{}
-	header.Set(standardwebhooks.HeaderWebhookID, fields.ID)
+	header.Set(standardwebhooks.HeaderWebhookID, id)
 	header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
 	header.Set(standardwebhooks.HeaderWebhookSignature, signature)
-	return postJSON(ctx, w.Client, w.URL, header, []byte(event), func(status int) bool { return status == http.StatusGone })
+	return header, nil
 }
 
 // Topic publishes events to SNS.

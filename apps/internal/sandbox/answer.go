@@ -33,6 +33,7 @@ type hooks struct {
 	logs  func() Answer
 	slack func(string) Answer
 	event func(Event) Answer
+	note  func(Note) Answer
 }
 
 // OnSend sets the hook that decides each well-formed send; nil removes it.
@@ -63,6 +64,14 @@ func (s *Server) OnEvent(hook func(Event) Answer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.hooks.event = hook
+}
+
+// OnNote is like [Server.OnSend], for each push, SMS and message of the webhook
+// channel. In a batch, the first answer that is not normal decides for all.
+func (s *Server) OnNote(hook func(Note) Answer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hooks.note = hook
 }
 
 func (s *Server) currentHooks() hooks {

@@ -17,6 +17,7 @@ func (s *Server) scriptAPI() http.Handler {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /api/stats", s.handleStats)
 	routes.HandleFunc("GET /api/messages", s.handleListMessages)
+	routes.HandleFunc("GET /api/notes", s.handleListNotes)
 	routes.HandleFunc("GET /api/calls", s.handleListCalls)
 	routes.HandleFunc("GET /api/slack", s.handleListSlackPosts)
 	routes.HandleFunc("GET /api/events", s.handleListEvents)

@@ -13,6 +13,10 @@ const (
 	targetLogs   = "logs"
 	targetSlack  = "slack"
 	targetEvents = "events"
+	// These are also the channels of a [Note].
+	targetPush    = "push"
+	targetSMS     = "sms"
+	targetWebhook = "webhook"
 )
 
 // A fault is a standing order to fail: a script's equivalent of a hook.
@@ -30,17 +34,18 @@ type fault struct {
 }
 
 func (f fault) check() error {
+	hasRecipients := slices.Contains([]string{targetSend, targetPush, targetSMS, targetWebhook}, f.Target)
 	switch {
-	case !slices.Contains([]string{targetSend, targetLogs, targetSlack, targetEvents}, f.Target):
-		return errors.New("target must be send, logs, slack or events")
+	case !hasRecipients && !slices.Contains([]string{targetLogs, targetSlack, targetEvents}, f.Target):
+		return errors.New("target must be send, push, sms, webhook, logs, slack or events")
 	case f.answer().isNormal():
 		return errors.New("a fault needs status, body, hang_up or stall")
 	case f.Status != 0 && (f.Status < 200 || f.Status > 599):
 		return errors.New("status must be from 200 to 599")
 	case f.Times < 0 || f.RetryAfter < 0 || f.MoreThan < 0:
 		return errors.New("times, retry_after and more_than cannot be negative")
-	case f.Target != targetSend && (f.Address != "" || f.MoreThan != 0):
-		return errors.New("address and more_than apply only to the target send")
+	case !hasRecipients && (f.Address != "" || f.MoreThan != 0):
+		return errors.New("address and more_than apply only to the targets send, push, sms and webhook")
 	}
 	return nil
 }

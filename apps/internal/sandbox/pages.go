@@ -35,6 +35,7 @@ type inboxPage struct {
 	Search       string
 	Messages     []numberedMessage
 	Newer, Older int // page numbers, or 0 for none
+	Notes        []Note
 	SlackPosts   []string
 }
 
@@ -52,6 +53,7 @@ func (s *Server) handleInbox(w http.ResponseWriter, r *http.Request) {
 	if page*messagesPerPage < total {
 		inbox.Older = page + 1
 	}
+	inbox.Notes = s.newestNotes(inbox.Search, messagesPerPage)
 	posts := s.SlackPosts()
 	slices.Reverse(posts)
 	inbox.SlackPosts = posts[:min(len(posts), slackPostsShown)]

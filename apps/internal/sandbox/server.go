@@ -1,5 +1,5 @@
-// Package sandbox is a local stand-in for Mailgun, Slack and a webhook
-// receiver. It refuses what they refuse, renders each message as its recipient
+// Package sandbox is a local stand-in for Mailgun, APNs, FCM, Twilio, Slack
+// and webhook receivers. It refuses what they refuse, renders each message as its recipient
 // would get it, and can be told to fail. It imports nothing else of Drumbeat,
 // so that it cannot share a mistake with the code that it judges.
 //
@@ -59,6 +59,8 @@ type Server struct {
 	options Options
 	routes  *http.ServeMux
 	mailbox mailbox
+	// bearers holds when each of APNs's JWTs was issued, so that it is verified once.
+	bearers sync.Map
 
 	mu            sync.Mutex // guards the rest
 	hooks         hooks
@@ -67,6 +69,7 @@ type Server struct {
 	slackPosts    []string
 	nextSlackPost time.Time
 	events        []Event
+	notes         []Note
 	lists         map[List]map[string]listItem // by address
 }
 
@@ -89,6 +92,12 @@ func New(options Options) *Server {
 	}
 	s.routes.HandleFunc("POST /slack", s.handleSlack)
 	s.routes.HandleFunc("POST /events", s.handleEvent)
+	s.routes.HandleFunc("POST /3/device/{token}", s.handleAPNs)
+	s.routes.HandleFunc("POST /token", s.handleGrant)
+	s.routes.HandleFunc("POST /v1/projects/{project}/messages:send", s.handleFCM)
+	s.routes.HandleFunc("POST /2010-04-01/Accounts/{sid}/Messages.json", s.handleSMS)
+	s.routes.HandleFunc("GET /2010-04-01/Accounts/{file}", s.handleTwilioAccount)
+	s.routes.HandleFunc("POST /webhook", s.handleBatch)
 
 	s.routes.HandleFunc("GET /{$}", s.handleInbox)
 	s.routes.HandleFunc("GET /messages/{number}", s.handleMessagePage)
@@ -103,4 +112,14 @@ func New(options Options) *Server {
 // ServeHTTP implements [http.Handler].
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.routes.ServeHTTP(w, r)
+}
+
+// HTTPServer returns a server for s that also speaks HTTP/2 without TLS, as APNs needs.
+// With httptest, set it as the Config of an unstarted server.
+func (s *Server) HTTPServer() *http.Server {
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(true)
+	return &http.Server{Handler: s, Protocols: &protocols, ReadHeaderTimeout: 10 * time.Second}
 }

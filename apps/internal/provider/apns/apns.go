@@ -1,0 +1,166 @@
+// Package apns pushes through Apple's service. It does without sideshow/apns2, whose requests Go may replay and whose tokens take no clock.
+package apns
+
+import (
+	"bytes"
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/push"
+)
+
+// Apple refuses a JWT that is over an hour old, and a new one within 20 minutes of the last.
+const jwtLife = 40 * time.Minute
+
+const (
+	credentials = "DRUMBEAT_APNS_KEY, DRUMBEAT_APNS_KEY_ID and DRUMBEAT_APNS_TEAM_ID"
+	destination = "DRUMBEAT_APNS_URL (a development build needs Apple's sandbox) and DRUMBEAT_APNS_TOPIC"
+)
+
+// Options says how to reach an app.
+type Options struct {
+	// Key is the text of a .p8 file.
+	URL, Key, KeyID, TeamID, Topic string
+	// Transport is copied and made to speak HTTP/2, if it is an *http.Transport.
+	Transport http.RoundTripper
+	Now       func() time.Time
+}
+
+// Service is one app at APNs.
+type Service struct {
+	Options
+	key *ecdsa.PrivateKey
+
+	mu       sync.Mutex
+	bearer   string
+	signedAt time.Time
+}
+
+var _ push.Service = (*Service)(nil)
+
+// New returns a service, or what is wrong with the key. It makes no request.
+func New(options Options) (*Service, error) {
+	key, err := jwt.ParseECPrivateKeyFromPEM([]byte(options.Key))
+	if err != nil || key.Curve != elliptic.P256() {
+		return nil, errors.New("not a P-256 private key; give the text of the .p8 file from Apple's developer site")
+	}
+	options.URL, options.Transport = strings.TrimRight(options.URL, "/"), overHTTP2(options.Transport)
+	return &Service{Options: options, key: key}, nil
+}
+
+// Account implements push.Service.
+func (s *Service) Account() string { return "apns:" + s.Topic }
+
+// A token goes into the path, where a stray one could draw an answer that looks like the account's fault.
+var fitsPath = regexp.MustCompile(`^[\w-]{1,512}$`).MatchString
+
+// Push implements push.Service.
+func (s *Service) Push(ctx context.Context, token string, note *push.Note) push.Outcome {
+	if !fitsPath(token) {
+		return push.Outcome{Result: provider.Result{Verdict: provider.Refused, Reason: "the token is not in APNs's form"}, Suspect: "that the tokens are in hex"}
+	}
+	request, err := s.newRequest(ctx, token, note)
+	if err != nil {
+		return push.Outcome{Result: provider.Result{Verdict: provider.AccountFault, Reason: "cannot make a request to APNs: " + provider.Cause(err)}}
+	}
+	answer, failure := exchange(s.Transport, request)
+	if answer == nil {
+		return push.Outcome{Result: failure}
+	}
+	return s.judge(answer)
+}
+
+func (s *Service) newRequest(ctx context.Context, token string, note *push.Note) (*http.Request, error) {
+	bearer, err := s.currentBearer()
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.URL+"/3/device/"+token, bytes.NewReader(note.Payload))
+	if err != nil {
+		return nil, err
+	}
+	request.Header = http.Header{"Authorization": {bearer}, "Apns-Topic": {s.Topic}, "Apns-Push-Type": {"alert"}, "Apns-Collapse-Id": {note.CollapseID}}
+	return request, nil
+}
+
+func (s *Service) currentBearer() (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// By the wall clock, since the monotonic one may stand still in a frozen Lambda.
+	if now := s.Now().Round(0); now.Sub(s.signedAt).Abs() >= jwtLife {
+		token := jwt.NewWithClaims(jwt.SigningMethodES256, jwt.MapClaims{"iss": s.TeamID, "iat": now.Unix()})
+		token.Header["kid"] = s.KeyID
+		signed, err := token.SignedString(s.key)
+		if err != nil {
+			return "", err
+		}
+		s.bearer, s.signedAt = "bearer "+signed, now
+	}
+	return s.bearer, nil
+}
+
+var isReason = regexp.MustCompile(`^[A-Za-z]{1,60}$`).MatchString
+
+func (s *Service) judge(answer *provider.Answer) push.Outcome {
+	if answer.Status == http.StatusOK && answer.Header.Get("Apns-Id") != "" {
+		return push.Outcome{Result: provider.Result{Verdict: provider.Accepted}}
+	}
+	var body struct{ Reason string }
+	if json.Unmarshal(answer.Body, &body) != nil || !isReason(body.Reason) {
+		body.Reason = ""
+	}
+	o := push.Outcome{Result: answer.ByStatus("APNs", body.Reason, s.Now())}
+	if answer.Status/100 != 4 {
+		return o
+	}
+	switch body.Reason {
+	case "Unregistered", "ExpiredToken":
+		o.Verdict, o.Dead = provider.Refused, answer.Status == http.StatusGone
+	case "BadDeviceToken", "DeviceTokenNotForTopic":
+		o.Verdict, o.Suspect = provider.Refused, destination
+	case "PayloadTooLarge":
+		o.Verdict = provider.Refused
+	case "TooManyRequests":
+		o.Verdict = provider.Later
+	case "IdleTimeout":
+		o.Verdict = provider.Unavailable
+	case "BadTopic", "MissingTopic", "TopicDisallowed":
+		o.Verdict, o.Reason = provider.AccountFault, o.Reason+"; set DRUMBEAT_APNS_TOPIC to the app's bundle ID"
+	case "ExpiredProviderToken":
+		o.Reason += "; check this machine's clock"
+	case "InvalidProviderToken":
+		o.Reason += "; check " + credentials
+	case "":
+		if o.Verdict == provider.TooLarge { // a smaller call would make the same requests
+			o.Verdict = provider.Refused
+		}
+	}
+	return o
+}
+
+// Check implements push.Service. It pushes to a token that no device has.
+func (s *Service) Check(ctx context.Context) error {
+	o := s.Push(ctx, "0", &push.Note{Payload: []byte(`{"aps":{}}`), CollapseID: "check"})
+	if o.Verdict == provider.Refused {
+		return nil
+	}
+	return fmt.Errorf("the check of APNs, at DRUMBEAT_APNS_URL, failed: %s", o.Reason)
+}
+
+// Close ends idle connections.
+func (s *Service) Close() error {
+	(&http.Client{Transport: s.Transport}).CloseIdleConnections()
+	return nil
+}

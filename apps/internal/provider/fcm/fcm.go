@@ -1,0 +1,137 @@
+// Package fcm pushes through Firebase's HTTP v1 API. It does without the Admin SDK, which retries by itself.
+package fcm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/push"
+)
+
+// Real tokens have under 300 bytes. A huge one could draw an answer that looks like the campaign's fault.
+const longestToken = 4096
+
+// Options says how to reach a project.
+type Options struct {
+	// Credentials is a service account's JSON.
+	URL, Credentials string
+	// Transport must not repeat a request that the server may have received.
+	Transport http.RoundTripper
+	Now       func() time.Time
+}
+
+// Service is one Firebase project.
+type Service struct {
+	Options
+	account *account
+	sendURL string
+}
+
+var _ push.Service = (*Service)(nil)
+
+// New returns a service, or what is wrong with the credentials. It makes no request.
+func New(options Options) (*Service, error) {
+	account, err := newAccount(options)
+	if err != nil {
+		return nil, err
+	}
+	return &Service{options, account, strings.TrimRight(options.URL, "/") + "/v1/projects/" + url.PathEscape(account.Project) + "/messages:send"}, nil
+}
+
+// Account implements push.Service.
+func (s *Service) Account() string { return "fcm:" + s.account.Project }
+
+type object = map[string]any
+
+// Push implements push.Service.
+func (s *Service) Push(ctx context.Context, token string, note *push.Note) push.Outcome {
+	if token == "" || len(token) > longestToken {
+		return push.Outcome{Result: provider.Result{Verdict: provider.Refused, Reason: "the token is not in FCM's form"}, Suspect: "the column token"}
+	}
+	m := object{
+		"token": token, "notification": object{"title": note.Title, "body": note.Body},
+		"android": object{"notification": object{"tag": note.CollapseID}},
+		"apns":    object{"headers": object{"apns-collapse-id": note.CollapseID}, "payload": object{"aps": object{"sound": "default"}}},
+	}
+	if note.Data != nil {
+		m["data"] = note.Data
+	}
+	return s.post(ctx, object{"message": m}, token)
+}
+
+// Check implements push.Service.
+func (s *Service) Check(ctx context.Context) error {
+	const topic = "drumbeat-check"
+	if o := s.post(ctx, object{"validate_only": true, "message": object{"topic": topic}}, topic); o.Verdict != provider.Accepted {
+		return fmt.Errorf("the check of FCM, at DRUMBEAT_FCM_URL, failed: %s", o.Reason)
+	}
+	return nil
+}
+
+func (s *Service) post(ctx context.Context, body object, target string) push.Outcome {
+	bearer, failure := s.account.bearer(ctx)
+	if bearer == "" {
+		return push.Outcome{Result: failure}
+	}
+	encoded, _ := json.Marshal(body) // strings always encode
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.sendURL, bytes.NewReader(encoded))
+	if err != nil {
+		return push.Outcome{Result: provider.Result{Verdict: provider.AccountFault, Reason: "DRUMBEAT_FCM_URL is malformed"}}
+	}
+	request.Header = http.Header{"Authorization": {bearer}, "Content-Type": {"application/json"}}
+	answer, failure := provider.Exchange(s.Transport, request)
+	if answer == nil {
+		return push.Outcome{Result: failure}
+	}
+	o := s.judge(answer, target)
+	if answer.Status == http.StatusUnauthorized && o.Verdict == provider.AccountFault {
+		s.account.discard(bearer)
+	}
+	return o
+}
+
+type reply struct {
+	Name  string
+	Error struct {
+		Status, Message string
+		Details         []struct{ ErrorCode string }
+	}
+}
+
+func (s *Service) judge(answer *provider.Answer, target string) push.Outcome {
+	var r reply
+	_ = json.Unmarshal(answer.Body, &r) // the status speaks for a body that is not FCM's
+	if answer.Status == http.StatusOK && r.Name != "" {
+		return push.Outcome{Result: provider.Result{Verdict: provider.Accepted}}
+	}
+	var code string
+	for _, detail := range r.Error.Details {
+		code = cmp.Or(code, detail.ErrorCode)
+	}
+	// FCM's longer words may quote the message, so they are kept only for the account's faults.
+	o := push.Outcome{Result: answer.ByStatus("FCM", cmp.Or(code, r.Error.Status), s.Now())}
+	switch {
+	case answer.Status/100 != 4:
+	case code == "UNREGISTERED": // a bare 404 may be a wrong project or URL
+		o.Verdict, o.Dead = provider.Refused, true
+	case code == "SENDER_ID_MISMATCH":
+		o.Verdict, o.Suspect = provider.Refused, "that DRUMBEAT_FCM_CREDENTIALS is of the app's own Firebase project"
+	case code == "THIRD_PARTY_AUTH_ERROR":
+		o.Verdict, o.Suspect = provider.Refused, "the APNs key or web push key in the Firebase project"
+	case cmp.Or(code, r.Error.Status) == "INVALID_ARGUMENT", o.Verdict == provider.TooLarge:
+		o.Verdict, o.Suspect = provider.Refused, "that the tokens are FCM's, and the keys and size of the campaign's data"
+	case o.Verdict == provider.Throttled:
+		o.Wait = cmp.Or(o.Wait, time.Minute)
+	case o.Verdict == provider.AccountFault && r.Error.Message != "":
+		o.Reason += fmt.Sprintf(" (%.300s); check DRUMBEAT_FCM_CREDENTIALS", strings.ReplaceAll(r.Error.Message, target, "[token]"))
+	}
+	return o
+}

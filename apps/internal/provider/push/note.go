@@ -1,0 +1,60 @@
+package push
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+)
+
+// largestPayload is both services' limit. It is measured on APNs's form, the longer, so that all of a person's devices fare alike.
+const largestPayload = 4096
+
+// Note is one person's push.
+type Note struct {
+	Title, Body string
+	Data        map[string]string
+	// CollapseID makes a device show a repeat in the place of the first.
+	CollapseID string
+	// Payload is all of the above but CollapseID, as APNs takes it.
+	Payload []byte
+}
+
+func newNote(title, body string, data map[string]string) *Note {
+	alert := map[string]string{"body": body}
+	if title != "" {
+		alert["title"] = title
+	}
+	payload := map[string]any{"aps": map[string]any{"alert": alert, "sound": "default"}}
+	for name, value := range data {
+		payload[name] = value
+	}
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false) // an escape takes six of the 4096 bytes
+	_ = encoder.Encode(payload)  // strings always encode
+	return &Note{Title: title, Body: body, Data: data, Payload: bytes.TrimSpace(encoded.Bytes())}
+}
+
+// checkContent finds what would fail for everybody.
+func checkContent(m *message.Message) error {
+	data := map[string]string{}
+	for _, field := range m.Data {
+		if isReserved(field.Name) {
+			return fmt.Errorf("data has the key %.60q, which APNs or FCM does not allow; rename it", field.Name)
+		}
+		data[field.Name] = field.Value.Fixed()
+	}
+	if size := len(newNote(m.Subject.Fixed(), m.Text.Fixed(), data).Payload); size > largestPayload {
+		return fmt.Errorf("the push is %d bytes before any value is filled in, and the limit is %d; shorten subject, text_body or data", size, largestPayload)
+	}
+	return nil
+}
+
+func isReserved(key string) bool {
+	return slices.Contains([]string{"", "aps", "from", "message_type", "collapse_key", "notification", "gcm", "google"}, key) ||
+		strings.HasPrefix(key, "google.") || strings.HasPrefix(key, "gcm.")
+}

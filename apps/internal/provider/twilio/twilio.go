@@ -1,0 +1,131 @@
+// Package twilio sends SMS, and reads Twilio's callbacks. It does without twilio-go, whose calls take no context.
+package twilio
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+const (
+	// Twilio limits an account's concurrent requests, and the instant lane needs some.
+	atOnce      = 25
+	longestBody = 1600
+)
+
+// Provider is one Twilio account.
+type Provider struct {
+	URL, AccountSID, AuthToken string
+	// From is for a message that has none: a number, a sender ID or a messaging service's SID.
+	From string
+	// PublicURL is the gateway's, and is empty for no status callbacks.
+	PublicURL string
+	// Transport must not repeat a request that the server may have received.
+	Transport http.RoundTripper
+	Now       func() time.Time
+}
+
+var (
+	_ provider.Provider = Provider{}
+	_ provider.Checker  = Provider{}
+)
+
+// Account implements provider.Provider.
+func (p Provider) Account() string { return "twilio:" + p.AccountSID }
+
+// CallLimit implements provider.Provider.
+func (Provider) CallLimit() int { return provider.MostWithoutLog }
+
+var (
+	isService       = regexp.MustCompile(`^MG[0-9a-fA-F]{32}$`).MatchString
+	isSpacedNumber  = regexp.MustCompile(`^\+[\d ().-]+$`).MatchString
+	withoutSpacings = strings.NewReplacer(" ", "", "(", "", ")", "", ".", "", "-", "")
+)
+
+// Send implements provider.Provider.
+func (p Provider) Send(ctx context.Context, call provider.Call) []provider.Result {
+	from := cmp.Or(call.Message.From, p.From)
+	if from == "" {
+		return provider.ForAll(call, provider.Result{Verdict: provider.CampaignFault, Reason: "the SMS has no sender; set from_address or DRUMBEAT_TWILIO_FROM"})
+	}
+	if length := utf8.RuneCountInString(call.Message.Text.Fixed()); length > longestBody {
+		return provider.ForAll(call, provider.Result{
+			Verdict: provider.CampaignFault, Reason: fmt.Sprintf("text_body has %d characters, and the limit is %d; shorten it", length, longestBody),
+		})
+	}
+	senderField := "From"
+	if isService(from) {
+		senderField = "MessagingServiceSid"
+	} else if isSpacedNumber(from) {
+		from = withoutSpacings.Replace(from)
+	}
+	return provider.Each(ctx, len(call.Recipients), atOnce, func(i int) provider.Result {
+		r := call.Recipients[i]
+		form := url.Values{"To": {string(r.Address)}, senderField: {from}, "Body": {call.Message.Text.Render(r)}}
+		if utf8.RuneCountInString(form.Get("Body")) > longestBody {
+			return provider.Result{Verdict: provider.Refused, Reason: fmt.Sprintf("with their values, the SMS is over the limit of %d characters", longestBody)}
+		}
+		if p.PublicURL != "" {
+			form.Set("StatusCallback", p.callbackURL(call.ID, r.Person))
+		}
+		answer, failure := p.exchange(ctx, http.MethodPost, "/Messages.json", form)
+		if answer == nil {
+			return failure
+		}
+		result := judge(answer, p.Now())
+		if string(r.Address) == from && result.Suppress == message.ForBounce { // Twilio calls a number invalid when it texts itself
+			result.Suppress = ""
+		}
+		return result
+	})
+}
+
+func (p Provider) callbackURL(callID string, person message.Pseudonym) string {
+	return p.PublicURL + WebhookPath + "?" + url.Values{"call": {callID}, "person": {hex.EncodeToString(person[:])}}.Encode()
+}
+
+func (p Provider) exchange(ctx context.Context, method, path string, form url.Values) (*provider.Answer, provider.Result) {
+	target := strings.TrimRight(p.URL, "/") + "/2010-04-01/Accounts/" + p.AccountSID + path
+	request, err := http.NewRequestWithContext(ctx, method, target, strings.NewReader(form.Encode()))
+	if err != nil {
+		return nil, provider.Result{Verdict: provider.AccountFault, Reason: "DRUMBEAT_TWILIO_URL is malformed"}
+	}
+	request.SetBasicAuth(p.AccountSID, p.AuthToken)
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	return provider.Exchange(p.Transport, request)
+}
+
+// CheckSending implements provider.Checker. It reads the account.
+func (p Provider) CheckSending(ctx context.Context) error {
+	answer, failure := p.exchange(ctx, http.MethodGet, ".json", nil)
+	if answer == nil {
+		return fmt.Errorf("cannot reach Twilio: %s; check the network and DRUMBEAT_TWILIO_URL", failure.Reason)
+	}
+	var account struct{ Status string }
+	switch {
+	case answer.Status != http.StatusOK:
+		return errors.New(judge(answer, p.Now()).Reason)
+	case json.Unmarshal(answer.Body, &account) != nil || account.Status == "":
+		return errors.New("the answer is not that of Twilio's API; check DRUMBEAT_TWILIO_URL")
+	case account.Status != "active":
+		return fmt.Errorf("the Twilio account is %.20q; see why in Twilio's console", account.Status)
+	}
+	return nil
+}
+
+// CheckLog implements provider.Checker.
+func (Provider) CheckLog(context.Context) error {
+	return errors.New("a call cannot be looked up in Twilio's log")
+}

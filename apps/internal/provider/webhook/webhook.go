@@ -1,0 +1,134 @@
+// Package webhook posts signed batches to the user's own endpoint. docs/webhook.md has the format, which is public.
+package webhook
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+// Provider is one endpoint.
+type Provider struct {
+	URL, Secret string
+	// Transport must not repeat a request that the server may have received.
+	Transport http.RoundTripper
+	Now       func() time.Time
+}
+
+var _ provider.Provider = Provider{}
+
+// Account implements provider.Provider. It leaves out the URL, which may be a credential.
+func (Provider) Account() string { return "webhook" }
+
+// CallLimit implements provider.Provider.
+func (Provider) CallLimit() int { return provider.MostWithoutLog }
+
+// Send implements provider.Provider.
+func (p Provider) Send(ctx context.Context, call provider.Call) []provider.Result {
+	b := newBatch(call)
+	request, err := p.newRequest(ctx, call.ID, b)
+	if err != nil {
+		return provider.ForAll(call, provider.Result{Verdict: provider.AccountFault, Reason: "DRUMBEAT_WEBHOOK_URL or DRUMBEAT_WEBHOOK_SECRET is malformed"})
+	}
+	answer, failure := provider.Exchange(p.Transport, request)
+	if answer == nil {
+		return provider.ForAll(call, failure)
+	}
+	if answer.Status/100 != 2 { // an error page may quote the request, so it is not kept
+		return provider.ForAll(call, answer.ByStatus("the endpoint", "", p.Now()))
+	}
+	return b.results(answer.Body)
+}
+
+func (p Provider) newRequest(ctx context.Context, id string, b batch) (*http.Request, error) {
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(b); err != nil {
+		return nil, err
+	}
+	signed := bytes.TrimSpace(body.Bytes())
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.URL, bytes.NewReader(signed))
+	if err != nil {
+		return nil, err
+	}
+	if request.Header, err = outbox.Sign(p.Secret, id, p.Now(), signed); err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if user := request.URL.User; user != nil { // only an http.Client does this by itself
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
+	}
+	return request, nil
+}
+
+type batch struct {
+	Campaign         string `json:"campaign,omitempty"`
+	RunID            int64  `json:"run_id,omitempty"`
+	Template         string `json:"template,omitempty"`
+	EventID          string `json:"event_id,omitempty"`
+	Topic            string `json:"topic,omitempty"`
+	ProviderTemplate string `json:"provider_template,omitempty"`
+	Messages         []item `json:"messages"`
+}
+
+type item struct {
+	MessageID string            `json:"message_id"`
+	UserID    string            `json:"user_id"`
+	Locale    string            `json:"locale,omitempty"`
+	Subject   string            `json:"subject,omitempty"`
+	Text      string            `json:"text,omitempty"`
+	HTML      string            `json:"html,omitempty"`
+	Data      map[string]string `json:"data,omitempty"`
+	Variables map[string]string `json:"variables,omitempty"`
+}
+
+func newBatch(call provider.Call) batch {
+	m, o := call.Message, call.Origin
+	b := batch{o.Campaign, o.RunID, o.Template, o.EventID, o.Topic, m.ProviderTemplate, make([]item, len(call.Recipients))}
+	for i, r := range call.Recipients {
+		b.Messages[i] = item{
+			MessageID: call.MessageID(r.UserID), UserID: r.UserID, Locale: m.Locale,
+			Subject: m.Subject.Render(r), Text: m.Text.Render(r), HTML: m.HTML.Render(r), Data: m.RenderData(r),
+		}
+		if m.ProviderTemplate != "" {
+			b.Messages[i].Variables = map[string]string{}
+			for at, column := range m.Columns {
+				b.Messages[i].Variables[column] = r.Values[at]
+			}
+		}
+	}
+	return b
+}
+
+// results reads the body of a 2xx. Whoever it does not name is accepted.
+func (b batch) results(body []byte) []provider.Result {
+	var exceptions struct{ Refused, Deferred map[string]string }
+	_ = json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), &exceptions) // the body is optional, and may be anything
+	results := make([]provider.Result, len(b.Messages))
+	for i, m := range b.Messages {
+		if why, ok := exceptions.Refused[m.MessageID]; ok {
+			results[i] = provider.Result{Verdict: provider.Refused, Reason: m.reason("refused", why)}
+		} else if why, ok := exceptions.Deferred[m.MessageID]; ok {
+			results[i] = provider.Result{Verdict: provider.Later, Reason: m.reason("deferred", why)}
+		} else {
+			results[i].Verdict = provider.Accepted
+		}
+	}
+	return results
+}
+
+func (m item) reason(verb, why string) string {
+	words := strings.FieldsFunc(strings.ReplaceAll(why, m.MessageID, "[id]"), func(r rune) bool { return !unicode.IsPrint(r) })
+	return fmt.Sprintf("the endpoint %s it: %.200s", verb, cmp.Or(strings.Join(words, " "), "no reason given"))
+}

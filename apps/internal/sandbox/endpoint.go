@@ -1,0 +1,54 @@
+package sandbox
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// handleBatch is a user's endpoint for the webhook channel.
+func (s *Server) handleBatch(w http.ResponseWriter, r *http.Request) {
+	body, err := readBody(w, r)
+	if err != nil {
+		refuse(w, http.StatusRequestEntityTooLarge, err.Error())
+		return
+	}
+	if !s.isSigned(r.Header, body) {
+		refuse(w, http.StatusUnauthorized, "")
+		return
+	}
+	var batch struct {
+		Messages []struct {
+			MessageID     string `json:"message_id"`
+			UserID        string `json:"user_id"`
+			Subject, Text string
+			Data          map[string]string
+		}
+	}
+	if json.Unmarshal(body, &batch) != nil || len(batch.Messages) == 0 || len(batch.Messages) > 100 {
+		refuse(w, http.StatusBadRequest, "messages must list from 1 to 100")
+		return
+	}
+	notes := make([]Note, len(batch.Messages))
+	for i, m := range batch.Messages {
+		notes[i] = Note{Channel: targetWebhook, Service: targetWebhook, To: m.UserID, ID: m.MessageID, Title: m.Subject, Body: m.Text, Data: m.Data}
+	}
+	s.take(w, r, notes, Answer{}, reply{normal: response{http.StatusOK, "ok"}, failure: mailgunError})
+}
+
+// isSigned follows Standard Webhooks.
+func (s *Server) isSigned(header http.Header, body []byte) bool {
+	id, stamp := header.Get("Webhook-Id"), header.Get("Webhook-Timestamp")
+	seconds, _ := strconv.ParseInt(stamp, 10, 64)
+	mac := hmac.New(sha256.New, []byte(batchSecretKey))
+	mac.Write([]byte(id + "." + stamp + "."))
+	mac.Write(body)
+	return id != "" && s.options.Now().Sub(time.Unix(seconds, 0)).Abs() <= 5*time.Minute &&
+		slices.Contains(strings.Fields(header.Get("Webhook-Signature")), "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+}

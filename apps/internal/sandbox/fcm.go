@@ -1,0 +1,104 @@
+package sandbox
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+// An access token is this, and then the second at which it expires.
+const accessToken = "sandbox-access-until-"
+
+// handleGrant is Google's OAuth endpoint, for a service account (RFC 7523).
+func (s *Server) handleGrant(w http.ResponseWriter, r *http.Request) {
+	var claims struct {
+		jwt.RegisteredClaims
+
+		Scope string `json:"scope"`
+	}
+	_, err := jwt.ParseWithClaims(r.PostFormValue("assertion"), &claims, func(*jwt.Token) (any, error) { return &fcmKey().PublicKey, nil },
+		jwt.WithValidMethods([]string{"RS256"}), jwt.WithIssuer(fcmEmail), jwt.WithExpirationRequired(), jwt.WithTimeFunc(s.options.Now))
+	audience, urlErr := url.Parse(strings.Join(claims.Audience, " "))
+	switch {
+	case r.PostFormValue("grant_type") != "urn:ietf:params:oauth:grant-type:jwt-bearer":
+		jsonResponse(http.StatusBadRequest, map[string]string{"error": "unsupported_grant_type"}).write(w)
+	case err != nil || urlErr != nil || audience.Host != r.Host || audience.Path != r.URL.Path ||
+		claims.IssuedAt == nil || claims.ExpiresAt.Sub(claims.IssuedAt.Time) > time.Hour:
+		jsonResponse(http.StatusBadRequest, map[string]string{"error": "invalid_grant"}).write(w)
+	case claims.Scope != "https://www.googleapis.com/auth/firebase.messaging":
+		jsonResponse(http.StatusBadRequest, map[string]string{"error": "invalid_scope"}).write(w)
+	default:
+		token := accessToken + strconv.FormatInt(s.options.Now().Add(time.Hour).Unix(), 10)
+		jsonResponse(http.StatusOK, map[string]any{"access_token": token, "expires_in": 3599, "token_type": "Bearer"}).write(w)
+	}
+}
+
+// fcmError has FCM's own code only when the fault is not one that any Google API could report.
+func fcmError(status int, code, message string) response {
+	names := map[int]string{400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 500: "INTERNAL", 503: "UNAVAILABLE"}
+	body := map[string]any{"code": status, "message": message, "status": cmp.Or(names[status], "UNKNOWN")}
+	if code != "" {
+		body["details"] = []map[string]string{{"@type": "type.googleapis.com/google.firebase.fcm.v1.FcmError", "errorCode": code}}
+	}
+	return jsonResponse(status, map[string]any{"error": body})
+}
+
+type fcmRequest struct {
+	ValidateOnly bool `json:"validate_only"`
+	Message      struct {
+		Token, Topic string
+		Notification struct{ Title, Body string }
+		Data         map[string]string
+		Android      struct{ Notification struct{ Tag string } }
+		APNS         struct {
+			Headers map[string]string
+			Payload map[string]any
+		}
+	}
+}
+
+func (f fcmRequest) isValid() bool {
+	m := f.Message
+	size := len(m.Notification.Title) + len(m.Notification.Body)
+	for name, value := range m.Data {
+		if size += len(name) + len(value); name == "from" || name == "message_type" || strings.HasPrefix(name, "google.") || strings.HasPrefix(name, "gcm.") {
+			return false
+		}
+	}
+	return size <= largestPush && (m.Token == "") != (m.Topic == "")
+}
+
+func (s *Server) handleFCM(w http.ResponseWriter, r *http.Request) {
+	var request fcmRequest
+	err := readStrictJSON(w, r, &request)
+	until, granted := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "+accessToken)
+	expiry, _ := strconv.ParseInt(until, 10, 64)
+	sent := jsonResponse(http.StatusOK, map[string]string{"name": "projects/" + fcmProject + "/messages/1"})
+	switch m := request.Message; {
+	case !granted || s.options.Now().Unix() >= expiry:
+		fcmError(http.StatusUnauthorized, "", "Request had invalid authentication credentials.").write(w)
+	case r.PathValue("project") != fcmProject:
+		fcmError(http.StatusForbidden, "", "Permission 'cloudmessaging.messages.create' denied.").write(w)
+	case err != nil || !request.isValid():
+		fcmError(http.StatusBadRequest, "INVALID_ARGUMENT", "Request contains an invalid argument.").write(w)
+	case request.ValidateOnly:
+		sent.write(w)
+	default:
+		var refusal response
+		if strings.HasPrefix(m.Token, deadToken) {
+			refusal = fcmError(http.StatusNotFound, "UNREGISTERED", "Requested entity was not found.")
+		} else if strings.HasPrefix(m.Token, strayToken) {
+			refusal = fcmError(http.StatusForbidden, "SENDER_ID_MISMATCH", "SenderId mismatch")
+		}
+		note := Note{
+			Channel: targetPush, Service: "fcm", To: m.Token + m.Topic, ID: m.Android.Notification.Tag,
+			Title: m.Notification.Title, Body: m.Notification.Body, Data: m.Data,
+		}
+		s.take(w, r, []Note{note}, refusal.asAnswer(), reply{normal: sent, failure: func(status int, words string) response { return fcmError(status, "", words) }})
+	}
+}
