@@ -22,8 +22,8 @@ linters:
     #
     #   row 3  app campaignfile
     #   row 2  schedule extract send notify gateway
-    #   row 1  ledger audience consent filter provider
-    #   row 0  clock config logging metrics postgres message queue pace outbox sheet
+    #   row 1  ledger access audience consent filter provider
+    #   row 0  clock config logging memo metrics postgres message queue pace outbox sheet
     #
     # Each rule closes one package to all of apps/internal except itself and the
     # rows above it. A new package needs a rule, and its name in the `above`
@@ -36,7 +36,7 @@ linters:
             - &internal "**/apps/internal/**"
             - "!$test"
             - "!**/apps/internal/clock/**"
-            - &above0 "!**/apps/internal/{ledger,audience,consent,filter,provider,schedule,extract,send,notify,gateway,app,campaignfile,testsite}/**"
+            - &above0 "!**/apps/internal/{ledger,access,audience,consent,filter,provider,schedule,extract,send,notify,gateway,app,campaignfile,testsite}/**"
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/clock, desc: &lower "import only from lower rows"}]
         config:
           files: [*internal, "!$test", "!**/apps/internal/config/**", *above0]
@@ -44,6 +44,9 @@ linters:
         logging:
           files: [*internal, "!$test", "!**/apps/internal/logging/**", *above0]
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/logging, desc: *lower}]
+        memo:
+          files: [*internal, "!$test", "!**/apps/internal/memo/**", *above0]
+          deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/memo, desc: *lower}]
         metrics:
           files: [*internal, "!$test", "!**/apps/internal/metrics/**", *above0]
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/metrics, desc: *lower}]
@@ -74,6 +77,9 @@ linters:
             - "!**/apps/internal/ledger/**"
             - &above1 "!**/apps/internal/{schedule,extract,send,notify,gateway,app,campaignfile,testsite}/**"
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/ledger, desc: *lower}]
+        access:
+          files: [*internal, "!$test", "!**/apps/internal/access/**", *above1]
+          deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/access, desc: *lower}]
         audience:
           files: [*internal, "!$test", "!**/apps/internal/audience/**", *above1]
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/audience, desc: *lower}]

@@ -19,8 +19,8 @@ func (c *cli) forgetCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "forget USER_ID",
 		Short: "Remove a person from all that Drumbeat stores",
-		Long: `Removes a person from every run, list, waiting event and result file. The totals
-stay as they are, and a send to them that is pending is skipped. It cannot be undone.
+		Long: `Removes a person from every run, list, single message, waiting event and result file.
+The totals stay as they are, and a send to them that is pending is skipped. It cannot be undone.
 Only a keyed hash of an opt-out or suppression is kept, so that it stays in force.
 Delete them from your own tables too, or the next audience will have them again.
 For a contact of an imported list, give their address.`,
@@ -49,14 +49,21 @@ func (c *cli) forget(ctx context.Context, a *app.App, typed string) error {
 		}
 		runs, lists = runs+int64(inRuns), lists+inLists
 	}
+	var singles int64
+	for _, id := range p.ids {
+		n, err := a.Ledger.ForgetNotifications(ctx, id)
+		if singles += n; err != nil {
+			return err
+		}
+	}
 	beside, err := forgetPseudonyms(ctx, a, p.ids)
 	if err != nil {
 		return err
 	}
-	if runs+lists+beside == 0 {
+	if runs+lists+singles+beside == 0 {
 		c.sayf("Drumbeat stores nothing under %q.", typed)
 	} else {
-		c.sayf("Forgot %q. Runs that had them: %d. Lists: %d.", typed, runs, lists)
+		c.sayf("Forgot %q. Runs that had them: %d. Lists: %d. Single messages: %d.", typed, runs, lists, singles)
 	}
 	if beside > 0 {
 		c.sayf("Their opt-outs and suppressions stay in force, under a keyed hash.")

@@ -36,7 +36,7 @@ func (c *cli) plan(ctx context.Context, a *app.App, args []string) error {
 		return fmt.Errorf("campaign %q would fail: %w", args[0], err)
 	}
 	progress, clearProgress := c.progressLine()
-	plan, err := a.Sender().Plan(ctx, campaign.Definition, progress)
+	plan, err := a.Sender(campaign.Definition.Channel).Plan(ctx, campaign.Definition, progress)
 	if clearProgress(); err != nil {
 		return fmt.Errorf("campaign %q would fail: %w", args[0], err)
 	}

@@ -27,7 +27,7 @@ type planPage struct {
 
 func (p planPage) String() string {
 	sections := []string{
-		fmt.Sprintf("Plan for campaign %q. Nothing has been sent.", p.name), p.people(), p.emptyVariables(), p.times(),
+		fmt.Sprintf("Plan for campaign %q. Nothing has been sent.", p.name), p.people(), p.emptyVariables(), p.segments(), p.times(),
 	}
 	for _, locale := range slices.Sorted(maps.Keys(p.Languages)) {
 		sections = append(sections, p.sample(p.Languages[locale].Sample))
@@ -76,6 +76,24 @@ func (p planPage) emptyVariables() string {
 	return "Empty variables\n" + indent(table("lrll", rows))
 }
 
+func (p planPage) segments() string {
+	var rows [][]string
+	var total int64
+	for _, length := range slices.Sorted(maps.Keys(p.Segments)) {
+		tally := p.Segments[length]
+		total += int64(length) * tally.People
+		rows = append(rows, []string{fmt.Sprintf("%d each", length), ledger.People(tally.People), examples(tally)})
+	}
+	if len(rows) == 0 {
+		return ""
+	}
+	text := fmt.Sprintf("SMS segments: %s\n%s", ledger.Number(total), indent(table("lrl", rows)))
+	if p.Outsider != 0 {
+		text += fmt.Sprintf("\n  A message with a character outside GSM-7, such as %q, has 70 characters to a segment and not 160.", p.Outsider)
+	}
+	return text
+}
+
 func largestFirst(tallies map[string]*send.Tally) []string {
 	return slices.SortedFunc(maps.Keys(tallies), func(a, b string) int {
 		return cmp.Or(cmp.Compare(tallies[b].People, tallies[a].People), cmp.Compare(a, b))
@@ -121,6 +139,12 @@ func (p planPage) sample(r message.Recipient) string {
 		if header[1] != "" {
 			lines = append(lines, header[0]+": "+header[1])
 		}
+	}
+	for _, field := range m.Data {
+		lines = append(lines, fmt.Sprintf("Data: %s = %.200q", field.Name, field.Value.Render(r)))
+	}
+	if len(r.Devices) > 0 {
+		lines = append(lines, fmt.Sprint("Devices: ", len(r.Devices)))
 	}
 	body := strings.Split(strings.TrimRight(m.Text.Render(r), "\r\n"), "\n")
 	if m.ProviderTemplate != "" {

@@ -28,7 +28,7 @@ func (c *cli) root() *cobra.Command {
 your PostgreSQL, and can say what happened to each of them.
 
 A campaign is a row in drumbeat.campaigns. Settings come from the environment:
-every command needs DRUMBEAT_DATABASE_URL, and sending needs
+every command needs DRUMBEAT_DATABASE_URL, and sending needs a provider's, such as
 DRUMBEAT_MAILGUN_API_KEY and DRUMBEAT_MAILGUN_DOMAIN.`,
 		Example: `  drumbeat migrate
   drumbeat serve
@@ -49,6 +49,7 @@ DRUMBEAT_MAILGUN_API_KEY and DRUMBEAT_MAILGUN_DOMAIN.`,
 		c.migrateCommand(),
 		c.doctorCommand(),
 		c.serveCommand(),
+		c.keysCommand(),
 	)
 	group("Before a send",
 		c.campaignCommand(),

@@ -14,7 +14,7 @@ func (c *cli) serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run all of Drumbeat in this process",
 		Long: `Starts campaigns when they are due, sends them and reports on them. It needs
-only PostgreSQL and Mailgun. Several may run at once, and they keep one pace.
+only PostgreSQL and a provider. Several may run at once, and they keep one pace.
 On SIGTERM or Ctrl-C it finishes the call in flight; killing it is safe too.`,
 		Example: `  drumbeat serve
   DRUMBEAT_PUBLIC_URL=https://mail.example.com drumbeat serve --listen 127.0.0.1:8080
@@ -23,6 +23,6 @@ On SIGTERM or Ctrl-C it finishes the call in flight; killing it is safe too.`,
 		RunE: c.withApp(func(ctx context.Context, a *app.App, _ []string) error { return a.Serve(ctx, o) }),
 	}
 	command.Flags().BoolVar(&o.UntilIdle, "until-idle", false, "exit 0 once no run is due or sending and every notice is delivered, whatever the outcomes")
-	command.Flags().StringVar(&o.Listen, "listen", "", "serve unsubscribe links and webhooks at this `ADDRESS`, such as 127.0.0.1:8080")
+	command.Flags().StringVar(&o.Listen, "listen", "", "serve links, webhooks and the API at this `ADDRESS`, such as 127.0.0.1:8080")
 	return command
 }

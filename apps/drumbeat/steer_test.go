@@ -151,7 +151,7 @@ func TestCopyUnderAnotherNameSendsNothingUntilAdopted(t *testing.T) {
 	o.does("status", "nothing is sent")
 	queued := o.Queues
 	o.Restart()
-	o.Queues.Email = queued.Email
+	o.Queues.Lanes = queued.Lanes
 	o.drainQueue()
 	o.Restart()
 	if err := o.Steps.Scheduler.Tick(t.Context()); err == nil || o.Box.Delivered() != 10 || o.Counts("news") != "" {

@@ -54,16 +54,29 @@ func effectOf(reason message.Suppression) string {
 	return "stops all mail"
 }
 
+// parseSuppressed reads an email address, a phone number with its country code, or token: and a device's token.
+func parseSuppressed(text string) (e consent.Suppressed, err error) {
+	if token, isToken := strings.CutPrefix(text, "token:"); isToken && token != "" {
+		return consent.Suppressed{Channel: message.Push, Address: message.Address(token)}, nil
+	}
+	if e.Address, err = message.ParsePhone(text, ""); err == nil {
+		e.Channel = message.SMS
+		return e, nil
+	}
+	e.Address, err = message.ParseAddress(text)
+	return e, err
+}
+
 // takesAddresses refuses the whole command for one bad address.
-func takesAddresses(into *[]message.Address) cobra.PositionalArgs {
+func takesAddresses(into *[]consent.Suppressed) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return errors.New("ADDRESS is missing")
 		}
 		for _, text := range args {
-			address, err := message.ParseAddress(text)
+			address, err := parseSuppressed(text)
 			if err != nil {
-				return fmt.Errorf("%.100q is not an address, so nothing was changed; write each as ada@example.com, with spaces between them", text)
+				return fmt.Errorf("%.100q is not an address, so nothing was changed; write each as ada@example.com, +821012345678 or token:TOKEN, with spaces between them", text)
 			}
 			*into = append(*into, address)
 		}
@@ -72,18 +85,18 @@ func takesAddresses(into *[]message.Address) cobra.PositionalArgs {
 }
 
 func (c *cli) suppressAddCommand() *cobra.Command {
-	var addresses []message.Address
+	var entries []consent.Suppressed
 	reason := reasonFlag{message.ByHand}
 	command := &cobra.Command{
 		Use:   "add ADDRESS...",
 		Short: "Stop mail to some addresses",
 		Example: `  drumbeat suppress add ada@example.com bo@example.com
-  drumbeat suppress add cy@example.com --reason unsubscribe`,
-		Args: takesAddresses(&addresses),
+  drumbeat suppress add cy@example.com --reason unsubscribe
+  drumbeat suppress add +821012345678`,
+		Args: takesAddresses(&entries),
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, _ []string) error {
-			entries := make([]consent.Suppressed, len(addresses))
-			for i, address := range addresses {
-				entries[i] = consent.Suppressed{Address: address, Reason: reason.Suppression, Source: "command"}
+			for i := range entries {
+				entries[i].Reason, entries[i].Source = reason.Suppression, "command"
 			}
 			added, err := a.Consent.Suppress(ctx, a.Consent.Pool, entries...)
 			if err == nil {
@@ -111,15 +124,16 @@ func suppressSummary(given reasonCounts, added int64) string {
 }
 
 func (c *cli) suppressRemoveCommand() *cobra.Command {
-	var addresses []message.Address
+	var entries []consent.Suppressed
 	return &cobra.Command{
 		Use:     "remove ADDRESS...",
 		Short:   "Drop every entry of some addresses",
 		Long:    "Drops an address's entries, whatever their reasons. What the person chose on the preference page stays.",
 		Example: `  drumbeat suppress remove ada@example.com`,
-		Args:    takesAddresses(&addresses),
+		Args:    takesAddresses(&entries),
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, _ []string) error {
-			for _, address := range addresses {
+			for _, entry := range entries {
+				address := entry.Address
 				reasons, err := a.Consent.Unsuppress(ctx, address)
 				if err != nil {
 					return err
@@ -131,7 +145,7 @@ func (c *cli) suppressRemoveCommand() *cobra.Command {
 				}
 			}
 			c.sayf("Choices made on the preference page still hold.\n" +
-				"Mailgun keeps its own list. Remove an address there too, or Mailgun will drop its mail, " +
+				"Your provider may keep its own list. Remove an address there too, or it will drop its messages, " +
 				"and that or drumbeat suppress sync will bring it back.")
 			return nil
 		}),
@@ -140,6 +154,7 @@ func (c *cli) suppressRemoveCommand() *cobra.Command {
 
 func (c *cli) suppressListCommand() *cobra.Command {
 	var reason reasonFlag
+	var channel string
 	command := &cobra.Command{
 		Use:     "list",
 		Short:   "Write the entries as CSV",
@@ -148,11 +163,15 @@ func (c *cli) suppressListCommand() *cobra.Command {
 		Args:    takes(),
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, _ []string) error {
 			out := sheet.NewWriter(c.out)
-			if err := out.Write("email", "reason", "source", "detail", "created_at"); err != nil {
+			heading := map[string]string{message.Email: "email", message.SMS: "phone", message.Push: "token"}[channel]
+			if heading == "" {
+				return fmt.Errorf("--channel %q is not email, sms or push", channel)
+			}
+			if err := out.Write(heading, "reason", "source", "detail", "created_at"); err != nil {
 				return err
 			}
 			var forgotten int64
-			err := a.Consent.EachSuppressed(ctx, reason.Suppression, func(e consent.Suppressed) error {
+			err := a.Consent.EachSuppressed(ctx, channel, reason.Suppression, func(e consent.Suppressed) error {
 				if e.Address == "" {
 					forgotten++
 					return nil
@@ -168,5 +187,6 @@ func (c *cli) suppressListCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().Var(&reason, "reason", "only entries with this reason: "+reasonNames)
+	command.Flags().StringVar(&channel, "channel", message.Email, "whose entries to write: email, sms or push")
 	return command
 }

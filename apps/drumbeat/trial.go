@@ -21,19 +21,18 @@ func (c *cli) testCommand() *cobra.Command {
 		Long: `Sends a campaign's message through the provider to one address alone, and starts
 no run. With --as it has that user's variables and language; without, the variables
 are empty. Blocked domains, suppressions, opt-outs and DRUMBEAT_ALLOW_RECIPIENTS
-apply. Its unsubscribe link is for that address, and never for the user of --as.`,
+apply. Its unsubscribe link is for that address, and never for the user of --as.
+For an SMS, --to is a phone number. For a push or a webhook it is a user ID.`,
 		Example: `  drumbeat test new-terms --to me@example.com --as 42
   drumbeat test new-terms --to me@example.com --locale ko`,
 		Args: takes("CAMPAIGN"),
-		PreRunE: func(*cobra.Command, []string) (err error) {
+		PreRunE: func(*cobra.Command, []string) error {
 			if len(to) == 0 {
 				return errors.New("--to ADDRESS is missing")
 			} else if len(to) > 1 {
 				return errors.New("--to takes one address; run the command once for each")
 			}
-			if trial.To, err = message.ParseAddress(to[0]); err != nil {
-				return fmt.Errorf("--to %q is not one well-formed address, such as me@example.com", to[0])
-			}
+			trial.To = to[0]
 			return nil
 		},
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error { return c.test(ctx, a, args[0], trial) }),
@@ -45,25 +44,48 @@ apply. Its unsubscribe link is for that address, and never for the user of --as.
 }
 
 func (c *cli) test(ctx context.Context, a *app.App, name string, trial send.Trial) error {
-	if err := errors.Join(a.Settings.RequireProvider("email"), a.Ledger.CheckDeployment(ctx)); err != nil {
+	if err := a.Ledger.CheckDeployment(ctx); err != nil {
 		return err
 	}
 	campaign, err := a.Ledger.Campaign(ctx, name)
-	if err == nil && trial.As != "" {
+	if err != nil {
+		return err
+	}
+	channel := campaign.Definition.Channel
+	if trial.To, err = c.tester(ctx, a, channel, trial.To); err == nil && trial.As != "" {
 		trial.As, err = a.Audience.StoredID(ctx, trial.As)
+	}
+	sender := a.Sender(channel)
+	if err == nil {
+		sender.Provider, err = a.Provider(ctx, channel)
 	}
 	if err != nil {
 		return err
 	}
-	sent, err := a.Sender().Try(ctx, campaign.Definition, trial)
+	sent, err := sender.Try(ctx, campaign.Definition, trial)
 	if err != nil {
 		return err
 	}
 	c.sayf("The provider accepted one message to %s, in %s.", trial.To, languageName(sent.Locale))
-	if trial.As == "" && len(sent.Columns) > 0 {
+	if trial.As == "" && a.Audience.AddressParser(channel) != nil && len(sent.Columns) > 0 {
 		c.sayf("Its variables are empty. For a real user's, add --as USER_ID.")
 	}
 	return nil
+}
+
+// tester reads --to as the channel has it.
+func (c *cli) tester(ctx context.Context, a *app.App, channel, typed string) (string, error) {
+	parse := a.Audience.AddressParser(channel)
+	if parse == nil {
+		return a.Audience.StoredID(ctx, typed)
+	}
+	address, err := parse(typed)
+	if err != nil {
+		c.began = false // a fault of the command line, though only now can it be seen
+		example := map[string]string{message.Email: "me@example.com", message.SMS: "+821012345678"}[channel]
+		return "", fmt.Errorf("--to %q is not one well-formed address, such as %s", typed, example)
+	}
+	return string(address), nil
 }
 
 func languageName(locale string) string {

@@ -58,7 +58,21 @@ func (c *cli) who(ctx context.Context, a *app.App, typed string, asJSON bool) er
 	default:
 		c.sayf("%s", historyTable(events))
 	}
-	return c.sayStanding(ctx, a, p)
+	return errors.Join(c.saySingleMessages(ctx, a, p), c.sayStanding(ctx, a, p))
+}
+
+const singleMessagesShown = 50
+
+func (c *cli) saySingleMessages(ctx context.Context, a *app.App, p person) error {
+	receipts, err := a.Ledger.ReceiptsOf(ctx, slices.Concat(p.usersAtAddress, p.ids), singleMessagesShown)
+	var rows [][]string
+	for _, r := range receipts {
+		rows = append(rows, []string{localTime(&r.CreatedAt), r.EventID, r.Template, r.Channel, r.Outcome, r.Reason})
+	}
+	if len(rows) > 0 {
+		c.sayf("\nLatest single messages\n%s", indent(table("llllll", rows)))
+	}
+	return err
 }
 
 func historyTable(events []personEvent) string {
@@ -116,7 +130,7 @@ func (c *cli) sayStanding(ctx context.Context, a *app.App, p person) error {
 	standing, err := a.StandingOf(ctx, pseudonyms)
 	var rows [][]string
 	for _, s := range standing.Suppressions {
-		rows = append(rows, []string{localTime(&s.At), "suppressed", strings.TrimSuffix(string(s.Reason)+": "+strings.Join(strings.Fields(s.Detail), " "), ": ")})
+		rows = append(rows, []string{localTime(&s.At), "suppressed", strings.TrimSuffix(string(s.Reason)+", by "+s.Channel+": "+strings.Join(strings.Fields(s.Detail), " "), ": ")})
 	}
 	for _, choice := range standing.Choices {
 		verb := "unsubscribed"

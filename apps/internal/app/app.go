@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/clock"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/config"
@@ -45,7 +46,9 @@ type App struct {
 	Ledger   *ledger.Ledger
 	Audience *audience.Source
 	Consent  *consent.Store
-	Pace     pace.Pace
+	Keys     *access.Keys
+	// Paces is by channel.
+	Paces map[string]pace.Pace
 
 	rules
 	providers providers
@@ -78,7 +81,7 @@ func Open(ctx context.Context, options Options) (*App, error) {
 		Deployment: s.Deployment, Retention: s.Retention, DomainPaces: a.domainPaces, HasLinks: s.PublicURL != "",
 		Events: eventDestinations(s), Results: s.ResultsBucket != "",
 	}
-	a.Audience = &audience.Source{Contacts: s.Contacts, Timeout: s.SnapshotTimeout, HasLinks: a.Ledger.HasLinks}
+	a.Audience = &audience.Source{Contacts: s.Contacts, Devices: s.Devices, Region: s.SMSRegion, Timeout: s.SnapshotTimeout, HasLinks: a.Ledger.HasLinks}
 	if err := a.openConnections(ctx, options.Tracer); err != nil {
 		a.Close()
 		return nil, err
@@ -89,11 +92,15 @@ func Open(ctx context.Context, options Options) (*App, error) {
 func (a *App) openConnections(ctx context.Context, tracer pgx.QueryTracer) (err error) {
 	s := a.Settings
 	// A snapshot holds two connections and borrows a third. They are opened only when needed.
-	size := 2*s.Concurrency + 3*snapshotWorkers + gateway.AtOnce + 8
+	size := 3*snapshotWorkers + gateway.Connections + 8
+	for _, channel := range a.Channels() {
+		size += 2*s.Lanes[channel].Concurrency + 4
+	}
 	if a.Ledger.Pool, err = postgres.Open(ctx, s.DatabaseURL, size, tracer); err != nil {
 		return config.Invalid("DATABASE_URL", err)
 	}
 	a.Audience.Lists = a.Ledger.Pool
+	a.Keys = &access.Keys{Pool: a.Ledger.Pool, Now: a.now}
 	a.Consent = &consent.Store{Pool: a.Ledger.Pool, Now: a.now}
 	if a.Audience.Pool = a.Ledger.Pool; s.AudienceURL != "" {
 		if a.Audience.Pool, err = postgres.Open(ctx, s.AudienceURL, size, tracer); err != nil {

@@ -2,14 +2,15 @@ package app
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/filter"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
@@ -74,11 +75,13 @@ func (a *App) checks() []check {
 		{"scheduler", "schema", a.checkScheduler},
 		{"contacts", contactsNeed, a.checkContacts},
 		{"Redis", "schema", a.checkRedis},
-		{"provider key", "", a.checkSending},
-		{"provider logs", "provider key", a.checkLog},
-		{"Slack", "", a.checkSlack},
-		{"links", "", a.checkLinks},
-		{"webhooks", "", a.checkWebhooks},
+	}
+	for _, channel := range a.Channels() {
+		checks = append(checks, a.providerChecks(channel)...)
+	}
+	checks = append(checks, check{"Slack", "", a.checkSlack})
+	if slices.Contains(a.Channels(), message.Email) {
+		checks = append(checks, check{"links", "", a.checkLinks}, check{"webhooks", "", a.checkWebhooks})
 	}
 	if a.allowed != nil {
 		checks = append(checks, check{"recipients", "", func(context.Context) (Grade, string, error) {
@@ -126,7 +129,13 @@ func (a *App) checkScheduler(ctx context.Context) (Grade, string, error) {
 
 func (a *App) checkContacts(ctx context.Context) (Grade, string, error) {
 	view := a.Settings.Contacts
-	indexed, err := a.Audience.Check(ctx)
+	var indexed bool
+	var err error
+	for _, channel := range a.Channels() {
+		if indexed, err = a.Audience.Check(ctx, channel); err != nil {
+			break
+		}
+	}
 	if audience.IsFault(err) && strings.Contains(err.Error(), "permission denied") {
 		err = fmt.Errorf("%w; run: GRANT SELECT ON %s TO the role that Drumbeat reads it as", err, view)
 	}
@@ -148,30 +157,34 @@ func (a *App) checkRedis(ctx context.Context) (Grade, string, error) {
 	return Good, fmt.Sprintf("domains in %s: %d", filter.RedisKey, domains), err
 }
 
-func (a *App) checker(ctx context.Context) (provider.Checker, error) {
-	p, err := a.Provider(ctx, "email")
+func (a *App) providerChecks(channel string) []check {
+	name := channel
+	if channel == message.Email {
+		name = "provider key"
+	}
+	checks := []check{{name, "", func(ctx context.Context) (Grade, string, error) { return a.checkSending(ctx, channel) }}}
+	if channel == message.Email && a.Settings.EmailProvider == "mailgun" {
+		checks = append(checks, check{"provider logs", name, a.checkLog})
+	}
+	return checks
+}
+
+func (a *App) checkSending(ctx context.Context, channel string) (Grade, string, error) {
+	p, err := a.Provider(ctx, channel)
 	if err != nil {
-		return nil, err
+		return Fault, "", err
 	}
 	checker, ok := p.(provider.Checker)
 	if !ok {
-		return nil, errors.New("this provider cannot be checked; try it with drumbeat test")
+		return Notable, "it is set, but cannot be checked without sending; try it with drumbeat test", nil
 	}
-	return checker, nil
-}
-
-func (a *App) checkSending(ctx context.Context) (Grade, string, error) {
-	checker, err := a.checker(ctx)
-	if err == nil {
-		err = checker.CheckSending(ctx)
-	}
-	return Good, "Mailgun knows the key and " + a.Settings.MailgunDomain, err
+	return Good, "the settings work, for " + p.Account(), checker.CheckSending(ctx)
 }
 
 func (a *App) checkLog(ctx context.Context) (Grade, string, error) {
-	checker, err := a.checker(ctx)
-	if err == nil {
-		err = checker.CheckLog(ctx)
+	p, err := a.Provider(ctx, message.Email)
+	if log, ok := p.(interface{ CheckLog(context.Context) error }); ok {
+		err = log.CheckLog(ctx)
 	}
 	if err != nil {
 		return Fault, "", fmt.Errorf("a call whose answer is lost would stay unknown: %w", err)

@@ -18,9 +18,9 @@ import (
 const drainTimeout = 10 * time.Second
 
 // Gateway returns all that is served over HTTP.
-func (a *App) Gateway() http.Handler {
+func (a *App) Gateway(p Platform) http.Handler {
 	g := &gateway.Gateway{
-		Ledger: a.Ledger, Consent: a.Consent, Links: a.links(), Log: a.logFor("gateway"),
+		Ledger: a.Ledger, Audience: a.Audience, Keys: a.Keys, Instant: p.Instant, Consent: a.Consent, Links: a.links(), Log: a.logFor("gateway"),
 		Webhooks: a.emailWebhooks(),
 	}
 	maps.Copy(g.Webhooks, a.channelWebhooks())
@@ -35,7 +35,7 @@ func (s *server) listen(ctx context.Context, address string, fail context.Cancel
 	}
 	log := s.logFor("gateway")
 	log.Info("listening", "address", listener.Addr().String())
-	httpServer := gateway.Server(s.Gateway(), log)
+	httpServer := gateway.Server(s.Gateway(s.queues.Platform()), log)
 	s.running.Go(func() {
 		if err := httpServer.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			fail(fmt.Errorf("%w: %w", errGatewayStopped, err))

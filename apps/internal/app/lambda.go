@@ -20,7 +20,8 @@ import (
 
 const (
 	// A rotated secret is picked up within this time, or at once after a failure.
-	secretsFreshFor = 10 * time.Minute
+	secretsFreshFor      = 10 * time.Minute
+	gatewayRestartsEvery = 10 * time.Second
 	// Bounds reading the secrets, and then reading the schema's version.
 	startUpTimeout = 15 * time.Second
 	// Work ends this long before Lambda would end it, so that its outcome is still logged.
@@ -32,7 +33,8 @@ const (
 type Lambda struct {
 	step    string
 	options Options
-	needs   lambdaNeeds
+	// check finds what the function cannot start without, besides the database.
+	check func(*lambdaSite, context.Context) error
 	// onTick and onMessages are nil in a function that takes no such event.
 	onTick     func(*lambdaSite, context.Context) error
 	onMessages func(*lambdaSite, context.Context, events.SQSEvent) (events.SQSEventResponse, error)
@@ -45,9 +47,6 @@ type Lambda struct {
 	site       *lambdaSite
 	freshUntil time.Time
 }
-
-// lambdaNeeds is what a function cannot start without, besides the database.
-type lambdaNeeds struct{ provider, extractQueue, emailQueue bool }
 
 // lambdaSite is what a function keeps between invocations.
 type lambdaSite struct {
@@ -140,15 +139,12 @@ func (l *Lambda) open(ctx context.Context) (*lambdaSite, error) {
 		return nil, err
 	}
 	s := &lambdaSite{App: a, function: l, log: a.logFor(l.step)}
-	if l.servesHTTP {
-		s.gateway = a.Gateway()
-		return s, nil
+	if s.queues, err = l.openQueues(ctx, a); err == nil && l.check != nil {
+		err = l.check(s, ctx)
 	}
-	s.queues, err = l.openQueues(ctx, a)
-	if l.needs.provider {
-		err = errors.Join(err, a.Settings.RequireProvider("email"))
-	}
-	if err == nil {
+	if err == nil && l.servesHTTP {
+		s.gateway = a.Gateway(s.queues.platform())
+	} else if err == nil {
 		s.steps, err = a.Steps(ctx, s.queues.platform())
 	}
 	if err != nil {
@@ -185,7 +181,10 @@ func (s *lambdaSite) fail(err error) error {
 // startAfresh allows for the two failures that a process can mend: dead connections and a rotated password.
 func (s *lambdaSite) startAfresh() {
 	s.Ledger.Pool.Reset()
-	s.function.freshUntil = time.Time{}
+	// Not for every request of an outage.
+	if loadedAt := s.function.freshUntil.Add(-secretsFreshFor); !s.function.servesHTTP || s.now().Sub(loadedAt) > gatewayRestartsEvery {
+		s.function.freshUntil = time.Time{}
+	}
 }
 
 // publish writes metrics under the function's name, which keeps deployments apart, and any lane's.

@@ -3,10 +3,15 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/metrics"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/send"
 )
@@ -22,11 +27,11 @@ const (
 	shortestOutboxTry = 250 * time.Millisecond
 )
 
-// SchedulerLambda takes the tick. It starts and finishes runs, refills the lane and settles lost answers.
+// SchedulerLambda takes the tick. It starts and finishes runs, refills the lanes and settles lost answers.
 func SchedulerLambda(options Options) *Lambda {
 	return newLambda(Lambda{
 		step: "scheduler", options: options, onTick: (*lambdaSite).tick,
-		needs: lambdaNeeds{provider: true, extractQueue: true, emailQueue: true},
+		check: (*lambdaSite).checkForTicks,
 	})
 }
 
@@ -34,15 +39,15 @@ func SchedulerLambda(options Options) *Lambda {
 func ExtractorLambda(options Options) *Lambda {
 	return newLambda(Lambda{
 		step: "extractor", options: options, onMessages: (*lambdaSite).takeSnapshots,
-		needs: lambdaNeeds{extractQueue: true, emailQueue: true},
+		check: (*lambdaSite).checkForQueueing,
 	})
 }
 
-// SenderLambda takes the email lane's queue.
+// SenderLambda takes the queue of the lane that DRUMBEAT_LANE names, or every instant queue.
 func SenderLambda(options Options) *Lambda {
 	return newLambda(Lambda{
 		step: "sender", options: options, onMessages: (*lambdaSite).sendBatches,
-		needs: lambdaNeeds{provider: true, emailQueue: true},
+		check: (*lambdaSite).checkForSending,
 	})
 }
 
@@ -67,15 +72,28 @@ func (s *lambdaSite) tick(ctx context.Context) error {
 	case <-ticked:
 	case <-time.After(s.function.tickPatience):
 	}
-	_, releaseErr := s.steps.Releaser.Release(ctx)
+	releaseErr := errors.Join(s.steps.Release(ctx), s.steps.Requeuer.Requeue(ctx))
 	<-ticked
 	healthErr := s.publishHealth(ctx)
 
 	settleCtx, cancel := context.WithTimeout(ctx, timeLeft(ctx, time.Hour)-outboxTry)
 	defer cancel()
-	settleErr := unlessOutOfTime(settleCtx, s.steps.Settler.SettleDue(settleCtx))
+	settleErr := unlessOutOfTime(settleCtx, s.settleAtOnce(settleCtx))
 	s.tryOutbox(ctx, outboxTry)
 	return errors.Join(tickErr, releaseErr, healthErr, settleErr)
+}
+
+// settleAtOnce lets no provider's slow log keep another's calls unknown.
+func (s *lambdaSite) settleAtOnce(ctx context.Context) error {
+	errs := make([]error, len(message.Channels))
+	var running sync.WaitGroup
+	for i, channel := range message.Channels {
+		if lane := s.steps.Lanes[channel]; lane != nil {
+			running.Go(func() { errs[i] = lane.Settler.SettleDue(ctx) })
+		}
+	}
+	running.Wait()
+	return errors.Join(errs...)
 }
 
 // publishHealth is also the heartbeat: while Ticks is missing, so is all that the other alarms watch.
@@ -87,7 +105,9 @@ func (s *lambdaSite) publishHealth(ctx context.Context) error {
 	s.publish("", metrics.Count("Ticks", 1), metrics.Count("OpenDeadLetters", health.OpenDeadLetters),
 		metrics.Count("FailingDeliveries", health.FailingDeliveries))
 	for _, lane := range health.Lanes {
-		s.publish(lane.Lane, metrics.Count("Backlog", lane.Backlog), metrics.Seconds("Stalled", lane.Stalled))
+		if s.queues.lanes[lane.Lane] != nil || lane.Lane == InstantLane && len(s.queues.instant) > 0 {
+			s.publish(lane.Lane, metrics.Count("Backlog", lane.Backlog), metrics.Seconds("Stalled", lane.Stalled))
+		}
 	}
 	return nil
 }
@@ -102,7 +122,7 @@ func (s *lambdaSite) takeSnapshots(ctx context.Context, event events.SQSEvent) (
 	if err != nil {
 		return response, err
 	}
-	if _, err := s.steps.Releaser.Release(ctx); err != nil {
+	if err := s.steps.Release(ctx); err != nil {
 		s.log.Warn("left the release to the next tick", "error", err)
 	}
 	s.tryOutbox(ctx, outboxTry)
@@ -113,7 +133,11 @@ func (s *lambdaSite) sendBatches(ctx context.Context, event events.SQSEvent) (ev
 	if oneCall := s.Settings.SendTimeout + send.WrapUp; timeLeft(ctx, oneCall) < oneCall {
 		s.log.Error("the function's time-out leaves no time for a call; raise it", "at_least", (send.Turn + oneCall + lambdaMargin).String())
 	}
-	response, err := s.consume(ctx, event, s.queues.email, s.steps.Sender.Handle)
+	lane := s.Settings.Lane
+	if lane == InstantLane {
+		return s.sendSingleMessages(ctx, event)
+	}
+	response, err := s.consume(ctx, event, s.queues.lanes[lane], s.steps.Lanes[lane].Sender.Handle)
 	if err != nil {
 		return response, err
 	}
@@ -123,14 +147,25 @@ func (s *lambdaSite) sendBatches(ctx context.Context, event events.SQSEvent) (ev
 	return response, nil
 }
 
+// sendSingleMessages leaves the outbox to the tick. An event is always from one queue.
+func (s *lambdaSite) sendSingleMessages(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
+	source := event.Records[0].EventSourceARN
+	for channel, q := range s.queues.instant {
+		if strings.HasSuffix(source, ":"+path.Base(s.Settings.Lanes[channel].InstantQueueURL)) {
+			return s.consume(ctx, event, q, s.steps.Lanes[channel].Instant.Handle)
+		}
+	}
+	return events.SQSEventResponse{}, fmt.Errorf("no DRUMBEAT_INSTANT_…_QUEUE_URL names the queue %s", source)
+}
+
 // spareTime is how long a sender can spend on the outbox without making the lane's next call late.
 func (s *lambdaSite) spareTime(ctx context.Context) time.Duration {
-	if s.Pace.Off() {
+	if s.Paces[s.Settings.Lane].Off() {
 		return outboxTry
 	}
 	ctx, cancel := context.WithTimeout(ctx, outboxTry)
 	defer cancel()
-	idle, err := s.Ledger.LaneIdleFor(ctx, EmailLane)
+	idle, err := s.Ledger.LaneIdleFor(ctx, s.Settings.Lane)
 	if err != nil {
 		return 0 // nor could the outbox be read
 	}

@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
@@ -17,11 +18,22 @@ import (
 // After an error, a message comes back this soon: about the length of a database's failover.
 const lambdaErrorWait = time.Minute
 
-// lambdaQueues has nil for a queue that the function does not use.
-type lambdaQueues struct{ extract, email queue.Queue }
+// lambdaQueues has those whose URL the function was given.
+type lambdaQueues struct {
+	extract queue.Queue
+	// lanes and instant are by channel.
+	lanes, instant map[string]queue.Queue
+}
 
 func (q lambdaQueues) platform() Platform {
-	return Platform{Extract: q.extract, Email: q.email, Tick: time.Minute, LostAfter: 5 * time.Minute, MaxBatches: 2000}
+	return Platform{
+		Extract: q.extract, Lanes: publishers(q.lanes), Instant: publishers(q.instant), Tick: time.Minute, LostAfter: 5 * time.Minute, MaxBatches: 2000,
+		WhyOff: func(string) error { return errors.New("it has no lane; turn the channel on in the Terraform module") },
+	}
+}
+
+func missingQueue(name string) error {
+	return config.Missing(strings.ToUpper(name)+"_QUEUE_URL", "the URL of that SQS queue")
 }
 
 type queueOpener func(ctx context.Context, a *App, url string) (queue.Queue, error)
@@ -34,19 +46,20 @@ func openSQS(ctx context.Context, a *App, url string) (queue.Queue, error) {
 	return queue.NewSQS(sqs.NewFromConfig(config), url), nil
 }
 
-func (l *Lambda) openQueues(ctx context.Context, a *App) (lambdaQueues, error) {
-	open := func(needed bool, setting, url string) (queue.Queue, error) {
-		switch {
-		case !needed:
-			return nil, nil
-		case url == "":
-			return nil, config.Missing(setting, "the URL of that SQS queue")
-		}
-		return l.openQueue(ctx, a, url)
+func (l *Lambda) openQueues(ctx context.Context, a *App) (q lambdaQueues, err error) {
+	if url := a.Settings.ExtractQueueURL; url != "" {
+		q.extract, err = l.openQueue(ctx, a, url)
 	}
-	extract, extractErr := open(l.needs.extractQueue, "EXTRACT_QUEUE_URL", a.Settings.ExtractQueueURL)
-	email, emailErr := open(l.needs.emailQueue, "EMAIL_QUEUE_URL", a.Settings.EmailQueueURL)
-	return lambdaQueues{extract, email}, errors.Join(extractErr, emailErr)
+	q.lanes, q.instant = map[string]queue.Queue{}, map[string]queue.Queue{}
+	for channel, lane := range a.Settings.Lanes {
+		if err == nil && lane.QueueURL != "" {
+			q.lanes[channel], err = l.openQueue(ctx, a, lane.QueueURL)
+		}
+		if err == nil && lane.InstantQueueURL != "" {
+			q.instant[channel], err = l.openQueue(ctx, a, lane.InstantQueueURL)
+		}
+	}
+	return q, err
 }
 
 // consume handles an event from q if the database is fit for it. Otherwise the

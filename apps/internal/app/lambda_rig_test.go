@@ -52,7 +52,7 @@ func (r *lambdaRig) newFunction(build func(app.Options) *app.Lambda, environ ...
 		Environ: slices.Concat(r.Environ, []string{"AWS_LAMBDA_FUNCTION_NAME=test-function"}, environ),
 		Log:     r, Clock: r.Clock, Transport: r.Box.Client().Transport,
 	})
-	function.UseQueues(map[string]queue.Queue{extractQueueURL: r.Queues.Extract, emailQueueURL: r.Queues.Email})
+	function.UseQueues(map[string]queue.Queue{extractQueueURL: r.Queues.Extract, emailQueueURL: r.Queues.Lanes["email"]})
 	function.SetTickPatience(time.Hour)
 	r.T.Cleanup(function.Close)
 	return function

@@ -23,13 +23,13 @@ func TestLambdasSendACampaignAndPublishItsBacklog(t *testing.T) {
 	r := newLambdaRig(t, "BATCH_SIZE=10", "PACE=10/5s", withEvents)
 	r.queueCampaign("terms", 30)
 
-	r.mustDeliver(r.Queues.Email, r.sender)
+	r.mustDeliver(r.Queues.Lanes["email"], r.sender)
 	if got := len(r.Box.Events()); got != 1 {
 		t.Errorf("the sender delivered %d events after one batch, want 1", got)
 	}
 	r.tick(r.scheduler)
-	r.mustDeliver(r.Queues.Email, r.sender)
-	r.mustDeliver(r.Queues.Email, r.sender)
+	r.mustDeliver(r.Queues.Lanes["email"], r.sender)
+	r.mustDeliver(r.Queues.Lanes["email"], r.sender)
 	r.tick(r.scheduler)
 
 	r.WantCounts("terms", "done sent=30")
@@ -46,7 +46,7 @@ func TestLambdaStartsNoCallThatItCannotFinish(t *testing.T) {
 	r.queueCampaign("terms", 3)
 
 	r.timeout = 5 * time.Minute
-	r.mustDeliver(r.Queues.Email, r.sender)
+	r.mustDeliver(r.Queues.Lanes["email"], r.sender)
 	if calls := len(r.Box.Calls()); calls != 0 || !strings.Contains(r.logged(), "leaves no time for a call") {
 		t.Fatalf("%d calls were made; want none, and the reason in the log", calls)
 	}
@@ -54,7 +54,7 @@ func TestLambdaStartsNoCallThatItCannotFinish(t *testing.T) {
 
 	r.timeout = 7 * time.Minute
 	r.tick(r.scheduler)
-	r.mustDeliver(r.Queues.Email, r.sender)
+	r.mustDeliver(r.Queues.Lanes["email"], r.sender)
 	r.WantOneCopyEach(3)
 }
 
@@ -77,7 +77,7 @@ func TestLambdaSenderLeavesTheOutboxWhenTheNextCallIsDue(t *testing.T) {
 	r := newLambdaRig(t, "PACE=1000/s", withEvents)
 	r.queueCampaign("terms", 3)
 
-	r.mustDeliver(r.Queues.Email, r.sender)
+	r.mustDeliver(r.Queues.Lanes["email"], r.sender)
 	bySender := len(r.Box.Events())
 	r.tick(r.notifier)
 
@@ -92,12 +92,12 @@ func TestLambdaRetriesAfterTheDelayAndCountsTheFailure(t *testing.T) {
 	r.queueCampaign("terms", 3)
 	r.Box.OnSend(func(sandbox.Call) sandbox.Answer { return sandbox.Answer{Status: http.StatusServiceUnavailable} })
 
-	if acknowledged, err := r.deliver(r.Queues.Email, r.sender); acknowledged || err != nil {
+	if acknowledged, err := r.deliver(r.Queues.Lanes["email"], r.sender); acknowledged || err != nil {
 		t.Fatalf("acknowledged is %v and the error %v, want an item failure", acknowledged, err)
 	}
 	r.Box.OnSend(nil)
 	r.Clock.Advance(10 * time.Second)
-	r.mustDeliver(r.Queues.Email, r.sender)
+	r.mustDeliver(r.Queues.Lanes["email"], r.sender)
 
 	r.WantOneCopyEach(3)
 	if got := r.metric("FailedItems"); !slices.Equal(got, []float64{1}) {
@@ -116,7 +116,7 @@ func TestLambdaOnAnOlderSchemaSaysToMigrateAndLosesNothing(t *testing.T) {
 	_, schedulerErr := r.invoke(r.scheduler, tickEvent)
 	_, notifierErr := r.invoke(r.notifier, tickEvent)
 	_, extractorErr := r.deliver(r.Queues.Extract, r.extractor)
-	_, senderErr := r.deliver(r.Queues.Email, r.sender)
+	_, senderErr := r.deliver(r.Queues.Lanes["email"], r.sender)
 	for _, err := range []error{schedulerErr, notifierErr, extractorErr, senderErr} {
 		wantErrorWith(t, err, "run: drumbeat migrate")
 	}
@@ -125,7 +125,7 @@ func TestLambdaOnAnOlderSchemaSaysToMigrateAndLosesNothing(t *testing.T) {
 	r.Exec(`UPDATE drumbeat.migrations SET version = abs(version)`)
 	r.Clock.Advance(time.Minute)
 	r.mustDeliver(r.Queues.Extract, r.extractor)
-	r.mustDeliver(r.Queues.Email, r.sender)
+	r.mustDeliver(r.Queues.Lanes["email"], r.sender)
 	r.WantOneCopyEach(3)
 	r.WantCounts("later", "sending pending=3")
 }
@@ -137,7 +137,7 @@ func TestLambdaLosesNothingWhenTheMigrationComesAfterTheLastReceipt(t *testing.T
 	r.AddCampaign("later")
 	r.tick(r.scheduler)
 	r.Exec(`UPDATE drumbeat.migrations SET version = -version WHERE version > 1`)
-	for q, function := range map[*queue.Memory]*app.Lambda{r.Queues.Extract: r.extractor, r.Queues.Email: r.sender} {
+	for q, function := range map[*queue.Memory]*app.Lambda{r.Queues.Extract: r.extractor, r.Queues.Lanes["email"]: r.sender} {
 		for range 5 {
 			_, err := r.deliver(q, function)
 			wantErrorWith(t, err, "run: drumbeat migrate")
@@ -179,13 +179,13 @@ func TestLambdaRefillsTheLaneWhileTheTickHangsAndFails(t *testing.T) {
 	t.Parallel()
 	r := newLambdaRig(t, "BATCH_SIZE=1", "PACE=1/1m")
 	r.queueCampaign("terms", 3)
-	r.mustDeliver(r.Queues.Email, r.sender)
+	r.mustDeliver(r.Queues.Lanes["email"], r.sender)
 	r.AddCampaign("later")
 	refilled := make(chan struct{})
 	scheduler := r.newFunction(app.SchedulerLambda)
 	scheduler.SetTickPatience(time.Millisecond)
 	scheduler.UseQueues(map[string]queue.Queue{
-		emailQueueURL: hookedQueue{r.Queues.Email, func() error { close(refilled); return nil }},
+		emailQueueURL: hookedQueue{r.Queues.Lanes["email"], func() error { close(refilled); return nil }},
 		extractQueueURL: hookedQueue{r.Queues.Extract, func() error {
 			select {
 			case <-refilled:
@@ -199,8 +199,8 @@ func TestLambdaRefillsTheLaneWhileTheTickHangsAndFails(t *testing.T) {
 	_, err := r.invoke(scheduler, tickEvent)
 
 	wantErrorWith(t, err, "its log says why")
-	if log := r.logged(); r.Queues.Email.Len() != 2 || !strings.Contains(log, "refused for [secret]") {
-		t.Errorf("the lane has %d messages; want 2, and the tick's error in the log without its secret", r.Queues.Email.Len())
+	if log := r.logged(); r.Queues.Lanes["email"].Len() != 2 || !strings.Contains(log, "refused for [secret]") {
+		t.Errorf("the lane has %d messages; want 2, and the tick's error in the log without its secret", r.Queues.Lanes["email"].Len())
 	}
 }
 

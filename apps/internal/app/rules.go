@@ -5,6 +5,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/filter"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
 )
 
@@ -27,8 +28,14 @@ func (a *App) parseRules() error {
 	}
 	s := a.Settings
 	var err error
-	a.Pace, err = pace.Parse(s.Pace)
-	check("PACE", err)
+	a.Paces = map[string]pace.Pace{}
+	for _, channel := range message.Channels {
+		a.Paces[channel], err = pace.Parse(s.Lanes[channel].Pace)
+		check(s.Lanes[channel].PaceName, err)
+	}
+	if s.SMSRegion != "" && !message.IsRegion(s.SMSRegion) {
+		check("SMS_REGION", errors.New("write a country's two letters, such as KR or US"))
+	}
 	a.allowed, err = filter.ParseAllowed(s.AllowRecipients)
 	check("ALLOW_RECIPIENTS", err)
 	a.domainPaces, err = pace.ParseDomains(s.DomainPace)
@@ -51,7 +58,7 @@ func (a *App) filters() (filters []filter.Filter) {
 	if inRedis, err := a.RedisDomains(); err == nil {
 		domains.Sources = append(domains.Sources, inRedis.Domains)
 	}
-	filters = append(filters, domains, filter.Consent(a.Consent.Refusals), filter.Quiet(a.now))
+	filters = append(filters, domains, filter.Consent(a.Consent.Refusals), filter.LiveDevices(a.Consent.SuppressedAmong), filter.Quiet(a.now))
 	if quota := a.quota(); quota != nil {
 		filters = append(filters, quota)
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
 )
 
 const (
@@ -24,9 +23,10 @@ type server struct {
 	steps  *Steps
 	queues MemoryQueues
 
-	tick, refill, idleCheck bell
-	deliveries              map[outbox.Destination]bell
-	running                 sync.WaitGroup
+	tick, idleCheck bell
+	refills         map[string]bell
+	deliveries      map[outbox.Destination]bell
+	running         sync.WaitGroup
 }
 
 // ServeOptions are the flags of drumbeat serve.
@@ -39,8 +39,10 @@ type ServeOptions struct {
 
 // Serve runs until ctx ends, and then finishes the calls in flight. Once started, it outlasts any error but the loss of its port.
 func (a *App) Serve(ctx context.Context, o ServeOptions) error {
-	if err := a.Settings.RequireProvider("email"); err != nil {
-		return err
+	for _, channel := range a.Channels() {
+		if _, err := a.Provider(ctx, channel); err != nil {
+			return err
+		}
 	}
 	if err := a.awaitSchema(ctx); ctx.Err() != nil {
 		return nil //nolint:nilerr // being told to stop is no failure, however early
@@ -50,7 +52,7 @@ func (a *App) Serve(ctx context.Context, o ServeOptions) error {
 	if err := a.Ledger.CheckDeployment(ctx); errors.Is(err, ledger.ErrOtherDeployment) {
 		return err // any other error is the tick's to outlast
 	}
-	s := &server{App: a, queues: a.MemoryQueues(), tick: newBell(), refill: newBell(), idleCheck: newBell()}
+	s := &server{App: a, queues: a.MemoryQueues(), tick: newBell(), idleCheck: newBell()}
 	platform := s.queues.Platform()
 	var err error
 	if s.steps, err = a.Steps(ctx, platform); err != nil {
@@ -60,7 +62,9 @@ func (a *App) Serve(ctx context.Context, o ServeOptions) error {
 	if err != nil {
 		return err
 	}
-	s.Log.Info("serving", "step", "start", "pace", a.Pace, "concurrency", a.Settings.Concurrency)
+	for _, channel := range a.Channels() {
+		s.Log.Info("serving", "step", "start", "channel", channel, "pace", a.Paces[channel], "concurrency", a.Settings.Lanes[channel].Concurrency)
+	}
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -94,49 +98,67 @@ func (s *server) startChores(ctx context.Context, every time.Duration) {
 			return s.steps.Courier.Flush(ctx, to)
 		})
 	}
+	s.refills = map[string]bell{}
+	for channel, lane := range s.steps.Lanes {
+		s.refills[channel] = newBell()
+		s.repeat(ctx, "settler", every, nil, lane.Settler.SettleDue)
+	}
 	forgotten := false
 	s.repeat(ctx, "scheduler", every, s.tick, func(ctx context.Context) error {
 		if !forgotten {
 			// Whatever the last process had queued went with it.
-			if err := s.Ledger.ForgetQueues(ctx, EmailLane); err != nil {
+			if err := s.steps.EachLane(func(channel string, _ *Lane) error { return s.Ledger.ForgetQueues(ctx, channel) }); err != nil {
 				return err
 			}
 			forgotten = true
 		}
-		defer s.refill.ring()
+		defer s.refillAll()
 		defer s.deliver(s.steps.Courier.Destinations())
 		return s.steps.Scheduler.Tick(ctx)
 	})
-	s.repeat(ctx, "extractor", every, s.refill, func(ctx context.Context) error {
-		_, err := s.steps.Releaser.Release(ctx)
-		return err
-	})
-	s.repeat(ctx, "settler", every, nil, s.steps.Settler.SettleDue)
+	for channel, lane := range s.steps.Lanes {
+		s.repeat(ctx, "extractor", every, s.refills[channel], func(ctx context.Context) error {
+			_, err := lane.Releaser.Release(ctx)
+			return err
+		})
+	}
+	s.repeat(ctx, InstantLane, every, nil, s.steps.Requeuer.Requeue)
 }
 
 func (s *server) startWorkers(ctx context.Context) {
 	for range snapshotWorkers {
-		s.consume(ctx, "extractor", s.queues.Extract, s.steps.Extractor.Handle, s.tickOrRefill(s.queues.Extract))
-	}
-	afterBatch := s.tickOrRefill(s.queues.Email)
-	for range s.Settings.Concurrency {
-		s.consume(ctx, "sender", s.queues.Email, s.steps.Sender.Handle, func() {
-			s.deliver(s.Ledger.Events)
-			afterBatch()
+		s.consume(ctx, "extractor", s.queues.Extract, s.steps.Extractor.Handle, func() {
+			if s.refillAll(); s.queues.Extract.Len() == 0 {
+				s.tick.ring()
+			}
 		})
+	}
+	for channel, lane := range s.steps.Lanes {
+		for range s.Settings.Lanes[channel].Concurrency {
+			s.consume(ctx, "sender", s.queues.Lanes[channel], lane.Sender.Handle, func() { s.afterBatch(channel) })
+		}
+		for range s.Settings.InstantConcurrency {
+			s.consume(ctx, InstantLane, s.queues.Instant[channel], lane.Instant.Handle, func() {})
+		}
 	}
 	s.consume(ctx, "notifier", s.queues.DeadLetters, s.steps.Notifier.Handle, s.tick.ring)
 }
 
-// tickOrRefill keeps the lane fed, and closes a run as soon as it may be over.
-func (s *server) tickOrRefill(drained *queue.Memory) func() {
-	return func() {
-		if s.queues.Email.Len() < 2*s.Settings.Concurrency+1 {
-			s.refill.ring()
-		}
-		if drained.Len() == 0 {
-			s.tick.ring()
-		}
+// afterBatch keeps the lane fed, and closes a run as soon as it may be over.
+func (s *server) afterBatch(channel string) {
+	s.deliver(s.Ledger.Events)
+	queued := s.queues.Lanes[channel].Len()
+	if queued <= 2*s.Settings.Lanes[channel].Concurrency {
+		s.refills[channel].ring()
+	}
+	if queued == 0 {
+		s.tick.ring()
+	}
+}
+
+func (s *server) refillAll() {
+	for _, refill := range s.refills {
+		refill.ring()
 	}
 }
 
@@ -151,6 +173,9 @@ func (s *server) whenIdle(ctx context.Context, do func()) error {
 	if busy, err := s.Ledger.Busy(ctx); busy || err != nil || s.queues.DeadLetters.Len() > 0 {
 		return err
 	}
+	if open, err := s.Ledger.NotificationsOpen(ctx); open || err != nil {
+		return err
+	}
 	waiting, err := s.steps.Courier.Waiting(ctx)
 	if err == nil && waiting == 0 {
 		do()
@@ -163,8 +188,10 @@ func (s *server) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
 	defer cancel()
 	var errs []error
-	if s.queues.Email.Len()+s.queues.Extract.Len() > 0 {
-		errs = append(errs, s.Ledger.ForgetQueues(ctx, EmailLane))
+	for channel, q := range s.queues.Lanes {
+		if q.Len()+s.queues.Extract.Len() > 0 {
+			errs = append(errs, s.Ledger.ForgetQueues(ctx, channel))
+		}
 	}
 	for _, to := range append(s.Ledger.Events, outbox.ToSlack) {
 		errs = append(errs, s.steps.Courier.FlushIfHealthy(ctx, to))

@@ -30,7 +30,8 @@ type Timing struct {
 // Timing works it out. Its error is one that would stop the campaign.
 func (a *App) Timing(ctx context.Context, c ledger.Campaign) (Timing, error) {
 	s := c.Schedule
-	t := Timing{Zone: time.UTC, Pace: a.Pace, now: a.now(), expiresAt: s.ExpiresAt}
+	lanePace := a.Paces[c.Definition.Channel]
+	t := Timing{Zone: time.UTC, Pace: lanePace, now: a.now(), expiresAt: s.ExpiresAt}
 	if zone, err := time.LoadLocation(strings.TrimSpace(s.Timezone)); err == nil {
 		t.Zone = zone
 	}
@@ -56,8 +57,8 @@ func (a *App) Timing(ctx context.Context, c ledger.Campaign) (Timing, error) {
 		t.warn(true, "run %d has already mailed %s, and this plan is for a new run", runs[0].RunID, ledger.People(runs[0].Sent))
 	}
 	ahead, err := a.Ledger.Ahead(ctx, s.CampaignID)
-	t.warn(ahead > 0 && !a.Pace.Off(), "other runs have %s pending, who could delay this one by up to %s",
-		ledger.People(ahead), ledger.Elapsed(a.Pace.Cost(int(ahead))))
+	t.warn(ahead > 0 && !lanePace.Off(), "other runs have %s pending, who could delay this one by up to %s",
+		ledger.People(ahead), ledger.Elapsed(lanePace.Cost(int(ahead))))
 	return t, err
 }
 

@@ -8,11 +8,16 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 )
 
 // contacts reads what one request needs of the contacts view.
 type contacts struct {
 	*view
+	channel string
+	// devices is nil but for a push.
+	devices          *devices
 	variables        int
 	locale, timezone bool
 	// onlyIf is a bracketed expression, or empty.
@@ -28,17 +33,17 @@ func (s *Source) contacts(ctx context.Context, request Request) (*contacts, erro
 	return v.reader(ctx, request)
 }
 
-// reader uses all of the request but its SQL and List.
+// reader leaves the request's SQL and List to its caller.
 func (v *view) reader(ctx context.Context, request Request) (*contacts, error) {
 	err := v.check(request)
 	if err != nil {
 		return nil, err
 	}
-	c := &contacts{view: v, variables: len(request.Columns), locale: request.Locale, timezone: request.Timezone}
+	c := &contacts{view: v, channel: request.Channel, variables: len(request.Columns), locale: request.Locale, timezone: request.Timezone}
 	if c.onlyIf, err = v.checkCondition(ctx, request.OnlyIf); err != nil {
 		return nil, err
 	}
-	selected := []string{"user_id::text", "email::text"}
+	selected := []string{"user_id::text", v.asText(addressColumn(c.channel))}
 	if c.idType == "bigint" || c.idType == "uuid" {
 		selected[0] = "user_id" // the same text, with less work
 	}
@@ -56,9 +61,12 @@ func (v *view) reader(ctx context.Context, request Request) (*contacts, error) {
 	}
 	selectSQL := fmt.Sprintf(`SELECT %s FROM %s WHERE `, strings.Join(selected, ", "), v.Contacts)
 	c.rangeSQL = selectSQL + inRangeSQL
-	// The subquery hides the array from the planner, which would otherwise cost
-	// each of its thousand elements, and on a small table choose to read all of it.
-	c.readSQL = selectSQL + fmt.Sprintf(`user_id = ANY ((SELECT $1::text[]::%s[])::%[1]s[])`, v.idType)
+	c.readSQL = selectSQL + v.amongIDs()
+	if request.Channel == message.Push {
+		if c.devices, err = v.devices(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return c, nil
 }
 
@@ -99,6 +107,14 @@ var asText = pgx.QueryResultFormats{pgx.TextFormatCode}
 
 // Read implements People.
 func (c *contacts) Read(ctx context.Context, userIDs []string) ([]Contact, error) {
+	found, err := c.readRows(ctx, userIDs)
+	if err == nil && c.devices != nil {
+		err = c.devices.addTo(ctx, found, userIDs)
+	}
+	return found, err
+}
+
+func (c *contacts) readRows(ctx context.Context, userIDs []string) ([]Contact, error) {
 	sql, args := c.readSQL, []any{asText, userIDs}
 	if c.idType == "bigint" {
 		if low, high, members, dense := denseRange(userIDs); dense {
@@ -135,11 +151,11 @@ func (c *contacts) collect(rows pgx.Rows, userIDs []string) ([]Contact, error) {
 	for rows.Next() {
 		row := rows.RawValues()
 		i, ok := places.find(row[0])
-		if !ok || found[i].Found && !preferred(string(row[1]), found[i].Email) {
+		if !ok || found[i].Found && !preferred(string(row[1]), found[i].Address) {
 			continue
 		}
 		found[i] = Contact{
-			Found: true, Email: keep(row[1]), Excluded: c.onlyIf != "" && row[len(row)-1] != nil,
+			Found: true, Address: keep(row[1]), Excluded: c.onlyIf != "" && row[len(row)-1] != nil,
 			Values: values[i*c.variables : (i+1)*c.variables],
 		}
 		for j := range c.variables {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
 )
 
@@ -47,6 +48,7 @@ func (s *Source) listPeople(ctx context.Context, request Request) (People, error
 	}
 	l.fromView = slices.DeleteFunc(slices.Clone(request.Columns), func(name string) bool { return !slices.Contains(v.columns, name) })
 	l.users, err = v.reader(ctx, Request{
+		Channel: request.Channel, List: request.List,
 		Columns: l.fromView, OnlyIf: request.OnlyIf, Locale: request.Locale && slices.Contains(v.columns, "locale"), Timezone: request.Timezone,
 	})
 	if err != nil {
@@ -72,6 +74,9 @@ func (l *listed) find(ctx context.Context, db postgres.Querier) (id int64, err e
 		slices.Sort(known)
 		return 0, faultf("the content uses {{ %s }}, but neither list %q nor %s has such a column; import a file that has it, or use one of: %.400s",
 			variable, name, l.Contacts, strings.Join(slices.Compact(known), ", "))
+	}
+	if l.request.Channel == message.SMS && !slices.Contains(known, "phone") {
+		return 0, faultf("neither list %q nor %s has a column phone; import a file that has it", name, l.Contacts)
 	}
 	if l.request.Locale && !slices.Contains(known, "locale") && !slices.Contains(variables, "language") {
 		return 0, faultf("the content has translations, but neither list %q nor %s has a column locale to choose by; import a file that has it", name, l.Contacts)
@@ -136,12 +141,12 @@ func (l *listed) Read(ctx context.Context, userIDs []string) ([]Contact, error) 
 	for i, member := range members {
 		if member.email != "" {
 			// A condition on a row of the view cannot be true of someone who has none.
-			found[i] = Contact{Found: true, Email: member.email, Excluded: l.users != nil && l.users.onlyIf != ""}
+			found[i] = Contact{Found: true, Address: member.email, Excluded: l.users != nil && l.users.onlyIf != ""}
 		} else if member.found {
 			found[i], users = users[0], users[1:]
 		}
 		if found[i].Found {
-			l.overlay(&found[i], userIDs[i], member.variables)
+			l.overlay(&found[i], userIDs[i], member)
 		}
 	}
 	return found, nil
@@ -154,7 +159,7 @@ func (l *listed) readMembers(ctx context.Context, userIDs []string) (members []l
 		if err != nil {
 			return err
 		}
-		rows, _ := tx.Query(ctx, readMembersSQL, id, userIDs, slices.Concat(l.request.Columns, localeVariables, timezoneVariables))
+		rows, _ := tx.Query(ctx, readMembersSQL, id, userIDs, slices.Concat(l.request.Columns, localeVariables, timezoneVariables, []string{"phone"}))
 		members, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (m listMember, err error) {
 			err = row.Scan(&m.found, &m.email, &m.variables)
 			return m, err
@@ -165,19 +170,27 @@ func (l *listed) readMembers(ctx context.Context, userIDs []string) (members []l
 }
 
 // overlay puts a member's own values over those from the view.
-func (l *listed) overlay(contact *Contact, userID string, variables map[string]string) {
+func (l *listed) overlay(contact *Contact, userID string, member listMember) {
+	variables, byEmail := member.variables, addressColumn(l.request.Channel) == "email"
 	values := make([]string, len(l.request.Columns))
 	for i, name := range l.request.Columns {
 		switch place := slices.Index(l.fromView, name); {
 		case name == "user_id":
 			values[i] = userID
-		case name == "email":
-			values[i] = contact.Email
+		case name == "email" && (byEmail || member.email != ""):
+			values[i] = contact.Address
 		case variables[name] == "" && place >= 0 && contact.Values != nil:
 			values[i] = contact.Values[place]
 		default:
 			values[i] = variables[name]
 		}
+	}
+	if !byEmail && member.email != "" {
+		contact.Address = ""
+	}
+	// A user's own number comes first, as their own email address does.
+	if l.request.Channel == message.SMS {
+		contact.Address = cmp.Or(contact.Address, variables["phone"])
 	}
 	contact.Timezone = cmp.Or(variables[timezoneVariables[0]], variables[timezoneVariables[1]], contact.Timezone)
 	if contact.Values = values; l.request.Locale {

@@ -56,8 +56,8 @@ func (s *Source) ContactID(ctx context.Context, address string) (string, error) 
 // ContactIDsOf returns the IDs that a user's present addresses have as list
 // contacts, which the user is in any list imported before they signed up.
 func (s *Source) ContactIDsOf(ctx context.Context, userID string) (found []string, err error) {
-	v, err := s.viewIfAny(ctx)
-	if err != nil || v == nil {
+	v, err := s.describe(ctx)
+	if err != nil || v.check(Request{}) != nil {
 		return nil, err
 	}
 	id, ok := castable(userID, v.idType)

@@ -23,7 +23,7 @@ const membersCursorSQL = `
 
 // Stream implements People.
 func (l *listed) Stream(ctx context.Context, do func(Member) error) error {
-	r := newRoster()
+	r := l.rosterFor(l.request.Channel)
 	defer r.close()
 	if err := l.enrol(ctx, r); postgres.Code(err) == postgres.QueryCanceled || errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("reading list %q was cancelled or took longer than DRUMBEAT_SNAPSHOT_TIMEOUT (%v); check that user_id in %s has an index: %w",
@@ -59,16 +59,21 @@ func (l *listed) enrolSome(ctx context.Context, tx pgx.Tx, r *roster) (more bool
 	if err != nil {
 		return false, err
 	}
+	// An email address is the only one that a member's row has as a column.
+	byEmail, read := addressColumn(l.request.Channel) == "email", l.Read
+	if byEmail {
+		read = l.readUsers
+	}
 	var userIDs []string
 	for _, member := range members {
-		if member.Email == "" {
+		if member.Email == "" || !byEmail {
 			userIDs = append(userIDs, member.UserID)
 		}
 	}
-	users, err := l.readUsers(ctx, userIDs)
+	users, err := read(ctx, userIDs)
 	for i := 0; err == nil && i < len(members); i++ {
 		if i < len(users) { // users come first
-			members[i].Email = users[i].Email
+			members[i].Email = users[i].Address
 		}
 		err = r.add([]byte(members[i].UserID), []byte(members[i].Email))
 	}

@@ -21,8 +21,10 @@ type Source struct {
 	Pool *pgxpool.Pool
 	// Lists is the ledger's database, which has the imported lists. It may be Pool.
 	Lists *pgxpool.Pool
-	// Contacts is the view's name, as SQL.
-	Contacts string
+	// Contacts and Devices are the views' names, as SQL.
+	Contacts, Devices string
+	// Region is the country of a phone number without a country code.
+	Region string
 	// Timeout bounds an audience's query.
 	Timeout time.Duration
 	// HasLinks says that Drumbeat fills in message.UnsubscribeURL, so no column need have that name.
@@ -33,10 +35,14 @@ type Source struct {
 type Request struct {
 	// One of SQL and List says who.
 	SQL, List string
+	// Channel says which address is read. Empty is email.
+	Channel string
 	// OnlyIf, if set, is a condition on a contact's row.
 	OnlyIf string
 	// Columns are the variables that the content uses.
 	Columns []string
+	// AnyColumns reads a column that the view lacks as NULL, for a caller that has values of its own.
+	AnyColumns bool
 	// Locale asks for each contact's locale, because there are translations.
 	Locale bool
 	// Timezone asks for each contact's time zone, if there is such a column.
@@ -44,8 +50,8 @@ type Request struct {
 }
 
 // RequestFor returns the request of a campaign with this content.
-func RequestFor(content *message.Message, sql, list, onlyIf string) Request {
-	return Request{SQL: sql, List: list, OnlyIf: onlyIf, Columns: content.Columns, Locale: len(content.Translations) > 0}
+func RequestFor(content *message.Message, channel, sql, list, onlyIf string) Request {
+	return Request{Channel: channel, SQL: sql, List: list, OnlyIf: onlyIf, Columns: content.Columns, Locale: len(content.Translations) > 0}
 }
 
 // missing returns the first of the variables that neither the columns nor Drumbeat can fill.
@@ -85,8 +91,11 @@ type Member struct {
 type Contact struct {
 	Found bool
 	// Excluded means that Request.OnlyIf is not true of them.
-	Excluded         bool
-	Email            string
+	Excluded bool
+	// Address is as the row has it: an email address, a phone number, or nothing on a channel that has neither.
+	Address string
+	// Devices is for a push.
+	Devices          []message.Device
 	Locale, Timezone string
 	// Values follows Request.Columns.
 	Values []string

@@ -30,7 +30,9 @@ const (
 // address, and reads the addresses again of the few whose hashes are equal.
 type roster struct {
 	spool
-	hash            func([]byte) uint64
+	hash func([]byte) uint64
+	// parse reads an address that is not for email.
+	parse           func(string) (message.Address, error)
 	people          uint32
 	record, mailbox []byte
 }
@@ -41,6 +43,14 @@ func newRoster() *roster {
 		spool: spool{streams: make([]stream, sharerStreams+parts), room: rosterMemory},
 		hash:  func(mailbox []byte) uint64 { return maphash.Bytes(seed, mailbox) },
 	}
+}
+
+func (s *Source) rosterFor(channel string) *roster {
+	r := newRoster()
+	if channel == message.SMS {
+		r.parse = s.AddressParser(channel)
+	}
+	return r
 }
 
 // add takes the next person, whose ID is of at most maxIDBytes.
@@ -68,6 +78,10 @@ func (r *roster) addID(to int, part byte, userID []byte) error {
 
 // mailboxOf is Address.Mailbox, but for ASCII it neither checks nor allocates.
 func (r *roster) mailboxOf(email []byte) []byte {
+	if r.parse != nil {
+		address, _ := r.parse(string(email)) // empty if it is none
+		return []byte(address)
+	}
 	r.mailbox = append(r.mailbox[:0], bytes.TrimSpace(email)...)
 	for i, b := range r.mailbox {
 		if b >= utf8.RuneSelf {
@@ -146,7 +160,10 @@ func (r *roster) eachID(from int, do func(part byte, userID string) error) error
 
 // confirm goes by the addresses themselves.
 func (r *roster) confirm(ctx context.Context, from int, read readFunc, do func(Member) error) error {
-	h := households{do: do, served: map[string]bool{}, standby: map[string]string{}}
+	h := households{do: do, served: map[string]bool{}, standby: map[string]string{}, parse: r.parse}
+	if h.parse == nil {
+		h.parse = message.ParseAddress
+	}
 	var userIDs []string
 	readSome := func() error {
 		contacts, err := read(ctx, userIDs)
@@ -174,12 +191,13 @@ func (r *roster) confirm(ctx context.Context, from int, read readFunc, do func(M
 // households gives each mailbox's copy to the first in it who passes only_if, or else to the first.
 type households struct {
 	do      func(Member) error
+	parse   func(string) (message.Address, error)
 	served  map[string]bool
 	standby map[string]string
 }
 
 func (h *households) add(userID string, contact Contact) error {
-	address, notAnAddress := message.ParseAddress(contact.Email)
+	address, notAnAddress := h.parse(contact.Address)
 	mailbox := address.Mailbox()
 	switch _, waiting := h.standby[mailbox]; {
 	case notAnAddress != nil: // each gets their own reason, when they are sent to

@@ -16,7 +16,7 @@ import (
 func sharers(t rapid.TB, r *roster, contacts []Contact) map[int]bool {
 	defer r.close()
 	for i, contact := range contacts {
-		if err := r.add([]byte(strconv.Itoa(i)), []byte(contact.Email)); err != nil {
+		if err := r.add([]byte(strconv.Itoa(i)), []byte(contact.Address)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -46,7 +46,7 @@ func TestEachMailboxGoesToItsFirstWhoPassesWhateverTheHash(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		contacts := rapid.SliceOf(rapid.Custom(func(t *rapid.T) Contact {
-			return Contact{Email: emails.Draw(t, "email"), Excluded: rapid.Bool().Draw(t, "excluded")}
+			return Contact{Address: emails.Draw(t, "email"), Excluded: rapid.Bool().Draw(t, "excluded")}
 		})).Draw(t, "contacts")
 		r := newRoster()
 		if rapid.Bool().Draw(t, "all hashes collide") {
@@ -54,7 +54,7 @@ func TestEachMailboxGoesToItsFirstWhoPassesWhateverTheHash(t *testing.T) {
 		}
 		chosen := map[string]int{}
 		for i, contact := range contacts {
-			address, _ := message.ParseAddress(contact.Email)
+			address, _ := message.ParseAddress(contact.Address)
 			if first, ok := chosen[address.Mailbox()]; !ok || contacts[first].Excluded && !contact.Excluded {
 				chosen[address.Mailbox()] = i
 			}

@@ -39,7 +39,7 @@ func (s *Source) queryPeople(ctx context.Context, request Request) (People, erro
 
 // Stream implements People. It runs the query once, and leaves out any ID that is NULL.
 func (c query) Stream(ctx context.Context, do func(Member) error) error {
-	r := newRoster()
+	r := c.rosterFor(c.channel)
 	defer r.close()
 	if err := c.run(ctx, r); err != nil {
 		return err
@@ -117,14 +117,15 @@ func (c query) snapshotSQL(sql, firstColumn string) string {
 	if firstColumn == c.idType {
 		cast = "drumbeat_id" // so that its index can give the order
 	}
-	columns, grouping := "a.id, c.email::text", ""
+	address := c.asText(addressColumn(c.channel))
+	columns, grouping := "a.id, "+address, ""
 	switch c.idType {
 	case "bigint", "uuid":
 	case "text":
-		columns = `a.id COLLATE "C", c.email::text`
+		columns = `a.id COLLATE "C", ` + address
 	default:
 		// A type such as citext has several spellings of one ID; the contact's is the one that Read will meet.
-		columns, grouping = `coalesce(min(c.user_id::text), a.id::text) COLLATE "C", min(nullif(c.email::text, '') COLLATE "C")`, "GROUP BY a.id"
+		columns, grouping = `coalesce(min(c.user_id::text), a.id::text) COLLATE "C", min(nullif(`+address+`, '') COLLATE "C")`, "GROUP BY a.id"
 	}
 	return fmt.Sprintf(snapshotSQL, sql, c.Contacts, cast, columns, grouping)
 }

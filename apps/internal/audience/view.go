@@ -1,6 +1,7 @@
 package audience
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -24,17 +25,25 @@ const describeSQL = `
 	FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid LEFT JOIN pg_collation c ON c.oid = a.attcollation
 	WHERE a.attrelid = to_regclass($1) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`
 
-func (s *Source) describe(ctx context.Context) (*view, error) {
+func (s *Source) describe(ctx context.Context) (*view, error) { return s.describeView(ctx, s.Contacts) }
+
+func (s *Source) describeView(ctx context.Context, viewName string) (*view, error) {
 	v := &view{Source: s}
 	var name, kind string
-	rows, _ := s.Pool.Query(ctx, describeSQL, s.Contacts)
+	rows, _ := s.Pool.Query(ctx, describeSQL, viewName)
 	_, err := pgx.ForEachRow(rows, []any{&name, &kind}, func() error {
 		if v.columns = append(v.columns, name); name == "user_id" {
 			v.idType = widened(kind)
 		}
 		return nil
 	})
-	return v, blame(err, "cannot read "+s.Contacts)
+	return v, blame(err, "cannot read "+viewName)
+}
+
+// amongIDs is the condition that user_id is in $1. The subquery hides the array from the planner,
+// which would otherwise cost each of its thousand elements, and on a small table choose to read all of it.
+func (v *view) amongIDs() string {
+	return fmt.Sprintf(`user_id = ANY ((SELECT $1::text[]::%s[])::%[1]s[])`, v.idType)
 }
 
 // widened returns a type that holds any ID and still compares through the column's index.
@@ -50,14 +59,18 @@ func widened(kind string) string {
 
 // check finds a view that is missing, or lacks a column that the request needs.
 func (v *view) check(request Request) error {
-	example := fmt.Sprintf("CREATE VIEW %s AS SELECT id AS user_id, email, name FROM users", v.Contacts)
+	example := fmt.Sprintf("CREATE VIEW %s AS SELECT id AS user_id, %s, name FROM users", v.Contacts, cmp.Or(addressColumn(request.Channel), "email"))
 	if len(v.columns) == 0 {
 		return faultf("the contacts view %s does not exist; name yours in DRUMBEAT_CONTACTS, or make it: %s", v.Contacts, example)
 	}
-	for _, required := range []string{"user_id", "email"} {
-		if !slices.Contains(v.columns, required) {
+	for _, required := range []string{"user_id", addressColumn(request.Channel)} {
+		// A list's members may have phone numbers of their own.
+		if required != "" && !slices.Contains(v.columns, required) && (required != "phone" || request.List == "") {
 			return faultf("%s has no column %s; make it like this: %s", v.Contacts, required, example)
 		}
+	}
+	if request.AnyColumns {
+		return nil
 	}
 	if variable, err := v.missing(request.Columns, v.columns); err != nil {
 		return err
@@ -71,9 +84,9 @@ func (v *view) check(request Request) error {
 	return nil
 }
 
-// Check finds what is wrong with the contacts view. If nothing is, it reports whether an index serves user_id.
-func (s *Source) Check(ctx context.Context) (indexed bool, err error) {
-	c, err := s.contacts(ctx, Request{})
+// Check finds what is wrong with the views that a channel reads. If nothing is, it reports whether an index serves user_id.
+func (s *Source) Check(ctx context.Context, channel string) (indexed bool, err error) {
+	c, err := s.contacts(ctx, Request{Channel: channel})
 	if err != nil {
 		return false, err
 	}

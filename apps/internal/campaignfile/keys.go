@@ -30,7 +30,7 @@ var campaignKeys = withTranslationKeys(keySet{
 	"send_at": oneLine, "expires_at": oneLine, "cron": oneLine, "timezone": timeZone,
 	"priority": integer(32), "max_audience": integer(64), "pace": sendingPace, "once_per": interval, "on_unknown": oneLine,
 	"quiet_hours": quietHours, "canary": integer(32), "canary_wait": interval, "max_bounce_percent": percent, "max_complaint_percent": percent,
-	"track_opens": boolean, "track_clicks": boolean,
+	"track_opens": boolean, "track_clicks": boolean, "data": data,
 })
 
 func withTranslationKeys(keys keySet) keySet {

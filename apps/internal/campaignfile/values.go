@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -120,4 +121,26 @@ func names(r *reader, node *yaml.Node) (any, error) {
 		return nil, nil
 	}
 	return list, nil
+}
+
+func data(r *reader, node *yaml.Node) (any, error) {
+	if isNull(node) {
+		return nil, nil
+	}
+	notData := fmt.Errorf("must have up to %d names indented under it, each once and with a text, such as: screen: orders", maxNames)
+	if node.Kind != yaml.MappingNode || len(node.Content) > 2*maxNames {
+		return nil, notData
+	}
+	fields := map[string]string{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		name, badName := r.scalar(resolved(pair[0]))
+		text, badText := r.scalar(resolved(pair[1]))
+		if _, twice := fields[name]; twice || name == "" || badName != nil {
+			return nil, notData
+		} else if badText != nil {
+			return nil, fmt.Errorf("%.60q %w", name, badText)
+		}
+		fields[name] = text
+	}
+	return fields, nil
 }

@@ -38,8 +38,6 @@ type Settings struct {
 	EventsSecret    string
 	ResultsBucket   string
 
-	Pace            string
-	Concurrency     int
 	BatchSize       int
 	RetryDelay      time.Duration
 	MaxAttempts     int
@@ -50,7 +48,6 @@ type Settings struct {
 	Retention time.Duration
 
 	ExtractQueueURL string
-	EmailQueueURL   string
 
 	LogLevel slog.Level
 
@@ -93,8 +90,6 @@ func Load(ctx context.Context, environ []string, readSecret SecretReader) (Setti
 		EventsSecret:    env.secret("EVENTS_SECRET", webhookSecret),
 		ResultsBucket:   env.text("RESULTS_BUCKET", "", bucketName),
 
-		Pace:            env.text("PACE", "1000/5s", anything),
-		Concurrency:     env.number("CONCURRENCY", 1, 1, 64),
 		BatchSize:       env.number("BATCH_SIZE", 1000, 1, 1000),
 		RetryDelay:      env.duration("RETRY_DELAY", 3*time.Minute, time.Millisecond, 12*time.Hour),
 		MaxAttempts:     env.number("MAX_ATTEMPTS", 3, 1, 100),
@@ -104,7 +99,6 @@ func Load(ctx context.Context, environ []string, readSecret SecretReader) (Setti
 		Retention:       env.retention("RETENTION", 400*day),
 
 		ExtractQueueURL: env.text("EXTRACT_QUEUE_URL", "", httpURL),
-		EmailQueueURL:   env.text("EMAIL_QUEUE_URL", "", httpURL),
 	}
 	level := env.text("LOG_LEVEL", "info", oneOf("debug", "info", "warn", "error"))
 	_ = s.LogLevel.UnmarshalText([]byte(level)) // oneOf has reported a bad one

@@ -24,7 +24,7 @@ func load(t *testing.T, environ ...string) (Settings, error) {
 
 func TestDefaults(t *testing.T) {
 	s, err := load(t, "DRUMBEAT_PACE=", "DRUMBEAT_PACEE=off")
-	if err != nil || s.Pace != "1000/5s" || s.BatchSize != 1000 || s.Concurrency != 1 || s.MaxAttempts != 3 ||
+	if err != nil || s.Lanes["email"].Pace != "1000/5s" || s.BatchSize != 1000 || s.Lanes["email"].Concurrency != 1 || s.MaxAttempts != 3 ||
 		s.RetryDelay != 3*time.Minute || s.SendTimeout != 20*time.Second || s.Settle != 30*time.Minute {
 		t.Errorf("%+v, %v", s, err)
 	}

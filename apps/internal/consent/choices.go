@@ -56,13 +56,16 @@ func (s *Store) ChoicesOf(ctx context.Context, pseudonyms ...message.Pseudonym) 
 	})
 }
 
-// Owners returns the pseudonyms that a link speaks for: its person's, if it has one, and last its mailbox's.
-func (s *Store) Owners(ctx context.Context, link Link) ([]message.Pseudonym, error) {
+// Owners returns the pseudonyms that a link speaks for: its person's and then its mailbox's, if it has them.
+func (s *Store) Owners(ctx context.Context, link Link) (owners []message.Pseudonym, err error) {
 	pseudonyms, err := s.Pseudonyms(ctx)
-	if err != nil || link.UserID == "" {
-		return []message.Pseudonym{link.Mailbox}, err
+	if err == nil && link.UserID != "" {
+		owners = append(owners, pseudonyms.OfUser(link.UserID))
 	}
-	return []message.Pseudonym{pseudonyms.OfUser(link.UserID), link.Mailbox}, nil
+	if link.Mailbox != (message.Pseudonym{}) {
+		owners = append(owners, link.Mailbox)
+	}
+	return owners, err
 }
 
 // A choice replaces those that it covers. A repeat changes nothing, so it does not bring back an ID that was forgotten.
@@ -71,7 +74,7 @@ const chooseSQL = `
 		DELETE FROM drumbeat.choices
 		WHERE pseudonym = ANY ($1) AND $3 IN ('', channel) AND $4 IN ('', topic) AND (channel, topic) <> ($3, $4))
 	INSERT INTO drumbeat.choices AS c (pseudonym, channel, topic, wanted, user_id, changed_at)
-	SELECT pseudonym, $3, $4, $5, CASE WHEN place < cardinality($1) THEN $2 END, $6
+	SELECT pseudonym, $3, $4, $5, CASE WHEN place = 1 THEN nullif($2, '') END, $6
 	FROM unnest($1::uuid[]) WITH ORDINALITY AS owner (pseudonym, place)
 	ON CONFLICT (pseudonym, channel, topic) DO UPDATE SET wanted = $5, changed_at = $6 WHERE c.wanted <> $5`
 
@@ -81,7 +84,7 @@ func (s *Store) Choose(ctx context.Context, link Link, choices ...Choice) error 
 	if err == nil {
 		err = pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
 			// Two posts at once, as from a double tap, take turns.
-			_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('drumbeat.choose'), hashtext($1::uuid::text))`, [16]byte(link.Mailbox))
+			_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('drumbeat.choose'), hashtext($1::uuid::text))`, [16]byte(owners[len(owners)-1]))
 			for i := 0; err == nil && i < len(choices); i++ {
 				_, err = tx.Exec(ctx, chooseSQL, uuids(owners), link.UserID, choices[i].Channel, choices[i].Topic, choices[i].Wanted, s.Now())
 			}

@@ -39,23 +39,24 @@ func (l *Links) currentKey(ctx context.Context) ([]byte, error) {
 
 // Linker makes the links of one run. It may be used concurrently.
 type Linker struct {
-	prefix, topic string
-	sealer        sealer
+	prefix string
+	kind   Kind
+	sealer sealer
 }
 
-// ForRun stores what the run's links will need: their key, and the topic for the preference page. A test send has run 0.
-func (l *Links) ForRun(ctx context.Context, runID int64, topic string) (*Linker, error) {
+// For stores what a run's links will need: their key and, unless it is only a test, its kind for the preference page.
+func (l *Links) For(ctx context.Context, runID int64, kind Kind, isTest bool) (*Linker, error) {
 	key, err := l.currentKey(ctx)
 	if err == nil {
 		_, err = l.Store.Pool.Exec(ctx, `
 			WITH key AS (INSERT INTO drumbeat.link_keys (key, first_used_at) VALUES ($1, $2) ON CONFLICT DO NOTHING)
 			INSERT INTO drumbeat.sent_topics (topic, channel) SELECT $3, $4 WHERE $5 ON CONFLICT DO NOTHING`,
-			key, l.Store.Now(), topic, LinkChannel, runID != 0 && topic != message.ServiceTopic)
+			key, l.Store.Now(), kind.Topic, kind.Channel, !isTest && kind.Topic != message.ServiceTopic)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("store the key of the unsubscribe links: %w", err)
 	}
-	return &Linker{prefix: l.URL + LinkPath, topic: topic, sealer: newSealer(key, runID)}, nil
+	return &Linker{prefix: l.URL + LinkPath, kind: kind, sealer: newSealer(key, runID)}, nil
 }
 
 // Fill gives each recipient their link.
@@ -67,7 +68,7 @@ func (l *Linker) Fill(content *message.Message, recipients []message.Recipient) 
 	var buffers tokenBuffers
 	for i := range recipients {
 		r := &recipients[i]
-		link := Link{UserID: r.UserID, Mailbox: r.Mailbox, Topic: l.topic, Korean: content.For(r.Locale).InKorean}
+		link := Link{UserID: r.UserID, Mailbox: r.Mailbox, Kind: l.kind, Korean: content.For(r.Locale).InKorean}
 		start := urls.Len()
 		urls.WriteString(l.prefix)
 		urls.Write(l.sealer.seal(&buffers, nonces[i*nonceBytes:][:nonceBytes], link))

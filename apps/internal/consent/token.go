@@ -13,6 +13,7 @@ import (
 	"encoding/base32"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -20,12 +21,11 @@ import (
 )
 
 const (
-	// LinkChannel is the channel whose messages have links.
-	LinkChannel = "email"
 	// LongestTopic, in bytes, keeps List-Unsubscribe within a header's line (RFC 5322 section 2.1.1).
 	LongestTopic = 250
 
 	tokenVersion = 1
+	// Above this bit is the channel's place in message.Channels.
 	flagKorean   = 1
 	nonceBytes   = 12
 	longestToken = 998
@@ -41,13 +41,19 @@ var tokenEncoding = base32.NewEncoding("0123456789abcdefghijklmnopqrstuv").WithP
 
 // Link is what an unsubscribe link says.
 type Link struct {
-	// RunID and UserID are zero in the link of a test send.
+	// RunID is zero but for a run, UserID for a test send to an address, and Mailbox on a channel without addresses.
 	RunID   int64
 	UserID  string
 	Mailbox message.Pseudonym
-	Topic   string
+	Kind
 	// Korean is the language of the mail that had it.
 	Korean bool
+}
+
+// TokenLength is that of a token in one of the first 16,000 runs.
+func TokenLength(topic, userID string) int {
+	const head, tag = 3, 16
+	return tokenEncoding.EncodedLen(head + nonceBytes + fixedBytes + len(topic) + len(userID) + tag)
 }
 
 type sealer struct {
@@ -67,9 +73,9 @@ type tokenBuffers struct{ plain, sealed, text []byte }
 
 // seal returns a token that lasts until the buffers are used again.
 func (s sealer) seal(b *tokenBuffers, nonce []byte, link Link) []byte {
-	var flags byte
+	flags := byte(slices.Index(message.Channels, link.Channel)) << 1
 	if link.Korean {
-		flags = flagKorean
+		flags |= flagKorean
 	}
 	b.plain = append(append(append(b.plain[:0], flags), link.Mailbox[:]...), byte(len(link.Topic)))
 	b.plain = append(append(b.plain, link.Topic...), link.UserID...)
@@ -103,12 +109,12 @@ func decodeToken(token string) (sealedLink, error) {
 
 func (s sealedLink) open(key []byte) (Link, bool) {
 	plain, err := newSealer(key, s.runID).aead.Open(nil, s.nonce, s.ciphertext, nil)
-	if err != nil || len(plain) < fixedBytes || len(plain) < fixedBytes+int(plain[fixedBytes-1]) {
+	if err != nil || len(plain) < fixedBytes || len(plain) < fixedBytes+int(plain[fixedBytes-1]) || int(plain[0]>>1) >= len(message.Channels) {
 		return Link{}, false
 	}
 	topicEnd := fixedBytes + int(plain[fixedBytes-1])
 	return Link{
 		RunID: s.runID, Korean: plain[0]&flagKorean != 0, Mailbox: message.Pseudonym(plain[1:]),
-		Topic: string(plain[fixedBytes:topicEnd]), UserID: string(plain[topicEnd:]),
+		Kind: Kind{message.Channels[plain[0]>>1], string(plain[fixedBytes:topicEnd])}, UserID: string(plain[topicEnd:]),
 	}, true
 }

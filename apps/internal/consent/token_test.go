@@ -24,7 +24,7 @@ func readToken(token string, key []byte) (Link, bool) {
 	return sealed.open(key)
 }
 
-var adasLink = Link{RunID: 300, UserID: "ada@example.com", Mailbox: message.Pseudonym{1, 2, 3}, Topic: "소식", Korean: true}
+var adasLink = Link{RunID: 300, UserID: "ada@example.com", Mailbox: message.Pseudonym{1, 2, 3}, Kind: Kind{"email", "소식"}, Korean: true}
 
 // Mail that has gone out has links of this form, so they must open for ever.
 func TestATokenOfTheFirstVersionOpens(t *testing.T) {
@@ -41,7 +41,8 @@ func TestATokenOfTheFirstVersionOpens(t *testing.T) {
 func TestATokenSaysWhatWasSealedOrNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		link := Link{
-			RunID: rapid.Int64Min(0).Draw(t, "run"), UserID: rapid.StringN(0, -1, 128).Draw(t, "user"), Topic: rapid.StringN(1, -1, LongestTopic).Draw(t, "topic"),
+			RunID: rapid.Int64Min(0).Draw(t, "run"), UserID: rapid.StringN(0, -1, 128).Draw(t, "user"),
+			Kind:    Kind{rapid.SampledFrom(message.Channels).Draw(t, "channel"), rapid.StringN(1, -1, LongestTopic).Draw(t, "topic")},
 			Mailbox: message.Pseudonym(rapid.SliceOfN(rapid.Byte(), 16, 16).Draw(t, "mailbox")), Korean: rapid.Bool().Draw(t, "korean"),
 		}
 		token := tokenFor(link)

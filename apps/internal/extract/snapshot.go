@@ -82,7 +82,7 @@ func (e *Extractor) take(ctx context.Context, snapshot *ledger.Snapshot) (int64,
 		// A batch that is one call can take its turn among other runs' batches.
 		size = min(size, own.CallLimit())
 	}
-	people, err := e.Audience.People(ctx, audience.RequestFor(content, definition.AudienceSQL, definition.List, definition.OnlyIf))
+	people, err := e.Audience.People(ctx, audience.RequestFor(content, definition.Channel, definition.AudienceSQL, definition.List, definition.OnlyIf))
 	if err != nil {
 		return 0, err
 	}

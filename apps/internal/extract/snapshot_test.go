@@ -134,7 +134,7 @@ func TestEveryKindOfIDIsReadThroughItsIndex(t *testing.T) {
 			}
 
 			for _, want := range []bool{true, false} {
-				indexed, err := site.App.Audience.Check(t.Context())
+				indexed, err := site.App.Audience.Check(t.Context(), "email")
 				if err != nil || indexed != want {
 					t.Errorf("the look-up is indexed: %v, %v; want %v", indexed, err, want)
 				}

@@ -48,6 +48,9 @@ type BlockedDomains struct {
 
 // Apply implements Filter.
 func (f *BlockedDomains) Apply(ctx context.Context, batch Batch) ([]Decision, error) {
+	if batch.Channel != message.Email {
+		return nil, nil
+	}
 	blocked, err := f.load(ctx)
 	if err != nil || len(blocked) == 0 {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 
 // Batch is the people about to be sent to, and what they are to be sent.
 type Batch struct {
-	// RunID is 0 for a plan or a test send.
+	// RunID is 0 for a plan or a test send, and below 0 for a single message.
 	RunID          int64
 	Channel, Topic string
 	QuietHours     QuietHours

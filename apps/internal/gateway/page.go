@@ -46,7 +46,7 @@ type page struct {
 	Done string
 
 	// OwnTopic is the title of the link's topic, and is empty for a service notice.
-	OwnTopic                       string
+	OwnTopic, OwnChannel           string
 	OwnWanted, AllStopped, Blocked bool
 	Topics                         []topicRow
 }
@@ -90,8 +90,8 @@ func (p *page) addBox(v *visit, offer consent.Offer) {
 	if p.words == korean {
 		title = offer.KoreanTitle
 	}
-	if offer.Topic == v.Topic {
-		p.OwnTopic = title
+	if offer.Kind == v.Kind {
+		p.OwnTopic, p.OwnChannel = title, p.Channels[offer.Channel]
 	}
 	i := slices.IndexFunc(p.Topics, func(row topicRow) bool { return row.name == offer.Topic })
 	if i < 0 {
@@ -99,7 +99,7 @@ func (p *page) addBox(v *visit, offer consent.Offer) {
 	}
 	ticked := v.choices.Allow(offer.Kind)
 	p.AllStopped = p.AllStopped && !ticked
-	p.Topics[i].Boxes = append(p.Topics[i].Boxes, box{Name: boxName(offer.Kind), Channel: cmp.Or(p.Channels[offer.Channel], offer.Channel), Ticked: ticked})
+	p.Topics[i].Boxes = append(p.Topics[i].Boxes, box{Name: boxName(offer.Kind), Channel: p.Channels[offer.Channel], Ticked: ticked})
 }
 
 func pageRefusal(w http.ResponseWriter, r *http.Request, refused refusal) {

@@ -26,15 +26,15 @@ type visit struct {
 // ownKind is what the mail that had the link was. A service notice's link stands for all the rest.
 func (v *visit) ownKind() consent.Kind {
 	if v.Topic == message.ServiceTopic {
-		return consent.Kind{Channel: consent.LinkChannel}
+		return consent.Kind{Channel: v.Channel}
 	}
-	return consent.Kind{Channel: consent.LinkChannel, Topic: v.Topic}
+	return v.Kind
 }
 
 func (g *Gateway) admit(r *http.Request) (*visit, error) {
 	link, err := g.Links.Read(r.Context(), r.PathValue("token"))
 	if errors.Is(err, consent.ErrBadLink) {
-		return nil, refusal{http.StatusNotFound, err.Error()}
+		return nil, refusal{status: http.StatusNotFound, why: err.Error()}
 	} else if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (g *Gateway) changePreferences(w http.ResponseWriter, r *http.Request, body
 		}
 		choices = changedBoxes(v.offers, form)
 	default:
-		return refusal{http.StatusBadRequest, "the body is neither List-Unsubscribe=One-Click nor this page's form"}
+		return refusal{status: http.StatusBadRequest, why: "the body is neither List-Unsubscribe=One-Click nor this page's form"}
 	}
 	if err := g.choose(r.Context(), v, choices); err != nil {
 		return err

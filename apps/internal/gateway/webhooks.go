@@ -25,13 +25,13 @@ func (g *Gateway) webhook(name string, read provider.WebhookReader) endpoint {
 		case errors.Is(err, provider.ErrUnavailable):
 			return err
 		case errors.Is(err, provider.ErrUnsigned):
-			refused = refusal{http.StatusUnauthorized, err.Error()}
+			refused = refusal{status: http.StatusUnauthorized, why: err.Error()}
 		case err != nil:
-			refused = refusal{http.StatusBadRequest, err.Error()}
+			refused = refusal{status: http.StatusBadRequest, why: err.Error()}
 		case slices.ContainsFunc(all, func(f provider.Feedback) bool {
 			return f.Signature != nil && now.Sub(f.SignedAt).Abs() > ledger.SignatureLife
 		}):
-			refused = refusal{http.StatusNotAcceptable, "the signature was made over a day from now"}
+			refused = refusal{status: http.StatusNotAcceptable, why: "the signature was made over a day from now"}
 		default:
 			for i := 0; err == nil && i < len(all); i++ {
 				err = g.hear(r.Context(), all[i])
@@ -54,11 +54,16 @@ func (g *Gateway) hear(ctx context.Context, f provider.Feedback) error {
 	if f.Person == (message.Pseudonym{}) {
 		news.Who = pseudonyms.OfMailbox(f.Address)
 	}
-	if f.Suppress == "" || f.Address == "" {
+	if f.Suppress == "" && !f.OptIn || f.Address == "" {
 		return g.Ledger.Hear(ctx, news, nil)
 	}
 	return g.Ledger.Hear(ctx, news, func(tx postgres.Querier) error {
-		_, err := g.Consent.Suppress(ctx, tx, consent.Suppressed{Address: f.Address, Reason: f.Suppress, Source: "webhook", Detail: f.Detail, Person: f.Person})
+		if f.OptIn {
+			return g.Consent.OptIn(ctx, tx, pseudonyms.OfMailbox(f.Address))
+		}
+		_, err := g.Consent.Suppress(ctx, tx, consent.Suppressed{
+			Channel: f.Channel, Address: f.Address, Reason: f.Suppress, Source: "webhook", Detail: f.Detail, Person: f.Person,
+		})
 		return err
 	})
 }

@@ -19,7 +19,7 @@ const (
 
 // Answer is all that follows from one call. The zero value undoes the claim.
 type Answer struct {
-	// Closed are those in the call who are now sent, failed or unknown. The rest stay queued.
+	// Closed are those in the call who are now sent, failed or unknown, or wait for a retry of their own. The rest stay queued.
 	Closed []Part
 	// Reason is the provider's words for whatever went wrong.
 	Reason string

@@ -2,13 +2,9 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
 )
 
 // BrakeEvents is the fewest bounces, or complaints, that can stop a run.
@@ -97,5 +93,5 @@ func (l *Ledger) pauseForPerson(ctx context.Context, tx pgx.Tx, run Run, assignm
 	if err != nil || tag.RowsAffected() == 0 {
 		return err
 	}
-	return errors.Join(l.note(ctx, tx, run, "paused", time.Time{}, why), outbox.Add(ctx, tx, outbox.ToSlack, notice))
+	return l.tellOfPause(ctx, tx, run, why, notice)
 }

@@ -41,7 +41,7 @@ func (l *Ledger) Campaign(ctx context.Context, name string) (c Campaign, err err
 // enabled is not among them, so that applying a file never undoes a stop.
 var appliedColumns = strings.Fields(`audience_sql list topic channel from_address reply_to subject text_body html_body
 	provider_template provider_variables template translations send_at cron timezone priority pace max_audience
-	expires_at once_per only_if on_unknown quiet_hours canary canary_wait max_bounce_percent max_complaint_percent track_opens track_clicks`)
+	expires_at once_per only_if on_unknown quiet_hours canary canary_wait max_bounce_percent max_complaint_percent track_opens track_clicks data`)
 
 const applySQL = `
 	INSERT INTO drumbeat.campaigns AS c (name, enabled, %[1]s)

@@ -59,6 +59,12 @@ func (l *Ledger) FileDeadLetter(ctx context.Context, letter DeadLetter) error {
 	if err != nil {
 		return unreadable(err)
 	}
+	if ticket.NotificationID != 0 {
+		// The sweep queues it again, until it expires.
+		return l.inTx(ctx, func(tx pgx.Tx) error {
+			return l.file(ctx, tx, filedLetter{DeadLetter: letter, key: letter.MessageID, kind: letterRetried, lastError: "the sender could not handle the message; see its log"})
+		})
+	}
 	run := Run{ID: ticket.RunID}
 	var state RunState
 	err = l.Pool.QueryRow(ctx, `

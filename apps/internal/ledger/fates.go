@@ -35,6 +35,7 @@ const deliveryColumns = `delivered, bounced, undelivered, complained, unsubscrib
 
 // News is a provider's signed word on one message.
 type News struct {
+	// Signature is nil when a repeat can do no harm.
 	Signature []byte
 	SignedAt  time.Time
 	CallID    string
@@ -74,6 +75,10 @@ const hearSQL = `
 // cover the body. also may be nil, and is otherwise done in the same transaction.
 func (l *Ledger) Hear(ctx context.Context, n News, also func(postgres.Querier) error) (err error) {
 	store := func(db postgres.RowQuerier) error {
+		if n.Signature == nil {
+			return db.QueryRow(ctx, `WITH run AS (SELECT run_id AS id FROM drumbeat.batches WHERE call_id = $2 LIMIT 1),`+markSQL+` SELECT`,
+				markOf(n.Who, n.Fate), n.CallID).Scan()
+		}
 		return db.QueryRow(ctx, hearSQL, markOf(n.Who, n.Fate),
 			n.SignedAt.Truncate(signaturePeriod), int16(n.Signature[8]), int64(binary.BigEndian.Uint64(n.Signature)), n.CallID).Scan(nil)
 	}

@@ -41,7 +41,10 @@ const laneHealthSQL = `
 		make_interval(secs => greatest(0,
 			extract(epoch FROM $1::timestamptz - min(since)) - l.seconds_each * coalesce(sum(largest), 0)))
 	FROM drumbeat.lanes l LEFT JOIN live ON live.lane = l.name
-	GROUP BY l.name ORDER BY l.name`
+	WHERE l.name NOT LIKE 'instant %' GROUP BY l.name
+	UNION ALL
+	SELECT 'instant', count(*), greatest($1 - min(created_at), '0') FROM drumbeat.notifications WHERE due_at IS NOT NULL AND state <> 'unknown'
+	ORDER BY 1`
 
 // Health reads the ledger and changes nothing.
 func (l *Ledger) Health(ctx context.Context) (h Health, err error) {

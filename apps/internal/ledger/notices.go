@@ -137,13 +137,17 @@ func holdNotice(lane string, hold Hold, retryDelay time.Duration) string {
 	what, next := "the provider is throttling", "It opens by itself at "+Moment(hold.Until)+"."
 	switch hold.Kind {
 	case HoldAccount:
-		what, next = "the provider refuses the account", "Check the API key, domain and region. "+probing
+		what, next = "the provider refuses the account", "Check its key and other settings, with drumbeat doctor. "+probing
 	case HoldOutage:
 		what, next = "the provider has an outage", probing
 	case HoldUnreadable:
 		what, next = "recipients cannot be checked", "It opens by itself when they can."
 	}
-	return fmt.Sprintf("The %s lane is held, because %s: %s\n%s Nobody who is waiting is lost.\nTo follow it: drumbeat status", lane, what, hold.Reason, next)
+	waiting := "Nobody who is waiting is lost."
+	if strings.HasPrefix(lane, InstantLane("")) {
+		waiting = "Messages wait until they expire."
+	}
+	return fmt.Sprintf("The %s lane is held, because %s: %s\n%s %s\nTo follow it: drumbeat status", lane, what, hold.Reason, next, waiting)
 }
 
 func smallerCallsNotice(lane, reason string) string {
@@ -165,6 +169,19 @@ func unknownNotice(b *Batch, s Settlement) string {
 		"To send again, which may give them a second copy: drumbeat redrive --unknown --run %[1]d", b.Run.ID)
 }
 
+func failedTemplateNotice(template, why string) string {
+	return fmt.Sprintf("Single messages with the template \"%s\" are failing: %s\nCorrect its row in drumbeat.templates. Those that failed are not sent again.", template, why)
+}
+
+func expiredNotice(channel string, messages int64) string {
+	return fmt.Sprintf("Single messages by %s are expiring unsent, beginning with %s.\nTo find the cause: drumbeat doctor", channel, Number(messages))
+}
+
+func unknownNotificationNotice(channel, why string) string {
+	return fmt.Sprintf("It is unknown whether a single message by %s was sent, and the provider's log cannot settle it: %s\n"+
+		"It is not sent again. For one person's messages: drumbeat who USER_ID", channel, why)
+}
+
 func deadLetterNotice(f filedLetter) string {
 	receipts := fmt.Sprintf("receive count %d", f.ReceiveCount)
 	if f.ReceiveCount == 0 {
@@ -173,6 +190,9 @@ func deadLetterNotice(f filedLetter) string {
 	head := fmt.Sprintf("Dead letter from the %s queue (%s).\n", f.Queue, receipts)
 	if f.kind == letterUnreadable {
 		return head + fmt.Sprintf("It cannot be read: %s\nBody: %s\nTo close it: drumbeat resolve --all", cut(f.lastError, 150), rawBody(f.Body))
+	}
+	if f.run.ID == 0 {
+		return head + fmt.Sprintf("A single message.\nLast error: %s\nIt is tried again by itself, until it expires.", f.lastError)
 	}
 	what := "its snapshot"
 	if f.batchID != 0 {
@@ -190,7 +210,9 @@ func rawBody(body string) string { return cut(postgres.Storable(body), rawBodySh
 // UnfiledLetterNotice is what Slack hears of a dead letter while the ledger is out of reach.
 func UnfiledLetterNotice(letter DeadLetter, cause error) string {
 	what := "Body: " + rawBody(letter.Body)
-	if t, err := ParseTicket(letter.Body); err == nil && t.BatchID == 0 {
+	if t, err := ParseTicket(letter.Body); err == nil && t.NotificationID != 0 {
+		what = "A single message."
+	} else if err == nil && t.BatchID == 0 {
 		what = fmt.Sprintf("Run %d, its snapshot.", t.RunID)
 	} else if err == nil {
 		what = fmt.Sprintf("Run %d, batch %d, of %s.", t.RunID, t.BatchID, People(int64(len(t.UserIDs))))

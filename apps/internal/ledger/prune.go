@@ -52,6 +52,9 @@ func (l *Ledger) Prune(ctx context.Context) error {
 			return err
 		})
 	}
+	if err == nil {
+		err = l.pruneNotifications(ctx, now.Add(-l.Retention))
+	}
 	if err != nil {
 		return fmt.Errorf("prune old runs: %w", err)
 	}

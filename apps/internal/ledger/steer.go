@@ -65,6 +65,24 @@ func (l *Ledger) pause(ctx context.Context, tx pgx.Tx, runID int64) ([]Run, erro
 	return runs, err
 }
 
+// PauseLane stops the runs of a channel that nothing would send, and tells Slack why.
+func (l *Ledger) PauseLane(ctx context.Context, lane, why string) error {
+	return l.inLane(ctx, lane, func(tx pgx.Tx, _ Lane) error {
+		runs, err := collect[Run](tx.Query(ctx, `UPDATE drumbeat.runs r SET state = 'paused', detail = $2
+			WHERE finished_at IS NULL AND lane = $1 AND (state = 'extracting'
+				OR state = 'sending' AND EXISTS (SELECT FROM drumbeat.batches WHERE run_id = r.id AND state = 'waiting'))
+			RETURNING id, campaign, lane`, lane, clean(why)))
+		for i := 0; err == nil && i < len(runs); i++ {
+			err = l.tellOfPause(ctx, tx, runs[i], why, pausedNotice(runs[i], clean(why)))
+		}
+		return err
+	})
+}
+
+func (l *Ledger) tellOfPause(ctx context.Context, tx pgx.Tx, run Run, why, notice string) error {
+	return errors.Join(l.note(ctx, tx, run, "paused", time.Time{}, why), outbox.Add(ctx, tx, outbox.ToSlack, notice))
+}
+
 // PauseForFault stops the batch's run and tells Slack why, unless the run has been edited since.
 func (l *Ledger) PauseForFault(ctx context.Context, b *Batch, why string) error {
 	return l.inLane(ctx, b.Run.Lane, func(tx pgx.Tx, _ Lane) error { return l.pauseForFault(ctx, tx, b, why) })
@@ -77,7 +95,7 @@ func (l *Ledger) pauseForFault(ctx context.Context, tx pgx.Tx, b *Batch, why str
 	if err != nil || tag.RowsAffected() == 0 {
 		return err
 	}
-	return errors.Join(l.note(ctx, tx, b.Run, "paused", time.Time{}, why), outbox.Add(ctx, tx, outbox.ToSlack, pausedNotice(b.Run, why)))
+	return l.tellOfPause(ctx, tx, b.Run, why, pausedNotice(b.Run, why))
 }
 
 // otherAudienceSQL holds when a run, r, has stored an audience that its campaign, c, no longer names.

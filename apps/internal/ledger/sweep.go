@@ -9,6 +9,13 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
+const reasonSenderStopped = "the sender stopped before it had recorded an answer"
+
+// BusyLanes returns the lanes that have an unfinished run.
+func (l *Ledger) BusyLanes(ctx context.Context) ([]string, error) {
+	return column[string](l.Pool.Query(ctx, `SELECT DISTINCT lane FROM drumbeat.runs WHERE finished_at IS NULL ORDER BY 1`))
+}
+
 // Sweep picks up whatever a queue lost or a crash left behind in one lane.
 func (l *Ledger) Sweep(ctx context.Context, lane string) error {
 	err := l.inLane(ctx, lane, func(tx pgx.Tx, _ Lane) error {
@@ -48,7 +55,7 @@ func (l *Ledger) sweepOverdue(ctx context.Context, tx pgx.Tx, lane string) error
 		if b.State == Failed {
 			return l.fileBatchLetter(ctx, tx, DeadLetter{Queue: lane}, b)
 		}
-		_, err := l.abandonCall(ctx, tx, b, "the sender stopped before it had recorded an answer")
+		_, err := l.abandonCall(ctx, tx, b, reasonSenderStopped)
 		return err
 	})
 }

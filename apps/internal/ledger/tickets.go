@@ -4,15 +4,18 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
 )
 
-// Ticket is a queue message. With a batch it asks for a send, and without one
-// for the run's snapshot. Messages outlive an upgrade, so its JSON never changes.
+// Ticket is a queue message. It asks for a batch or a single message to be sent, or with
+// only a run for its snapshot. Messages outlive an upgrade, so its JSON is only added to.
 type Ticket struct {
-	BatchID    int64    `json:"batch_id,omitempty"`
-	RunID      int64    `json:"run_id"`
-	Generation int      `json:"generation,omitempty"`
-	UserIDs    []string `json:"user_ids,omitempty"`
+	BatchID        int64    `json:"batch_id,omitempty"`
+	RunID          int64    `json:"run_id"`
+	NotificationID int64    `json:"notification_id,omitempty"`
+	Generation     int      `json:"generation,omitempty"`
+	UserIDs        []string `json:"user_ids,omitempty"`
 }
 
 // Body returns the ticket as a message's body.
@@ -23,6 +26,16 @@ func (t Ticket) Body() string {
 
 // DeduplicationID differs for each release of a batch.
 func (t Ticket) DeduplicationID() string { return fmt.Sprintf("%d:%d", t.BatchID, t.Generation) }
+
+// InstantMessages gives each single message a group of its own, so that none waits behind another.
+func InstantMessages(tickets ...Ticket) (messages []queue.Message) {
+	for _, t := range tickets {
+		messages = append(messages, queue.Message{
+			Body: t.Body(), Group: fmt.Sprint("n", t.NotificationID), DeduplicationID: fmt.Sprintf("n%d:%d", t.NotificationID, t.Generation),
+		})
+	}
+	return messages
+}
 
 // ParseTicket reads a message's body.
 func ParseTicket(body string) (Ticket, error) {
@@ -35,7 +48,7 @@ func ParseTicket(body string) (Ticket, error) {
 	if err != nil {
 		return t, fmt.Errorf("the message is not Drumbeat's: %w", err)
 	}
-	if t.RunID <= 0 || t.BatchID < 0 || t.Generation < 0 || t.Generation > 1<<30 {
+	if (t.RunID > 0) == (t.NotificationID > 0) || t.RunID < 0 || t.BatchID < 0 || t.Generation < 0 || t.Generation > 1<<30 {
 		return t, fmt.Errorf("the message is not Drumbeat's: it names run %d and batch %d", t.RunID, t.BatchID)
 	}
 	return t, nil

@@ -17,12 +17,13 @@ const (
 	OnUnknownAssumeSent = "assume_sent"
 )
 
-// Unsettled is an unknown batch whose call is still being looked for.
+// Unsettled is an unknown batch, or single message, whose call is still being looked for.
 type Unsettled struct {
-	BatchID  int64
-	Run      Run
-	Call     Call
-	Attempts int
+	// One of these is set. A single message has only the Lane of its Run.
+	BatchID, NotificationID int64
+	Run                     Run
+	Call                    Call
+	Attempts                int
 	// Since is when the batch became unknown.
 	Since     time.Time
 	OnUnknown string
@@ -64,6 +65,12 @@ const witnessSQL = `
 	UNION ALL
 	(SELECT call_id, call_account, called_at FROM drumbeat.batches
 	 WHERE state = 'sent' AND call_id IS NOT NULL AND call_account = $1 AND called_at BETWEEN $3 AND $2 ORDER BY called_at DESC LIMIT 1)
+	UNION ALL
+	(SELECT call_id, call_account, called_at FROM drumbeat.notifications
+	 WHERE state = 'sent' AND call_account = $1 AND created_at >= $2 ORDER BY created_at LIMIT 1)
+	UNION ALL
+	(SELECT call_id, call_account, called_at FROM drumbeat.notifications
+	 WHERE state = 'sent' AND call_account = $1 AND created_at BETWEEN $3 AND $2 ORDER BY created_at DESC LIMIT 1)
 	ORDER BY called_at DESC LIMIT 1`
 
 // Witness returns an accepted call near the given one and not before oldest, which a log that works must have.
@@ -88,6 +95,9 @@ var settledWords = map[State]string{Sent: "sent.", Waiting: "to be sent again.",
 
 // Settle ends the search, unless it has ended already.
 func (l *Ledger) Settle(ctx context.Context, u Unsettled, s Settlement) error {
+	if u.NotificationID != 0 {
+		return l.settleNotification(ctx, u, s)
+	}
 	err := l.inLane(ctx, u.Run.Lane, func(tx pgx.Tx, _ Lane) error {
 		var b Batch
 		err := tx.QueryRow(ctx, `

@@ -24,6 +24,9 @@ func (p *Pseudonyms) OfMailbox(address Address) Pseudonym { return p.of("", addr
 // OfUser is never that of a mailbox, even when the ID is an address.
 func (p *Pseudonyms) OfUser(userID string) Pseudonym { return p.of("\x00", userID) }
 
+// OfContent stands for a request, so that a repeat can be told from another.
+func (p *Pseudonyms) OfContent(text string) Pseudonym { return p.of("\x02", text) }
+
 func (p *Pseudonyms) of(prefix, text string) Pseudonym {
 	p.buffer = append(append(p.buffer[:0], prefix...), text...)
 	p.mac.Reset()

@@ -23,8 +23,9 @@ const (
 
 // Scheduler ticks. Ticks may be late, repeated or concurrent.
 type Scheduler struct {
-	Ledger  *ledger.Ledger
-	Lanes   []string
+	Ledger *ledger.Ledger
+	// Off says why, for each lane that has no sender.
+	Off     map[string]error
 	Extract queue.Publisher
 	Log     *slog.Logger
 }
@@ -34,13 +35,25 @@ func (s *Scheduler) Tick(ctx context.Context) error {
 	if err := s.Ledger.Heartbeat(ctx); err != nil {
 		return err
 	}
-	var errs []error
-	for _, lane := range s.Lanes {
-		errs = append(errs, s.Ledger.Sweep(ctx, lane))
-	}
 	// Finishing comes before starting, so that a run which is over makes no overlap.
-	return errors.Join(append(errs,
-		s.Ledger.Watch(ctx), s.finish(ctx), s.Ledger.StartDue(ctx, occurrences), s.askForSnapshots(ctx), s.Ledger.CountDeadLetters(ctx), s.Ledger.Prune(ctx))...)
+	return errors.Join(s.eachBusyLane(ctx, s.Ledger.Sweep), s.Ledger.Watch(ctx), s.finish(ctx), s.Ledger.StartDue(ctx, occurrences),
+		s.eachBusyLane(ctx, s.pauseIfOff), s.askForSnapshots(ctx), s.Ledger.CountDeadLetters(ctx), s.Ledger.Prune(ctx))
+}
+
+func (s *Scheduler) eachBusyLane(ctx context.Context, do func(context.Context, string) error) error {
+	lanes, err := s.Ledger.BusyLanes(ctx)
+	errs := []error{err}
+	for _, lane := range lanes {
+		errs = append(errs, do(ctx, lane))
+	}
+	return errors.Join(errs...)
+}
+
+func (s *Scheduler) pauseIfOff(ctx context.Context, lane string) error {
+	if why := s.Off[lane]; why != nil {
+		return s.Ledger.PauseLane(ctx, lane, fmt.Sprintf("nothing sends %s here: %v", lane, why))
+	}
+	return nil
 }
 
 func (s *Scheduler) finish(ctx context.Context) error {

@@ -55,7 +55,7 @@ func TestNextBatchIsReadDuringAQuickCallAndAgainIfThatGoesStale(t *testing.T) {
 			site.AddCampaign("terms")
 			site.Tick()
 			site.Send()
-			site.Steps.Sender.AwaitAhead()
+			site.Email().Sender.AwaitAhead()
 			c.meanwhile(site)
 			site.Run()
 			site.WantCounts("terms", c.counts)

@@ -2,9 +2,7 @@ package send
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
@@ -17,8 +15,6 @@ const (
 	recordEvery = 250 * time.Millisecond
 )
 
-func newCallID() string { return strings.ToLower(rand.Text()) }
-
 // callWhenReady makes a call to as many of the recipients as one may carry.
 func (t *turn) callWhenReady(ctx context.Context, b *ledger.Batch, s *screening) error {
 	own, _ := b.Pace() // step has checked it
@@ -26,16 +22,15 @@ func (t *turn) callWhenReady(ctx context.Context, b *ledger.Batch, s *screening)
 	if b.Suspects > 0 {
 		size = min(size, (b.Suspects+1)/2)
 	}
-	call := provider.Call{ID: newCallID(), Message: s.message.For(s.recipients[0].Locale), Recipients: s.recipients[:size]}
+	call := s.newCall(size)
 	// Before the wait, so that it costs the pace nothing.
 	if taken, err := t.takeQuota(ctx, s, call); err != nil {
-		t.giveQuotaBack(ctx, s, call, nil) // only the answer may have been lost
 		return t.holdUnreadable(ctx, b, err)
 	} else if !taken {
 		return errAgain
 	}
 	var results []provider.Result
-	defer func() { t.giveQuotaBack(ctx, s, call, results) }()
+	defer func() { t.afterCall(ctx, s, call, results) }()
 	if err := t.Ledger.Clock.Sleep(ctx, b.ReadyAt().Sub(t.now())); err != nil {
 		return err
 	}
@@ -67,7 +62,7 @@ func (t *turn) claimAnd(ctx context.Context, b *ledger.Batch, s *screening, call
 	claimed, err := t.Ledger.Claim(callCtx, b, ledger.Claim{
 		Call:    ledger.Call{ID: call.ID, Account: t.Provider.Account(), At: now},
 		UserIDs: userIDs, Skips: s.skips, Cost: cost, Domains: t.countByDomain(call.Recipients),
-		Deadline: now.Add(t.Timeout + min(t.Timeout/2+time.Second, 2*WrapUp)),
+		Deadline: t.claimDeadline(now),
 	})
 	if errors.Is(err, ledger.ErrOvertaken) {
 		return err
@@ -93,6 +88,11 @@ func (t *turn) claimAnd(ctx context.Context, b *ledger.Batch, s *screening, call
 	return t.conclude(ctx, claimed, answer)
 }
 
+// claimDeadline is when a call that is claimed now, and has not been answered, counts as lost.
+func (s *Sender) claimDeadline(now time.Time) time.Time {
+	return now.Add(s.Timeout + min(s.Timeout/2+time.Second, 2*WrapUp))
+}
+
 // keepPace deals with a claim that was slow to commit: the pace counts from the call's real start.
 func (t *turn) keepPace(ctx context.Context, claimed *ledger.Batch, laneCost, cost time.Duration) error {
 	late := t.now().Sub(claimed.Call.At)
@@ -114,19 +114,27 @@ func (t *turn) conclude(ctx context.Context, b *ledger.Batch, answer ledger.Answ
 	return err
 }
 
-// record insists, because only this process knows the answer. Once ctx has ended it has WrapUp left.
 func (t *turn) record(ctx context.Context, b *ledger.Batch, answer ledger.Answer) (open bool, err error) {
-	giveUp := t.now().Add(recordFor)
+	err = t.insist(ctx, func(ctx context.Context) (err error) {
+		open, err = t.Ledger.Record(ctx, b, answer)
+		return err
+	})
+	return open, err
+}
+
+// insist stores an answer that only this process knows. Once ctx has ended it has WrapUp left.
+func (s *Sender) insist(ctx context.Context, store func(context.Context) error) error {
+	giveUp := s.now().Add(recordFor)
 	for {
 		tryCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), WrapUp)
-		open, err = t.Ledger.Record(tryCtx, b, answer)
+		err := store(tryCtx)
 		cancel()
-		if soon := t.now().Add(WrapUp); ctx.Err() != nil && soon.Before(giveUp) {
+		if soon := s.now().Add(WrapUp); ctx.Err() != nil && soon.Before(giveUp) {
 			giveUp = soon
 		}
-		if err == nil || errors.Is(err, ledger.ErrOvertaken) || t.now().After(giveUp) ||
-			t.Ledger.Clock.Sleep(context.WithoutCancel(ctx), recordEvery) != nil {
-			return open, err
+		if err == nil || errors.Is(err, ledger.ErrOvertaken) || s.now().After(giveUp) ||
+			s.Ledger.Clock.Sleep(context.WithoutCancel(ctx), recordEvery) != nil {
+			return err
 		}
 	}
 }

@@ -18,11 +18,15 @@ const campaignsKept = 16
 type campaign struct {
 	ledger.Definition
 	// runID is 0 for a plan or a test send.
-	runID      int64
-	revision   int
-	message    *message.Message
-	people     audience.People
-	quietHours filter.QuietHours
+	runID int64
+	// single marks the template of single messages, whose variables may come with each.
+	single bool
+	// parseAddress is nil on a channel that has no addresses.
+	parseAddress func(string) (message.Address, error)
+	revision     int
+	message      *message.Message
+	people       audience.People
+	quietHours   filter.QuietHours
 	// linker is nil when the message has no link, and for a plan.
 	linker *consent.Linker
 }
@@ -33,36 +37,37 @@ type campaignCache struct {
 	byRun map[int64]*campaign
 }
 
-func (s *Sender) prepare(ctx context.Context, definition ledger.Definition) (c *campaign, err error) {
-	c = &campaign{Definition: definition}
+// prepare checks a campaign's Definition, and fills in the rest.
+func (s *Sender) prepare(ctx context.Context, c *campaign) (err error) {
 	if c.message, err = message.Compile(c.Content); err != nil {
-		return nil, audience.Fault(err.Error())
+		return audience.Fault(err.Error())
 	}
 	if c.quietHours, err = filter.ParseQuietHours(c.QuietHours, c.Timezone); err != nil {
-		return nil, audience.Fault(err.Error())
+		return audience.Fault(err.Error())
 	}
-	if s.Links != nil && c.Topic != message.ServiceTopic {
-		if len(c.Topic) > consent.LongestTopic {
-			return nil, audience.Fault(fmt.Sprintf("topic has over %d bytes, which is too long for an unsubscribe link; shorten it", consent.LongestTopic))
-		}
+	if s.Links != nil && c.Topic != message.ServiceTopic && c.Channel == message.Email {
 		c.message.OfferUnsubscribe()
 	}
-	request := audience.RequestFor(c.message, c.AudienceSQL, c.List, c.OnlyIf)
-	request.Timezone = c.QuietHours != ""
+	if s.Links != nil && c.message.NeedsLink() && len(c.Topic) > consent.LongestTopic {
+		return audience.Fault(fmt.Sprintf("topic has over %d bytes, which is too long for an unsubscribe link; shorten it", consent.LongestTopic))
+	}
+	request := audience.RequestFor(c.message, c.Channel, c.AudienceSQL, c.List, c.OnlyIf)
+	request.Timezone, request.AnyColumns = c.QuietHours != "", c.single
+	c.parseAddress = s.Audience.AddressParser(c.Channel)
 	c.people, err = s.Audience.People(ctx, request)
-	return c, err
+	return err
 }
 
-// prepareToSend is prepare for mail that really goes, and so needs links that work.
-func (s *Sender) prepareToSend(ctx context.Context, definition ledger.Definition, runID int64) (*campaign, error) {
-	c, err := s.prepare(ctx, definition)
-	if err != nil {
-		return nil, err
+// prepareToSend is prepare for a message that really goes, and so needs links that work and a place on the preference page.
+func (s *Sender) prepareToSend(ctx context.Context, c *campaign) error {
+	if err := s.prepare(ctx, c); err != nil || s.Links == nil {
+		return err
 	}
-	if c.runID = runID; s.Links != nil && c.message.NeedsLink() {
-		c.linker, err = s.Links.ForRun(ctx, runID, c.Topic)
+	linker, err := s.Links.For(ctx, c.runID, consent.Kind{Channel: c.Channel, Topic: c.Topic}, c.runID == 0 && !c.single)
+	if c.message.NeedsLink() {
+		c.linker = linker
 	}
-	return c, err
+	return err
 }
 
 func (c *campaign) batchOf(recipients []message.Recipient) filter.Batch {
@@ -80,10 +85,13 @@ func (s *Sender) campaign(ctx context.Context, b *ledger.Batch) (*campaign, erro
 	if err != nil {
 		return nil, err
 	}
-	if c, err = s.prepareToSend(ctx, definition, b.Run.ID); err != nil {
+	if definition.Channel != b.Run.Lane {
+		return nil, audience.Fault(fmt.Sprintf("it began on the channel %s; set that again, or cancel it and start a new run", b.Run.Lane))
+	}
+	c = &campaign{Definition: definition, runID: b.Run.ID, revision: revision}
+	if err := s.prepareToSend(ctx, c); err != nil {
 		return nil, err
 	}
-	c.revision = revision
 	s.campaigns.mu.Lock()
 	defer s.campaigns.mu.Unlock()
 	if s.campaigns.byRun == nil || len(s.campaigns.byRun) >= campaignsKept {

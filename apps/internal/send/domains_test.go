@@ -72,10 +72,10 @@ func TestADomainsPaceBindsEveryProcessAndEndsWithItsSetting(t *testing.T) {
 	site.Tick()
 
 	// The second sender reads its batch, and is then overtaken by the first's call.
-	first, _, _ := site.Queues.Email.Receive(t.Context())
-	second, _, _ := site.Queues.Email.Receive(t.Context())
-	other := site.NewProcess(app.Options{Clock: &interrupted{Clock: site.Clock, once: func() { site.Check(site.Steps.Sender.Handle(t.Context(), first)) }}})
-	site.Check(other.Steps.Sender.Handle(t.Context(), second))
+	first, _, _ := site.Queues.Lanes["email"].Receive(t.Context())
+	second, _, _ := site.Queues.Lanes["email"].Receive(t.Context())
+	other := site.NewProcess(app.Options{Clock: &interrupted{Clock: site.Clock, once: func() { site.Check(site.Email().Sender.Handle(t.Context(), first)) }}})
+	site.Check(other.Email().Sender.Handle(t.Context(), second))
 	site.WantCounts("news", "sending sent=4 pending=4")
 	if got := site.Outcomes("news")["8"]; got != "pending domain_pace" {
 		t.Errorf("user 8 is %s", got)

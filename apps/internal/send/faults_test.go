@@ -217,10 +217,10 @@ func TestSweepFindsWhatAQueueLost(t *testing.T) {
 	site := withCampaign(t, 30, "BATCH_SIZE=10")
 	site.Tick()
 	for range 3 {
-		delivery, _, _ := site.Queues.Email.Receive(t.Context())
-		site.Check(site.Queues.Email.Delete(t.Context(), delivery.Receipt))
+		delivery, _, _ := site.Queues.Lanes["email"].Receive(t.Context())
+		site.Check(site.Queues.Lanes["email"].Delete(t.Context(), delivery.Receipt))
 	}
-	wantEqual(t, "messages left", site.Queues.Email.Len(), 0)
+	wantEqual(t, "messages left", site.Queues.Lanes["email"].Len(), 0)
 	site.Run()
 	site.WantCounts("terms", "done sent=30")
 	site.WantOneCopyEach(30)

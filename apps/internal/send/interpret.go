@@ -14,16 +14,21 @@ type group struct {
 	userIDs []string
 }
 
+// same leaves out what afterCall deals with.
+func same(a, b provider.Result) bool {
+	return a.Verdict == b.Verdict && a.Reason == b.Reason && a.Wait == b.Wait && a.Limit == b.Limit
+}
+
 func groupResults(userIDs []string, results []provider.Result) []group {
 	if len(results) != len(userIDs) {
 		return []group{{provider.Result{Verdict: provider.Lost, Reason: "the provider did not answer for each recipient"}, userIDs}}
 	}
-	if !slices.ContainsFunc(results, func(r provider.Result) bool { return r != results[0] }) {
+	if !slices.ContainsFunc(results, func(r provider.Result) bool { return !same(r, results[0]) }) {
 		return []group{{results[0], userIDs}}
 	}
 	var groups []group
 	for i, result := range results {
-		at := slices.IndexFunc(groups, func(g group) bool { return g.Result == result })
+		at := slices.IndexFunc(groups, func(g group) bool { return same(g.Result, result) })
 		if at < 0 {
 			at, groups = len(groups), append(groups, group{Result: result})
 		}
@@ -43,11 +48,26 @@ func (t *turn) interpret(b *ledger.Batch, userIDs []string, results []provider.R
 		a.Hold = &ledger.Hold{Kind: kind, Reason: g.Reason, Until: t.now().Add(cmp.Or(g.Wait, t.Ledger.RetryDelay))}
 	}
 	groups := groupResults(userIDs, results)
+	someAccepted := slices.ContainsFunc(groups, func(g group) bool { return g.Verdict == provider.Accepted })
 	for _, g := range groups {
-		a.Reason = cmp.Or(g.Reason, a.Reason)
+		// A provider that took some of the call is not down, so the others' trouble must not hold up the batch.
+		if someAccepted && g.Verdict == provider.Unavailable {
+			g.Verdict = provider.Later
+		}
+		if g.Verdict != provider.Refused && g.Verdict != provider.Later {
+			a.Reason = cmp.Or(g.Reason, a.Reason)
+		}
 		switch size := len(g.userIDs); {
 		case g.Verdict == provider.Accepted:
 			closeAs(g, ledger.Sent, ledger.ReasonAccepted)
+		case g.Verdict == provider.Refused, g.Verdict == provider.Later && b.Attempts+1 >= t.Ledger.MaxAttempts && !b.Lane.Probing:
+			closeAs(g, ledger.Failed, g.Reason)
+		case g.Verdict == provider.Later:
+			closeAs(g, ledger.Waiting, g.Reason)
+			a.Closed[len(a.Closed)-1].NotBefore = t.now().Add(cmp.Or(g.Wait, t.Ledger.RetryDelay))
+		case g.Verdict == provider.Untried && len(groups) > 1:
+		case g.Verdict == provider.Untried:
+			a.Retry, a.Reason = true, "DRUMBEAT_SEND_TIMEOUT ran out before any request was made"
 		case g.Verdict == provider.Unavailable:
 			a.Retry = true
 		case g.Verdict == provider.Doubtful && len(groups) == 1: // the log knows calls, not parts of them

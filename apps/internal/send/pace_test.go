@@ -143,7 +143,7 @@ func TestFilterCanKeepSomeWaitingWhileTheRestGo(t *testing.T) {
 	t.Parallel()
 	site := withCampaign(t, 5)
 	morning := testsite.Start.Add(10 * time.Minute)
-	site.Steps.Sender.Filters = append(site.Steps.Sender.Filters, waitUntil{"2": morning, "4": morning})
+	site.Email().Sender.Filters = append(site.Email().Sender.Filters, waitUntil{"2": morning, "4": morning})
 	site.RunFor(time.Minute)
 	site.WantCounts("terms", "sending sent=3 pending=2")
 	site.Run()
@@ -158,11 +158,11 @@ func TestWindowIsShort(t *testing.T) {
 	site := withCampaign(t, 200, "PACE=2/5s", "BATCH_SIZE=2")
 	site.Tick()
 	site.Tick()
-	wantEqual(t, "batches queued under serve", site.Queues.Email.Len(), 2)
+	wantEqual(t, "batches queued under serve", site.Queues.Lanes["email"].Len(), 2)
 
 	lambda := site.NewProcess(app.Options{})
-	lambda.Steps.Releaser.Tick = time.Minute
-	released, err := lambda.Steps.Releaser.Release(t.Context())
+	lambda.Email().Releaser.Tick = time.Minute
+	released, err := lambda.Email().Releaser.Release(t.Context())
 	site.Check(err)
 	wantEqual(t, "batches in two minutes of the lane's time", 2+released, 24)
 }
@@ -170,11 +170,11 @@ func TestWindowIsShort(t *testing.T) {
 func TestLargeWindowIsFilledWhole(t *testing.T) {
 	t.Parallel()
 	site := testsite.New(t, "BATCH_SIZE=1", "PACE=off")
-	site.Steps.Releaser.MaxBatches = 250
+	site.Email().Releaser.MaxBatches = 250
 	site.AddUsers(300)
 	site.AddCampaign("terms")
-	if site.Tick(); site.Queues.Email.Len() != 250 {
-		t.Errorf("%d batches are queued, want 250", site.Queues.Email.Len())
+	if site.Tick(); site.Queues.Lanes["email"].Len() != 250 {
+		t.Errorf("%d batches are queued, want 250", site.Queues.Lanes["email"].Len())
 	}
 }
 

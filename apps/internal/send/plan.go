@@ -1,6 +1,7 @@
 package send
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -25,6 +26,9 @@ type Plan struct {
 	Languages map[string]*Language
 	// Skipped is by reason, and Empty by column.
 	Skipped, Empty map[string]*Tally
+	// Segments counts the people who get an SMS of each length. Outsider is a character that forces some into UCS-2.
+	Segments map[int]*Tally
+	Outsider rune
 	// ByDomain counts those at each domain that has a pace.
 	ByDomain map[string]int
 	// With quiet hours, ByZone counts people by their time zone, or under "" if it is not known.
@@ -55,12 +59,12 @@ func (p *Plan) Recipients() (n int64) {
 // Plan puts a campaign's whole audience through the steps of a real run, short
 // of the claim and the call. It calls progress with the number read so far.
 func (s *Sender) Plan(ctx context.Context, definition ledger.Definition, progress func(int64)) (*Plan, error) {
-	c, err := s.prepare(ctx, definition)
-	if err != nil {
+	c := &campaign{Definition: definition}
+	if err := s.prepare(ctx, c); err != nil {
 		return nil, err
 	}
 	p := &Plan{Message: c.message, Languages: map[string]*Language{}, Skipped: map[string]*Tally{}, Empty: map[string]*Tally{}}
-	p.ByDomain, p.ByZone = map[string]int{}, map[string]*Tally{}
+	p.ByDomain, p.ByZone, p.Segments = map[string]int{}, map[string]*Tally{}, map[int]*Tally{}
 	// Those who would wait are still sent to.
 	p.QuietHours, c.quietHours = c.quietHours, filter.QuietHours{}
 	var userIDs []string
@@ -74,7 +78,7 @@ func (s *Sender) Plan(ctx context.Context, definition ledger.Definition, progres
 		userIDs = userIDs[:0]
 		return nil
 	}
-	err = c.people.Stream(ctx, func(m audience.Member) error {
+	err := c.people.Stream(ctx, func(m audience.Member) error {
 		if p.Audience++; m.SharesMailbox {
 			count(p.Skipped, "duplicate_address", m.UserID)
 		} else if userIDs = append(userIDs, m.UserID); len(userIDs) == plannedAtOnce {
@@ -98,6 +102,13 @@ func (s *Sender) addToPlan(p *Plan, screened *screening) {
 	}
 	for i := range screened.recipients {
 		r := &screened.recipients[i]
+		if screened.Channel == message.SMS {
+			// As long as a real link, near enough.
+			r.UnsubscribeURL = strings.ReplaceAll(link, "…", strings.Repeat("0", consent.TokenLength(screened.Topic, r.UserID)))
+			segments, outsider := message.Segments(p.Message.For(r.Locale).Text.Render(*r))
+			count(p.Segments, segments, r.UserID)
+			p.Outsider = cmp.Or(p.Outsider, outsider)
+		}
 		if r.UnsubscribeURL = link; screened.QuietHours == "" {
 			continue
 		}
@@ -130,7 +141,7 @@ func (p *Plan) add(s *screening) {
 	}
 }
 
-func count(tallies map[string]*Tally, key, userID string) {
+func count[K comparable](tallies map[K]*Tally, key K, userID string) {
 	if tallies[key] == nil {
 		tallies[key] = &Tally{}
 	}

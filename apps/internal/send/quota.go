@@ -9,22 +9,24 @@ import (
 )
 
 // takeQuota reports whether everyone in the call has their place. If not, those who have none are now skipped.
-func (t *turn) takeQuota(ctx context.Context, s *screening, call provider.Call) (bool, error) {
-	if t.Quota == nil {
+func (s *Sender) takeQuota(ctx context.Context, screened *screening, call provider.Call) (bool, error) {
+	if s.Quota == nil {
 		return true, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, screeningTimeout)
+	takeCtx, cancel := context.WithTimeout(ctx, screeningTimeout)
 	defer cancel()
-	decisions, err := t.Quota.Take(ctx, s.batchOf(call.Recipients), call.ID)
-	if decisions != nil {
-		s.apply(append(decisions, make([]filter.Decision, len(s.recipients)-len(decisions))...), t.now())
+	decisions, err := s.Quota.Take(takeCtx, screened.batchOf(call.Recipients), call.ID)
+	if err != nil {
+		s.giveQuotaBack(ctx, screened, call, nil) // only the answer may have been lost
+	} else if decisions != nil {
+		screened.apply(append(decisions, make([]filter.Decision, len(screened.recipients)-len(decisions))...), s.now())
 	}
 	return err == nil && decisions == nil, err
 }
 
 // giveQuotaBack is for those who certainly got nothing. results is nil when no call was made.
-func (t *turn) giveQuotaBack(ctx context.Context, s *screening, call provider.Call, results []provider.Result) {
-	if t.Quota == nil || results != nil && len(results) != len(call.Recipients) {
+func (s *Sender) giveQuotaBack(ctx context.Context, screened *screening, call provider.Call, results []provider.Result) {
+	if s.Quota == nil {
 		return
 	}
 	var unsent []message.Recipient
@@ -38,7 +40,7 @@ func (t *turn) giveQuotaBack(ctx context.Context, s *screening, call provider.Ca
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), WrapUp)
 	defer cancel()
-	if err := t.Quota.GiveBack(ctx, s.batchOf(unsent), call.ID); err != nil {
-		t.log.Warn("a message that did not go stays counted against the frequency cap", "error", err)
+	if err := s.Quota.GiveBack(ctx, screened.batchOf(unsent), call.ID); err != nil {
+		s.Log.Warn("a message that did not go stays counted against the frequency cap", "error", err)
 	}
 }

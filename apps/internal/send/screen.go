@@ -2,6 +2,7 @@ package send
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/filter"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 const (
@@ -54,10 +56,10 @@ func (t *turn) passesWithoutConditions(ctx context.Context, b *ledger.Batch) boo
 	if err != nil || c.OnlyIf == "" && c.OncePer == "" {
 		return false
 	}
-	plain := c.Definition
+	plain := &campaign{Definition: c.Definition}
 	plain.OnlyIf, plain.OncePer = "", ""
-	if c, err = t.prepare(ctx, plain); err == nil {
-		_, err = t.screenPeople(ctx, c, b.Members)
+	if err = t.prepare(ctx, plain); err == nil {
+		_, err = t.screenPeople(ctx, plain, b.Members)
 	}
 	return err == nil
 }
@@ -122,7 +124,7 @@ func (s *screening) addContacts(userIDs []string, contacts []audience.Contact) {
 	// The snapshot has done this, but an address may have changed since.
 	mailboxes := make(map[string]struct{}, len(userIDs))
 	for i, contact := range contacts {
-		address, err := message.ParseAddress(contact.Email)
+		address, err := s.addressOf(contact)
 		mailbox := address.Mailbox()
 		switch _, taken := mailboxes[mailbox]; {
 		case !contact.Found:
@@ -133,14 +135,33 @@ func (s *screening) addContacts(userIDs []string, contacts []audience.Contact) {
 			s.skips.Add(userIDs[i], "no_address")
 		case err != nil:
 			s.skips.Add(userIDs[i], "invalid_address")
-		case taken:
+		case taken && address != "":
 			s.skips.Add(userIDs[i], "duplicate_address")
 		default:
 			mailboxes[mailbox] = struct{}{}
 			s.recipients = append(s.recipients, message.Recipient{
-				UserID: userIDs[i], Address: address, Values: contact.Values, Timezone: contact.Timezone, Locale: s.message.For(contact.Locale).Locale,
+				UserID: userIDs[i], Address: address, Devices: contact.Devices,
+				Values: contact.Values, Timezone: contact.Timezone, Locale: s.message.For(contact.Locale).Locale,
 			})
 		}
+	}
+}
+
+func (c *campaign) addressOf(contact audience.Contact) (message.Address, error) {
+	switch {
+	case c.parseAddress != nil:
+		return c.parseAddress(contact.Address)
+	case c.Channel == message.Push && len(contact.Devices) == 0:
+		return "", message.ErrNoAddress
+	}
+	return "", nil
+}
+
+// newCall is a call to the leading recipients, who get the same translation.
+func (s *screening) newCall(size int) provider.Call {
+	return provider.Call{
+		ID: strings.ToLower(rand.Text()), Message: s.message.For(s.recipients[0].Locale), Recipients: s.recipients[:size],
+		Origin: provider.Origin{Campaign: s.Campaign, RunID: s.runID, Topic: s.Topic},
 	}
 }
 
@@ -152,7 +173,10 @@ func (s *Sender) filter(ctx context.Context, result *screening, filters []filter
 	}
 	for i := range result.recipients {
 		r := &result.recipients[i]
-		if r.Mailbox = pseudonyms.OfMailbox(r.Address); r.UserID != "" {
+		if r.Address != "" {
+			r.Mailbox = pseudonyms.OfMailbox(r.Address)
+		}
+		if r.UserID != "" {
 			r.Person = pseudonyms.OfUser(r.UserID)
 		}
 	}

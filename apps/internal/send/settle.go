@@ -29,10 +29,11 @@ func lookUp(ctx context.Context, p provider.Provider, call ledger.Call, now time
 	return found, err
 }
 
-// Settler finds out what became of one lane's unknown batches.
+// Settler finds out what became of one channel's unknown batches and single messages.
 type Settler struct {
-	Ledger   *ledger.Ledger
-	Lane     string
+	Ledger *ledger.Ledger
+	Lane   string
+	// Provider may be nil if it has no log.
 	Provider provider.Provider
 	// Settle is how long a call may take to show in the log.
 	Settle time.Duration
@@ -43,10 +44,14 @@ type Settler struct {
 
 // SettleDue looks for each call that is due a look.
 func (s *Settler) SettleDue(ctx context.Context) error {
+	return errors.Join(s.settleEach(ctx, s.Ledger.NextUnsettled), s.settleEach(ctx, s.Ledger.NextUnsettledNotification))
+}
+
+func (s *Settler) settleEach(ctx context.Context, next func(context.Context, string, time.Time, time.Time) (ledger.Unsettled, bool, error)) error {
 	began := s.Ledger.Clock.Now()
 	interval := min(max(s.Settle/10, 500*time.Millisecond), time.Minute)
 	for {
-		u, ok, err := s.Ledger.NextUnsettled(ctx, s.Lane, began, s.Ledger.Clock.Now().Add(interval))
+		u, ok, err := next(ctx, s.Lane, began, s.Ledger.Clock.Now().Add(interval))
 		if err != nil || !ok {
 			return err
 		}
@@ -60,7 +65,7 @@ func (s *Settler) SettleDue(ctx context.Context) error {
 		if err := s.Ledger.Settle(ctx, u, *settlement); err != nil {
 			return err
 		}
-		s.Log.Info("settled", "run", u.Run.ID, "batch", u.BatchID, "as", settlement.State, "unproven", settlement.Unproven)
+		s.Log.Info("settled", "run", u.Run.ID, "batch", u.BatchID, "notification", u.NotificationID, "as", settlement.State, "unproven", settlement.Unproven)
 	}
 }
 
@@ -79,7 +84,7 @@ func (s *Settler) judge(ctx context.Context, u ledger.Unsettled) (*ledger.Settle
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case now.Before(takenBy.Add(s.Settle)):
-		if obstacle != nil {
+		if _, hasLog := s.Provider.(provider.Log); hasLog && obstacle != nil {
 			s.Log.Warn("cannot look the call up", "run", u.Run.ID, "batch", u.BatchID, "error", obstacle)
 		}
 		return nil, nil

@@ -16,26 +16,25 @@ import (
 
 // Trial is a test send.
 type Trial struct {
-	To message.Address
+	// To is an address or, on a channel that has none, a user ID.
+	To string
 	// As is the user whose variables and language it has. Without one, the variables are empty.
 	As string
 	// Locale overrides the user's.
 	Locale string
 }
 
-// Try sends a campaign's real message to one address, and records nothing. It returns the message that was sent.
+// Try sends a campaign's real message to one recipient, and records nothing. It returns the message that was sent.
 func (s *Sender) Try(ctx context.Context, definition ledger.Definition, trial Trial) (*message.Message, error) {
-	c, err := s.prepareToSend(ctx, definition, 0)
+	c := &campaign{Definition: definition}
+	if err := s.prepareToSend(ctx, c); err != nil {
+		return nil, err
+	}
+	tester, err := c.tester(ctx, trial)
 	if err != nil {
 		return nil, err
 	}
-	contact, err := c.standIn(ctx, trial)
-	if err != nil {
-		return nil, err
-	}
-	content := c.message.For(cmp.Or(trial.Locale, contact.Locale))
-	// It has no user ID, so that its link unsubscribes the tester's mailbox and nobody else.
-	screened := &screening{campaign: c, recipients: []message.Recipient{{Address: trial.To, Values: contact.Values, Locale: content.Locale}}}
+	screened := &screening{campaign: c, recipients: []message.Recipient{tester}}
 	c.quietHours = filter.QuietHours{}
 	filters := slices.DeleteFunc(slices.Clone(s.Filters), func(f filter.Filter) bool {
 		_, counts := f.(filter.Quota)
@@ -45,14 +44,15 @@ func (s *Sender) Try(ctx context.Context, definition ledger.Definition, trial Tr
 		return nil, err
 	}
 	if len(screened.skips.Reasons) > 0 {
-		return nil, fmt.Errorf("nothing was sent, because that address is skipped as %s; test with another", screened.skips.Reasons[0])
+		return nil, fmt.Errorf("nothing was sent, because that recipient is skipped as %s; test with another", screened.skips.Reasons[0])
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	results := s.Provider.Send(ctx, provider.Call{ID: newCallID(), Message: content, Recipients: screened.recipients})
+	call := screened.newCall(1)
+	results := s.Provider.Send(ctx, call)
 	switch result := groupResults([]string{trial.As}, results)[0]; result.Verdict {
 	case provider.Accepted:
-		return content, nil
+		return call.Message, nil
 	case provider.Lost, provider.Doubtful:
 		return nil, errors.New("the provider gave no clear answer, so the message may or may not arrive: " + result.Reason)
 	case provider.AccountFault:
@@ -62,20 +62,34 @@ func (s *Sender) Try(ctx context.Context, definition ledger.Definition, trial Tr
 	}
 }
 
-func (c *campaign) standIn(ctx context.Context, trial Trial) (audience.Contact, error) {
-	if trial.As == "" {
-		values := make([]string, len(c.message.Columns))
-		if i := slices.Index(c.message.Columns, "email"); i >= 0 {
-			values[i] = string(trial.To)
+// tester never has the user ID of As, so that the link unsubscribes nobody but whoever is testing.
+func (c *campaign) tester(ctx context.Context, trial Trial) (r message.Recipient, err error) {
+	contact := audience.Contact{Values: make([]string, len(c.message.Columns))}
+	if c.parseAddress != nil {
+		r.Address, err = c.parseAddress(trial.To)
+		if i := slices.Index(c.message.Columns, "email"); i >= 0 && c.Channel == message.Email {
+			contact.Values[i] = string(r.Address)
 		}
-		return audience.Contact{Values: values}, nil
+	} else if contact, err = c.contact(ctx, "--to", trial.To); err == nil {
+		r.UserID, r.Devices = trial.To, contact.Devices
+		if _, none := c.addressOf(contact); none != nil {
+			err = fmt.Errorf("user %q has no device; test with one who has", trial.To)
+		}
 	}
-	contacts, err := c.people.Read(ctx, []string{trial.As})
+	if err == nil && trial.As != "" {
+		contact, err = c.contact(ctx, "--as", trial.As)
+	}
+	r.Values, r.Locale = contact.Values, c.message.For(cmp.Or(trial.Locale, contact.Locale)).Locale
+	return r, err
+}
+
+func (c *campaign) contact(ctx context.Context, flag, userID string) (audience.Contact, error) {
+	contacts, err := c.people.Read(ctx, []string{userID})
 	if err != nil {
-		return audience.Contact{}, fmt.Errorf("--as %q: %w; it takes a user ID, such as drumbeat plan and drumbeat who show", trial.As, err)
+		return audience.Contact{}, fmt.Errorf("%s %q: %w; it takes a user ID, such as drumbeat plan and drumbeat who show", flag, userID, err)
 	}
 	if !contacts[0].Found {
-		return audience.Contact{}, fmt.Errorf("there is no contact with the ID %q; for some that exist, run: drumbeat plan %s", trial.As, ledger.Argument(c.Campaign))
+		return audience.Contact{}, fmt.Errorf("there is no contact with the ID %q; for some that exist, run: drumbeat plan %s", userID, ledger.Argument(c.Campaign))
 	}
 	return contacts[0], nil
 }

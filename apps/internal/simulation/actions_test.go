@@ -90,7 +90,7 @@ func (w *world) handle(name string, q *queue.Memory, handler func(*app.Steps) qu
 }
 
 func (w *world) trySend() bool {
-	return w.handle("send", w.Queues.Email, func(s *app.Steps) queue.Handler { return s.Sender.Handle })
+	return w.handle("send", w.Queues.Lanes["email"], func(s *app.Steps) queue.Handler { return s.Lanes["email"].Sender.Handle })
 }
 
 // send helps things along when it finds nothing to do, or most of a storm would pass without a call.
@@ -121,12 +121,12 @@ func (w *world) tick() {
 }
 
 func (w *world) settle() {
-	w.run("settle", func(p *process) error { return p.steps.Settler.SettleDue(w.ctx) })
+	w.run("settle", func(p *process) error { return p.steps.Lanes["email"].Settler.SettleDue(w.ctx) })
 }
 
 func (w *world) release() {
 	w.run("release", func(p *process) error {
-		_, err := p.steps.Releaser.Release(w.ctx)
+		_, err := p.steps.Lanes["email"].Releaser.Release(w.ctx)
 		return err
 	})
 }
@@ -160,7 +160,7 @@ func (w *world) meddle() {
 		w.tell("dead-lettered early", "%s", p.message.Body)
 		w.deliverAnew(parcel{w.Queues.DeadLetters, p.message})
 	default:
-		w.run("restart", func(p *process) error { return p.app.Ledger.ForgetQueues(w.ctx, app.EmailLane) })
+		w.run("restart", func(p *process) error { return p.app.Ledger.ForgetQueues(w.ctx, "email") })
 	}
 }
 

@@ -81,7 +81,7 @@ func (w *world) newProcess() *process {
 	p := &process{world: w}
 	a := w.NewProcess(app.Options{Clock: p, Transport: p, Tracer: p}).App
 	platform := w.Queues.Platform()
-	platform.Extract, platform.Email = courier{p, w.Queues.Extract}, courier{p, w.Queues.Email}
+	platform.Extract, platform.Lanes["email"] = courier{p, w.Queues.Extract}, courier{p, w.Queues.Lanes["email"]}
 	platform.LostAfter = pick(w.rand, 30*time.Second, 5*time.Minute)
 	steps, err := a.Steps(w.ctx, platform)
 	w.Check(err)

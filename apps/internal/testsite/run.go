@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
 )
@@ -19,11 +20,11 @@ func (s *Site) Tick() {
 	s.T.Helper()
 	ctx := s.T.Context()
 	s.Check(s.Steps.Scheduler.Tick(ctx))
-	s.Check(s.Steps.Settler.SettleDue(ctx))
+	s.Check(s.Steps.EachLane(func(_ string, lane *app.Lane) error { return lane.Settler.SettleDue(ctx) }))
+	s.Check(s.Steps.Requeuer.Requeue(ctx))
 	s.drain(s.Queues.Extract, s.Steps.Extractor.Handle)
 	s.drain(s.Queues.DeadLetters, s.Steps.Notifier.Handle)
-	_, err := s.Steps.Releaser.Release(ctx)
-	s.Check(err)
+	s.Check(s.Steps.Release(ctx))
 	s.Flush()
 }
 
@@ -35,10 +36,15 @@ func (s *Site) Flush() {
 	}
 }
 
-// Send handles one message of the lane, and reports whether one was ready.
-func (s *Site) Send() bool {
+// Send handles one message of each lane's queues, and reports whether any was ready.
+func (s *Site) Send() (handled bool) {
 	s.T.Helper()
-	return s.handleOne(s.Queues.Email, s.Steps.Sender.Handle)
+	for _, channel := range s.App.Channels() {
+		lane := s.Steps.Lanes[channel]
+		handled = s.handleOne(s.Queues.Instant[channel], lane.Instant.Handle) || handled
+		handled = s.handleOne(s.Queues.Lanes[channel], lane.Sender.Handle) || handled
+	}
+	return handled
 }
 
 func (s *Site) drain(q *queue.Memory, handle queue.Handler) {
@@ -89,7 +95,9 @@ func (s *Site) Run() {
 		s.Check(err)
 		waiting, err := s.Steps.Courier.Waiting(s.T.Context())
 		s.Check(err)
-		return !busy && waiting == 0
+		open, err := s.App.Ledger.NotificationsOpen(s.T.Context())
+		s.Check(err)
+		return !busy && !open && waiting == 0
 	})
 }
 

@@ -49,6 +49,9 @@ type Process struct {
 	Gateway http.Handler
 }
 
+// Email returns the email lane's handlers.
+func (p *Process) Email() *app.Lane { return p.Steps.Lanes["email"] }
+
 // New returns a migrated site with an empty users table. Settings are written without DRUMBEAT_.
 func New(t testing.TB, settings ...string) *Site {
 	t.Helper()
@@ -103,7 +106,8 @@ func (s *Site) NewProcess(options app.Options) *Process {
 	a, err := app.Open(s.T.Context(), options)
 	s.Check(err)
 	s.T.Cleanup(a.Close)
-	p := &Process{App: a, Queues: a.MemoryQueues(), Gateway: a.Gateway()}
+	p := &Process{App: a, Queues: a.MemoryQueues()}
+	p.Gateway = a.Gateway(p.Queues.Platform())
 	p.Steps, err = a.Steps(s.T.Context(), p.Queues.Platform())
 	s.Check(err)
 	return p
@@ -115,7 +119,9 @@ func (s *Site) Restart(settings ...string) {
 	s.App.Close()
 	s.Environ = append(s.Environ, prefixed(settings)...)
 	s.Process = s.NewProcess(app.Options{})
-	s.Check(s.App.Ledger.ForgetQueues(s.T.Context(), app.EmailLane))
+	for channel := range s.Queues.Lanes {
+		s.Check(s.App.Ledger.ForgetQueues(s.T.Context(), channel))
+	}
 }
 
 // Logged returns all that the site's processes have logged, as lines of JSON.

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/access"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
+)
+
+func (c *cli) keysCommand() *cobra.Command {
+	return parent("keys", "Manage the keys that the API takes", c.createKeyCommand(), c.listKeysCommand(), c.revokeKeyCommand())
+}
+
+func (c *cli) createKeyCommand() *cobra.Command {
+	var typedRate string
+	var rate pace.Pace
+	command := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Make a key, and print key:secret",
+		Long:  "Makes a key, and prints key:secret and nothing else. Only a hash of the secret is stored, so it cannot be shown again.",
+		Example: `  KEY=$(drumbeat keys create login-service)
+  drumbeat keys create batch-job --rate 600/1m`,
+		Args: takes("NAME"),
+		PreRunE: func(*cobra.Command, []string) (err error) {
+			if rate, err = pace.Parse(typedRate); err != nil {
+				return fmt.Errorf("--rate %q is not requests/period, such as 100/s or 600/1m, or off", typedRate)
+			}
+			return nil
+		},
+		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
+			id, secret, err := a.Keys.Create(ctx, args[0], access.Sender, rate)
+			if err == nil {
+				c.sayf("%s:%s", id, secret)
+			}
+			return err
+		}),
+	}
+	command.Flags().StringVar(&typedRate, "rate", "500/s", "the most requests in a period, which may come as one burst")
+	return command
+}
+
+func (c *cli) listKeysCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Short:   "Show every key, without its secret",
+		Example: `  drumbeat keys list`,
+		Args:    takes(),
+		RunE: c.withLedger(func(ctx context.Context, a *app.App, _ []string) error {
+			keys, err := a.Keys.List(ctx)
+			if err != nil {
+				return err
+			} else if len(keys) == 0 {
+				c.sayf("There are no keys yet. To make one: drumbeat keys create NAME")
+				return nil
+			}
+			rows := [][]string{{"KEY", "NAME", "ROLE", "RATE", "CREATED", "REVOKED"}}
+			for _, key := range keys {
+				rows = append(rows, []string{key.ID, key.Name, string(key.Role), key.Rate, localTime(&key.CreatedAt), localTime(key.RevokedAt)})
+			}
+			c.sayf("%s", table("llllll", rows))
+			return nil
+		}),
+	}
+}
+
+func (c *cli) revokeKeyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "revoke KEY",
+		Short:   "End a key, given its ID or its name",
+		Example: `  drumbeat keys revoke login-service`,
+		Args:    takes("KEY"),
+		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
+			named := args[0]
+			if id, _, pasted := strings.Cut(named, ":"); pasted && strings.HasPrefix(id, "dk_") {
+				named = id
+			}
+			key, err := a.Keys.Revoke(ctx, named)
+			if err == nil {
+				c.sayf("Key %s (%s) is revoked. Every gateway refuses it within %v.", key.ID, key.Name, access.KeptFor)
+			}
+			return err
+		}),
+	}
+}
