@@ -12,13 +12,15 @@ find terraform scripts/rehearse -name .terraform -prune -o \( -name '*.tf' -o -n
   tar -cf - -T - | tar -xf - -C "$work"
 cd "$work"
 mkdir -p dist/lambda
-touch dist/lambda/{scheduler,extractor,sender,notifier}.zip
+touch dist/lambda/{scheduler,extractor,sender,notifier,gateway}.zip
 
 set -x
 terraform fmt -check -diff -recursive
 for module in terraform terraform/examples/*; do
-  terraform -chdir="$module" init >/dev/null
+  terraform -chdir="$module" init -plugin-dir="$OLDEST_PROVIDER" >/dev/null
   terraform -chdir="$module" validate
   tflint --chdir="$module"
 done
+terraform -chdir=terraform test -test-directory=tests/oldest_provider
+terraform -chdir=terraform init -upgrade -plugin-dir="$GATEWAY_PROVIDER" >/dev/null
 terraform -chdir=terraform test

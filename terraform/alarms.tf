@@ -43,7 +43,7 @@ resource "aws_cloudwatch_metric_alarm" "error_rate" {
       metric {
         namespace   = "AWS/Lambda"
         metric_name = metric_query.value
-        dimensions  = { FunctionName = aws_lambda_function.this[each.key].function_name }
+        dimensions  = { FunctionName = local.lambdas[each.key].function_name }
         period      = 300
         stat        = "Sum"
       }
@@ -75,6 +75,27 @@ locals {
         # A retry or two is routine, but a dead letter that cannot be stored is not.
         threshold = function.takes_dead ? 0 : 2
       }) if function.takes_dead || length(function.consumes) > 0
+    },
+    # Neither a 5xx that the gateway answers nor a throttle counts in its error rate.
+    {
+      for name, function in aws_lambda_function.gateway : "${name}-5xx" => merge(local.alarm_defaults, {
+        description = "Unsubscribes or Mailgun's events are not being stored. Read the log group ${aws_cloudwatch_log_group.this[name].name}."
+        namespace   = "AWS/Lambda"
+        metric      = "Url5xxCount"
+        dimensions  = { FunctionName = function.function_name }
+        statistic   = "Sum"
+        period      = 300
+      })
+    },
+    {
+      for name, function in aws_lambda_function.gateway : "${name}-throttles" => merge(local.alarm_defaults, {
+        description = "Lambda is turning away unsubscribes or Mailgun's events. Raise gateway_concurrency, or the account's quota."
+        namespace   = "AWS/Lambda"
+        metric      = "Throttles"
+        dimensions  = { FunctionName = function.function_name }
+        statistic   = "Sum"
+        period      = 300
+      })
     },
     # The scheduler publishes the rest. When it cannot, they stay as they were, and the last alarm fires.
     {

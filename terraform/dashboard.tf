@@ -1,11 +1,11 @@
 data "aws_region" "current" {}
 
 locals {
-  function_names = [for function in aws_lambda_function.this : function.function_name]
+  worker_names   = [for function in aws_lambda_function.this : function.function_name]
   queue_names    = [for queue in concat(values(aws_sqs_queue.work), values(aws_sqs_queue.dead)) : queue.name]
   scheduler_name = local.scheduler_dimensions.FunctionName
 
-  graphs = [
+  worker_graphs = [
     {
       title   = "People pending"
       stat    = "Maximum"
@@ -29,17 +29,30 @@ locals {
     {
       title   = "Invocations"
       stat    = "Sum"
-      metrics = [for name in local.function_names : ["AWS/Lambda", "Invocations", "FunctionName", name]]
+      metrics = [for name in local.worker_names : ["AWS/Lambda", "Invocations", "FunctionName", name]]
     },
     {
       title = "Errors, throttles and failed items"
       stat  = "Sum"
       metrics = concat(
-        [for pair in setproduct(["Errors", "Throttles"], local.function_names) : ["AWS/Lambda", pair[0], "FunctionName", pair[1]]],
-        [for name in local.function_names : ["Drumbeat", "FailedItems", "FunctionName", name] if name != local.scheduler_name],
+        [for pair in setproduct(["Errors", "Throttles"], local.worker_names) : ["AWS/Lambda", pair[0], "FunctionName", pair[1]]],
+        [for name in local.worker_names : ["Drumbeat", "FailedItems", "FunctionName", name] if name != local.scheduler_name],
       )
     },
   ]
+
+  # Graphs of its own, since its invocations would dwarf the workers'.
+  gateway_graphs = flatten([for function in aws_lambda_function.gateway : [
+    for graph in [
+      { title = "Gateway requests", stat = "Sum", names = ["UrlRequestCount", "Url4xxCount", "Url5xxCount", "Errors", "Throttles"] },
+      { title = "Gateway milliseconds", stat = "Average", names = ["UrlRequestLatency"] },
+      { title = "Gateway instances", stat = "Maximum", names = ["ConcurrentExecutions"] },
+      ] : {
+      title   = graph.title
+      stat    = graph.stat
+      metrics = [for name in graph.names : ["AWS/Lambda", name, "FunctionName", function.function_name]]
+    }
+  ]])
 
   alarms = concat(
     values(aws_cloudwatch_metric_alarm.error_rate), values(aws_cloudwatch_metric_alarm.threshold), [aws_cloudwatch_metric_alarm.scheduler_silent],
@@ -52,7 +65,7 @@ resource "aws_cloudwatch_dashboard" "this" {
   dashboard_body = jsonencode({
     widgets = concat(
       [{ type = "alarm", width = 24, height = 4, properties = { title = "Alarms", alarms = local.alarms[*].arn } }],
-      [for graph in local.graphs : {
+      [for graph in concat(local.worker_graphs, local.gateway_graphs) : {
         type = "metric", width = 8, height = 6, properties = merge(graph, { region = data.aws_region.current.region, period = 60 })
       }],
     )

@@ -3,9 +3,11 @@ locals {
   sender_turn_seconds    = 90
   sender_wrap_up_seconds = 5
   cold_start_seconds     = 15
+  # A request gives up after 10 s, and then needs time to say so.
+  gateway_request_seconds = 15
 
-  # Every function delivers its own notices, so all need Slack.
-  common_secrets = ["database_url", "slack_webhook_url"]
+  # Every worker delivers its own notices, so all need Slack. None starts with a cap and no Redis.
+  common_secrets = concat(["database_url", "slack_webhook_url"], var.frequency_cap == "off" ? [] : ["redis_url"])
   event_secrets  = ["events_url", "events_secret"]
 
   # A function's settings, permissions, triggers and alarms all follow from its entry here.
@@ -20,7 +22,7 @@ locals {
     concurrency      = null
     disk_mb          = 512
   }
-  functions = merge(
+  workers = merge(
     {
       scheduler = merge(local.function_defaults, {
         program   = "scheduler"
@@ -62,11 +64,23 @@ locals {
         memory_mb   = 512
         timeout     = local.cold_start_seconds + local.sender_turn_seconds + var.send_timeout_seconds + local.sender_wrap_up_seconds
         consumes    = [name]
-        secrets     = concat(local.common_secrets, local.event_secrets, ["mailgun_api_key", "audience_url", "redis_url"])
+        secrets     = concat(local.common_secrets, local.event_secrets, ["mailgun_api_key", "audience_url", "redis_url", "secret"])
         concurrency = lane.concurrency
       })
     },
   )
+  gateways = {
+    for name in var.create_gateway ? ["gateway"] : [] : name => merge(local.function_defaults, {
+      program          = "gateway"
+      memory_mb        = 256
+      timeout          = local.cold_start_seconds + local.gateway_request_seconds
+      secrets          = ["database_url", "mailgun_webhook_key", "secret"]
+      publishes_events = false
+      concurrency      = var.gateway_concurrency
+    })
+  }
+  functions = merge(local.workers, local.gateways)
+  lambdas   = merge(aws_lambda_function.this, aws_lambda_function.gateway)
 
   lambda_directory = coalesce(var.lambda_directory, "${path.module}/../dist/lambda")
   zips             = { for name, function in local.functions : name => "${local.lambda_directory}/${function.program}.zip" }
@@ -82,7 +96,7 @@ resource "aws_cloudwatch_log_group" "this" {
 }
 
 resource "aws_lambda_function" "this" {
-  for_each = local.functions
+  for_each = local.workers
 
   function_name    = "${var.name}-${each.key}"
   role             = aws_iam_role.this[each.key].arn
@@ -95,7 +109,7 @@ resource "aws_lambda_function" "this" {
   timeout          = each.value.timeout
   tags             = var.tags
 
-  # Only senders are limited: a slow tick must not throttle the next one. -1 is no reservation.
+  # Of the workers, only senders are limited: a slow tick must not throttle the next one. -1 is no reservation.
   reserved_concurrent_executions = var.reserve_concurrency ? coalesce(each.value.concurrency, -1) : -1
 
   environment {

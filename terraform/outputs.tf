@@ -14,8 +14,8 @@ output "results_bucket" {
 }
 
 output "function_names" {
-  description = "The Lambdas' names, by scheduler, extractor, notifier and sender-LANE."
-  value       = { for name, function in aws_lambda_function.this : name => function.function_name }
+  description = "The Lambdas' names, by scheduler, extractor, notifier, sender-LANE and any gateway."
+  value       = { for name, function in local.lambdas : name => function.function_name }
 }
 
 output "role_arns" {
@@ -25,5 +25,20 @@ output "role_arns" {
 
 output "environment" {
   description = "The settings for the drumbeat command to act on this installation. Secrets appear as their ARNs."
-  value       = merge(local.environments["notifier"], local.environments["sender-email"])
+  value       = merge(local.environments["notifier"], local.environments["sender-email"], lookup(local.function_secrets, "gateway", {}))
+}
+
+output "gateway_url" {
+  description = "The gateway's Function URL, to which a domain of your own must lead. Null without a gateway."
+  value       = local.gateway_url
+}
+
+output "public_url" {
+  description = "The address that unsubscribe links name. Null without a gateway."
+  value       = local.public_url
+}
+
+output "mailgun_webhook_url" {
+  description = "Where Mailgun must post its events. Null without a gateway."
+  value       = var.create_gateway ? "${local.gateway_url}/webhooks/mailgun" : null
 }

@@ -1,4 +1,4 @@
-# Where Drumbeat runs and what it talks to. How it sends is in variables_sending.tf.
+# Where Drumbeat runs and what it talks to. See also variables_sending.tf and variables_gateway.tf.
 
 variable "name" {
   description = "Starts the name of every resource. Two installations in one account need two names."
@@ -25,7 +25,7 @@ variable "deployment" {
 }
 
 variable "lambda_directory" {
-  description = "The directory of scheduler.zip, extractor.zip, sender.zip and notifier.zip. By default, where `make dist` puts them."
+  description = "The directory of scheduler.zip, extractor.zip, sender.zip, notifier.zip and gateway.zip. By default, where `make dist` puts them."
   type        = string
   default     = null
 
@@ -64,7 +64,7 @@ variable "security_group_ids" {
 
 # A map, because Terraform drops an object's misspelt attribute without a word.
 variable "secret_arns" {
-  description = "Secrets Manager ARNs, each holding as plain text the setting of that name: database_url is DRUMBEAT_DATABASE_URL. It and mailgun_api_key are required; slack_webhook_url, audience_url, redis_url, events_url and events_secret are optional."
+  description = "Secrets Manager ARNs, each holding as plain text the setting of that name: database_url is DRUMBEAT_DATABASE_URL. It and mailgun_api_key are required; mailgun_webhook_key, secret, slack_webhook_url, audience_url, redis_url, events_url and events_secret are optional."
   type        = map(string)
   nullable    = false
 

@@ -17,7 +17,7 @@ variable "lanes" {
 
   validation {
     condition = alltrue([
-      for lane in var.lanes : can(regex("^(off|[1-9]\\d{0,8}/([1-9]\\d*)?(ms|s|m|h|d))$", lane.pace))
+      for lane in var.lanes : can(regex("^(off|${local.pace_form})$", lane.pace))
     ])
     error_message = "Write a pace as recipients/period, such as 1000/5s or 50000/24h, or off."
   }
@@ -28,8 +28,39 @@ variable "lanes" {
   }
 }
 
+variable "domain_pace" {
+  description = "DRUMBEAT_DOMAIN_PACE: a slower pace for some recipients' domains, such as { \"naver.com\" = \"600/1m\" }."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+
+  validation {
+    condition = alltrue([
+      for domain, pace in var.domain_pace : can(regex("^[^\\s@,=.]+(\\.[^\\s@,=.]+)+$", domain)) && can(regex("^${local.pace_form}$", pace))
+    ])
+    error_message = "Give each domain a pace, such as { \"naver.com\" = \"600/1m\" }."
+  }
+}
+
+variable "frequency_cap" {
+  description = "DRUMBEAT_FREQUENCY_CAP: the most messages that a person gets on a channel in a period, such as 3/24h. Service messages are exempt. Needs redis_url in secret_arns."
+  type        = string
+  default     = "off"
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^(off|${local.pace_form})$", var.frequency_cap)) && try(tonumber(split("/", var.frequency_cap)[0]), 0) <= 1000
+    error_message = "Write the cap as up to 1000 messages and a period, such as 3/24h, or off."
+  }
+
+  validation {
+    condition     = var.frequency_cap == "off" || contains(keys(var.secret_arns), "redis_url")
+    error_message = "The cap is counted in Redis, so give redis_url in secret_arns."
+  }
+}
+
 variable "reserve_concurrency" {
-  description = "Reserve each sender its lane's concurrency. Set it to false in a new account, whose quota allows no reservation; the queue's message groups keep the same limit."
+  description = "Reserve each sender its lane's concurrency, and the gateway gateway_concurrency. Set it to false in a new account, whose quota allows no reservation; the queue's message groups keep a sender's limit, but only the quota bounds the gateway."
   type        = bool
   default     = true
   nullable    = false

@@ -28,7 +28,7 @@ const (
 		CREATE VIEW contacts AS SELECT id AS user_id, email FROM users`
 	campaignSQL = `
 		INSERT INTO drumbeat.campaigns (name, audience_sql, topic, from_address, subject, text_body, send_at)
-		VALUES ($1, $2, 'service', 'news@example.com', 'New terms', 'For {{ email }}', now())`
+		VALUES ($1, $2, $3, 'news@example.com', 'New terms', 'For {{ email }}', now())`
 )
 
 func (s *stage) meetAnEmptyDatabase(ctx context.Context) error {
@@ -53,7 +53,7 @@ func (s *stage) migrate(ctx context.Context) error {
 }
 
 func (s *stage) sendCampaign(ctx context.Context) error {
-	if _, err := s.db.Exec(ctx, campaignSQL, pgx.QueryExecModeExec, "terms", `SELECT id FROM users WHERE id <= 5000`); err != nil {
+	if _, err := s.db.Exec(ctx, campaignSQL, pgx.QueryExecModeExec, "terms", `SELECT id FROM users WHERE id <= 5000`, "service"); err != nil {
 		return err
 	}
 	if err := s.awaitSlack(ctx, "terms", "is done", "sent: 5,000"); err != nil {
@@ -90,7 +90,7 @@ func (s *stage) failBatch(ctx context.Context) error {
 		return err
 	}
 	earlier := len(s.pump.receivedFrom(emailQueue))
-	if _, err := s.db.Exec(ctx, campaignSQL, pgx.QueryExecModeExec, "outage", `SELECT id FROM users WHERE id > 5000`); err != nil {
+	if _, err := s.db.Exec(ctx, campaignSQL, pgx.QueryExecModeExec, "outage", `SELECT id FROM users WHERE id > 5000`, "service"); err != nil {
 		return err
 	}
 	if err := s.awaitSlack(ctx, "Dead letter from the email queue (receive count 6)", "outage", "503", "drumbeat redrive --run 2"); err != nil {

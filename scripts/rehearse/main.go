@@ -30,6 +30,8 @@ type stage struct {
 	// functions is by ARN.
 	functions map[string]*function
 	pump      pump
+	// news is the first mail with links, by its recipient.
+	news map[string]mail
 	// stops end what was started, and run in reverse.
 	stops []func()
 }
@@ -65,6 +67,7 @@ func rehearse(ctx context.Context, args []string) (err error) {
 	}{
 		{"Redis and the sandbox start", s.startServers},
 		{"the module applies to moto", s.apply},
+		{"a newer provider adds the gateway, and grants both permissions of its URL", s.addGateway},
 		{"the functions start, from their zips and with their environments", s.startFunctions},
 		{"before the migration, a tick says to migrate and a dead letter still reaches Slack", s.meetAnEmptyDatabase},
 		{"drumbeat migrate runs with the module's environment output", s.migrate},
@@ -75,6 +78,10 @@ func rehearse(ctx context.Context, args []string) (err error) {
 		{"a failing batch comes back after its delay, then reaches the DLQ and Slack", s.failBatch},
 		{"drumbeat redrive sends it, but for the domain that Redis blocks", s.redrive},
 		{"a message that is not JSON reaches Slack raw, from either queue", s.sendGarbage},
+		{"news goes out with links to the Function URL", s.sendNews},
+		{"GET and HEAD on a link change nothing, and one click unsubscribes", s.followLinks},
+		{"a bounce is refused unless it is signed, and the run counts it and the unsubscribe", s.reportBounces},
+		{"the next news skips those two people", s.sendMoreNews},
 		{"the functions know all their settings, log JSON, and publish each metric that an alarm watches", s.checkLogs},
 		{"every call to AWS is allowed by its function's role, and by no role that lacks its action", s.checkRoles},
 	} {

@@ -31,6 +31,12 @@ variable "secrets" {
   type        = map(string)
 }
 
+variable "create_gateway" {
+  description = "Set by the second apply."
+  type        = bool
+  default     = false
+}
+
 resource "aws_vpc" "this" {
   cidr_block = "10.0.0.0/16"
 }
@@ -65,6 +71,9 @@ module "drumbeat" {
   alarm_emails        = ["oncall@example.com"]
   lanes               = { email = { pace = "1000/2s" } }
   retry_delay_seconds = 2
+  frequency_cap       = "2/24h"
+  domain_pace         = { "naver.com" = "600/1m", "daum.net" = "100/10s" }
+  create_gateway      = var.create_gateway
   extra_environment   = { DRUMBEAT_CONTACTS = "contacts" }
 }
 
@@ -87,4 +96,14 @@ output "environment" {
 output "subscriber_url" {
   description = "The queue that gets the events."
   value       = aws_sqs_queue.subscriber.url
+}
+
+output "gateway_url" {
+  description = "What the links name."
+  value       = module.drumbeat.public_url
+}
+
+output "webhook_url" {
+  description = "Where Mailgun posts."
+  value       = module.drumbeat.mailgun_webhook_url
 }

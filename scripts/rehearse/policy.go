@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -83,4 +84,30 @@ func (s *stage) checkRoles(context.Context) error {
 		fmt.Printf("           %s: %s\n", r.FunctionName, strings.Join(slices.Compact(actions), " "))
 	}
 	return errors.Join(errs...)
+}
+
+// checkURLPermissions asks moto, since the provider keeps these two out of the state.
+func (s *stage) checkURLPermissions(ctx context.Context) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.moto.JoinPath("2015-03-31/functions", gatewayName, "policy").String(), nil)
+	if err != nil {
+		return err
+	}
+	// moto reads the service from this, and checks no signature.
+	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/lambda/aws4_request")
+	body, err := send(request)
+	var answer struct{ Policy string }
+	// moto keeps a permission's fields as they came, where AWS would make conditions of them.
+	type permission struct {
+		Effect, Principal, Action, FunctionURLAuthType string
+		InvokedViaFunctionURL                          bool
+	}
+	var granted struct{ Statement []permission }
+	if err := errors.Join(err, json.Unmarshal(body, &answer), json.Unmarshal([]byte(answer.Policy), &granted)); err != nil {
+		return err
+	}
+	want := []permission{{"Allow", "*", "lambda:InvokeFunctionUrl", "NONE", false}, {"Allow", "*", "lambda:InvokeFunction", "", true}}
+	if !slices.Equal(granted.Statement, want) {
+		return fmt.Errorf("the gateway's policy is %s; want %v", answer.Policy, want)
+	}
+	return nil
 }

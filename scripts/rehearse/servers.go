@@ -105,6 +105,10 @@ func request(ctx context.Context, method, url, body string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return send(request)
+}
+
+func send(request *http.Request) ([]byte, error) {
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return nil, err
@@ -112,7 +116,7 @@ func request(ctx context.Context, method, url, body string) ([]byte, error) {
 	defer func() { _ = response.Body.Close() }()
 	answer, err := io.ReadAll(response.Body)
 	if err == nil && response.StatusCode/100 != 2 {
-		err = fmt.Errorf("%s %s: %s: %s", method, url, response.Status, answer)
+		err = fmt.Errorf("%s %s: %s: %s", request.Method, request.URL, response.Status, answer)
 	}
 	return answer, err
 }

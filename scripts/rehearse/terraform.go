@@ -1,11 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,9 +17,10 @@ import (
 
 // deployment is the module's resources, as Terraform read them back from moto.
 type deployment struct {
-	resources     map[string][]resource
-	environment   map[string]string
-	subscriberURL string
+	resources   map[string][]resource
+	environment map[string]string
+
+	subscriberURL, gatewayURL, webhookURL string
 }
 
 // resource has the attributes that the rehearsal reads, of any type of resource.
@@ -57,8 +60,26 @@ func (d *deployment) queue(name string) resource {
 }
 
 func (s *stage) apply(ctx context.Context) error {
+	return s.terraform(ctx, os.Getenv("OLDEST_PROVIDER"))
+}
+
+// addGateway is the upgrade in docs/deploy.md, but for the alarms and the dashboard: this provider cannot read an alarm on moto.
+func (s *stage) addGateway(ctx context.Context) error {
+	err := s.terraform(ctx, os.Getenv("GATEWAY_PROVIDER"), "-var=create_gateway=true", "-refresh=false", "-target=module.drumbeat.aws_lambda_function.this")
+	if err != nil {
+		return err
+	}
+	if err := s.checkURLPermissions(ctx); err != nil {
+		return err
+	}
+	return s.shedMappings(ctx)
+}
+
+// terraform applies with the provider in that directory, and reads back what is deployed.
+func (s *stage) terraform(ctx context.Context, provider string, options ...string) error {
 	secrets, _ := json.Marshal(map[string]string{ // strings always encode
-		"database_url": s.databaseURL, "redis_url": s.redisURL, "mailgun_api_key": "sandbox-key", "slack_webhook_url": s.sandboxURL + "/slack",
+		"database_url": s.databaseURL, "redis_url": s.redisURL, "slack_webhook_url": s.sandboxURL + "/slack",
+		"mailgun_api_key": "sandbox-key", "mailgun_webhook_key": webhookKey, "secret": "rehearsal-link-secret",
 	})
 	environ := append(os.Environ(), "TF_DATA_DIR="+filepath.Join(s.work, "terraform"),
 		"TF_VAR_programs="+s.programs, "TF_VAR_sandbox_url="+s.sandboxURL, "TF_VAR_secrets="+string(secrets))
@@ -66,9 +87,9 @@ func (s *stage) apply(ctx context.Context) error {
 	environ = append(environ, "HTTP_PROXY="+s.moto.String(), "NO_PROXY=127.0.0.0/8", "no_proxy=127.0.0.0/8")
 	statePath := filepath.Join(s.work, "state")
 	for _, args := range [][]string{
-		{"init", "-upgrade"},
+		{"init", "-upgrade", "-plugin-dir=" + provider},
 		// Most of the time goes in waiting for each queue to settle, so all wait at once.
-		{"apply", "-auto-approve", "-parallelism=50", "-state=" + statePath},
+		append([]string{"apply", "-auto-approve", "-parallelism=50", "-state=" + statePath}, options...),
 	} {
 		if _, err := run(ctx, environ, "terraform", slices.Concat([]string{"-chdir=scripts/rehearse"}, args, []string{"-no-color"})...); err != nil {
 			return err
@@ -81,14 +102,21 @@ func (s *stage) apply(ctx context.Context) error {
 	if s.deployed, err = readState(state); err != nil {
 		return err
 	}
-	return s.shedMappings(ctx)
+	// moto puts spaces in a redrive policy, and the next apply would spend 25 s on taking them out.
+	return os.WriteFile(statePath, redrivePolicy.ReplaceAllFunc(state, func(line []byte) []byte {
+		return bytes.ReplaceAll(line, []byte(" "), nil)
+	}), 0o600)
 }
+
+var redrivePolicy = regexp.MustCompile(`"redrive_policy": .*`)
 
 func readState(text []byte) (*deployment, error) {
 	var state struct {
 		Outputs struct {
 			Environment   struct{ Value map[string]string }
 			SubscriberURL struct{ Value string } `json:"subscriber_url"`
+			GatewayURL    struct{ Value string } `json:"gateway_url"`
+			WebhookURL    struct{ Value string } `json:"webhook_url"`
 		}
 		Resources []struct {
 			Module, Type string
@@ -98,7 +126,11 @@ func readState(text []byte) (*deployment, error) {
 	if err := json.Unmarshal(text, &state); err != nil {
 		return nil, fmt.Errorf("read Terraform's state: %w", err)
 	}
-	d := &deployment{resources: map[string][]resource{}, environment: state.Outputs.Environment.Value, subscriberURL: state.Outputs.SubscriberURL.Value}
+	outputs := state.Outputs
+	d := &deployment{
+		resources: map[string][]resource{}, environment: outputs.Environment.Value,
+		subscriberURL: outputs.SubscriberURL.Value, gatewayURL: outputs.GatewayURL.Value, webhookURL: outputs.WebhookURL.Value,
+	}
 	for _, r := range state.Resources {
 		for _, instance := range r.Instances {
 			if r.Module != "" {

@@ -142,6 +142,12 @@ run "defaults" {
     aws_s3_bucket_lifecycle_configuration.results.rule[0].expiration[0].days == 90)
     error_message = "The results must be private, and expire."
   }
+
+  assert {
+    condition = (length(aws_lambda_function_url.gateway) == 0 && output.public_url == null && output.mailgun_webhook_url == null &&
+    !anytrue([for function in local.lambdas : can(regex("PUBLIC_URL|FREQUENCY_CAP|DOMAIN_PACE", jsonencode(function.environment)))]))
+    error_message = "Nothing may be public, linked to or capped unless it was asked for."
+  }
 }
 
 run "limits_follow_the_settings" {
@@ -201,6 +207,24 @@ run "each_secret_reaches_only_those_that_use_it" {
       events_secret     = "notifier scheduler sender-email"
     }
     error_message = "A function must be given, and allowed to read, the secrets that it uses."
+  }
+}
+
+run "a_cap_brings_redis_to_every_worker" {
+  variables {
+    frequency_cap = "3/24h"
+    domain_pace   = { "naver.com" = "600/1m", "daum.net" = "100/10s" }
+    secret_arns = {
+      for key in ["database_url", "mailgun_api_key", "redis_url"] : key => "arn:aws:secretsmanager:us-east-1:123456789012:secret:${key}-AAAAAA"
+    }
+  }
+
+  assert {
+    condition = alltrue([for name, function in aws_lambda_function.this :
+      [for setting in ["FREQUENCY_CAP", "DOMAIN_PACE", "REDIS_URL"] : function.environment[0].variables["DRUMBEAT_${setting}"]] ==
+      ["3/24h", "daum.net=100/10s,naver.com=600/1m", var.secret_arns.redis_url] && strcontains(aws_iam_role_policy.this[name].policy, "redis_url")
+    ])
+    error_message = "Every worker must have the cap, the Redis without which it would not start, and the domains' paces."
   }
 }
 

@@ -26,11 +26,27 @@ run "bad_values_are_refused" {
     max_attempts             = 0
     snapshot_timeout_seconds = 900
     allow_recipients         = ["example.com"]
+    domain_pace              = { "naver.com" = "slow" }
+    create_gateway           = true
+    public_url               = "http://mail.example.com"
+    gateway_concurrency      = 0
   }
 
   expect_failures = [
     var.name, var.secret_arns, var.security_group_ids, var.lanes, var.max_attempts, var.snapshot_timeout_seconds, var.allow_recipients,
+    var.domain_pace, var.public_url, var.gateway_concurrency,
   ]
+}
+
+run "a_setting_is_refused_without_what_it_needs" {
+  command = plan
+
+  variables {
+    frequency_cap = "3/24h"
+    public_url    = "https://mail.example.com"
+  }
+
+  expect_failures = [var.frequency_cap, var.public_url]
 }
 
 run "a_secret_cannot_come_in_as_a_setting" {

@@ -14,7 +14,11 @@ terraform {
 
 # These find each secret's ARN, and do not read its value.
 data "aws_secretsmanager_secret" "this" {
-  for_each = toset(concat(["mailgun_api_key"], var.use_slack ? ["slack_webhook_url"] : []))
+  for_each = toset(concat(
+    ["mailgun_api_key"],
+    var.create_gateway ? ["mailgun_webhook_key"] : [],
+    var.use_slack ? ["slack_webhook_url"] : [],
+  ))
 
   name = "drumbeat/${each.key}"
 }
@@ -27,6 +31,8 @@ module "drumbeat" {
   mailgun_domain      = var.mailgun_domain
   alarm_emails        = [var.alarm_email]
   reserve_concurrency = var.reserve_concurrency
+  create_gateway      = var.create_gateway
+  public_url          = var.public_url
 
   secret_arns = merge({ for key, secret in data.aws_secretsmanager_secret.this : key => secret.arn }, {
     database_url = aws_secretsmanager_secret_version.database_url.secret_id

@@ -17,3 +17,13 @@ output "security_group_id" {
   description = "The group that the database and Redis let in."
   value       = aws_security_group.clients.id
 }
+
+output "gateway_url" {
+  description = "Where public_url must lead."
+  value       = module.drumbeat.gateway_url
+}
+
+output "mailgun_webhook_url" {
+  description = "Where Mailgun must post its events."
+  value       = module.drumbeat.mailgun_webhook_url
+}

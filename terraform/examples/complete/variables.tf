@@ -19,3 +19,15 @@ variable "use_slack" {
   type        = bool
   default     = false
 }
+
+variable "create_gateway" {
+  description = "Serve unsubscribe links and Mailgun's webhooks at a public URL. Needs the secret drumbeat/mailgun_webhook_key."
+  type        = bool
+  default     = false
+}
+
+variable "public_url" {
+  description = "An address of your own that leads to the gateway, for the links to name."
+  type        = string
+  default     = null
+}

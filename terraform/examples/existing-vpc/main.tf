@@ -17,7 +17,11 @@ data "aws_subnet" "first" {
 
 # These find each secret's ARN, and do not read its value.
 data "aws_secretsmanager_secret" "this" {
-  for_each = toset(concat(["database_url", "mailgun_api_key"], var.use_slack ? ["slack_webhook_url"] : []))
+  for_each = toset(concat(
+    ["database_url", "mailgun_api_key"],
+    var.create_gateway ? ["mailgun_webhook_key"] : [],
+    var.use_slack ? ["slack_webhook_url"] : [],
+  ))
 
   name = "drumbeat/${each.key}"
 }
@@ -31,6 +35,8 @@ module "drumbeat" {
   mailgun_domain      = var.mailgun_domain
   alarm_emails        = [var.alarm_email]
   reserve_concurrency = var.reserve_concurrency
+  create_gateway      = var.create_gateway
+  public_url          = var.public_url
 }
 
 resource "aws_security_group" "drumbeat" {

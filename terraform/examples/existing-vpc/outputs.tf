@@ -7,3 +7,13 @@ output "results_bucket" {
   description = "Where each finished run's files go."
   value       = module.drumbeat.results_bucket
 }
+
+output "gateway_url" {
+  description = "Where public_url must lead."
+  value       = module.drumbeat.gateway_url
+}
+
+output "mailgun_webhook_url" {
+  description = "Where Mailgun must post its events."
+  value       = module.drumbeat.mailgun_webhook_url
+}

@@ -8,6 +8,10 @@ mock_resource "aws_lambda_function" {
   defaults = { arn = "arn:aws:lambda:us-east-1:123456789012:function:drumbeat" }
 }
 
+mock_resource "aws_lambda_function_url" {
+  defaults = { function_url = "https://abc.lambda-url.us-east-1.on.aws/" }
+}
+
 mock_resource "aws_cloudwatch_event_rule" {
   defaults = { arn = "arn:aws:events:us-east-1:123456789012:rule/drumbeat-tick" }
 }

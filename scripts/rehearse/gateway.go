@@ -1,0 +1,156 @@
+package main
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/jackc/pgx/v5"
+)
+
+const (
+	gatewayName = "drumbeat-gateway"
+	webhookKey  = "rehearsal-webhook-key"
+
+	// Runs 3 and 4 are news, to users 1 to 5, each of whom has a part to play.
+	newsAudienceSQL = `SELECT id FROM users WHERE id <= 5`
+	leaver, bouncer = "user1@example.com", "user2@example.com"
+	looker, victim  = "user3@example.com", "user4@example.com"
+)
+
+// mail is a message as the sandbox shows it.
+type mail struct {
+	To, Text           string
+	MessageID          string `json:"message_id"`
+	Headers, Variables map[string]string
+}
+
+func (m mail) link() string { return strings.Trim(m.Headers["List-Unsubscribe"], "<>") }
+
+func (s *stage) sendNews(ctx context.Context) error {
+	if _, err := s.db.Exec(ctx, campaignSQL, pgx.QueryExecModeExec, "spring", newsAudienceSQL, "news"); err != nil {
+		return err
+	}
+	if err := s.awaitSlack(ctx, "spring", "is done", "sent: 5"); err != nil {
+		return err
+	}
+	var newest []mail
+	if err := s.askSandbox(ctx, "/api/messages?limit=5", &newest); err != nil {
+		return err
+	}
+	s.news = map[string]mail{}
+	for _, m := range newest {
+		s.news[m.To] = m
+		if !strings.HasPrefix(m.link(), s.deployed.gatewayURL+"/u/") || !strings.Contains(m.Text, m.link()) || m.Headers["List-Unsubscribe-Post"] == "" {
+			return fmt.Errorf("the mail has no one-click link to %s, or does not show it: %+v", s.deployed.gatewayURL, m)
+		}
+	}
+	return nil
+}
+
+func (s *stage) followLinks(ctx context.Context) error {
+	err := errors.Join(
+		s.visit(ctx, http.MethodGet, s.deployed.gatewayURL+"/healthz", "", "", 2),
+		s.visit(ctx, http.MethodGet, s.news[looker].link(), "", "", 2),
+		s.visit(ctx, http.MethodHead, s.news[looker].link(), "", "", 2),
+		s.visit(ctx, http.MethodPost, s.news[leaver].link(), formType, "List-Unsubscribe=One-Click", 2),
+	)
+	return errors.Join(err, s.wantRow(ctx, "1", `SELECT string_agg(DISTINCT user_id, ' ') FROM drumbeat.preferences`))
+}
+
+func (s *stage) reportBounces(ctx context.Context) error {
+	err := errors.Join(
+		s.visit(ctx, http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[victim], ""), 4),
+		s.visit(ctx, http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[victim], "another-key"), 4),
+		s.visit(ctx, http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[bouncer], webhookKey), 2),
+	)
+	return errors.Join(err, s.wantRow(ctx, "(3,0,1,0,0,1,0,0)", `
+		SELECT (run_id, delivered, bounced, undelivered, complained, unsubscribed, opened, clicked)::text FROM drumbeat.run_delivery WHERE run_id = 3`))
+}
+
+func (s *stage) sendMoreNews(ctx context.Context) error {
+	if _, err := s.db.Exec(ctx, campaignSQL, pgx.QueryExecModeExec, "summer", newsAudienceSQL, "news"); err != nil {
+		return err
+	}
+	if err := s.awaitSlack(ctx, "summer", "is done", "sent: 3", "unsubscribed: 1", "suppressed: 1"); err != nil {
+		return err
+	}
+	// Each had the terms and the first news.
+	for address, want := range map[string]int{leaver: 2, bouncer: 2, looker: 3, victim: 3} {
+		var got []mail
+		if err := s.askSandbox(ctx, "/api/messages?to="+address, &got); err != nil || len(got) != want {
+			return errors.Join(fmt.Errorf("%s got %d messages, want %d", address, len(got), want), err)
+		}
+	}
+	return nil
+}
+
+const formType, jsonType = "application/x-www-form-urlencoded", "application/json"
+
+// visit stands in for the Function URL, which passes a form on in base64. It wants a status in that hundred.
+func (s *stage) visit(ctx context.Context, method, address, contentType, body string, hundred int) error {
+	target, err := url.Parse(address)
+	if err != nil {
+		return err
+	}
+	event := events.LambdaFunctionURLRequest{
+		Version: "2.0", RawPath: target.EscapedPath(), RawQueryString: target.RawQuery, Headers: map[string]string{"host": target.Host}, Body: body,
+		RequestContext: events.LambdaFunctionURLRequestContext{
+			DomainName: target.Host,
+			HTTP:       events.LambdaFunctionURLRequestContextHTTPDescription{Method: method, Path: target.Path, Protocol: "HTTP/1.1", SourceIP: "127.0.0.1"},
+		},
+	}
+	if contentType != "" {
+		event.Headers["content-type"] = contentType
+	}
+	if contentType == formType {
+		event.Body, event.IsBase64Encoded = base64.StdEncoding.EncodeToString([]byte(body)), true
+	}
+	var response events.LambdaFunctionURLResponse
+	if err := s.function(gatewayName).invoke(ctx, event, &response); err != nil {
+		return err
+	}
+	if response.StatusCode/100 != hundred {
+		return fmt.Errorf("%s %s gave %d, want %dxx: %.300s", method, target.Path, response.StatusCode, hundred, response.Body)
+	}
+	return nil
+}
+
+// bounce is Mailgun's webhook for a mailbox that does not exist. Without a key it has no signature.
+func bounce(m mail, key string) string {
+	now := time.Now().Unix()
+	webhook := map[string]any{"event-data": map[string]any{
+		"id": rand.Text(), "timestamp": now, "event": "failed", "severity": "permanent", "reason": "bounce",
+		"delivery-status": map[string]any{"code": 550, "message": "5.1.1 No such mailbox"},
+		"recipient":       m.To, "user-variables": m.Variables,
+		"message": map[string]any{"headers": map[string]string{"message-id": m.MessageID}},
+	}}
+	if key != "" {
+		timestamp, token := strconv.FormatInt(now, 10), rand.Text()
+		signer := hmac.New(sha256.New, []byte(key))
+		signer.Write([]byte(timestamp + token))
+		webhook["signature"] = map[string]string{"timestamp": timestamp, "token": token, "signature": hex.EncodeToString(signer.Sum(nil))}
+	}
+	body, _ := json.Marshal(webhook) // strings and numbers always encode
+	return string(body)
+}
+
+func (s *stage) wantRow(ctx context.Context, want, query string) error {
+	var got string
+	if err := s.db.QueryRow(ctx, query).Scan(&got); err != nil || got != want {
+		return errors.Join(fmt.Errorf("%s gave %q, want %q", strings.TrimSpace(query), got, want), err)
+	}
+	return nil
+}
