@@ -19,6 +19,7 @@ Scenarios:
   pace        the rate as a share of the pace: 1000/5s, then 10000/s at concurrency 4
   many        campaigns of 10 people, all due together, at the default pace
   idle        status and a tick beside a large ledger, and drumbeat.history()
+  events      signed webhooks at a steady rate beside a run, and then flat out
 
 Flags:
 `
@@ -26,13 +27,15 @@ Flags:
 type options struct {
 	program, scenario, ids, pace, cpuProfile    string
 	users, concurrency, repeat, campaigns, runs int
+	suppressed, optOuts, rate                   int
+	marketing, capped                           bool
 	latency, duration                           time.Duration
 	// given names the flags on the command line, where a default depends on the scenario.
 	given map[string]bool
 }
 
 var scenarios = map[string]func(context.Context, options) error{
-	"throughput": measureThroughput, "pace": measurePace, "many": measureMany, "idle": measureIdle,
+	"throughput": measureThroughput, "pace": measurePace, "many": measureMany, "idle": measureIdle, "events": measureEvents,
 }
 
 func main() {
@@ -69,16 +72,20 @@ func run(ctx context.Context) error {
 func parseFlags() options {
 	o := options{given: map[string]bool{}}
 	flag.StringVar(&o.program, "drumbeat", "build/drumbeat", "`path` of the binary")
-	flag.StringVar(&o.scenario, "scenario", "throughput", "throughput, pace, many or idle")
+	flag.StringVar(&o.scenario, "scenario", "throughput", "throughput, pace, many, idle or events")
 	flag.IntVar(&o.users, "users", 1_000_000, "throughput, idle: people in a run; idle's unfinished run has 20 times as many")
 	flag.StringVar(&o.ids, "ids", "int", "kind of user ID: int, uuid or text; without it, idle takes int and then uuid")
 	flag.IntVar(&o.concurrency, "concurrency", 1, "DRUMBEAT_CONCURRENCY; the floor always makes one call at a time")
 	flag.IntVar(&o.repeat, "repeat", 1, "throughput: rounds, of which the one with the median ratio is reported")
 	flag.StringVar(&o.pace, "pace", "1000/5s", "pace: DRUMBEAT_PACE")
-	flag.DurationVar(&o.duration, "duration", time.Minute, "pace: how long to send for")
+	flag.DurationVar(&o.duration, "duration", time.Minute, "pace, events: how long to send for; without it, events takes 20s")
 	flag.DurationVar(&o.latency, "latency", 0, "how long the sink takes to answer (default 300ms for pace, otherwise 0)")
 	flag.IntVar(&o.campaigns, "campaigns", 500, "many: campaigns")
 	flag.IntVar(&o.runs, "runs", 100, "idle: finished runs of -users people; there are also 100 times as many of 10 people")
+	flag.IntVar(&o.suppressed, "suppressed", 200_000, "suppressed addresses; throughput's audience has 1% of them, up to 1% of itself")
+	flag.BoolVar(&o.marketing, "marketing", false, "add unsubscribe links and 200,000 opt-outs, of whom the audience has the same share")
+	flag.BoolVar(&o.capped, "cap", false, "-marketing, and a frequency cap on a Redis that this starts")
+	flag.IntVar(&o.rate, "rate", 2000, "events: posts a second")
 	flag.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of the last serve to this `file`; builds its own binary")
 	flag.Usage = func() {
 		fmt.Fprint(os.Stderr, usage)
@@ -86,6 +93,9 @@ func parseFlags() options {
 	}
 	flag.Parse()
 	flag.Visit(func(f *flag.Flag) { o.given[f.Name] = true })
+	if o.marketing = o.marketing || o.capped; o.marketing {
+		o.optOuts = 200_000
+	}
 	return o
 }
 
@@ -94,11 +104,13 @@ func (o options) check() error {
 	case flag.NArg() > 0:
 		return fmt.Errorf("%q is not a flag; see -help", flag.Arg(0))
 	case scenarios[o.scenario] == nil:
-		return fmt.Errorf("-scenario %q is not throughput, pace, many or idle", o.scenario)
+		return fmt.Errorf("-scenario %q is not throughput, pace, many, idle or events", o.scenario)
 	case idKinds[o.ids] == idKind{}:
 		return fmt.Errorf("-ids %q is not int, uuid or text", o.ids)
-	case min(o.users, o.concurrency, o.repeat, o.campaigns, o.runs) < 1:
-		return errors.New("-users, -concurrency, -repeat, -campaigns and -runs must each be at least 1")
+	case min(o.users, o.concurrency, o.repeat, o.campaigns, o.runs, o.rate) < 1:
+		return errors.New("-users, -concurrency, -repeat, -campaigns, -runs and -rate must each be at least 1")
+	case o.suppressed < 0:
+		return errors.New("-suppressed must be 0 or more")
 	}
 	return nil
 }

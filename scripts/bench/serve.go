@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -26,18 +27,45 @@ type served struct {
 
 // serve runs until there is nothing left to do.
 func (s *site) serve(ctx context.Context, settings ...string) (served, error) {
-	return s.runLogged(s.Command(ctx, s.Program, "serve", "--until-idle"), settings)
+	return s.runLogged(s.Command(ctx, s.Program, "serve", "--until-idle"), settings, nil)
 }
 
 // serveFor runs for a time, busy or not.
 func (s *site) serveFor(ctx context.Context, d time.Duration, settings ...string) (served, error) {
 	ctx, cancel := context.WithTimeout(ctx, d)
 	defer cancel()
-	return s.runLogged(s.Command(ctx, s.Program, "serve"), settings)
+	return s.runLogged(s.Command(ctx, s.Program, "serve"), settings, nil)
 }
 
-// runLogged fails on any warning, since the figures would be those of a retry.
-func (s *site) runLogged(cmd *exec.Cmd, settings []string) (served, error) {
+var listening = regexp.MustCompile(`msg=listening .*address=(\S+)\s`)
+
+// serveGateway runs for as long as do, whose context ends if serve does.
+func (s *site) serveGateway(ctx context.Context, settings []string, do func(ctx context.Context, url string) error) (served, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var beside sync.WaitGroup
+	var failure error
+	run, err := s.runLogged(s.Command(ctx, s.Program, "serve", "--listen", "127.0.0.1:0"), settings, func(logPath string) {
+		beside.Go(func() {
+			defer stop()
+			var address [][]byte
+			failure = await(ctx, "the gateway to listen", func() (bool, error) {
+				log, err := os.ReadFile(logPath)
+				address = listening.FindSubmatch(log)
+				return address != nil, err
+			})
+			if failure == nil {
+				failure = do(ctx, "http://"+string(address[1]))
+			}
+		})
+	})
+	stop()
+	beside.Wait()
+	return run, errors.Join(err, failure)
+}
+
+// runLogged fails on any warning, since the figures would be those of a retry. starting may be nil.
+func (s *site) runLogged(cmd *exec.Cmd, settings []string, starting func(logPath string)) (served, error) {
 	// A file, so that reading the log takes no CPU from the run.
 	log, err := os.CreateTemp("", "serve-*.log")
 	if err != nil {
@@ -47,12 +75,15 @@ func (s *site) runLogged(cmd *exec.Cmd, settings []string) (served, error) {
 
 	cmd.Env = append(append(cmd.Env, settings...), "DRUMBEAT_TEST_CPU_PROFILE="+s.cpuProfile)
 	cmd.Stdout, cmd.Stderr = log, log
+	if starting != nil {
+		starting(log.Name())
+	}
 	exit := cmd.Run()
 	text, err := os.ReadFile(log.Name())
 	if err != nil {
 		return served{}, err
 	}
-	if exit != nil && !errors.Is(exit, context.DeadlineExceeded) {
+	if exit != nil && !errors.Is(exit, context.DeadlineExceeded) && !errors.Is(exit, context.Canceled) {
 		return served{}, fmt.Errorf("serve: %w\n%s", exit, text[max(len(text)-2000, 0):])
 	}
 	result := served{process: cmd.ProcessState}

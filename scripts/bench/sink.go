@@ -21,6 +21,9 @@ type sink struct {
 	form     bytes.Buffer
 	people   int
 	seen     []uint64
+	refused  map[int]bool
+	links    bool
+	mails    chan mail
 	distinct int
 	repeats  int
 	calls    []call
@@ -32,23 +35,52 @@ type call struct {
 	size int
 }
 
-// expect forgets what has arrived, and awaits the people numbered from 1.
-func (s *sink) expect(people int) {
+// expect forgets what has arrived, and awaits the people numbered from 1, but for the refused.
+func (s *sink) expect(people int, refused ...int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.people, s.seen = people, make([]uint64, people/64+1)
 	s.distinct, s.repeats, s.calls, s.badCall = 0, 0, nil, nil
+	s.refused, s.links, s.mails = map[int]bool{}, false, nil
+	for _, n := range refused {
+		s.refused[n] = true
+		s.seen[n/64] |= 1 << (n % 64) // so only a repeat needs the map
+	}
+}
+
+// expectLinks refuses, until the next expect, a call without an unsubscribe link for each recipient.
+func (s *sink) expectLinks() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.links = true
+}
+
+// keepMails passes on each message, until the next expect.
+func (s *sink) keepMails() <-chan mail {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.mails = make(chan mail, s.people)
+	return s.mails
+}
+
+func (s *sink) fault() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.badCall != nil {
+		return fmt.Errorf("the sink got a bad call: %w", s.badCall)
+	}
+	return nil
 }
 
 // check returns how many people arrived, unless that was not everyone exactly once.
 func (s *sink) check() (int, error) {
+	if err := s.fault(); err != nil {
+		return 0, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.badCall != nil {
-		return 0, fmt.Errorf("the sink got a bad call: %w", s.badCall)
-	}
-	if s.distinct != s.people || s.repeats > 0 {
-		return 0, fmt.Errorf("of %d people, %d were missed, and there were %d second copies", s.people, s.people-s.distinct, s.repeats)
+	if people := s.people - len(s.refused); s.distinct != people || s.repeats > 0 {
+		return 0, fmt.Errorf("of %d people, %d were missed, and there were %d second copies", people, people-s.distinct, s.repeats)
 	}
 	return s.distinct, nil
 }
@@ -83,36 +115,40 @@ func (s *sink) take(r *http.Request) (size int, err error) {
 	if _, err := s.form.ReadFrom(r.Body); err != nil {
 		return 0, err
 	}
-	var htmlBytes, withVariables int
+	form := map[string][]byte{}
 	for part := range bytes.SplitSeq(s.form.Bytes(), []byte("--"+parameters["boundary"])) {
 		_, part, _ = bytes.Cut(part, []byte(`name="`))
 		name, part, _ := bytes.Cut(part, []byte(`"`))
 		_, value, _ := bytes.Cut(part, []byte("\r\n\r\n"))
-		switch string(name) {
-		case "html":
-			htmlBytes = len(value)
-		case "recipient-variables":
-			withVariables = bytes.Count(value, []byte("@"))
-		case "to":
+		if form[string(name)] = bytes.TrimSuffix(value, []byte("\r\n")); string(name) == "to" {
 			for address := range bytes.SplitSeq(value, []byte(",")) {
 				if size++; !s.mark(address) {
-					return size, fmt.Errorf("%q is nobody in the audience", bytes.TrimSpace(address))
+					return size, fmt.Errorf("%q is nobody who may be mailed", bytes.TrimSpace(address))
 				}
 			}
 		}
 	}
-	switch {
+	variables := form["recipient-variables"]
+	switch withVariables := bytes.Count(variables, []byte("@")); {
 	case size > callSize:
 		return size, fmt.Errorf("%d recipients are too many", size)
 	case withVariables != size:
 		return size, fmt.Errorf("it has %d recipients, and variables for %d", size, withVariables)
-	case htmlBytes < bodyBytes:
+	case len(form["html"]) < bodyBytes:
 		return size, errors.New("the body is missing or cut short")
+	case s.links && (form["h:List-Unsubscribe"] == nil || bytes.Count(variables, []byte("/u/")) < size):
+		return size, errors.New("an unsubscribe link is missing")
+	case s.mails != nil && s.repeats == 0: // the channel has room for everyone once
+		mails, err := mailsOf(form)
+		for _, m := range mails {
+			s.mails <- m
+		}
+		return size, err
 	}
 	return size, nil
 }
 
-// mark reads the number before the @, and reports whether it is someone's.
+// mark reads the number before the @, and reports whether its owner may be mailed.
 func (s *sink) mark(address []byte) bool {
 	n, scale := 0, 1
 	for i := bytes.IndexByte(address, '@') - 1; i >= 0 && '0' <= address[i] && address[i] <= '9'; i-- {
@@ -126,6 +162,7 @@ func (s *sink) mark(address []byte) bool {
 		s.distinct++
 	} else {
 		s.repeats++
+		return !s.refused[n]
 	}
 	return true
 }

@@ -13,13 +13,14 @@ import (
 func TestSinkPassesOnlyEveryoneExactlyOnce(t *testing.T) {
 	t.Parallel()
 	for want, calls := range map[string][][]int{
-		"":                     {{3, 1}, {2}},
-		"1 were missed":        {{1, 3}},
-		"were 1 second copies": {{1, 2}, {2, 3}},
-		"nobody":               {{1, 2, 3, 4}},
+		"":                              {{3, 1}, {2}},
+		"1 were missed":                 {{1, 3}},
+		"were 1 second copies":          {{1, 2}, {2, 3}},
+		"nobody":                        {{1, 2, 3, 5}},
+		"berg4@example.com\" is nobody": {{1, 2, 3, 4}},
 	} {
 		s := &sink{}
-		s.expect(3)
+		s.expect(4, 4)
 		server := httptest.NewServer(s)
 		t.Cleanup(server.Close)
 		c := newFloorCall(server.URL)

@@ -5,8 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http/httptest"
+	"os"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/drumbeat-mail/drumbeat/scripts/internal/scratch"
 )
@@ -15,6 +19,7 @@ const (
 	sendingDomain = "mg.example.com"
 	sender        = "Bench <bench@example.com>"
 	subject       = "Our terms are changing"
+	topic         = "news"
 	bodyBytes     = 2048
 )
 
@@ -52,6 +57,10 @@ type site struct {
 	*scratch.Site
 	options
 	sink *sink
+	// redis is nil without -cap.
+	redis *redis.Client
+	// dir is for temporary files.
+	dir string
 }
 
 // withSite seeds o.users people, calls do, and removes everything.
@@ -66,8 +75,22 @@ func withSite(ctx context.Context, o options, do func(*site) error) (err error) 
 	s.Settings = append(s.Settings,
 		"DRUMBEAT_MAILGUN_URL="+server.URL, "DRUMBEAT_MAILGUN_API_KEY=bench-key", "DRUMBEAT_MAILGUN_DOMAIN="+sendingDomain,
 		"DRUMBEAT_CONCURRENCY="+strconv.Itoa(o.concurrency))
+	if o.marketing {
+		s.Settings = append(s.Settings, "DRUMBEAT_PUBLIC_URL="+server.URL)
+	}
+	if s.dir, err = os.MkdirTemp("", "bench"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(s.dir)) }()
+	if o.capped {
+		stop, err := s.startRedis(ctx)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
 
-	say("Seeding %d users with %s IDs", o.users, o.ids)
+	say("Seeding %d users with %s IDs, %d suppressed addresses and %d opt-outs", o.users, o.ids, o.suppressed, o.optOuts)
 	kind := idKinds[o.ids]
 	if err := s.exec(ctx, fmt.Sprintf(usersSQL, kind.ofN, kind.sqlType, o.users), `VACUUM (FREEZE, ANALYZE) users`); err != nil {
 		return fmt.Errorf("seed the users: %w", err)
@@ -88,6 +111,11 @@ func (s *site) emptyLedger(ctx context.Context) error {
 	if err := s.exec(ctx, `DROP SCHEMA IF EXISTS drumbeat CASCADE`); err != nil {
 		return err
 	}
+	if s.redis != nil {
+		if err := s.redis.FlushAll(ctx).Err(); err != nil {
+			return err
+		}
+	}
 	_, err := s.Drumbeat(ctx, "migrate")
 	return err
 }
@@ -96,8 +124,8 @@ func (s *site) emptyLedger(ctx context.Context) error {
 func (s *site) addCampaigns(ctx context.Context, audiences ...string) error {
 	_, err := s.DB.Exec(ctx, `
 		INSERT INTO drumbeat.campaigns (name, topic, audience_sql, from_address, subject, html_body, send_at)
-		SELECT 'bench-' || place, 'news', audience, $2, $3, $4, now()
-		FROM unnest($1::text[]) WITH ORDINALITY AS a (audience, place)`, audiences, sender, subject, body("{{ name }}"))
+		SELECT 'bench-' || place, $5, audience, $2, $3, $4, now()
+		FROM unnest($1::text[]) WITH ORDINALITY AS a (audience, place)`, audiences, sender, subject, body("{{ name }}"), topic)
 	return err
 }
 
@@ -108,11 +136,18 @@ func (s *site) numbered(first, last int) string {
 	return fmt.Sprintf(`%s WHERE id IN (SELECT %s FROM generate_series(%d, %d) n)`, everyone, idKinds[s.ids].ofN, first, last)
 }
 
-// prepare leaves only these campaigns in the ledger, and has the sink expect the first so many people.
+// prepare leaves only these campaigns in the ledger, and has the sink expect the first so many people, less the refused.
 func (s *site) prepare(ctx context.Context, people int, audiences ...string) error {
-	s.sink.expect(people)
 	if err := s.emptyLedger(ctx); err != nil {
 		return err
+	}
+	refused, err := s.addRefusals(ctx, people)
+	if err != nil {
+		return err
+	}
+	s.sink.expect(people, refused...)
+	if s.marketing {
+		s.sink.expectLinks()
 	}
 	return s.addCampaigns(ctx, audiences...)
 }
@@ -130,7 +165,16 @@ func (s *site) checkSent(ctx context.Context) error {
 	if sent != people {
 		return fmt.Errorf("the sink got %d people, but the runs that are done sent to %d", people, sent)
 	}
-	return nil
+	return s.checkCounted(ctx, people)
+}
+
+func await(ctx context.Context, what string, ready func() (bool, error)) error {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if ok, err := ready(); ok || err != nil || ctx.Err() != nil {
+			return errors.Join(err, ctx.Err())
+		}
+	}
+	return fmt.Errorf("waited a minute for %s", what)
 }
 
 func say(format string, args ...any) { fmt.Println(scratch.Sprintf(format, args...)) }

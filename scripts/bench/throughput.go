@@ -20,6 +20,7 @@ type cost struct {
 	took, snapshot                           time.Duration
 	process                                  *os.ProcessState
 	server                                   serverCost
+	redis                                    redisCost
 	sinkCPU                                  time.Duration
 	allocations, allocatedBytes, ledgerBytes float64
 	slowestStatements                        []string
@@ -36,6 +37,8 @@ func measureThroughput(ctx context.Context, o options) error {
 			return err
 		}
 		say("%s; %d cores, %s/%s; concurrency %d", server, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, o.concurrency)
+		say("Drumbeat must leave out %d who are suppressed and %d who opted out; the floor mails them too",
+			len(s.chosen(o.suppressed, o.users, 1)), len(s.chosen(o.optOuts, o.users, 1)))
 		rounds := make([]round, o.repeat)
 		for i := range rounds {
 			r := &rounds[i]
@@ -54,10 +57,14 @@ func measureThroughput(ctx context.Context, o options) error {
 	})
 }
 
-// measure fills in what PostgreSQL and the sink spent on do.
+// measure fills in what PostgreSQL, Redis and the sink spent on do.
 func (s *site) measure(ctx context.Context, c *cost, do func() error) (err error) {
 	// Earlier writes must not reach the disk during this run.
 	if err := s.exec(ctx, `CHECKPOINT`); err != nil {
+		return err
+	}
+	redisBefore, err := s.redisTotals(ctx)
+	if err != nil {
 		return err
 	}
 	c.server, err = s.onServer(ctx, func() error {
@@ -65,7 +72,9 @@ func (s *site) measure(ctx context.Context, c *cost, do func() error) (err error
 		defer func() { c.sinkCPU = ownCPU() - before }()
 		return do()
 	})
-	return err
+	redisAfter, redisErr := s.redisTotals(ctx)
+	c.redis = redisCost{redisAfter.cpuSeconds - redisBefore.cpuSeconds, redisAfter.bytes - redisBefore.bytes}
+	return errors.Join(err, redisErr)
 }
 
 func (s *site) measureFloor(ctx context.Context) (c cost, err error) {
@@ -152,6 +161,9 @@ func (r round) print(people float64) {
 	row("Commits that write, a batch", "%.2f", func(c cost) float64 { return c.server.commits / batches })
 	row("Ledger bytes a recipient", "%.1f", func(c cost) float64 { return c.ledgerBytes / people })
 	row("WAL bytes a recipient", "%.1f", func(c cost) float64 { return c.server.walBytes / people })
+	if redis := r.drumbeat.redis; !math.IsNaN(redis.bytes) {
+		say("Redis: %.2f µs of CPU a recipient, and %.0f bytes of memory a person with one message", 1e6*redis.cpuSeconds/people, redis.bytes/people)
+	}
 	if len(r.drumbeat.slowestStatements) > 0 {
 		fmt.Println("\nPostgreSQL's time in execution, without planning or commits:")
 	}
