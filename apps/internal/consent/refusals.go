@@ -4,24 +4,30 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
 )
 
-// The subqueries hide the arrays' size, or the planner would read a whole table
-// of 200,000 for each batch. EXISTS spares an empty table its look-ups.
+// Each table must be probed through its index, with or without statistics; a scan of 200,000 takes 50 ms or more.
+// So the subqueries hide the arrays' size, and ORDER BY with a LIMIT that the planner cannot see
+// (it is none) favours the index. The first condition spares an empty table its probes.
 const refusalsSQL = `
-	SELECT ARRAY(
-		SELECT CASE WHEN reason = 'unsubscribe' THEN -place ELSE place END
-		FROM unnest((SELECT $1::uuid[])) WITH ORDINALITY AS batch (mailbox, place) JOIN drumbeat.suppressions USING (mailbox)
-		WHERE EXISTS (SELECT FROM drumbeat.suppressions) AND ($4 <> 'service' OR reason IN ('bounce', 'manual'))
-		UNION ALL
-		SELECT -((place - 1) % cardinality($1) + 1) FROM (
-			SELECT DISTINCT ON (place) place, wanted
-			FROM unnest((SELECT $1 || $2::uuid[])) WITH ORDINALITY AS batch (pseudonym, place) JOIN drumbeat.choices USING (pseudonym)
-			WHERE EXISTS (SELECT FROM drumbeat.choices) AND $4 <> 'service' AND (channel = '' OR channel = $3) AND (topic = '' OR topic = $4)
-			ORDER BY place, ` + narrowestFirst + `) narrowest
-		WHERE NOT wanted)`
+	WITH suppressed AS (
+		SELECT mailbox, reason FROM drumbeat.suppressions
+		WHERE (SELECT true FROM drumbeat.suppressions ORDER BY mailbox LIMIT 1) AND mailbox = ANY ((SELECT $1::uuid[])::uuid[])
+		ORDER BY mailbox LIMIT (SELECT NULL::bigint)
+	), chosen AS (
+		SELECT pseudonym, channel, topic, wanted FROM drumbeat.choices
+		WHERE (SELECT true FROM drumbeat.choices ORDER BY pseudonym LIMIT 1) AND pseudonym = ANY ((SELECT $1 || $2::uuid[])::uuid[])
+		ORDER BY pseudonym LIMIT (SELECT NULL::bigint))
+	SELECT mailbox, reason <> 'unsubscribe' FROM suppressed WHERE $4 <> 'service' OR reason IN ('bounce', 'manual')
+	UNION ALL
+	SELECT pseudonym, false FROM (
+		SELECT DISTINCT ON (pseudonym) pseudonym, wanted FROM chosen WHERE channel IN ('', $3) AND topic IN ('', $4)
+		ORDER BY pseudonym, ` + narrowestFirst + `) narrowest
+	WHERE $4 <> 'service' AND NOT wanted`
 
 // Refusals returns why each recipient must not get a message, or "", in one query. It is nil when all may.
 func (s *Store) Refusals(ctx context.Context, channel, topic string, recipients []message.Recipient) ([]string, error) {
@@ -35,20 +41,29 @@ func (s *Store) Refusals(ctx context.Context, channel, topic string, recipients 
 			people[i] = recipients[i].Person
 		}
 	}
-	// Places count from 1, and are negative for someone who has unsubscribed.
-	var places []int
-	if err := (postgres.Often{Pool: s.Pool}).QueryRow(ctx, refusalsSQL, mailboxes, people, channel, topic).Scan(&places); err != nil {
+	// Not postgres.Often: a plan that was kept from when a table was empty would scan it after an import.
+	rows, _ := s.Pool.Query(ctx, refusalsSQL, mailboxes, people, channel, topic)
+	// Whoever is here is refused: as suppressed if true, and otherwise as unsubscribed.
+	refused := map[[16]byte]bool{}
+	var who [16]byte
+	var suppressed bool
+	_, err := pgx.ForEachRow(rows, []any{&who, &suppressed}, func() error {
+		refused[who] = refused[who] || suppressed
+		return nil
+	})
+	if err != nil {
 		return nil, fmt.Errorf("cannot read the suppressions and opt-outs: %w", err)
 	}
-	if len(places) == 0 {
+	if len(refused) == 0 {
 		return nil, nil
 	}
 	reasons := make([]string, len(recipients))
-	for _, place := range places {
-		if place > 0 {
-			reasons[place-1] = "suppressed"
-		} else if reasons[-place-1] == "" {
-			reasons[-place-1] = "unsubscribed"
+	for i := range recipients {
+		suppressed, byMailbox := refused[recipients[i].Mailbox]
+		if _, byPerson := refused[recipients[i].Person]; suppressed {
+			reasons[i] = "suppressed"
+		} else if byMailbox || byPerson {
+			reasons[i] = "unsubscribed"
 		}
 	}
 	return reasons, nil

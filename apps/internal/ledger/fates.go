@@ -48,13 +48,14 @@ func markOf(who message.Pseudonym, fate message.Fate) int64 {
 }
 
 // markSQL stores the mark $1 for the run that a query named run gives, and counts it if it is new.
+// Marks and signatures go in at the front, because the WAL leaves out the end of a row when it is unchanged.
 const markSQL = `
 	marked AS (
 		INSERT INTO drumbeat.fates AS f (run_id, shard, marks)
 		SELECT r.id, drumbeat.shard_of($1, r.audience), ARRAY[$1::bigint]
 		FROM run JOIN drumbeat.runs r USING (id) LEFT JOIN drumbeat.campaigns c ON c.id = r.campaign_id
 		WHERE NOT r.pruned AND r.audience > 0 AND CASE $1 & 7 WHEN 0 THEN false WHEN 6 THEN c.track_opens WHEN 7 THEN c.track_clicks ELSE true END
-		ON CONFLICT (run_id, shard) DO UPDATE SET marks = f.marks || $1 WHERE $1 <> ALL (f.marks)
+		ON CONFLICT (run_id, shard) DO UPDATE SET marks = $1::bigint || f.marks WHERE $1 <> ALL (f.marks)
 		RETURNING run_id, shard
 	), counted AS (
 		INSERT INTO drumbeat.fate_counts AS c (run_id, fate, slot, people) SELECT run_id, $1 & 7, shard % 16, 1 FROM marked
@@ -63,7 +64,7 @@ const markSQL = `
 const hearSQL = `
 	WITH fresh AS (
 		INSERT INTO drumbeat.signatures AS s (made_at, shard, seen) VALUES ($2, $3, ARRAY[$4::bigint])
-		ON CONFLICT (made_at, shard) DO UPDATE SET seen = s.seen || $4 WHERE $4 <> ALL (s.seen)
+		ON CONFLICT (made_at, shard) DO UPDATE SET seen = $4::bigint || s.seen WHERE $4 <> ALL (s.seen)
 		RETURNING shard
 	), run AS (
 		SELECT (SELECT run_id FROM drumbeat.batches WHERE call_id = $5 LIMIT 1) AS id FROM fresh
