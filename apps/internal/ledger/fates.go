@@ -16,8 +16,9 @@ import (
 const (
 	// SignatureLife is how far from now a webhook's signature may have been made. Mailgun retries for eight hours.
 	SignatureLife = 24 * time.Hour
-	// With 256 shards, a row has about 20 signatures at 200 a second, and stays under a page at 2,000.
-	signaturePeriod = 30 * time.Second
+	// A row of over 250 signatures is moved to TOAST, and copied there whole by each event.
+	// With 256 shards that takes 6,000 events a second; at 200 a row has 8.
+	signaturePeriod = 10 * time.Second
 )
 
 // Delivery is a row of the view run_delivery: how many of a run's people met each fate.
