@@ -60,7 +60,7 @@ func TestEachMailboxGoesToItsFirstWhoPassesWhateverTheHash(t *testing.T) {
 			}
 		}
 		for i, shares := range sharers(t, r, contacts) {
-			if address, err := message.ParseAddress(contacts[i].Email); shares != (err == nil && chosen[address.Mailbox()] != i) {
+			if address, err := message.ParseAddress(contacts[i].Address); shares != (err == nil && chosen[address.Mailbox()] != i) {
 				t.Fatalf("contact %d shares a mailbox: %v", i, shares)
 			}
 		}
@@ -70,7 +70,7 @@ func TestEachMailboxGoesToItsFirstWhoPassesWhateverTheHash(t *testing.T) {
 func TestRosterThatOutgrowsItsMemoryGivesTheSameAnswer(t *testing.T) {
 	contacts := make([]Contact, 30_000)
 	for i := range contacts {
-		contacts[i].Email = fmt.Sprintf("user%d@example.com", min(i, 10_000)) // as in a scrubbed copy of production
+		contacts[i].Address = fmt.Sprintf("user%d@example.com", min(i, 10_000)) // as in a scrubbed copy of production
 	}
 	r := newRoster()
 	r.room = 2 * spoolChunk
