@@ -42,7 +42,7 @@ func TestSuppressAddsListsAndRemovesByMailbox(t *testing.T) {
 	o.wantSuppressed("--reason complaint", "ada@example.com,complaint,command,,2027-01-05T09:00:00Z")
 
 	o.Exec(`INSERT INTO drumbeat.choices SELECT mailbox, '', '', false, NULL, now() FROM drumbeat.suppressions WHERE reason = 'complaint'`)
-	o.does("suppress remove ADA@example.com cy@example.com", "(it was for: complaint, manual)", "cy@example.com was not suppressed", "Mailgun keeps its own list")
+	o.does("suppress remove ADA@example.com cy@example.com", "(it was for: complaint, manual)", "cy@example.com was not suppressed", "keep its own list")
 	o.wantSuppressed("", "bo@example.com,manual,command,,2027-01-05T09:00:00Z")
 	if got := o.Text(`SELECT count(*) FROM drumbeat.choices`); got != "1" {
 		t.Errorf("%s choices are left, want Ada's", got)

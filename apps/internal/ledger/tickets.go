@@ -13,7 +13,7 @@ import (
 type Ticket struct {
 	BatchID        int64    `json:"batch_id,omitempty"`
 	RunID          int64    `json:"run_id"`
-	NotificationID int64    `json:"notification_id,omitempty"`
+	NotificationID int64    `json:"notification_id,omitempty" db:"-"`
 	Generation     int      `json:"generation,omitempty"`
 	UserIDs        []string `json:"user_ids,omitempty"`
 }
