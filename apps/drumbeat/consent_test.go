@@ -20,13 +20,13 @@ func TestStatusAndWhoShowWhatBecameOfTheMailAndForgetKeepsOnlyTheOptOut(t *testi
 	o.does("status", "RUN DELIVERED BOUNCED UNDELIVERED COMPLAINED UNSUBSCRIBED OPENED CLICKED 1 1 1 0 0 1 1 0")
 	o.does("status --json", `"delivered":1,"bounced":1`)
 	o.does("who 1", "accepted delivered, unsubscribed, opened", "unsubscribed news, by email")
-	o.does("who user2@example.com", "accepted bounced", "suppressed bounce")
+	o.does("who user2@example.com", "accepted bounced", "suppressed bounce, by email")
 	o.does("who 3 --json", `"delivery":[]`)
 
 	o.Exec(`DELETE FROM users WHERE id <= 2`)
 	o.does("who 2 --json", `"delivery":["bounced"]`)
 	o.does("forget 1", "stay in force")
-	o.does("forget 2", "stay in force")
+	o.does("forget 2", "stay in force", "drumbeat forget ADDRESS")
 	o.OneClick(ada.To)
 	o.Report("bounced", bo)
 	if kept := o.Text(`SELECT user_id FROM drumbeat.preferences UNION ALL SELECT concat(address, detail, person) FROM drumbeat.suppressions`); kept != "" {

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 )
 
@@ -67,6 +69,9 @@ func (c *cli) forget(ctx context.Context, a *app.App, typed string) error {
 	}
 	if beside > 0 {
 		c.sayf("Their opt-outs and suppressions stay in force, under a keyed hash.")
+	}
+	if !slices.ContainsFunc(p.ids, func(id string) bool { _, known := audience.MailboxOfContact(id); return known }) {
+		c.sayf("No address is known for that ID, so one in a list or a suppression may remain. To remove it: drumbeat forget ADDRESS")
 	}
 	// An address may be shared, so who to forget among users is not guessed.
 	if others := p.usersAtAddress; len(others) > 0 && (len(others) > 1 || others[0] != typed) {

@@ -20,7 +20,7 @@ func (a *App) RuleWarnings(d ledger.Definition, plan *send.Plan, t Timing) (warn
 	}
 	unset := a.Settings.RequireProvider(d.Channel)
 	warn(unset != nil && d.Channel != message.Email, "nothing would send it from here: %v", unset)
-	warn(d.Channel == message.Email && d.Topic != message.ServiceTopic && !a.Ledger.HasLinks, "%s", ledger.NoLinkWarning)
+	warn(d.Channel == message.Email && message.NormalTopic(d.Topic) != message.ServiceTopic && !a.Ledger.HasLinks, "%s", ledger.NoLinkWarning)
 	usesTemplate := slices.ContainsFunc(append([]*message.Message{plan.Message}, plan.Message.Translations...),
 		func(m *message.Message) bool { return m.ProviderTemplate != "" })
 	warn(plan.Message.OneClick && usesTemplate, "no footer can be added to a provider's template, so see that it shows {{recipient.unsubscribe_url}}")
@@ -29,6 +29,8 @@ func (a *App) RuleWarnings(d ledger.Definition, plan *send.Plan, t Timing) (warn
 	warn(d.Canary > 0 && !hasCanary, "the canary is as large as the audience, so everyone goes at once")
 	warn(hasCanary, "a canary of %s goes first, and the rest then wait for %s more", ledger.People(d.Canary), d.CanaryWait)
 	warn(hasCanary && (d.Channel == message.Push || d.Channel == message.Webhook), "this channel has no delivery events, so the canary waits for drumbeat resume")
+	sampled := d.Canary * plan.Recipients() / max(plan.Audience, 1)
+	warn(hasCanary && 2*sampled < d.Canary, "most of the audience is skipped, so the canary would reach only about %s; raise it", ledger.People(sampled))
 	deaf := a.hearsOfBounces()
 	warn(hasCanary && d.Channel == message.Email && deaf != nil, "%v; if that is so of the gateway too, the canary gets no events and waits for drumbeat resume", deaf)
 

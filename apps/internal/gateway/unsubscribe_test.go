@@ -107,11 +107,11 @@ func TestOnlyAPostUnsubscribesAndOnlyFromItsTopic(t *testing.T) {
 	site.WantStatus(200, post, linkOf(site, "user4@example.com"), "do=stop")
 	site.WantDelivery("first", "unsubscribed=3")
 
-	site.Mail("second")
+	site.Mail("second", columns{"topic": " News "})
 	site.WantOutcomes("second", sent, unsubscribed, unsubscribed, unsubscribed)
 	site.Mail("offers", columns{"topic": "offers"})
 	site.WantOutcomes("offers", sent, sent, sent, unsubscribed)
-	site.Mail("terms", columns{"topic": "service"})
+	site.Mail("terms", columns{"topic": "Service"})
 	site.WantOutcomes("terms", sent, sent, sent, sent)
 	if got := site.Text(`SELECT user_id, channel, topic, wanted FROM drumbeat.preferences ORDER BY 1`); got != "2 email news false\n3 email news false\n4 <nil> <nil> false" {
 		t.Errorf("drumbeat.preferences has:\n%s", got)

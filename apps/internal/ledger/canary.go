@@ -13,17 +13,21 @@ import (
 // afterCanary is the not_before of everyone outside a canary's sample, until it passes.
 var afterCanary = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
 
+// A few who sleep, or are at a slow domain, do not keep the wait from starting.
 const canarySentSQL = `
 	UPDATE drumbeat.runs r SET canary = 'waiting', canary_sent_at = $1
-	WHERE finished_at IS NULL AND state = 'sending' AND canary = 'sending' AND NOT EXISTS (
-		SELECT FROM drumbeat.batches WHERE run_id = r.id AND state IN ('waiting', 'queued', 'sending') AND not_before < $2)`
+	WHERE finished_at IS NULL AND state = 'sending' AND canary = 'sending' AND (
+		SELECT coalesce(bool_and(deferred) FILTER (WHERE open), true)
+			AND coalesce(sum(size) FILTER (WHERE open), 0) <= coalesce(sum(size) FILTER (WHERE state = 'sent'), 0)
+		FROM (SELECT state, size, state IN ('waiting', 'queued', 'sending') AS open, domain <> '' OR (reason = 'quiet_hours') IS TRUE AS deferred
+			FROM drumbeat.batches WHERE run_id = r.id AND not_before < $2) sample)`
 
-// A run whose canary was silent, and that is sending, has been resumed by a person.
+// A run whose canary was held for a person, and that is sending, has been resumed.
 const dueCanariesSQL = `
-	SELECT r.id, r.campaign, r.lane, r.canary = 'silent', r.canary_sent_at, t.sent, ` + deliveryColumns + `
+	SELECT r.id, r.campaign, r.lane, r.canary = 'held', r.canary_sent_at, t.sent, ` + deliveryColumns + `
 	FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id JOIN drumbeat.run_delivery d ON d.run_id = r.id, drumbeat.tally(r.id) t
 	WHERE r.finished_at IS NULL AND r.state = 'sending' AND $2::bigint IN (0, r.id)
-		AND (r.canary = 'silent' OR r.canary = 'waiting' AND r.canary_sent_at + c.canary_wait <= $1) AND t.pending > 0`
+		AND (r.canary = 'held' OR r.canary = 'waiting' AND r.canary_sent_at + c.canary_wait <= $1) AND t.pending > 0`
 
 type canary struct {
 	Run
@@ -52,12 +56,22 @@ func (l *Ledger) followCanaries(ctx context.Context) error {
 	return err
 }
 
+// doubt says why a canary does not show that the rest is safe to send, or is empty.
+func (c canary) doubt() string {
+	switch {
+	// An unsubscribe comes by the link, and so does not show that bounces would be heard of.
+	case c.Delivery == Delivery{Unsubscribed: c.Unsubscribed}:
+		return "its canary, of " + People(c.Sent) + ", has had no delivery event; check that the provider's webhooks reach the gateway"
+	case c.Delivered <= c.Bounced+c.Undelivered:
+		return "most of its canary is not known to have arrived: " + canaryFigures(c)
+	}
+	return ""
+}
+
 // judgeCanary leaves the rates to the brake, which has just looked at them.
 func (l *Ledger) judgeCanary(ctx context.Context, tx pgx.Tx, c canary) error {
-	// An unsubscribe comes by the link, and so does not show that bounces would be heard of.
-	if silent := (c.Delivery == Delivery{Unsubscribed: c.Unsubscribed}); silent && !c.Approved {
-		why := "its canary, of " + People(c.Sent) + ", has had no delivery event, so its bounces and complaints are not known"
-		return l.pauseForPerson(ctx, tx, c.Run, `canary = 'silent'`, why, silentCanaryNotice(c.Run, why))
+	if why := c.doubt(); why != "" && !c.Approved {
+		return l.pauseForPerson(ctx, tx, c.Run, `canary = 'held'`, why, heldCanaryNotice(c.Run, why))
 	}
 	_, err := tx.Exec(ctx, `
 		WITH run AS (UPDATE drumbeat.runs SET canary = NULL WHERE id = $1)

@@ -66,6 +66,54 @@ func TestACanaryWithNoEventsWaitsForAPerson(t *testing.T) {
 	site.WantOneCopyEach(400)
 }
 
+func TestACanaryThatWasBlockedWaitsForAPerson(t *testing.T) {
+	site := afterItsCanary(t)
+	site.Report("blocked", site.Box.Messages()[10:]...)
+	site.Report("delivered", site.Box.Messages()[:10]...)
+	site.Run()
+	site.WantCounts("sale", "paused sent=40 pending=360")
+	site.WantSlack("not known to have arrived", "10 delivered, 0 bounced, 30 undelivered")
+}
+
+func TestAFewAtASlowDomainHoldUpNeitherTheCanaryNorTheAlarms(t *testing.T) {
+	t.Parallel()
+	site := testsite.New(t, testsite.WithGateway("DOMAIN_PACE=naver.com=1/1h")...)
+	site.AddUsers(400)
+	site.Exec(`UPDATE users SET email = id || '@naver.com' WHERE id % 10 = 0`)
+	site.AddCampaign("sale", testsite.Columns{"canary": 200, "canary_wait": "10 minutes"})
+	site.RunFor(5 * time.Second)
+	site.Report("delivered", site.Box.Messages()...)
+	site.Clock.Advance(10 * time.Minute)
+	site.RunFor(5 * time.Second)
+	site.WantCounts("sale", "sending sent=361 pending=39")
+
+	site.Clock.Advance(45 * time.Minute)
+	if health, err := site.App.Ledger.Health(t.Context()); err != nil || health.Lanes[0].Stalled > 0 {
+		t.Errorf("the wait looks like a stall: %+v, %v", health, err)
+	}
+	if hours, rows := site.Text(`SELECT round(extract(epoch FROM eta - now()) / 3600)::int FROM drumbeat.run_status`),
+		site.Text(`SELECT count(*) <= 16 FROM drumbeat.batches WHERE state = 'waiting'`); site.Text(`SELECT $1::text::int >= 39`, hours) != "true" || rows != "true" {
+		t.Errorf("the ETA is in %s hours, and that they share rows is %s", hours, rows)
+	}
+}
+
+func TestAResumeTakesEditedQuietHoursButCannotAddACanary(t *testing.T) {
+	t.Parallel()
+	site := testsite.New(t)
+	site.AddUsers(3)
+	site.AddCampaign("sale", testsite.Columns{"quiet_hours": "08:00-21:00"})
+	site.RunFor(time.Second)
+	site.Check(site.App.Ledger.Pause(t.Context(), site.RunOf("sale")))
+	site.Exec(`UPDATE drumbeat.campaigns SET quiet_hours = '21:00-08:00', canary = 1`)
+	if _, err := site.App.Ledger.Resume(t.Context(), site.RunOf("sale"), false); err == nil || !strings.Contains(err.Error(), "given a canary") {
+		t.Errorf("with a new canary it resumes with %v", err)
+	}
+	site.Exec(`UPDATE drumbeat.campaigns SET canary = NULL`)
+	resume(site, "sale")
+	site.RunFor(time.Second)
+	site.WantCounts("sale", "done sent=3")
+}
+
 func TestABadCanaryStopsTheRun(t *testing.T) {
 	site := afterItsCanary(t)
 	site.Clock.Advance(11 * time.Minute)

@@ -71,7 +71,7 @@ func (l *Ledger) Claim(ctx context.Context, b *Batch, c Claim) (*Batch, error) {
 	err := l.often().QueryRow(ctx, claimSQL, b.ID, c.Skips.UserIDs, c.Skips.Reasons, c.Call.At,
 		b.Lane.Name, b.Lane.Probing, b.Generation, b.revision, b.RunRevision,
 		c.Call.ID, c.Call.Account, claimed.claimedIDs, c.Deadline, nextCallAt, c.Call.At.Add(l.RetryDelay),
-		b.Run.ID, b.own.PacedAt, l.Deployment, len(c.UserIDs), own.SecondsEach(), newDomainCalls(c), b.Lane.domainCallsJSON).Scan(nil)
+		b.Run.ID, b.own.PacedAt, l.Deployment, len(c.UserIDs), own.SecondsEach(), newDomainCalls(c, l.DomainPaces), b.Lane.domainCallsJSON).Scan(nil)
 	if err != nil {
 		return &claimed, fmt.Errorf("claim batch %d: %w", b.ID, guarded(err))
 	}

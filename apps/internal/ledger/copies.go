@@ -120,8 +120,7 @@ func (l *Ledger) doubtRuns(ctx context.Context, tx pgx.Tx, since, steeredBy time
 		if _, err := tx.Exec(ctx, `UPDATE drumbeat.runs SET detail = $2 WHERE id = $1`, run.ID, detail); err != nil {
 			return nil, err
 		}
-		err = errors.Join(l.note(ctx, tx, run, "paused", time.Time{}, why), outbox.Add(ctx, tx, outbox.ToSlack, doubtedNotice(run, detail)))
-		if err != nil {
+		if err := l.tellOfPause(ctx, tx, run, why, doubtedNotice(run, detail)); err != nil {
 			return nil, err
 		}
 	}

@@ -12,6 +12,8 @@ import (
 type domainCall struct {
 	At   time.Time `json:"at"`
 	Size int       `json:"size"`
+	// SecondsEach is the pace at the time, for the ETA and the alarms.
+	SecondsEach float64 `json:"seconds_each"`
 }
 
 func (lane Lane) domainCalls() (calls map[string]domainCall) {
@@ -32,23 +34,23 @@ func (lane Lane) DomainsReadyAt(paces pace.Domains) map[string]time.Time {
 }
 
 // newDomainCalls returns what a claim adds to lanes.domain_calls, or nil.
-func newDomainCalls(c Claim) *string {
+func newDomainCalls(c Claim, paces pace.Domains) *string {
 	if len(c.Domains) == 0 {
 		return nil
 	}
 	calls := map[string]domainCall{}
 	for domain, size := range c.Domains {
-		calls[domain] = domainCall{At: c.Call.At, Size: size}
+		calls[domain] = domainCall{At: c.Call.At, Size: size, SecondsEach: paces[domain].SecondsEach()}
 	}
 	encoded, _ := json.Marshal(calls) // numbers and a present time always encode
 	return new(string(encoded))
 }
 
 // QueuedBeside returns the domains of the lane's other queued batches, with ""
-// for those that wait for nothing: neither a domain's pace nor their campaign's.
+// for those behind it in its group that wait for no pace, neither a domain's nor their campaign's.
 func (l *Ledger) QueuedBeside(ctx context.Context, b *Batch) ([]string, error) {
 	return column[string](l.Pool.Query(ctx, `
 		SELECT DISTINCT b.domain FROM drumbeat.batches b JOIN drumbeat.runs r ON r.id = b.run_id
 		WHERE b.due_at IS NOT NULL AND b.state = 'queued' AND b.id <> $1 AND r.lane = $2 AND r.state = 'sending'
-			AND (b.domain <> '' OR r.seconds_each = 0)`, b.ID, b.Run.Lane))
+			AND (b.domain <> '' OR r.seconds_each = 0 AND b.queue_group = (SELECT queue_group FROM drumbeat.batches WHERE id = $1))`, b.ID, b.Run.Lane))
 }

@@ -2,8 +2,6 @@ package ledger
 
 import (
 	"context"
-	"errors"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -39,7 +37,7 @@ func (l *Ledger) followCampaigns(ctx context.Context, tx pgx.Tx, lane string) er
 	}](tx.Query(ctx, disabledSQL, lane, l.Clock.Now()))
 	for i := 0; err == nil && i < len(paused); i++ {
 		run, why := paused[i].Run, paused[i].Detail
-		err = errors.Join(l.note(ctx, tx, run, "paused", time.Time{}, why), outbox.Add(ctx, tx, outbox.ToSlack, disabledNotice(run, why)))
+		err = l.tellOfPause(ctx, tx, run, why, disabledNotice(run, why))
 	}
 	if err != nil {
 		return err
@@ -52,7 +50,7 @@ func (l *Ledger) followCampaigns(ctx context.Context, tx pgx.Tx, lane string) er
 		if run := enabled[i].Run; enabled[i].Stays {
 			err = outbox.Add(ctx, tx, outbox.ToSlack, otherAudienceNotice(run))
 		} else {
-			err = l.note(ctx, tx, run, "resumed", time.Time{}, "its campaign has enabled = true")
+			err = l.noteResumed(ctx, tx, run, "its campaign has enabled = true")
 		}
 	}
 	return err

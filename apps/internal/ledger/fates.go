@@ -68,8 +68,8 @@ const hearSQL = `
 		INSERT INTO drumbeat.signatures AS s (made_at, shard, seen) VALUES ($2, $3, ARRAY[$4::bigint])
 		ON CONFLICT (made_at, shard) DO UPDATE SET seen = $4::bigint || s.seen WHERE $4 <> ALL (s.seen)
 		RETURNING shard
-	), run AS (
-		SELECT (SELECT run_id FROM drumbeat.batches WHERE call_id = $5 LIMIT 1) AS id FROM fresh
+	), run AS MATERIALIZED (
+		SELECT drumbeat.run_of_call($5) AS id FROM fresh
 	),` + markSQL + `
 	SELECT shard FROM fresh`
 
@@ -78,7 +78,7 @@ const hearSQL = `
 func (l *Ledger) Hear(ctx context.Context, n News, also func(postgres.Querier) error) (err error) {
 	store := func(db postgres.RowQuerier) error {
 		if n.Signature == nil {
-			return db.QueryRow(ctx, `WITH run AS (SELECT run_id AS id FROM drumbeat.batches WHERE call_id = $2 LIMIT 1),`+markSQL+` SELECT`,
+			return db.QueryRow(ctx, `WITH run AS (SELECT drumbeat.run_of_call($2) AS id),`+markSQL+` SELECT`,
 				markOf(n.Who, n.Fate), n.CallID).Scan()
 		}
 		return db.QueryRow(ctx, hearSQL, markOf(n.Who, n.Fate),

@@ -25,7 +25,7 @@ const finishSQL = `
 		finished_at = CASE r.state WHEN 'cancelled' THEN $2::timestamptz ELSE
 			greatest(r.started_at, (SELECT coalesce(max(closed_at), $2) FROM drumbeat.batches WHERE run_id = $1)) END
 	WHERE r.id = $1 AND ` + overSQL + `
-	RETURNING r.lane = 'email' AND r.sent > 0 AND r.definition ->> 'topic' <> 'service'`
+	RETURNING r.lane = 'email' AND r.sent > 0 AND lower(btrim(r.definition ->> 'topic')) <> 'service'`
 
 // Unlike run_status, this sums the batches of no other run.
 const finishedStatusSQL = `

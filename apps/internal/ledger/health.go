@@ -32,10 +32,12 @@ const laneHealthSQL = `
 		SELECT r.lane, coalesce(b.pending, 0) AS pending, b.largest, greatest(r.started_at, b.moved_at, b.ready_at,
 			CASE WHEN r.state = 'sending' THEN max(b.moved_at) OVER (
 				PARTITION BY r.lane ORDER BY c.priority DESC GROUPS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) END) AS since
-		FROM drumbeat.runs r LEFT JOIN drumbeat.campaigns c ON c.id = r.campaign_id, LATERAL (
-			SELECT sum(size) FILTER (WHERE open) AS pending, min(not_before) FILTER (WHERE open) AS ready_at,
+		FROM drumbeat.runs r JOIN drumbeat.lanes l ON l.name = r.lane LEFT JOIN drumbeat.campaigns c ON c.id = r.campaign_id, LATERAL (
+			SELECT sum(size) FILTER (WHERE open) AS pending, min(greatest(not_before, domain_ready_at)) FILTER (WHERE open) AS ready_at,
 				max(size) AS largest, max(greatest(closed_at, skipped_at)) AS moved_at
-			FROM (SELECT *, state IN ('waiting', 'queued', 'sending') AS open FROM drumbeat.batches WHERE run_id = r.id) batch) b
+			FROM (SELECT *, state IN ('waiting', 'queued', 'sending') AS open,
+				(call ->> 'at')::timestamptz + make_interval(secs => (call ->> 'size')::int * (call ->> 'seconds_each')::float8) AS domain_ready_at
+				FROM drumbeat.batches, jsonb_extract_path(l.domain_calls, domain) call WHERE run_id = r.id) batch) b
 		WHERE r.finished_at IS NULL AND (r.state = 'extracting' OR r.state = 'sending' AND b.pending > 0))
 	SELECT l.name, coalesce(sum(pending), 0)::bigint,
 		make_interval(secs => greatest(0,

@@ -34,7 +34,7 @@ func report(s RunStatus, reasons []ReasonCount, deadLetters int64, unlinked bool
 		fmt.Fprintf(&out, "\n%s: %s%s", Outcomes[i], Number(total), byReason(Outcomes[i], reasons))
 	}
 	if s.Delivery != (Delivery{}) {
-		fmt.Fprintf(&out, "\nSo far: %s", s.Delivery.figures())
+		fmt.Fprintf(&out, "\nSo far: %s", s.figures())
 	}
 	if unlinked {
 		out.WriteString("\nWarning: " + NoLinkWarning + ".")
@@ -111,8 +111,8 @@ func brakeNotice(h harm) string {
 		"To end it instead: drumbeat cancel --run %[3]d", h.Run, h, h.ID)
 }
 
-func silentCanaryNotice(run Run, why string) string {
-	return fmt.Sprintf("%s is paused: %s. Check that the provider's webhooks reach the gateway.\nTo send to the rest: drumbeat resume --run %d\n"+
+func heldCanaryNotice(run Run, why string) string {
+	return fmt.Sprintf("%s is paused: %s.\nTo send to the rest: drumbeat resume --run %d\n"+
 		"To end it instead: drumbeat cancel --run %[3]d", run, why, run.ID)
 }
 

@@ -24,9 +24,9 @@ var ErrNotFound = errors.New("there is none by that name")
 // InstantLane names the row of drumbeat.lanes that holds a channel's single messages.
 func InstantLane(channel string) string { return "instant " + channel }
 
-// Template returns a row of drumbeat.templates. One with no topic is a service message.
+// Template returns a row of drumbeat.templates.
 func (l *Ledger) Template(ctx context.Context, name string) (d Definition, err error) {
-	err = l.Pool.QueryRow(ctx, `SELECT '{"topic": "service"}' || jsonb_strip_nulls(to_jsonb(t)) FROM drumbeat.templates t WHERE name = $1`, name).Scan(&d)
+	err = l.Pool.QueryRow(ctx, `SELECT jsonb_strip_nulls(to_jsonb(t)) FROM drumbeat.templates t WHERE name = $1`, name).Scan(&d)
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = ErrNotFound
 	}

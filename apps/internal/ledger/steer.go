@@ -98,13 +98,14 @@ func (l *Ledger) pauseForFault(ctx context.Context, tx pgx.Tx, b *Batch, why str
 	return l.tellOfPause(ctx, tx, b.Run, why, pausedNotice(b.Run, why))
 }
 
-// otherAudienceSQL holds when a run, r, has stored an audience that its campaign, c, no longer names.
+// otherAudienceSQL holds when a run, r, has stored an audience that its campaign, c, no longer names, or without the canary that c now asks for.
 const otherAudienceSQL = `(r.audience IS NOT NULL AND
-	(r.definition ->> 'audience_sql', r.definition ->> 'list') IS DISTINCT FROM (c.audience_sql, c.list))`
+	(r.definition ->> 'audience_sql', r.definition ->> 'list') IS DISTINCT FROM (c.audience_sql, c.list)
+	OR r.audience IS NOT NULL AND c.canary IS NOT NULL AND NOT r.definition ? 'canary')`
 
 // OtherAudience says why such a run is not simply resumed.
 func OtherAudience(runID int64) string {
-	return fmt.Sprintf("the audience of run %d was fixed when it started, and the campaign's has been edited since. "+
+	return fmt.Sprintf("the audience of run %d was fixed when it started, and the campaign's has been edited since, or given a canary. "+
 		"To go on to its first audience, which only_if can narrow: drumbeat resume --keep-audience --run %[1]d", runID)
 }
 
@@ -155,9 +156,15 @@ func (l *Ledger) Resume(ctx context.Context, run Run, keepAudience bool) (risk R
 		} else if err != nil {
 			return err
 		}
-		return l.note(ctx, tx, run, "resumed", time.Time{}, "by drumbeat resume")
+		return l.noteResumed(ctx, tx, run, "by drumbeat resume")
 	})
 	return risk, err
+}
+
+// noteResumed has those in quiet hours judged again, since the hours may have been edited.
+func (l *Ledger) noteResumed(ctx context.Context, tx pgx.Tx, run Run, how string) error {
+	_, err := tx.Exec(ctx, `UPDATE drumbeat.batches SET not_before = 'epoch' WHERE run_id = $1 AND state = 'waiting' AND reason = 'quiet_hours'`, run.ID)
+	return errors.Join(err, l.note(ctx, tx, run, "resumed", time.Time{}, how))
 }
 
 // Cancel skips everyone who is still pending. A call in flight ends as it will.

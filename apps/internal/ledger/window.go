@@ -71,7 +71,7 @@ func newFilling(w Window, queued []queuedLoad, now time.Time, lane Lane, domainP
 	f := &filling{Window: w, now: now, batchesByGroup: make([]int, w.Groups), queuedByRun: map[int64]int{}, runFree: map[int64]time.Time{}}
 	f.domainPaces, f.domainFree = domainPaces, lane.DomainsReadyAt(domainPaces)
 	for _, load := range queued {
-		f.bookDomain(load.Domain, later(now, f.domainFree[load.Domain]), load.Recipients)
+		f.bookDomain(load.Domain, later(now, f.domainFree[load.Domain]), min(load.Recipients, load.Batches*domainPaces[load.Domain].CallLimit()))
 		f.batches += load.Batches
 		f.recipients += load.Recipients
 		f.batchesByGroup[load.Group%w.Groups] += load.Batches
@@ -121,7 +121,7 @@ func (f *filling) choose(candidates []candidate) (chosen []candidate, groups []i
 		c := candidates[i]
 		candidates = slices.Delete(candidates, i, i+1)
 		start := later(f.laneFree, f.readyAt(c))
-		f.bookDomain(c.Domain, start, c.Size)
+		f.bookDomain(c.Domain, start, min(c.Size, f.domainPaces[c.Domain].CallLimit()))
 		if own := paces[c.RunID]; !own.Off() {
 			f.runFree[c.RunID] = start.Add(own.Cost(c.Size))
 		}

@@ -1,5 +1,7 @@
 package message
 
+import "strings"
+
 // Fate is what became of a message after its provider had accepted it. The numbers are stored, so they never change.
 type Fate uint8
 
@@ -36,3 +38,6 @@ var Suppressions = []Suppression{ForBounce, ByHand, ForComplaint, ForUnsubscribe
 
 // ServiceTopic is the topic that nobody can unsubscribe from.
 const ServiceTopic = "service"
+
+// NormalTopic is a topic as choices and links have it, so that an opt-out of news holds for News.
+func NormalTopic(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }

@@ -1,6 +1,7 @@
 package send
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -39,6 +40,7 @@ type campaignCache struct {
 
 // prepare checks a campaign's Definition, and fills in the rest.
 func (s *Sender) prepare(ctx context.Context, c *campaign) (err error) {
+	c.Topic = cmp.Or(message.NormalTopic(c.Topic), message.ServiceTopic) // only a template can have none
 	if c.message, err = message.Compile(c.Content); err != nil {
 		return audience.Fault(err.Error())
 	}

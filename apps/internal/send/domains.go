@@ -8,6 +8,9 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 )
 
+// A domain's last part has all the rest, and is split in its own turn, so that a small pace makes the others wait for no rows.
+const partsAtOnce = 8
+
 // countByDomain counts the recipients at each domain that has a pace.
 func (s *Sender) countByDomain(recipients []message.Recipient) map[string]int {
 	if len(s.Ledger.DomainPaces) == 0 {
@@ -30,14 +33,15 @@ func (t *turn) beyondDomainPaces(ctx context.Context, b *ledger.Batch, s *screen
 		return nil, err
 	}
 	type kind struct{ domain, locale string }
-	filling := map[kind]int{}
+	filling, parts := map[kind]int{}, map[string]int{}
 	for _, r := range s.recipients {
 		domain := t.Ledger.DomainPaces.Covering(r.Address.Domain())
 		if room[domain]--; domain == "" || room[domain] >= 0 {
 			continue
 		}
 		i, begun := filling[kind{domain, r.Locale}]
-		if !begun || len(waiting[i].UserIDs) == min(t.Ledger.DomainPaces[domain].CallLimit(), t.Pace.CallLimit()) {
+		if !begun || parts[domain] < partsAtOnce && len(waiting[i].UserIDs) == min(t.Ledger.DomainPaces[domain].CallLimit(), t.Pace.CallLimit()) {
+			parts[domain]++
 			i, waiting = len(waiting), append(waiting, ledger.Part{State: ledger.Waiting, Reason: ledger.ReasonDomainPace, Domain: domain})
 			filling[kind{domain, r.Locale}] = i
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/clock"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
 )
 
@@ -84,6 +85,25 @@ func TestADomainsPaceBindsEveryProcessAndEndsWithItsSetting(t *testing.T) {
 	site.Restart("DOMAIN_PACE=")
 	site.RunFor(5 * time.Second)
 	site.WantCounts("news", "done sent=8")
+}
+
+func TestADomainsBatchDoesNotGiveWayToARetryInAnotherGroup(t *testing.T) {
+	t.Parallel()
+	site := testsite.New(t, "BATCH_SIZE=3", "PACE=off", "CONCURRENCY=2", "DOMAIN_PACE=naver.com=1/2s")
+	site.AddUsers(6)
+	site.Exec(`UPDATE users SET email = id || '@naver.com' WHERE id > 3`)
+	site.Box.OnSend(func(call sandbox.Call) sandbox.Answer {
+		if len(call.To) == 3 {
+			return sandbox.Answer{Status: 503}
+		}
+		return sandbox.Answer{}
+	})
+	site.AddCampaign("news")
+	for range 10 {
+		site.Tick()
+		site.Send()
+	}
+	site.WantOneCopyEach(3)
 }
 
 // interrupted does something during its first sleep, which for a sender is just before the claim.

@@ -25,7 +25,7 @@ $$;
 
 ALTER TABLE drumbeat.runs
     -- NULL without a canary, and once it has passed.
-    ADD canary         text CHECK (canary IN ('sending', 'waiting', 'silent')),
+    ADD canary         text CHECK (canary IN ('sending', 'waiting', 'held')),
     ADD canary_sent_at timestamptz,
     -- The brake has paused it, and has yet to see it resumed.
     ADD braked         boolean NOT NULL DEFAULT false,
@@ -34,7 +34,7 @@ ALTER TABLE drumbeat.runs
     ADD accepted_bounced    bigint NOT NULL DEFAULT 0,
     ADD accepted_complained bigint NOT NULL DEFAULT 0;
 
--- The last call to each domain that has a pace: {"naver.com": {"at": "...", "size": 100}}.
+-- The last call to each domain that has a pace: {"naver.com": {"at": "...", "size": 100, "seconds_each": 0.1}}.
 ALTER TABLE drumbeat.lanes ADD domain_calls jsonb NOT NULL DEFAULT '{}';
 
 -- Set when all its members were at one domain that has a pace, and wait for its turn.
@@ -43,6 +43,13 @@ DROP INDEX drumbeat.batches_waiting;
 CREATE INDEX batches_waiting ON drumbeat.batches (run_id, domain, id) WHERE state = 'waiting';
 CREATE INDEX batches_quiet ON drumbeat.batches (run_id, not_before, id) WHERE state = 'waiting' AND reason = 'quiet_hours';
 CREATE INDEX batches_by_call ON drumbeat.batches (call_id) WHERE call_id IS NOT NULL;
+
+-- Its plan is kept, and one that was made while there were few batches would scan them all.
+CREATE FUNCTION drumbeat.run_of_call(id text) RETURNS bigint
+LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
+BEGIN
+    RETURN (SELECT run_id FROM drumbeat.batches WHERE call_id = run_of_call.id LIMIT 1);
+END $$;
 
 -- What became of a run's messages, for about 50 people to a row. A mark is 60 bits of
 -- a pseudonym and then 3 of a fate, so the same news of the same person is stored once.
@@ -84,14 +91,17 @@ SELECT r.id AS run_id, counts.* FROM drumbeat.runs r, LATERAL (
            coalesce(sum(people) FILTER (WHERE fate = 7), 0)::bigint AS clicked
     FROM drumbeat.fate_counts WHERE run_id = r.id) counts;
 
--- The ETA and the detail allow for a canary, and the ETA for those who are known to be in quiet hours.
+-- The ETA and the detail allow for a canary, and the ETA for those who are known to wait for quiet hours or a domain.
 CREATE OR REPLACE VIEW drumbeat.run_status AS
 WITH live AS MATERIALIZED (
     SELECT r.id, r.lane, r.state, coalesce(c.priority, 0) AS priority, t.*,
            -- A run that keeps a pace of its own leaves the lane to the others.
            CASE WHEN r.seconds_each > l.seconds_each THEN 0 ELSE t.pending END AS competing,
            CASE r.canary WHEN 'sending' THEN now() WHEN 'waiting' THEN r.canary_sent_at END + c.canary_wait AS canary_ends,
-           (SELECT max(not_before) FROM drumbeat.batches WHERE run_id = r.id AND state = 'waiting' AND reason = 'quiet_hours') AS quiet_ends
+           (SELECT max(not_before) FROM drumbeat.batches WHERE run_id = r.id AND state = 'waiting' AND reason = 'quiet_hours') AS quiet_ends,
+           (SELECT max(now() + interval '1 second' * least(1e10, (call ->> 'seconds_each')::float8 * (
+                SELECT coalesce(sum(size), 0) FROM drumbeat.batches WHERE run_id = r.id AND domain = paced AND state = 'waiting')))
+            FROM jsonb_each(l.domain_calls) AS d (paced, call)) AS domains_end
     FROM drumbeat.runs r JOIN drumbeat.lanes l ON l.name = r.lane LEFT JOIN drumbeat.campaigns c ON c.id = r.campaign_id,
          drumbeat.tally(r.id) t
     WHERE r.finished_at IS NULL
@@ -111,13 +121,14 @@ SELECT r.id AS run_id, r.campaign, r.scheduled_for, r.state,
        coalesce(live.unknown, r.unknown) AS unknown,
        coalesce(live.pending, 0) AS pending,
        r.started_at, r.finished_at,
-       CASE WHEN r.state = 'sending' AND live.pending > 0 AND NOT l.probing THEN greatest(live.quiet_ends,
+       CASE WHEN r.state = 'sending' AND live.pending > 0 AND NOT l.probing THEN greatest(live.quiet_ends, live.domains_end,
            greatest(now(), l.held_until, live.canary_ends) + interval '1 second' * least(1e10, greatest(live.pending * r.seconds_each, CASE
                WHEN l.seconds_each > 0 THEN queue.ahead * l.seconds_each
                WHEN live.sent > 0 AND r.canary IS NULL THEN live.pending * extract(epoch FROM now() - r.started_at) / live.sent
                ELSE 0 END)))
        END AS eta,
        CASE WHEN r.state = 'sending' AND (l.probing OR l.held_until > now()) THEN 'the lane is held: ' || l.hold_reason
+            WHEN r.state = 'sending' AND r.canary = 'sending' THEN 'the canary is going out'
             WHEN r.state = 'sending' AND r.canary = 'waiting' AND live.pending > 0 THEN
                 'the canary is out, and the rest wait until ' || to_char(live.canary_ends AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS "UTC"')
             ELSE r.detail

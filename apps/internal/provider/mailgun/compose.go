@@ -39,7 +39,7 @@ func (p *Provider) compose(call provider.Call) (*mailgungo.Message, *variables, 
 	if clicks := content.Tracking.Clicks; clicks != nil {
 		m.SetTrackingClicks(*clicks)
 	}
-	return m, v, errors.Join(m.AddVariable(marker, call.ID), m.AddVariable(personMarker, v.person()))
+	return m, v, errors.Join(m.AddVariable(marker, call.ID), m.AddVariable(personMarker, v.person(len(call.Recipients))))
 }
 
 // addressList is one field for all, as a field for each costs a multipart part. No address holds a comma.

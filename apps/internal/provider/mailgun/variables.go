@@ -46,8 +46,9 @@ func (v *variables) offerColumns(content *message.Message) {
 }
 
 // person returns the text that Mailgun replaces with the recipient's pseudonym, which comes back in their events.
-func (v *variables) person() string {
+func (v *variables) person(recipients int) string {
 	var all strings.Builder // spares an allocation for each recipient
+	all.Grow(22 * recipients)
 	return v.placeholder(personMarker, func(r message.Recipient) string {
 		var encoded [22]byte
 		base64.RawURLEncoding.Encode(encoded[:], r.Person[:])
