@@ -31,7 +31,7 @@ type Choice struct {
 // Choices are those of one person and their mailboxes, narrowest first.
 type Choices []Choice
 
-// Allow is what Refusals decides in SQL: the narrowest choice of each pseudonym counts, and one refusal is enough.
+// Allow is what drumbeat.refusals decides: the narrowest choice of each pseudonym counts, and one refusal is enough.
 func (c Choices) Allow(kind Kind) bool {
 	var decided []message.Pseudonym
 	for _, choice := range c {
@@ -45,12 +45,10 @@ func (c Choices) Allow(kind Kind) bool {
 	return true
 }
 
-const narrowestFirst = `topic = '', channel = ''`
-
 // ChoicesOf returns the choices that are stored under any of the pseudonyms.
 func (s *Store) ChoicesOf(ctx context.Context, pseudonyms ...message.Pseudonym) (Choices, error) {
 	rows, _ := s.Pool.Query(ctx, `SELECT channel, topic, wanted, changed_at, pseudonym FROM drumbeat.choices
-		WHERE pseudonym = ANY ($1) ORDER BY `+narrowestFirst+`, topic, channel, changed_at`, uuids(pseudonyms))
+		WHERE pseudonym = ANY ($1) ORDER BY topic = '', channel = '', topic, channel, changed_at`, uuids(pseudonyms))
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (c Choice, err error) {
 		return c, row.Scan(&c.Channel, &c.Topic, &c.Wanted, &c.At, (*[16]byte)(&c.pseudonym))
 	})

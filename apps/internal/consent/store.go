@@ -19,7 +19,8 @@ type Store struct {
 	Pool *pgxpool.Pool
 	Now  func() time.Time
 
-	key atomic.Pointer[[]byte]
+	key   atomic.Pointer[[]byte]
+	sieve sieve
 }
 
 // installationKey never changes, so it is read once.

@@ -20,10 +20,10 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 )
 
-const (
-	// LongestTopic, in bytes, keeps List-Unsubscribe within a header's line (RFC 5322 section 2.1.1).
-	LongestTopic = 250
+// LongestTopic is in bytes, and keeps List-Unsubscribe within a header's line (RFC 5322 section 2.1.1).
+const LongestTopic = 250
 
+const (
 	tokenVersion = 1
 	// Above this bit is the channel's place in message.Channels.
 	flagKorean   = 1

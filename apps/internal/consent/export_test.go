@@ -1,3 +1,0 @@
-package consent
-
-const RefusalsSQL = refusalsSQL
