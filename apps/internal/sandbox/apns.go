@@ -12,8 +12,7 @@ import (
 
 const (
 	largestPush = 4096
-	// How a token starts if it is unregistered, and if it is another app's or environment's. Both are hex.
-	deadToken  = "dead"
+	// How a token of another app or environment starts. It is hex.
 	strayToken = "badbadbad"
 )
 
@@ -39,7 +38,7 @@ func (s *Server) handleAPNs(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var refusal response
-	if strings.HasPrefix(note.To, deadToken) {
+	if strings.HasPrefix(note.To, s.options.DeadToken) {
 		refusal = jsonResponse(http.StatusGone, map[string]any{"reason": "Unregistered", "timestamp": s.options.Now().UnixMilli()})
 	} else if strings.HasPrefix(note.To, strayToken) || len(note.To) < 2 || strings.Trim(note.To, "0123456789abcdefABCDEF") != "" {
 		refusal = apnsError(http.StatusBadRequest, "BadDeviceToken")

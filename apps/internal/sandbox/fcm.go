@@ -90,7 +90,7 @@ func (s *Server) handleFCM(w http.ResponseWriter, r *http.Request) {
 		sent.write(w)
 	default:
 		var refusal response
-		if strings.HasPrefix(m.Token, deadToken) {
+		if strings.HasPrefix(m.Token, s.options.DeadToken) {
 			refusal = fcmError(http.StatusNotFound, "UNREGISTERED", "Requested entity was not found.")
 		} else if strings.HasPrefix(m.Token, strayToken) {
 			refusal = fcmError(http.StatusForbidden, "SENDER_ID_MISMATCH", "SenderId mismatch")

@@ -44,6 +44,8 @@ type Options struct {
 	WebhookKey string
 	// Domain is the one sending domain that exists.
 	Domain string
+	// DeadToken is how an unregistered push token starts. The default is "dead".
+	DeadToken string
 	// Now is the clock. The default is [time.Now].
 	Now func() time.Time
 	// Latency is a real delay between taking a send and answering it.
@@ -79,6 +81,7 @@ func New(options Options) *Server {
 	options.SendingKey = cmp.Or(options.SendingKey, DefaultSendingKey)
 	options.WebhookKey = cmp.Or(options.WebhookKey, DefaultWebhookKey)
 	options.Domain = cmp.Or(options.Domain, DefaultDomain)
+	options.DeadToken = cmp.Or(options.DeadToken, "dead")
 	if options.Now == nil {
 		options.Now = time.Now
 	}

@@ -3,9 +3,17 @@ package apns
 import (
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+const (
+	// mostOffers is how often a request is offered when APNs does not read it, as is usual while a connection opens or closes.
+	mostOffers = 3
+	// warmFor is less than an idle connection is kept.
+	warmFor = 25 * time.Second
 )
 
 func overHTTP2(base http.RoundTripper) http.RoundTripper {
@@ -17,24 +25,67 @@ func overHTTP2(base http.RoundTripper) http.RoundTripper {
 	transport.Protocols = new(http.Protocols)
 	transport.Protocols.SetHTTP2(true)
 	transport.Protocols.SetUnencryptedHTTP2(true)
-	// Otherwise each of the first hundred requests dials. A connection that is full still gets a second beside it.
+	// Apple takes a burst of connections for an attack. One that is full still gets a second beside it.
 	transport.MaxConnsPerHost = 1
 	// Every request shares the connection, so one that has died in silence must be found.
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second}
-	return transport
+	return &scouted{Transport: transport, scout: make(chan struct{}, 1)}
 }
 
-// exchange makes the request once. Given GetBody, Go would repeat it after a PROTOCOL_ERROR, which leaves open whether it was acted on.
-func exchange(transport http.RoundTripper, request *http.Request) (*provider.Answer, provider.Result) {
-	request.GetBody = nil
-	answer, failure := provider.Exchange(transport, request)
-	switch reason := failure.Reason; {
-	case answer != nil:
-	// RFC 9113 section 8.7 promises that these two were not processed. Go tells them only in words; if those change, they are Lost.
-	case strings.Contains(reason, "graceful shutdown GOAWAY"), strings.Contains(reason, "REFUSED_STREAM"):
-		failure = provider.Result{Verdict: provider.Unavailable, Reason: "APNs turned the request away unread"}
-	case failure.Verdict == provider.Lost && strings.Contains(strings.ToLower(reason), "stream"): // its number would make each reason differ
-		failure.Reason = "no answer: APNs broke off the request"
+// scouted sends one request ahead of the rest when the connection may be new, because APNs may allow that a single
+// stream until it has seen the JWT. StrictMaxConcurrentRequests should do this, but deadlocks in Go 1.26.
+type scouted struct {
+	*http.Transport
+
+	scout chan struct{}
+	// answeredAt is in Unix seconds, and is 0 after a failure.
+	answeredAt atomic.Int64
+}
+
+func (s *scouted) isWarm() bool { return time.Since(time.Unix(s.answeredAt.Load(), 0)) < warmFor }
+
+func (s *scouted) RoundTrip(request *http.Request) (*http.Response, error) {
+	if !s.isWarm() {
+		select {
+		case <-request.Context().Done():
+			return nil, request.Context().Err()
+		case s.scout <- struct{}{}:
+		}
+		if s.isWarm() {
+			<-s.scout
+		} else {
+			defer func() { <-s.scout }()
+		}
 	}
-	return answer, failure
+	response, err := s.Transport.RoundTrip(request)
+	if err != nil {
+		s.answeredAt.Store(0)
+		return nil, err
+	}
+	s.answeredAt.Store(time.Now().Unix())
+	return response, nil
+}
+
+// exchange lets APNs process the request at most once. It keeps GetBody from Go, which would also
+// repeat a request after a PROTOCOL_ERROR, though that leaves open whether it was acted on.
+func exchange(transport http.RoundTripper, request *http.Request) (*provider.Answer, provider.Result) {
+	for range mostOffers {
+		once := *request
+		once.Body, _ = request.GetBody() // it is in memory
+		once.GetBody = nil
+		answer, failure := provider.Exchange(transport, &once)
+		if wasUnread(failure.Reason) {
+			continue
+		}
+		if failure.Verdict == provider.Lost && strings.Contains(strings.ToLower(failure.Reason), "stream") {
+			failure.Reason = "no answer: APNs broke off the request" // the stream's number would make each reason differ
+		}
+		return answer, failure
+	}
+	return nil, provider.Result{Verdict: provider.Unavailable, Reason: "APNs turned the request away unread"}
+}
+
+// wasUnread knows the two cases of RFC 9113 section 8.7. Go tells them only in words; should those change, the result is Lost.
+func wasUnread(reason string) bool {
+	return strings.Contains(reason, "graceful shutdown GOAWAY") || strings.Contains(reason, "; REFUSED_STREAM")
 }

@@ -102,7 +102,10 @@ type reply struct {
 	Name  string
 	Error struct {
 		Status, Message string
-		Details         []struct{ ErrorCode string }
+		Details         []struct {
+			ErrorCode       string
+			FieldViolations []struct{ Field string }
+		}
 	}
 }
 
@@ -113,8 +116,12 @@ func (s *Service) judge(answer *provider.Answer, target string) push.Outcome {
 		return push.Outcome{Result: provider.Result{Verdict: provider.Accepted}}
 	}
 	var code string
+	var blamesData bool
 	for _, detail := range r.Error.Details {
 		code = cmp.Or(code, detail.ErrorCode)
+		for _, violation := range detail.FieldViolations {
+			blamesData = blamesData || strings.HasPrefix(violation.Field, "message.data")
+		}
 	}
 	// FCM's longer words may quote the message, so they are kept only for the account's faults.
 	o := push.Outcome{Result: answer.ByStatus("FCM", cmp.Or(code, r.Error.Status), s.Now())}
@@ -126,6 +133,8 @@ func (s *Service) judge(answer *provider.Answer, target string) push.Outcome {
 		o.Verdict, o.Suspect = provider.Refused, "that DRUMBEAT_FCM_CREDENTIALS is of the app's own Firebase project"
 	case code == "THIRD_PARTY_AUTH_ERROR":
 		o.Verdict, o.Suspect = provider.Refused, "the APNs key or web push key in the Firebase project"
+	case blamesData && o.Verdict == provider.CampaignFault:
+		o.Reason += "; check the keys of the campaign's data"
 	case cmp.Or(code, r.Error.Status) == "INVALID_ARGUMENT", o.Verdict == provider.TooLarge:
 		o.Verdict, o.Suspect = provider.Refused, "that the tokens are FCM's, and the keys and size of the campaign's data"
 	case o.Verdict == provider.Throttled:

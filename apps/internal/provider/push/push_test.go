@@ -1,0 +1,252 @@
+package push_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/clock"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/config"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/apns"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/fcm"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/push"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
+)
+
+// rig is both services and the sandbox, on a socket.
+type rig struct {
+	*push.Provider
+
+	t     testing.TB
+	box   *sandbox.Server
+	clock *clock.Manual
+
+	mu      sync.Mutex
+	bearers map[string]bool
+	grants  int
+	onGrant http.HandlerFunc
+}
+
+func newRig(t testing.TB, latency time.Duration, overrides ...string) *rig {
+	r := &rig{Provider: &push.Provider{}, t: t, clock: clock.NewManual(time.Date(2027, 1, 5, 9, 0, 0, 0, time.UTC)), bearers: map[string]bool{}}
+	r.box = sandbox.New(sandbox.Options{Now: r.clock.Now, Latency: latency})
+	server := httptest.NewUnstartedServer(nil)
+	server.Config = r.box.HTTPServer()
+	server.Config.Handler = r
+	server.Start()
+	t.Cleanup(server.Close)
+	var environ []string
+	for _, setting := range slices.Concat(r.box.Settings(server.URL), overrides, []string{"DATABASE_URL=unused"}) {
+		environ = append(environ, "DRUMBEAT_"+setting)
+	}
+	s, err := config.Load(t.Context(), environ, nil)
+	transport := &http.Transport{MaxIdleConnsPerHost: 256}
+	if err == nil {
+		r.APNs, err = apns.New(apns.Options{URL: s.APNsURL, Key: s.APNsKey, KeyID: s.APNsKeyID, TeamID: s.APNsTeamID, Topic: s.APNsTopic, Transport: transport, Now: r.clock.Now})
+	}
+	if err == nil {
+		r.FCM, err = fcm.New(fcm.Options{URL: s.FCMURL, Credentials: s.FCMCredentials, Transport: transport, Now: r.clock.Now})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	var handler http.Handler = r.box
+	r.mu.Lock()
+	if request.ProtoMajor == 2 {
+		r.bearers[request.Header.Get("Authorization")] = true
+	} else if request.URL.Path == "/token" {
+		if r.grants++; r.onGrant != nil {
+			handler = r.onGrant
+		}
+	}
+	r.mu.Unlock()
+	handler.ServeHTTP(w, request)
+}
+
+// call takes each person as "platform/token platform/token".
+func (r *rig) call(content message.Content, people ...string) provider.Call {
+	content.Channel = message.Push
+	m, err := message.Compile(content)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	call := provider.Call{ID: "call", Message: m, Origin: provider.Origin{Campaign: "live", RunID: 1}}
+	for _, devices := range people {
+		recipient := message.Recipient{Values: make([]string, len(m.Columns))}
+		for device := range strings.FieldsSeq(devices) {
+			platform, token, _ := strings.Cut(device, "/")
+			recipient.Devices = append(recipient.Devices, message.Device{Platform: platform, Token: token})
+		}
+		call.Recipients = append(call.Recipients, recipient)
+	}
+	return call
+}
+
+func (r *rig) send(people ...string) []provider.Result {
+	return r.Send(r.t.Context(), r.call(message.Content{Text: "Hi"}, people...))
+}
+
+func (r *rig) want(results []provider.Result, verdict provider.Verdict, words string) {
+	r.t.Helper()
+	for _, got := range results {
+		if got.Verdict != verdict || !strings.Contains(got.Reason, words) || got.DeadDevices != 0 {
+			r.t.Fatalf("got %+v, want the verdict %d, %q and no dead device", got, verdict, words)
+		}
+	}
+}
+
+func many(n int, person string) []string { return slices.Repeat([]string{person}, n) }
+
+func TestAPersonHasOneResult(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 0)
+	r.box.OnNote(func(n sandbox.Note) sandbox.Answer {
+		return map[string]sandbox.Answer{"502": {Status: 502}, "503": {Status: 503}, "429": {Status: 429}, "404": {Status: 404}}[n.To]
+	})
+	for devices, want := range map[string]provider.Result{
+		"ios/dead android/a web/dead:1":                    {Verdict: provider.Accepted, DeadDevices: 0b101},
+		"ios/503 ios/503 ios/503 ios/503 ios/503 fcm/last": {Verdict: provider.Accepted},
+		"fcm/503 ios/502 fcm/dead":                         {Verdict: provider.Lost, DeadDevices: 0b100},
+		"ios/dead fcm/503":                                 {Verdict: provider.Unavailable, DeadDevices: 1},
+		"ios/429 ios/badbadbad":                            {Verdict: provider.Later},
+		"fcm/429":                                          {Verdict: provider.Throttled, Wait: time.Minute},
+		"fcm/404":                                          {Verdict: provider.AccountFault},
+		"ios/badbadbad fcm/badbadbad apns/.. apns/a/b?c apns/ fcm/ tv/": {Verdict: provider.Refused},
+		strings.Repeat("ios/dead ", message.MostDevices):                {Verdict: provider.Refused, DeadDevices: 1<<64 - 1},
+	} {
+		got := r.send(devices)[0]
+		if want.Reason = got.Reason; got != want {
+			t.Errorf("%.70s: got %+v, want %+v", devices, got, want)
+		}
+	}
+}
+
+func TestEachDeviceGoesToItsService(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 0)
+	r.want(r.send("apns/a1 ios/a2 ipados/A3 macos/a4 ios/f:1 fcm/f2 android/f3 web/f4"), provider.Accepted, "")
+	notes := r.box.Notes()
+	for _, n := range notes {
+		if len(notes) != 8 || !strings.EqualFold(n.To[:1], n.Service[:1]) || n.ID != notes[0].ID || n.ID == "" {
+			t.Errorf("of %d: %+v", len(notes), n)
+		}
+	}
+	r.want(r.send("huawei/1"), provider.Refused, "DRUMBEAT_DEVICES")
+	r.APNs, r.FCM = nil, nil
+	r.want(r.send("ios/a1"), provider.Refused, "DRUMBEAT_APNS_KEY")
+	r.want(r.send("web/a1"), provider.Refused, "DRUMBEAT_FCM_CREDENTIALS")
+}
+
+func TestWrongSettingsPauseTheRunAndStrayTokensDoNot(t *testing.T) {
+	t.Parallel()
+	for stray, setting := range map[string]string{"ios/badbadbad": "DRUMBEAT_APNS_URL", "android/badbadbad": "DRUMBEAT_FCM_CREDENTIALS"} {
+		r := newRig(t, 0)
+		good := strings.Replace(stray, "badbadbad", "a1", 1)
+		r.want(r.send(append(many(99, stray), good)...)[:99], provider.Refused, "")
+		r.want(r.send(strings.Repeat(stray+" ", 64)), provider.Refused, "")
+		r.want(r.send(many(48, stray)...), provider.Refused, "")
+		got := r.send(stray, "web/a1", stray+" web/a2")
+		r.want(got[:1], provider.CampaignFault, setting)
+		r.want(got[1:], provider.Accepted, "")
+		r.want(r.send(stray), provider.Refused, "") // after a resume
+		r.want(r.send(many(100, stray)...), provider.CampaignFault, setting)
+	}
+}
+
+func TestAWrongAccountHoldsTheLaneAndFailsTheCheck(t *testing.T) {
+	t.Parallel()
+	for _, setting := range []string{"APNS_TOPIC=com.example.other", "APNS_KEY_ID=0123456789", "APNS_TEAM_ID=0123456789"} {
+		r := newRig(t, 0, setting)
+		name, _, _ := strings.Cut(setting, "=")
+		r.want(r.send("ios/a1"), provider.AccountFault, name)
+		if err := r.CheckSending(t.Context()); err == nil || !strings.Contains(err.Error(), name) {
+			t.Errorf("with a wrong %s, the check gives %v", name, err)
+		}
+	}
+}
+
+func TestWhoIsBlamedForContent(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 0)
+	const room = 4096 - len(`{"aps":{"alert":{"body":""},"sound":"default"}}`)
+	call := r.call(message.Content{Text: strings.Repeat("<", room-3) + "{{ name }}"}, "ios/a1", "fcm/a2", "ios/a3")
+	call.Recipients[0].Values[0], call.Recipients[1].Values[0], call.Recipients[2].Values[0] = "한", "한", "한!"
+	got := r.Send(t.Context(), call)
+	r.want(got[:2], provider.Accepted, "")
+	r.want(got[2:], provider.Refused, "their values")
+	r.want(r.Send(t.Context(), r.call(message.Content{Text: strings.Repeat("a", room+1)}, "ios/a1")), provider.CampaignFault, "4097 bytes")
+	for _, key := range []string{"aps", "from", "google.c", "gcm.n", "message_type", ""} {
+		content := message.Content{Text: "Hi", Data: map[string]json.RawMessage{key: []byte(`1`)}}
+		r.want(r.Send(t.Context(), r.call(content, "fcm/a1")), provider.CampaignFault, fmt.Sprintf("%q", key))
+	}
+	if got := len(r.box.Notes()); got != 2 {
+		t.Errorf("%d pushes went, want 2", got)
+	}
+}
+
+func TestTokensAreSharedAndRenewedByTheClock(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 0)
+	for range 13 { // two hours
+		r.want(r.send(many(10, "ios/a1")...), provider.Accepted, "")
+		r.want(r.send(many(10, "fcm/a1")...), provider.Accepted, "")
+		r.clock.Advance(10 * time.Minute)
+	}
+	if len(r.bearers) != 4 || r.grants != 3 {
+		t.Errorf("%d JWTs and %d access tokens, want 4 and 3", len(r.bearers), r.grants)
+	}
+	r.box.OnNote(func(sandbox.Note) sandbox.Answer { return sandbox.Answer{Status: 401} })
+	r.want(r.send("fcm/a1"), provider.AccountFault, "DRUMBEAT_FCM_CREDENTIALS")
+	r.box.OnNote(nil)
+	if r.want(r.send("fcm/a1"), provider.Accepted, ""); r.grants != 4 {
+		t.Error("a refused access token was kept")
+	}
+}
+
+func TestNoAccessTokenIsNeverLost(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 0)
+	for status, want := range map[int]provider.Verdict{
+		0: provider.Unavailable, 200: provider.Unavailable, 502: provider.Unavailable, 429: provider.Throttled, 400: provider.AccountFault, 307: provider.AccountFault,
+	} {
+		r.onGrant = func(w http.ResponseWriter, _ *http.Request) {
+			if status == 0 {
+				panic(http.ErrAbortHandler)
+			}
+			w.WriteHeader(status)
+		}
+		r.want(r.send("fcm/a1"), want, "no access token")
+	}
+	ctx, leave := context.WithCancel(t.Context())
+	r.onGrant = func(http.ResponseWriter, *http.Request) { leave(); <-t.Context().Done() }
+	r.want(r.Send(ctx, r.call(message.Content{Text: "Hi"}, "fcm/a1")), provider.Unavailable, "no access token")
+}
+
+// BenchmarkSend makes one call at a time, to a sandbox in the same process.
+func BenchmarkSend(b *testing.B) {
+	for _, platform := range []string{"apns", "fcm"} {
+		for _, latency := range []time.Duration{0, 50 * time.Millisecond} {
+			b.Run(fmt.Sprint(platform, "/", latency), func(b *testing.B) {
+				r := newRig(b, latency)
+				people := many(r.CallLimit(), platform+"/a1")
+				for b.Loop() {
+					r.want(r.send(people...), provider.Accepted, "")
+				}
+				b.ReportMetric(float64(b.N*len(people))/b.Elapsed().Seconds(), "pushes/s")
+			})
+		}
+	}
+}
