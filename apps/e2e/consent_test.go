@@ -34,11 +34,16 @@ func (s *site) report(gateway, event string, messages ...sandbox.Message) {
 	for _, m := range messages {
 		request, err := http.NewRequestWithContext(s.T.Context(), http.MethodPost, gateway+"/webhooks/mailgun", bytes.NewReader(s.box.Webhook(m, event)))
 		s.Check(err)
-		response, err := http.DefaultClient.Do(request)
-		s.Check(err)
-		if s.Check(response.Body.Close()); response.StatusCode != http.StatusOK {
-			s.T.Fatalf("the webhook answered %s", response.Status)
-		}
+		s.wantAnswer(request, http.StatusOK)
+	}
+}
+
+func (s *site) wantAnswer(request *http.Request, status int) {
+	s.T.Helper()
+	response, err := http.DefaultClient.Do(request)
+	s.Check(err)
+	if s.Check(response.Body.Close()); response.StatusCode != status {
+		s.T.Fatalf("%s answered %s", request.URL.Path, response.Status)
 	}
 }
 

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"slices"
 	"sync/atomic"
@@ -17,7 +18,7 @@ import (
 // webhook answers 200 only once an event is stored. Mailgun posts again after any refusal but 406, so a wrong key can be mended in time.
 func (g *Gateway) webhook(name string, read provider.WebhookReader) endpoint {
 	var warnedAt atomic.Int64
-	return func(_ http.ResponseWriter, r *http.Request, body []byte) error {
+	return func(w http.ResponseWriter, r *http.Request, body []byte) error {
 		now := g.Ledger.Clock.Now()
 		all, err := read(r, body)
 		var refused refusal
@@ -35,6 +36,11 @@ func (g *Gateway) webhook(name string, read provider.WebhookReader) endpoint {
 		default:
 			for i := 0; err == nil && i < len(all); i++ {
 				err = g.hear(r.Context(), all[i])
+			}
+			if err == nil && name == "twilio" {
+				// Twilio reads the answer to an incoming message as TwiML, and this one sends no reply.
+				w.Header().Set("Content-Type", "text/xml")
+				_, _ = io.WriteString(w, "<Response/>")
 			}
 			return err
 		}

@@ -99,6 +99,9 @@ func compileOne(content Content, columns *columnList) (m *Message, err error) {
 	if err := content.checkForChannel(); err != nil {
 		return nil, err
 	}
+	if content.Channel == SMS {
+		content.Subject = ""
+	}
 	if m.Data, err = compileData(content.Data, columns); err != nil {
 		return nil, err
 	}
