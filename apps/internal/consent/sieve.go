@@ -17,6 +17,8 @@ const (
 	// A lane that looks up this many within busyWithin would otherwise spend much of its time in the indexes.
 	busyLookUps = 50_000
 	busyWithin  = 10 * time.Second
+	// Fewer are as quick to look up, and a single message must not wait for a sieve to be made.
+	fewestSieved = 100
 	// After this a sieve is made anew, which drops what has been deleted.
 	sieveLife = 10 * time.Minute
 	// Larger tables, of some five million rows, would take too long to read while the lane waits.
@@ -42,6 +44,9 @@ type sieve struct {
 
 // narrow returns the pseudonyms that may have a row. While the lane is slow, or after any error, that is all of them.
 func (s *sieve) narrow(ctx context.Context, pool *pgxpool.Pool, now time.Time, all postgres.UUIDs) postgres.UUIDs {
+	if len(all) < fewestSieved {
+		return all
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if now.Sub(s.countedSince) > busyWithin {

@@ -79,7 +79,7 @@ func (in *Instant) step(ctx context.Context, n *ledger.Notification, delivery qu
 	case audience.IsFault(err):
 		return in.Ledger.MoveNotification(ctx, n, ledger.Move{State: ledger.Failed, Reason: err.Error(), Alert: true})
 	case err != nil && ctx.Err() == nil:
-		// The lane stays open, since a service message needs no Redis and may yet go.
+		// The lane stays open, since another template may need less to be checked.
 		in.Log.Warn("the recipient cannot be checked", "notification", n.ID, "error", err)
 		return again(in.Ledger.MoveNotification(ctx, n, ledger.Move{State: ledger.Pending, Reason: err.Error(), NotBefore: now.Add(unreadableWait)}))
 	case err != nil:
