@@ -22,8 +22,10 @@ func TestWhateverFailsASingleMessageEndsWithATrueOutcomeAndAtMostOneCopy(t *test
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			site := siteOnEveryChannel(t, messages, "SETTLE=30s", "RETRY_DELAY=20s")
 			dice := rand.New(rand.NewPCG(seed, 0))
-			site.Box.OnSend(func(sandbox.Call) sandbox.Answer { return faults[dice.IntN(len(faults))] })
+			// The first gives the log a call to be tested with.
 			site.Notify("1", 1, "email")
+			site.Send()
+			site.Box.OnSend(func(sandbox.Call) sandbox.Answer { return faults[dice.IntN(len(faults))] })
 			for asked := 1; asked < messages; {
 				q := site.Queues.Instant["email"]
 				switch dice.IntN(8) {
