@@ -58,7 +58,7 @@ locals {
   alarm_defaults = { namespace = "Drumbeat", statistic = "Maximum", threshold = 0, period = 60, periods = 1, breaches = 1, missing = "notBreaching" }
   threshold_alarms = merge(
     {
-      for name in keys(local.queues) : "${name}-dlq-depth" => merge(local.alarm_defaults, {
+      for name in keys(local.dead_queues) : "${name}-dlq-depth" => merge(local.alarm_defaults, {
         description = "A dead letter is waiting for the notifier. Look in Slack, then run: drumbeat status"
         namespace   = "AWS/SQS"
         metric      = "ApproximateNumberOfMessagesVisible"
@@ -72,14 +72,14 @@ locals {
         dimensions  = { FunctionName = aws_lambda_function.this[name].function_name }
         statistic   = "Sum"
         period      = 900
-        # A retry or two is routine, but a dead letter that cannot be stored is not.
-        threshold = function.takes_dead ? 0 : 2
+        # A retry or two is routine, but a dead letter that cannot be stored is not. One single message may be handed back three times.
+        threshold = function.takes_dead ? 0 : function.lane == "instant" ? 30 : 2
       }) if function.takes_dead || length(function.consumes) > 0
     },
     # Neither a 5xx that the gateway answers nor a throttle counts in its error rate.
     {
       for name, function in aws_lambda_function.gateway : "${name}-5xx" => merge(local.alarm_defaults, {
-        description = "Unsubscribes or Mailgun's events are not being stored. Read the log group ${aws_cloudwatch_log_group.this[name].name}."
+        description = "Unsubscribes, providers' events or single messages are not being stored. Read the log group ${aws_cloudwatch_log_group.this[name].name}."
         namespace   = "AWS/Lambda"
         metric      = "Url5xxCount"
         dimensions  = { FunctionName = function.function_name }
@@ -89,7 +89,7 @@ locals {
     },
     {
       for name, function in aws_lambda_function.gateway : "${name}-throttles" => merge(local.alarm_defaults, {
-        description = "Lambda is turning away unsubscribes or Mailgun's events. Raise gateway_concurrency, or the account's quota."
+        description = "Lambda is turning away unsubscribes, providers' events or single messages. Raise gateway_concurrency, or the account's quota."
         namespace   = "AWS/Lambda"
         metric      = "Throttles"
         dimensions  = { FunctionName = function.function_name }
@@ -106,6 +106,17 @@ locals {
         threshold   = 1800
         periods     = 5
         breaches    = 4
+        missing     = "ignore"
+      })
+    },
+    {
+      for name in var.create_api ? ["instant"] : [] : "${name}-no-progress" => merge(local.alarm_defaults, {
+        description = "A single message has waited for over 2 minutes. Look in Slack, then read the log group ${aws_cloudwatch_log_group.this["sender-instant"].name}."
+        metric      = "Stalled"
+        dimensions  = merge(local.scheduler_dimensions, { Lane = name })
+        threshold   = 120
+        periods     = 3
+        breaches    = 2
         missing     = "ignore"
       })
     },

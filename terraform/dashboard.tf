@@ -3,18 +3,19 @@ data "aws_region" "current" {}
 locals {
   worker_names   = [for function in aws_lambda_function.this : function.function_name]
   queue_names    = [for queue in concat(values(aws_sqs_queue.work), values(aws_sqs_queue.dead)) : queue.name]
+  graphed_lanes  = concat(local.lanes_on, var.create_api ? ["instant"] : [])
   scheduler_name = local.scheduler_dimensions.FunctionName
 
   worker_graphs = [
     {
       title   = "People pending"
       stat    = "Maximum"
-      metrics = [for lane in keys(var.lanes) : ["Drumbeat", "Backlog", "FunctionName", local.scheduler_name, "Lane", lane]]
+      metrics = [for lane in local.graphed_lanes : ["Drumbeat", "Backlog", "FunctionName", local.scheduler_name, "Lane", lane]]
     },
     {
       title   = "Seconds without progress"
       stat    = "Maximum"
-      metrics = [for lane in keys(var.lanes) : ["Drumbeat", "Stalled", "FunctionName", local.scheduler_name, "Lane", lane]]
+      metrics = [for lane in local.graphed_lanes : ["Drumbeat", "Stalled", "FunctionName", local.scheduler_name, "Lane", lane]]
     },
     {
       title   = "Open dead letters and failing deliveries"

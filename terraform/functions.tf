@@ -3,15 +3,22 @@ locals {
   sender_turn_seconds    = 90
   sender_wrap_up_seconds = 5
   cold_start_seconds     = 15
+  # For a single message's queries, and the notices that it leaves.
+  instant_chores_seconds = 10
   # A request gives up after 10 s, and then needs time to say so.
   gateway_request_seconds = 15
 
   # Every worker delivers its own notices, so all need Slack. None starts with a cap and no Redis.
   common_secrets = concat(["database_url", "slack_webhook_url"], var.frequency_cap == "off" ? [] : ["redis_url"])
   event_secrets  = ["events_url", "events_secret"]
+  sender_secrets = concat(local.common_secrets, local.event_secrets, ["audience_url", "redis_url", "secret"])
+
+  instant_queues = [for name in local.instant_lanes : "instant-${name}"]
 
   # A function's settings, permissions, triggers and alarms all follow from its entry here.
   function_defaults = {
+    lane             = null
+    sends_on         = []
     consumes         = []
     feeds            = []
     ticks            = false
@@ -30,8 +37,8 @@ locals {
         # Settling one lost answer takes up to two look-ups.
         timeout       = 60 + 2 * var.send_timeout_seconds
         ticks         = true
-        feeds         = concat(["extract"], keys(var.lanes))
-        secrets       = concat(local.common_secrets, local.event_secrets, ["mailgun_api_key"])
+        feeds         = concat(["extract"], local.lanes_on, local.instant_queues)
+        secrets       = concat(local.common_secrets, local.event_secrets, var.email_provider == "mailgun" ? ["mailgun_api_key"] : [])
         knows_results = true
       })
       extractor = merge(local.function_defaults, {
@@ -41,7 +48,7 @@ locals {
         disk_mb          = 4096
         timeout          = var.snapshot_timeout_seconds + 60
         consumes         = ["extract"]
-        feeds            = keys(var.lanes)
+        feeds            = local.lanes_on
         secrets          = concat(local.common_secrets, ["audience_url"])
         publishes_events = false
       })
@@ -63,9 +70,25 @@ locals {
         program     = "sender"
         memory_mb   = 512
         timeout     = local.cold_start_seconds + local.sender_turn_seconds + var.send_timeout_seconds + local.sender_wrap_up_seconds
+        lane        = name
+        sends_on    = [name]
         consumes    = [name]
-        secrets     = concat(local.common_secrets, local.event_secrets, ["mailgun_api_key", "audience_url", "redis_url", "secret"])
+        secrets     = local.sender_secrets
         concurrency = lane.concurrency
+      })
+    },
+    {
+      for name in var.create_api ? ["instant"] : [] : "sender-${name}" => merge(local.function_defaults, {
+        program   = "sender"
+        memory_mb = 512
+        # A look-up in the provider's log, and then a call.
+        timeout  = local.cold_start_seconds + local.instant_chores_seconds + 2 * var.send_timeout_seconds + local.sender_wrap_up_seconds
+        lane     = name
+        sends_on = local.instant_lanes
+        consumes = local.instant_queues
+        secrets  = local.sender_secrets
+        # With any less, Lambda would throttle its own pollers, and that uses up receipts.
+        concurrency = length(local.instant_queues) * var.instant_concurrency
       })
     },
   )
@@ -74,7 +97,8 @@ locals {
       program          = "gateway"
       memory_mb        = 256
       timeout          = local.cold_start_seconds + local.gateway_request_seconds
-      secrets          = ["database_url", "mailgun_webhook_key", "secret"]
+      feeds            = local.instant_queues
+      secrets          = concat(["database_url", "mailgun_webhook_key", "twilio_auth_token", "secret"], var.create_api ? ["audience_url"] : [])
       publishes_events = false
       concurrency      = var.gateway_concurrency
     })

@@ -23,7 +23,7 @@ resource "aws_lambda_function" "gateway" {
   reserved_concurrent_executions = var.reserve_concurrency ? each.value.concurrency : -1
 
   environment {
-    variables = merge(var.extra_environment, { DRUMBEAT_DEPLOYMENT = var.deployment }, local.function_secrets[each.key])
+    variables = merge(var.extra_environment, local.gateway_settings, local.own_settings[each.key])
   }
 
   dynamic "vpc_config" {

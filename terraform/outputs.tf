@@ -14,7 +14,7 @@ output "results_bucket" {
 }
 
 output "function_names" {
-  description = "The Lambdas' names, by scheduler, extractor, notifier, sender-LANE and any gateway."
+  description = "The Lambdas' names, by scheduler, extractor, notifier, sender-LANE, and any sender-instant and gateway."
   value       = { for name, function in local.lambdas : name => function.function_name }
 }
 
@@ -25,7 +25,10 @@ output "role_arns" {
 
 output "environment" {
   description = "The settings for the drumbeat command to act on this installation. Secrets appear as their ARNs."
-  value       = merge(local.environments["notifier"], local.environments["sender-email"], lookup(local.function_secrets, "gateway", {}))
+  value = merge(
+    local.environments["notifier"], local.gateway_settings, lookup(local.own_settings, "gateway", {}),
+    merge([for name in local.lanes_on : local.own_settings["sender-${name}"]]...),
+  )
 }
 
 output "gateway_url" {
@@ -41,4 +44,19 @@ output "public_url" {
 output "mailgun_webhook_url" {
   description = "Where Mailgun must post its events. Null without a gateway."
   value       = var.create_gateway ? "${local.gateway_url}/webhooks/mailgun" : null
+}
+
+output "ses_webhook_url" {
+  description = "What to subscribe to the SNS topic of SES's events. Null without a gateway."
+  value       = var.create_gateway ? "${local.gateway_url}/webhooks/ses" : null
+}
+
+output "twilio_webhook_url" {
+  description = "Where Twilio must post incoming messages. It signs the address, so this one follows public_url. Null without a gateway."
+  value       = var.create_gateway ? "${local.public_url}/webhooks/twilio" : null
+}
+
+output "api_url" {
+  description = "Where to post a single message. Null without create_api."
+  value       = var.create_api ? "${local.public_url}/v1/notifications" : null
 }

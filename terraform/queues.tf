@@ -1,12 +1,21 @@
 locals {
+  # `at_once` is the most invocations that a queue's mapping makes.
   queues = merge(
-    { extract = { fifo = false, consumer = "extractor" } },
-    { for name in keys(var.lanes) : name => { fifo = true, consumer = "sender-${name}" } },
+    # Spares the database more than four snapshots at once.
+    { extract = { fifo = false, grouped_singly = false, consumer = "extractor", dead = "extract", at_once = 4 } },
+    # A lane is limited by its message groups.
+    { for name in keys(var.lanes) : name => { fifo = true, grouped_singly = false, consumer = "sender-${name}", dead = name, at_once = null } },
+    # A queue for each channel, so that a provider which hangs cannot use up another's places.
+    {
+      for name in local.instant_queues :
+      name => { fifo = true, grouped_singly = true, consumer = "sender-instant", dead = "instant", at_once = var.instant_concurrency }
+    },
   )
+  dead_queues = { for name, sources in { for queue in local.queues : queue.dead => queue... } : name => { fifo = sources[0].fifo } }
 
   # A crash blocks its lane for the whole visibility, so this is far below the six
-  # time-outs that AWS advises. That advice allows for throttling, and a lane has
-  # no more message groups than its sender has concurrency.
+  # time-outs that AWS advises. That advice allows for throttling, and no queue
+  # can start more invocations than its sender has concurrency.
   visibility_margin_seconds = 60
 }
 
@@ -19,15 +28,19 @@ resource "aws_sqs_queue" "work" {
   visibility_timeout_seconds = local.functions[each.value.consumer].timeout + local.visibility_margin_seconds
   tags                       = var.tags
 
+  # Together these are SQS's high throughput, which counts its limit for each message group.
+  deduplication_scope   = each.value.grouped_singly ? "messageGroup" : null
+  fifo_throughput_limit = each.value.grouped_singly ? "perMessageGroupId" : null
+
   redrive_policy = jsonencode({
-    deadLetterTargetArn = aws_sqs_queue.dead[each.key].arn
-    # Spare receipts let the ledger, not the queue, count the attempts.
+    deadLetterTargetArn = aws_sqs_queue.dead[each.value.dead].arn
+    # Spare receipts let the ledger, not the queue, count the attempts. A single message uses up to 4.
     maxReceiveCount = max(var.max_attempts + 2, 5)
   })
 }
 
 resource "aws_sqs_queue" "dead" {
-  for_each = local.queues
+  for_each = local.dead_queues
 
   name                       = "${var.name}-${each.key}-dlq${each.value.fifo ? ".fifo" : ""}"
   fifo_queue                 = each.value.fifo

@@ -6,6 +6,11 @@ locals {
     "ec2:DescribeSubnets", "ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses",
   ]
 
+  # SES checks the sender's identity, any stored template, and any configuration set, an identity's default included.
+  home       = regex("^arn:(?P<partition>[^:]+):sns:(?P<region>[^:]+):(?P<account>\\d+):", aws_sns_topic.events.arn)
+  ses_prefix = "arn:${local.home.partition}:ses:${lookup(var.provider_settings, "ses_region", local.home.region)}:${local.home.account}"
+  ses_arns   = var.email_provider == "ses" ? formatlist("${local.ses_prefix}:%s/*", ["identity", "template", "configuration-set"]) : []
+
   # A statement with no resource is left out.
   statements = {
     for name, function in local.functions : name => [
@@ -39,6 +44,12 @@ locals {
         Sid      = "FeedQueues"
         Action   = ["sqs:SendMessage"]
         Resource = [for queue in function.feeds : aws_sqs_queue.work[queue].arn]
+      },
+      {
+        Sid = "SendThroughSES"
+        # One operation, by its names in both versions of SES's API.
+        Action   = ["ses:SendBulkEmail", "ses:SendBulkTemplatedEmail"]
+        Resource = contains(function.sends_on, "email") ? local.ses_arns : []
       },
       {
         Sid      = "PublishEvents"

@@ -6,8 +6,9 @@ locals {
     {
       DRUMBEAT_DEPLOYMENT       = var.deployment
       DRUMBEAT_ALLOW_RECIPIENTS = join(",", var.allow_recipients)
-      DRUMBEAT_MAILGUN_DOMAIN   = var.mailgun_domain
-      DRUMBEAT_MAILGUN_URL      = var.mailgun_url
+      DRUMBEAT_EMAIL_PROVIDER   = var.email_provider
+      DRUMBEAT_MAILGUN_DOMAIN   = var.email_provider == "mailgun" ? var.mailgun_domain : ""
+      DRUMBEAT_MAILGUN_URL      = var.email_provider == "mailgun" ? var.mailgun_url : ""
       DRUMBEAT_RETRY_DELAY      = "${var.retry_delay_seconds}s"
       DRUMBEAT_MAX_ATTEMPTS     = tostring(var.max_attempts)
       DRUMBEAT_SEND_TIMEOUT     = "${var.send_timeout_seconds}s"
@@ -22,29 +23,52 @@ locals {
 
   pace_form = "[1-9]\\d{0,8}/([1-9]\\d*)?(ms|s|m|h|d)"
 
+  required_secrets = concat(["database_url"], lookup(local.required_keys, var.email_provider, []))
   secret_names = [
-    "database_url", "mailgun_api_key", "mailgun_webhook_key", "secret", "slack_webhook_url", "audience_url", "redis_url", "events_url", "events_secret",
+    "database_url", "secret", "slack_webhook_url", "audience_url", "redis_url", "events_url", "events_secret",
+    "mailgun_api_key", "mailgun_webhook_key", "smtp_url", "apns_key", "fcm_credentials", "twilio_auth_token", "webhook_url", "webhook_secret",
   ]
 
   managed_settings = concat(
-    keys(local.shared_settings),
-    [for key in local.secret_names : "DRUMBEAT_${upper(key)}"],
-    [for queue in keys(local.queues) : "DRUMBEAT_${upper(queue)}_QUEUE_URL"],
-    ["DRUMBEAT_EVENTS_TOPIC_ARN", "DRUMBEAT_RESULTS_BUCKET", "DRUMBEAT_PUBLIC_URL"],
+    # extra_environment may repeat this one, which it could set before the module did.
+    [for name in keys(local.shared_settings) : name if name != "DRUMBEAT_EMAIL_PROVIDER"],
+    [for key in concat(local.secret_names, keys(local.provider_setting_forms)) : "DRUMBEAT_${upper(key)}"],
+    [for queue in concat(["extract"], local.channels, formatlist("instant_%s", local.channels)) : "DRUMBEAT_${upper(queue)}_QUEUE_URL"],
+    ["DRUMBEAT_EVENTS_TOPIC_ARN", "DRUMBEAT_RESULTS_BUCKET", "DRUMBEAT_PUBLIC_URL", "DRUMBEAT_LANE"],
   )
 
+  provider_keys = { for name, function in local.functions : name => flatten([for lane in function.sends_on : local.sending_keys[lane]]) }
   function_secrets = {
     for name, function in local.functions : name => {
-      for key in distinct(function.secrets) : "DRUMBEAT_${upper(key)}" => var.secret_arns[key] if contains(keys(var.secret_arns), key)
+      for key, arn in var.secret_arns : "DRUMBEAT_${upper(key)}" => arn if contains(concat(function.secrets, local.provider_keys[name]), key)
     }
+  }
+
+  # A lane is on for a function exactly when it has that queue's URL.
+  own_settings = {
+    for name, function in local.functions : name => merge(
+      local.function_secrets[name],
+      { for key, value in var.provider_settings : "DRUMBEAT_${upper(key)}" => value if contains(local.provider_keys[name], key) },
+      { for queue in concat(function.consumes, function.feeds) : "DRUMBEAT_${upper(replace(queue, "-", "_"))}_QUEUE_URL" => aws_sqs_queue.work[queue].url },
+    )
+  }
+
+  # The gateway cannot be told its own Function URL, and reads that from a request's Host.
+  gateway_settings = {
+    for name, value in {
+      DRUMBEAT_DEPLOYMENT     = var.deployment
+      DRUMBEAT_EMAIL_PROVIDER = var.email_provider
+      DRUMBEAT_SES_TOPIC_ARN  = lookup(var.provider_settings, "ses_topic_arn", "")
+      DRUMBEAT_PUBLIC_URL     = var.public_url == null ? "" : trimsuffix(var.public_url, "/")
+    } : name => value if value != ""
   }
 
   environments = {
     for name, function in local.workers : name => merge(
       var.extra_environment,
       { for key, value in local.shared_settings : key => value if value != "" },
-      local.function_secrets[name],
-      { for queue in concat(function.consumes, function.feeds) : "DRUMBEAT_${upper(queue)}_QUEUE_URL" => aws_sqs_queue.work[queue].url },
+      local.own_settings[name],
+      function.lane == null ? {} : { DRUMBEAT_LANE = function.lane },
       function.publishes_events ? { DRUMBEAT_EVENTS_TOPIC_ARN = aws_sns_topic.events.arn } : {},
       function.knows_results ? { DRUMBEAT_RESULTS_BUCKET = aws_s3_bucket.results.bucket } : {},
       var.create_gateway ? { DRUMBEAT_PUBLIC_URL = local.public_url } : {},

@@ -52,18 +52,17 @@ resource "aws_lambda_event_source_mapping" "work" {
   function_response_types = ["ReportBatchItemFailures"]
   tags                    = var.tags
 
-  # Spares the database more than four snapshots at once. A lane is limited by its message groups.
   dynamic "scaling_config" {
-    for_each = each.value.fifo ? [] : [true]
+    for_each = each.value.at_once[*]
 
     content {
-      maximum_concurrency = 4
+      maximum_concurrency = scaling_config.value
     }
   }
 }
 
 resource "aws_lambda_event_source_mapping" "dead" {
-  for_each = local.queues
+  for_each = local.dead_queues
 
   event_source_arn        = aws_sqs_queue.dead[each.key].arn
   function_name           = aws_lambda_function.this["notifier"].arn

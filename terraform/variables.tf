@@ -1,4 +1,4 @@
-# Where Drumbeat runs and what it talks to. See also variables_sending.tf and variables_gateway.tf.
+# Where Drumbeat runs and what it talks to. See also the other variables_*.tf.
 
 variable "name" {
   description = "Starts the name of every resource. Two installations in one account need two names."
@@ -47,7 +47,7 @@ variable "subnet_ids" {
 }
 
 variable "security_group_ids" {
-  description = "The functions' security groups. They must let out HTTPS, PostgreSQL and any Redis, and need let nothing in."
+  description = "The functions' security groups. They must let out HTTPS, PostgreSQL and any Redis or SMTP, and need let nothing in."
   type        = list(string)
   nullable    = false
 
@@ -64,13 +64,13 @@ variable "security_group_ids" {
 
 # A map, because Terraform drops an object's misspelt attribute without a word.
 variable "secret_arns" {
-  description = "Secrets Manager ARNs, each holding as plain text the setting of that name: database_url is DRUMBEAT_DATABASE_URL. It and mailgun_api_key are required; mailgun_webhook_key, secret, slack_webhook_url, audience_url, redis_url, events_url and events_secret are optional."
+  description = "Secrets Manager ARNs, each holding as plain text the setting of that name: database_url is DRUMBEAT_DATABASE_URL. It is required, with mailgun_api_key or smtp_url for that email provider. The others are mailgun_webhook_key, apns_key, fcm_credentials, twilio_auth_token, webhook_url, webhook_secret, secret, slack_webhook_url, audience_url, redis_url, events_url and events_secret."
   type        = map(string)
   nullable    = false
 
   validation {
-    condition     = length(setsubtract(["database_url", "mailgun_api_key"], keys(var.secret_arns))) == 0
-    error_message = "Give at least database_url and mailgun_api_key."
+    condition     = length(setsubtract(local.required_secrets, keys(var.secret_arns))) == 0
+    error_message = "Give at least ${join(" and ", local.required_secrets)}."
   }
 
   validation {
@@ -95,29 +95,6 @@ variable "secret_kms_key_arns" {
   validation {
     condition     = alltrue([for arn in var.secret_kms_key_arns : can(regex("^arn:[a-z-]+:kms:[a-z0-9-]+:\\d{12}:key/[\\w-]+$", arn))])
     error_message = "Give the ARNs of keys, not of aliases."
-  }
-}
-
-variable "mailgun_domain" {
-  description = "DRUMBEAT_MAILGUN_DOMAIN: your sending domain."
-  type        = string
-  nullable    = false
-
-  validation {
-    condition     = can(regex("^[A-Za-z0-9-]+(\\.[A-Za-z0-9-]+)+$", var.mailgun_domain))
-    error_message = "Give a domain, such as mg.example.com."
-  }
-}
-
-variable "mailgun_url" {
-  description = "DRUMBEAT_MAILGUN_URL: https://api.eu.mailgun.net for a domain in the EU."
-  type        = string
-  default     = "https://api.mailgun.net"
-  nullable    = false
-
-  validation {
-    condition     = can(regex("^https?://[^/@\\s]+/?$", var.mailgun_url))
-    error_message = "Give a URL with no path and no password, such as https://api.eu.mailgun.net."
   }
 }
 

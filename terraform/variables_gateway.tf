@@ -1,5 +1,5 @@
 variable "create_gateway" {
-  description = "Make the public endpoint for unsubscribe links and Mailgun's webhooks, and put the links in mail. Needs version 6.28 of the AWS provider. Turning it off again breaks every link already sent."
+  description = "Make the public endpoint for unsubscribe links and the providers' webhooks, and put the links in mail. Needs version 6.28 of the AWS provider. Turning it off again breaks every link already sent."
   type        = bool
   default     = false
   nullable    = false
@@ -30,5 +30,34 @@ variable "gateway_concurrency" {
   validation {
     condition     = var.gateway_concurrency >= 1 && var.gateway_concurrency % 1 == 0
     error_message = "Give a whole number, 1 or more."
+  }
+}
+
+variable "create_api" {
+  description = "Make the instant lane, so that the gateway takes POST /v1/notifications on every channel that is on."
+  type        = bool
+  default     = false
+  nullable    = false
+
+  validation {
+    condition     = !var.create_api || var.create_gateway
+    error_message = "Set create_gateway = true as well: the gateway serves the API."
+  }
+
+  validation {
+    condition     = !var.create_api || !contains(keys(var.lanes), "instant")
+    error_message = "Take the entry named instant out of lanes. The API makes that lane itself."
+  }
+}
+
+variable "instant_concurrency" {
+  description = "How many single messages each channel may send at once. Each holds one database connection."
+  type        = number
+  default     = 10
+  nullable    = false
+
+  validation {
+    condition     = contains(range(2, 1001), var.instant_concurrency)
+    error_message = "Lambda takes a whole number from 2 to 1000."
   }
 }

@@ -1,5 +1,5 @@
 variable "lanes" {
-  description = "Each channel's pace and concurrency. An entry makes a FIFO queue, its dead-letter queue, a sender and their alarms. Drumbeat sends on email alone."
+  description = "The pace and concurrency of email, and of any of push, sms and webhook. An entry makes a FIFO queue, its dead-letter queue, a sender and their alarms."
   type = map(object({
     # Required, so that a misspelt slow pace cannot become the fast default.
     pace        = string
@@ -60,7 +60,7 @@ variable "frequency_cap" {
 }
 
 variable "reserve_concurrency" {
-  description = "Reserve each sender its lane's concurrency, and the gateway gateway_concurrency. Set it to false in a new account, whose quota allows no reservation; the queue's message groups keep a sender's limit, but only the quota bounds the gateway."
+  description = "Reserve each sender its lane's concurrency, and the gateway gateway_concurrency. Set it to false in a new account, whose quota allows no reservation; the queues and their mappings keep a sender's limit, but only the quota bounds the gateway."
   type        = bool
   default     = true
   nullable    = false
@@ -115,14 +115,14 @@ variable "snapshot_timeout_seconds" {
 }
 
 variable "allow_recipients" {
-  description = "DRUMBEAT_ALLOW_RECIPIENTS: for staging, the only addresses and @domains that get mail. Empty means anyone."
+  description = "DRUMBEAT_ALLOW_RECIPIENTS: for staging, the only addresses, @domains, +numbers and user:IDs that get anything. Empty means anyone."
   type        = list(string)
   default     = []
   nullable    = false
 
   validation {
-    condition     = alltrue([for entry in var.allow_recipients : can(regex("^[^@,\\s]*@[^@,\\s]+$", entry))])
-    error_message = "Give each entry as qa@example.org or @example.com."
+    condition     = alltrue([for entry in var.allow_recipients : can(regex("^([^@,\\s]*@[^@,\\s]+|\\+\\d{7,15}|user:[^,;\\s]+)$", entry))])
+    error_message = "Give each entry as qa@example.org, @example.com, +821012345678 or user:42."
   }
 }
 
@@ -135,5 +135,10 @@ variable "extra_environment" {
   validation {
     condition     = length(setintersection(keys(var.extra_environment), local.managed_settings)) == 0
     error_message = "These come from the module's own variables and resources: ${join(", ", setintersection(keys(var.extra_environment), local.managed_settings))}."
+  }
+
+  validation {
+    condition     = lookup(var.extra_environment, "DRUMBEAT_EMAIL_PROVIDER", var.email_provider) == var.email_provider
+    error_message = "Choose the email provider with the variable email_provider."
   }
 }

@@ -35,7 +35,7 @@ run "gateway" {
 
   assert {
     condition = keys(aws_lambda_function.gateway["gateway"].environment[0].variables) == tolist([
-      "DRUMBEAT_DATABASE_URL", "DRUMBEAT_DEPLOYMENT", "DRUMBEAT_MAILGUN_WEBHOOK_KEY", "DRUMBEAT_SECRET",
+      "DRUMBEAT_DATABASE_URL", "DRUMBEAT_DEPLOYMENT", "DRUMBEAT_EMAIL_PROVIDER", "DRUMBEAT_MAILGUN_WEBHOOK_KEY", "DRUMBEAT_SECRET",
     ])
     error_message = "The gateway must be told only what it needs."
   }
@@ -96,6 +96,12 @@ run "a_domain_of_your_own_and_no_reservation" {
   assert {
     condition     = output.mailgun_webhook_url == "https://abc.lambda-url.us-east-1.on.aws/webhooks/mailgun"
     error_message = "Mailgun must still post straight to the Function URL."
+  }
+
+  assert {
+    condition = (output.twilio_webhook_url == "https://mail.example.com/webhooks/twilio" &&
+    aws_lambda_function.gateway["gateway"].environment[0].variables.DRUMBEAT_PUBLIC_URL == "https://mail.example.com")
+    error_message = "The gateway must know the address that Twilio signs."
   }
 
   assert {

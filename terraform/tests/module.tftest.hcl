@@ -228,27 +228,19 @@ run "a_cap_brings_redis_to_every_worker" {
   }
 }
 
-run "a_lane_is_one_entry" {
+run "spare_lanes_and_settings_of_old_are_still_taken" {
   variables {
-    lanes = { email = { pace = "1000/5s", concurrency = 4 }, push = { pace = "off" } }
+    lanes             = { email = { pace = "1000/5s" }, push = { pace = "off" }, bulk = { pace = "off" } }
+    extra_environment = { DRUMBEAT_EMAIL_PROVIDER = "mailgun" }
   }
 
-  assert {
-    condition     = [for lane in ["email", "push"] : aws_lambda_function.this["sender-${lane}"].reserved_concurrent_executions] == [4, 1]
-    error_message = "A sender's reservation must be its lane's concurrency."
-  }
+  expect_failures = [check.every_lane_has_a_provider]
 
   assert {
-    condition = [for name in ["CONCURRENCY", "PUSH_PACE", "PUSH_QUEUE_URL"] :
-      aws_lambda_function.this["scheduler"].environment[0].variables["DRUMBEAT_${name}"]
-    ] == ["4", "off", aws_sqs_queue.work["push"].url]
-    error_message = "The scheduler must know every lane."
-  }
-
-  assert {
-    condition = (length([for alarm in local.alarms : alarm if strcontains(alarm.alarm_name, "push")]) == 4 &&
-    strcontains(aws_iam_role_policy.this["notifier"].policy, aws_lambda_event_source_mapping.dead["push"].event_source_arn))
-    error_message = "A lane must bring its alarms, and its dead letters must reach the notifier."
+    condition = keys(aws_sqs_queue.work) == ["bulk", "email", "extract", "push"] && !anytrue([
+      for name in ["scheduler", "extractor"] : can(regex("(PUSH|BULK)_QUEUE_URL", jsonencode(aws_lambda_function.this[name].environment)))
+    ])
+    error_message = "A lane with no provider must keep its queue, and stay off."
   }
 }
 

@@ -20,7 +20,6 @@ run "bad_values_are_refused" {
 
   variables {
     name                     = "Drumbeat"
-    secret_arns              = { database_url = "postgres://user:password@host/app", mailgun_api_key = "key" }
     security_group_ids       = []
     lanes                    = { email = { pace = "fast" } }
     max_attempts             = 0
@@ -30,11 +29,13 @@ run "bad_values_are_refused" {
     create_gateway           = true
     public_url               = "http://mail.example.com"
     gateway_concurrency      = 0
+    instant_concurrency      = 1
+    email_provider           = "sendgrid"
   }
 
   expect_failures = [
-    var.name, var.secret_arns, var.security_group_ids, var.lanes, var.max_attempts, var.snapshot_timeout_seconds, var.allow_recipients,
-    var.domain_pace, var.public_url, var.gateway_concurrency,
+    var.name, var.security_group_ids, var.lanes, var.max_attempts, var.snapshot_timeout_seconds, var.allow_recipients,
+    var.domain_pace, var.public_url, var.gateway_concurrency, var.instant_concurrency, var.email_provider,
   ]
 }
 
@@ -42,11 +43,58 @@ run "a_setting_is_refused_without_what_it_needs" {
   command = plan
 
   variables {
-    frequency_cap = "3/24h"
-    public_url    = "https://mail.example.com"
+    frequency_cap     = "3/24h"
+    public_url        = "https://mail.example.com"
+    create_api        = true
+    mailgun_domain    = null
+    provider_settings = { apns_topic = "com.example.app" }
   }
 
-  expect_failures = [var.frequency_cap, var.public_url]
+  expect_failures = [var.frequency_cap, var.public_url, var.create_api, var.mailgun_domain, var.provider_settings]
+}
+
+run "a_secrets_value_is_refused" {
+  command = plan
+
+  variables {
+    secret_arns = { database_url = "postgres://user:password@host/app", mailgun_api_key = "key" }
+  }
+
+  expect_failures = [var.secret_arns]
+}
+
+run "smtp_needs_its_url" {
+  command = plan
+
+  variables {
+    email_provider = "smtp"
+  }
+
+  expect_failures = [var.secret_arns]
+}
+
+run "a_secret_cannot_come_in_as_a_providers_setting" {
+  command = plan
+
+  variables {
+    provider_settings = { twilio_auth_token = "token" }
+    extra_environment = { DRUMBEAT_EMAIL_PROVIDER = "ses" }
+  }
+
+  expect_failures = [var.provider_settings, var.extra_environment]
+}
+
+run "a_providers_setting_has_its_form_and_instant_is_no_entry" {
+  command = plan
+
+  variables {
+    provider_settings = { twilio_account_sid = "SK123" }
+    create_gateway    = true
+    create_api        = true
+    lanes             = { email = { pace = "off" }, instant = { pace = "off" } }
+  }
+
+  expect_failures = [var.provider_settings, var.create_api]
 }
 
 run "a_secret_cannot_come_in_as_a_setting" {

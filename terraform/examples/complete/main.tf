@@ -32,6 +32,7 @@ module "drumbeat" {
   alarm_emails        = [var.alarm_email]
   reserve_concurrency = var.reserve_concurrency
   create_gateway      = var.create_gateway
+  create_api          = var.create_api
   public_url          = var.public_url
 
   secret_arns = merge({ for key, secret in data.aws_secretsmanager_secret.this : key => secret.arn }, {

@@ -17,3 +17,8 @@ output "mailgun_webhook_url" {
   description = "Where Mailgun must post its events."
   value       = module.drumbeat.mailgun_webhook_url
 }
+
+output "api_url" {
+  description = "Where to post a single message."
+  value       = module.drumbeat.api_url
+}

@@ -36,6 +36,12 @@ variable "create_gateway" {
   default     = false
 }
 
+variable "create_api" {
+  description = "Take single messages at the gateway, and make their lane."
+  type        = bool
+  default     = false
+}
+
 variable "public_url" {
   description = "An address of your own that leads to the gateway, for the links to name."
   type        = string

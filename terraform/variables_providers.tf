@@ -1,0 +1,83 @@
+# Who delivers the messages. Their secrets are in secret_arns.
+
+variable "email_provider" {
+  description = "DRUMBEAT_EMAIL_PROVIDER: mailgun, ses or smtp."
+  type        = string
+  default     = "mailgun"
+  nullable    = false
+
+  validation {
+    condition     = contains(["mailgun", "ses", "smtp"], var.email_provider)
+    error_message = "Give mailgun, ses or smtp."
+  }
+}
+
+variable "mailgun_domain" {
+  description = "DRUMBEAT_MAILGUN_DOMAIN: your sending domain. Required when Mailgun is the email provider."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.mailgun_domain == null ? var.email_provider != "mailgun" : can(regex("^[A-Za-z0-9-]+(\\.[A-Za-z0-9-]+)+$", var.mailgun_domain))
+    error_message = "Give a domain, such as mg.example.com, or another email_provider."
+  }
+}
+
+variable "mailgun_url" {
+  description = "DRUMBEAT_MAILGUN_URL: https://api.eu.mailgun.net for a domain in the EU."
+  type        = string
+  default     = "https://api.mailgun.net"
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^${local.base_url_form}$", var.mailgun_url))
+    error_message = "Give a URL with no path and no password, such as https://api.eu.mailgun.net."
+  }
+}
+
+# A map, for the same reason as secret_arns.
+variable "provider_settings" {
+  description = "The providers' settings that are not secret: twilio_from is DRUMBEAT_TWILIO_FROM. The keys are ses_region, ses_configuration_set, ses_topic_arn, ses_url, apns_key_id, apns_team_id, apns_topic, apns_url, fcm_url, twilio_account_sid, twilio_from and twilio_url."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+
+  validation {
+    condition     = length(setsubtract(keys(var.provider_settings), keys(local.provider_setting_forms))) == 0
+    error_message = "The only keys are ${join(", ", keys(local.provider_setting_forms))}. A secret goes in secret_arns."
+  }
+
+  # One bad value would keep the instant function from starting, on every channel.
+  validation {
+    condition = alltrue([for key, form in local.provider_setting_forms :
+      can(regex("^(${form.pattern})$", lookup(var.provider_settings, key, form.example)))
+    ])
+    error_message = join(" ", [for key, form in local.provider_setting_forms :
+      "Give ${key} in the form of ${form.example}." if !can(regex("^(${form.pattern})$", lookup(var.provider_settings, key, form.example)))
+    ])
+  }
+
+  validation {
+    condition     = contains([0, 4], length(setintersection(["apns_key", "apns_key_id", "apns_team_id", "apns_topic"], concat(keys(var.secret_arns), keys(var.provider_settings)))))
+    error_message = "APNs needs all of apns_key_id, apns_team_id and apns_topic here, and apns_key in secret_arns."
+  }
+}
+
+locals {
+  base_url_form = "https?://[^/@\\s]+/?"
+
+  provider_setting_forms = {
+    ses_region            = { example = "eu-west-1", pattern = "[a-z]+(-[a-z]+)+-\\d+" }
+    ses_configuration_set = { example = "drumbeat", pattern = "[\\w-]{1,64}" }
+    ses_topic_arn         = { example = "arn:aws:sns:eu-west-1:123456789012:ses-events", pattern = "arn:[a-z-]+:sns:[a-z0-9-]+:\\d{12}:[\\w-]+" }
+    ses_url               = { example = "https://email.eu-west-1.amazonaws.com", pattern = local.base_url_form }
+    apns_key_id           = { example = "ABCDE12345", pattern = "[A-Z0-9]{10}" }
+    apns_team_id          = { example = "ABCDE12345", pattern = "[A-Z0-9]{10}" }
+    apns_topic            = { example = "com.example.app", pattern = "[\\w.-]{1,200}" }
+    apns_url              = { example = "https://api.sandbox.push.apple.com", pattern = local.base_url_form }
+    fcm_url               = { example = "https://fcm.googleapis.com", pattern = local.base_url_form }
+    twilio_account_sid    = { example = "AC${format("%032d", 0)}", pattern = "AC[0-9a-fA-F]{32}" }
+    twilio_from           = { example = "+15005550006", pattern = "\\+[\\d ().-]{5,25}|[\\w &+.-]{1,11}|MG[0-9a-fA-F]{32}" }
+    twilio_url            = { example = "https://api.twilio.com", pattern = local.base_url_form }
+  }
+}
