@@ -3,7 +3,7 @@ locals {
   sender_turn_seconds    = 90
   sender_wrap_up_seconds = 5
   cold_start_seconds     = 15
-  # For a single message's queries, and the notices that it leaves.
+  # For a single message's queries.
   instant_chores_seconds = 10
   # A request gives up after 10 s, and then needs time to say so.
   gateway_request_seconds = 15
@@ -11,7 +11,7 @@ locals {
   # Every worker delivers its own notices, so all need Slack. None starts with a cap and no Redis.
   common_secrets = concat(["database_url", "slack_webhook_url"], var.frequency_cap == "off" ? [] : ["redis_url"])
   event_secrets  = ["events_url", "events_secret"]
-  sender_secrets = concat(local.common_secrets, local.event_secrets, ["audience_url", "redis_url", "secret"])
+  sender_secrets = concat(local.common_secrets, ["audience_url", "redis_url", "secret"])
 
   instant_queues = [for name in local.instant_lanes : "instant-${name}"]
 
@@ -73,7 +73,7 @@ locals {
         lane        = name
         sends_on    = [name]
         consumes    = [name]
-        secrets     = local.sender_secrets
+        secrets     = concat(local.sender_secrets, local.event_secrets)
         concurrency = lane.concurrency
       })
     },
@@ -82,11 +82,12 @@ locals {
         program   = "sender"
         memory_mb = 512
         # A look-up in the provider's log, and then a call.
-        timeout  = local.cold_start_seconds + local.instant_chores_seconds + 2 * var.send_timeout_seconds + local.sender_wrap_up_seconds
-        lane     = name
-        sends_on = local.instant_lanes
-        consumes = local.instant_queues
-        secrets  = local.sender_secrets
+        timeout          = local.cold_start_seconds + local.instant_chores_seconds + 2 * var.send_timeout_seconds + local.sender_wrap_up_seconds
+        lane             = name
+        sends_on         = local.instant_lanes
+        consumes         = local.instant_queues
+        secrets          = local.sender_secrets
+        publishes_events = false
         # With any less, Lambda would throttle its own pollers, and that uses up receipts.
         concurrency = length(local.instant_queues) * var.instant_concurrency
       })

@@ -23,9 +23,10 @@ const (
 	// The first campaign is run 1, to users 1 to 5000. The second is to 20 more, the last of them blocked.
 	audience = 5000
 	usersSQL = `
-		CREATE TABLE users AS SELECT id, 'user' || id || CASE id WHEN 5020 THEN '@blocked.example' ELSE '@example.com' END AS email
+		CREATE TABLE users AS SELECT id, 'user' || id || CASE id WHEN 5020 THEN '@blocked.example' ELSE '@example.com' END AS email,
+			'010-2000-' || lpad(id::text, 4, '0') AS phone
 		FROM generate_series(1, 5020) id;
-		CREATE VIEW contacts AS SELECT id AS user_id, email FROM users`
+		CREATE VIEW contacts AS SELECT id AS user_id, email, phone FROM users`
 	campaignSQL = `
 		INSERT INTO drumbeat.campaigns (name, audience_sql, topic, from_address, subject, text_body, send_at)
 		VALUES ($1, $2, $3, 'news@example.com', 'New terms', 'For {{ email }}', now())`
@@ -49,11 +50,17 @@ func (s *stage) migrate(ctx context.Context) error {
 	if _, err := s.db.Exec(ctx, usersSQL); err != nil {
 		return err
 	}
-	return s.drumbeat(ctx, "migrate")
+	_, err := s.drumbeat(ctx, "migrate")
+	return err
+}
+
+func (s *stage) addCampaign(ctx context.Context, name, audienceSQL, topic string) error {
+	_, err := s.db.Exec(ctx, campaignSQL, pgx.QueryExecModeExec, name, audienceSQL, topic)
+	return err
 }
 
 func (s *stage) sendCampaign(ctx context.Context) error {
-	if _, err := s.db.Exec(ctx, campaignSQL, pgx.QueryExecModeExec, "terms", `SELECT id FROM users WHERE id <= 5000`, "service"); err != nil {
+	if err := s.addCampaign(ctx, "terms", `SELECT id FROM users WHERE id <= 5000`, "service"); err != nil {
 		return err
 	}
 	if err := s.awaitSlack(ctx, "terms", "is done", "sent: 5,000"); err != nil {
@@ -90,7 +97,7 @@ func (s *stage) failBatch(ctx context.Context) error {
 		return err
 	}
 	earlier := len(s.pump.receivedFrom(emailQueue))
-	if _, err := s.db.Exec(ctx, campaignSQL, pgx.QueryExecModeExec, "outage", `SELECT id FROM users WHERE id > 5000`, "service"); err != nil {
+	if err := s.addCampaign(ctx, "outage", `SELECT id FROM users WHERE id > 5000`, "service"); err != nil {
 		return err
 	}
 	if err := s.awaitSlack(ctx, "Dead letter from the email queue (receive count 6)", "outage", "503", "drumbeat redrive --run 2"); err != nil {
@@ -117,7 +124,7 @@ func (s *stage) redrive(ctx context.Context) error {
 	if _, err := request(ctx, http.MethodDelete, s.sandboxURL+"/api/faults", ""); err != nil {
 		return err
 	}
-	if err := s.drumbeat(ctx, "redrive", "--run", "2"); err != nil {
+	if _, err := s.drumbeat(ctx, "redrive", "--run", "2"); err != nil {
 		return err
 	}
 	if err := s.awaitSlack(ctx, "outage", "is done", "sent: 19", "blocked_domain: 1", "failed: 0"); err != nil {
@@ -127,21 +134,23 @@ func (s *stage) redrive(ctx context.Context) error {
 }
 
 func (s *stage) sendGarbage(ctx context.Context) error {
-	for label, queue := range map[string]string{"email": emailQueue, "extract": extractQueue} {
-		body := "{ this is not JSON, for " + label
-		if err := s.publish(ctx, queue, body); err != nil {
+	const garbage = "{ this is not JSON, for "
+	queues := map[string]string{"email": emailQueue, "extract": extractQueue, "sms": smsQueue, "instant": instantSMSQueue}
+	for label, queue := range queues {
+		if err := s.publish(ctx, queue, garbage+label); err != nil {
 			return err
 		}
-		if err := s.awaitSlack(ctx, "Dead letter from the "+label+" queue", "Body: "+body); err != nil {
+	}
+	for label := range queues {
+		if err := s.awaitSlack(ctx, "Dead letter from the "+label, "Body: "+garbage+label); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *stage) drumbeat(ctx context.Context, args ...string) error {
-	_, err := run(ctx, environAt(s.moto.String(), s.deployed.environment), filepath.Join(s.programs, "drumbeat"), args...)
-	return err
+func (s *stage) drumbeat(ctx context.Context, args ...string) ([]byte, error) {
+	return run(ctx, environAt(s.moto.String(), s.deployed.environment), filepath.Join(s.programs, "drumbeat"), args...)
 }
 
 func (s *stage) publish(ctx context.Context, queue, body string) error {

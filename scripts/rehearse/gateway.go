@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
-	"github.com/jackc/pgx/v5"
 )
 
 const (
@@ -40,7 +39,7 @@ type mail struct {
 func (m mail) link() string { return strings.Trim(m.Headers["List-Unsubscribe"], "<>") }
 
 func (s *stage) sendNews(ctx context.Context) error {
-	if _, err := s.db.Exec(ctx, campaignSQL, pgx.QueryExecModeExec, "spring", newsAudienceSQL, "news"); err != nil {
+	if err := s.addCampaign(ctx, "spring", newsAudienceSQL, "news"); err != nil {
 		return err
 	}
 	if err := s.awaitSlack(ctx, "spring", "is done", "sent: 5"); err != nil {
@@ -81,7 +80,7 @@ func (s *stage) reportBounces(ctx context.Context) error {
 }
 
 func (s *stage) sendMoreNews(ctx context.Context) error {
-	if _, err := s.db.Exec(ctx, campaignSQL, pgx.QueryExecModeExec, "summer", newsAudienceSQL, "news"); err != nil {
+	if err := s.addCampaign(ctx, "summer", newsAudienceSQL, "news"); err != nil {
 		return err
 	}
 	if err := s.awaitSlack(ctx, "summer", "is done", "sent: 3", "unsubscribed: 1", "suppressed: 1"); err != nil {
@@ -99,33 +98,38 @@ func (s *stage) sendMoreNews(ctx context.Context) error {
 
 const formType, jsonType = "application/x-www-form-urlencoded", "application/json"
 
-// visit stands in for the Function URL, which passes a form on in base64. It wants a status in that hundred.
+// visit wants a status in that hundred.
 func (s *stage) visit(ctx context.Context, method, address, contentType, body string, hundred int) error {
+	headers := map[string]string{}
+	if contentType != "" {
+		headers["content-type"] = contentType
+	}
+	response, err := s.askGateway(ctx, method, address, headers, body)
+	if err == nil && response.StatusCode/100 != hundred {
+		return fmt.Errorf("%s %s gave %d, want %dxx: %.300s", method, address, response.StatusCode, hundred, response.Body)
+	}
+	return err
+}
+
+// askGateway stands in for the Function URL, which passes a form on in base64.
+func (s *stage) askGateway(ctx context.Context, method, address string, headers map[string]string, body string) (response events.LambdaFunctionURLResponse, err error) {
 	target, err := url.Parse(address)
 	if err != nil {
-		return err
+		return response, err
 	}
+	headers["host"] = target.Host
 	event := events.LambdaFunctionURLRequest{
-		Version: "2.0", RawPath: target.EscapedPath(), RawQueryString: target.RawQuery, Headers: map[string]string{"host": target.Host}, Body: body,
+		Version: "2.0", RawPath: target.EscapedPath(), RawQueryString: target.RawQuery, Headers: headers, Body: body,
 		RequestContext: events.LambdaFunctionURLRequestContext{
 			DomainName: target.Host,
 			HTTP:       events.LambdaFunctionURLRequestContextHTTPDescription{Method: method, Path: target.Path, Protocol: "HTTP/1.1", SourceIP: "127.0.0.1"},
 		},
 	}
-	if contentType != "" {
-		event.Headers["content-type"] = contentType
-	}
-	if contentType == formType {
+	if headers["content-type"] == formType {
 		event.Body, event.IsBase64Encoded = base64.StdEncoding.EncodeToString([]byte(body)), true
 	}
-	var response events.LambdaFunctionURLResponse
-	if err := s.function(gatewayName).invoke(ctx, event, &response); err != nil {
-		return err
-	}
-	if response.StatusCode/100 != hundred {
-		return fmt.Errorf("%s %s gave %d, want %dxx: %.300s", method, target.Path, response.StatusCode, hundred, response.Body)
-	}
-	return nil
+	err = s.function(gatewayName).invoke(ctx, event, &response)
+	return response, err
 }
 
 // bounce is Mailgun's webhook for a mailbox that does not exist. Without a key it has no signature.

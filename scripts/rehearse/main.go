@@ -31,7 +31,9 @@ type stage struct {
 	functions map[string]*function
 	pump      pump
 	// news is the first mail with links, by its recipient.
-	news map[string]mail
+	news   map[string]mail
+	apiKey string
+	alarms func() ([]resource, error)
 	// stops end what was started, and run in reverse.
 	stops []func()
 }
@@ -66,8 +68,8 @@ func rehearse(ctx context.Context, args []string) (err error) {
 		check func(context.Context) error
 	}{
 		{"Redis and the sandbox start", s.startServers},
-		{"the module applies to moto", s.apply},
-		{"a newer provider adds the gateway, and grants both permissions of its URL", s.addGateway},
+		{"the module applies to moto", s.deploy},
+		{"a newer provider adds the gateway and the instant lane, and grants both permissions of its URL", s.addGateway},
 		{"the functions start, from their zips and with their environments", s.startFunctions},
 		{"before the migration, a tick says to migrate and a dead letter still reaches Slack", s.meetAnEmptyDatabase},
 		{"drumbeat migrate runs with the module's environment output", s.migrate},
@@ -77,12 +79,16 @@ func rehearse(ctx context.Context, args []string) (err error) {
 		{"the manifest and its files are in S3", s.checkResults},
 		{"a failing batch comes back after its delay, then reaches the DLQ and Slack", s.failBatch},
 		{"drumbeat redrive sends it, but for the domain that Redis blocks", s.redrive},
-		{"a message that is not JSON reaches Slack raw, from either queue", s.sendGarbage},
+		{"a message that is not JSON reaches Slack raw, from each kind of queue", s.sendGarbage},
 		{"news goes out with links to the Function URL", s.sendNews},
 		{"GET and HEAD on a link change nothing, and one click unsubscribes", s.followLinks},
 		{"a bounce is refused unless it is signed, and the run counts it and the unsubscribe", s.reportBounces},
 		{"the next news skips those two people", s.sendMoreNews},
-		{"the functions know all their settings, log JSON, and publish each metric that an alarm watches", s.checkLogs},
+		{"while Mailgun is down and its lane is held, a campaign goes out by SMS", s.sendTexts},
+		{"drumbeat keys create makes a key, without which the API refuses", s.createKey},
+		{"a login code goes by SMS: 202, 200 for a repeat, and then sent; one by email waits", s.sendCodeBySMS},
+		{"once Mailgun is back, that code and the held campaign go by themselves", s.recoverEmail},
+		{"the functions know all their settings, log JSON and no code, and publish each metric that an alarm watches", s.checkLogs},
 		{"every call to AWS is allowed by its function's role, and by no role that lacks its action", s.checkRoles},
 	} {
 		began := time.Now()

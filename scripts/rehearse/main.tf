@@ -22,7 +22,7 @@ variable "programs" {
 }
 
 variable "sandbox_url" {
-  description = "Stands in for Mailgun."
+  description = "Stands in for Mailgun and Twilio."
   type        = string
 }
 
@@ -32,7 +32,7 @@ variable "secrets" {
 }
 
 variable "create_gateway" {
-  description = "Set by the second apply."
+  description = "Set by the second apply, which also adds the API."
   type        = bool
   default     = false
 }
@@ -69,12 +69,14 @@ module "drumbeat" {
   mailgun_url         = var.sandbox_url
   mailgun_domain      = "mg.example.com"
   alarm_emails        = ["oncall@example.com"]
-  lanes               = { email = { pace = "1000/2s" } }
+  lanes               = { email = { pace = "1000/2s" }, sms = { pace = "100/s" } }
   retry_delay_seconds = 2
   frequency_cap       = "2/24h"
   domain_pace         = { "naver.com" = "600/1m", "daum.net" = "100/10s" }
   create_gateway      = var.create_gateway
-  extra_environment   = { DRUMBEAT_CONTACTS = "contacts" }
+  create_api          = var.create_gateway
+  extra_environment   = { DRUMBEAT_CONTACTS = "contacts", DRUMBEAT_SMS_REGION = "KR" }
+  provider_settings   = { twilio_url = var.sandbox_url, twilio_account_sid = "AC${format("%032d", 0)}", twilio_from = "+15005550006" }
 }
 
 resource "aws_sqs_queue" "subscriber" {
@@ -106,4 +108,14 @@ output "gateway_url" {
 output "webhook_url" {
   description = "Where Mailgun posts."
   value       = module.drumbeat.mailgun_webhook_url
+}
+
+output "twilio_url" {
+  description = "Where Twilio posts."
+  value       = module.drumbeat.twilio_webhook_url
+}
+
+output "api_url" {
+  description = "Where single messages are posted."
+  value       = module.drumbeat.api_url
 }

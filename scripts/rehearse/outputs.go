@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -69,70 +67,4 @@ func (s *stage) checkResults(ctx context.Context) error {
 		return fmt.Errorf("the manifest counts %d sent and its file lists %d, want %d", manifest.Sent, rows, audience)
 	}
 	return err
-}
-
-var emulatorLine = regexp.MustCompile(`^(START|END|REPORT) RequestId`)
-
-// checkLogs ties the alarms to the code: one whose metric or dimensions nobody publishes could never fire.
-func (s *stage) checkLogs(context.Context) error {
-	published := map[string]bool{}
-	for _, f := range s.functions {
-		log, err := os.ReadFile(s.logPath(f.FunctionName))
-		if err != nil {
-			return err
-		}
-		for line := range strings.Lines(string(log)) {
-			// The last line may be half written.
-			if emulatorLine.MatchString(line) || !strings.HasSuffix(line, "\n") {
-				continue
-			}
-			if strings.Contains(line, "not a setting") {
-				return fmt.Errorf("%s logged %s", f.FunctionName, line)
-			}
-			if err := noteMetrics(line, published); err != nil {
-				return fmt.Errorf("%s logged %q: %w", f.FunctionName, line, err)
-			}
-		}
-	}
-	var errs []error
-	for _, alarm := range s.deployed.resources["aws_cloudwatch_metric_alarm"] {
-		ours := alarm.Namespace != "" && !strings.HasPrefix(alarm.Namespace, "AWS/")
-		if watched := metricKey(alarm.Namespace, alarm.MetricName, alarm.Dimensions); ours && !published[watched] {
-			errs = append(errs, fmt.Errorf("the alarm %s watches %s, which no function published", alarm.AlarmName, watched))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func metricKey(namespace, name string, dimensions map[string]string) string {
-	return fmt.Sprint(namespace, "/", name, " ", dimensions)
-}
-
-func noteMetrics(line string, published map[string]bool) error {
-	var fields map[string]any
-	var embedded struct {
-		AWS struct {
-			CloudWatchMetrics []struct {
-				Namespace  string
-				Dimensions [][]string
-				Metrics    []struct{ Name string }
-			}
-		} `json:"_aws"`
-	}
-	if err := errors.Join(json.Unmarshal([]byte(line), &fields), json.Unmarshal([]byte(line), &embedded)); err != nil {
-		return err
-	}
-	for _, group := range embedded.AWS.CloudWatchMetrics {
-		for _, names := range group.Dimensions {
-			dimensions := map[string]string{}
-			for _, name := range names {
-				dimensions[name], _ = fields[name].(string)
-			}
-			for _, metric := range group.Metrics {
-				_, isNumber := fields[metric.Name].(float64)
-				published[metricKey(group.Namespace, metric.Name, dimensions)] = isNumber
-			}
-		}
-	}
-	return nil
 }

@@ -20,7 +20,7 @@ type deployment struct {
 	resources   map[string][]resource
 	environment map[string]string
 
-	subscriberURL, gatewayURL, webhookURL string
+	subscriberURL, gatewayURL, webhookURL, twilioURL, apiURL string
 }
 
 // resource has the attributes that the rehearsal reads, of any type of resource.
@@ -59,43 +59,52 @@ func (d *deployment) queue(name string) resource {
 	return d.find("aws_sqs_queue", func(r resource) bool { return r.Name == name })
 }
 
-func (s *stage) apply(ctx context.Context) error {
-	return s.terraform(ctx, os.Getenv("OLDEST_PROVIDER"))
+func (s *stage) deploy(ctx context.Context) error {
+	return s.apply(ctx, os.Getenv("OLDEST_PROVIDER"))
 }
 
-// addGateway is the upgrade in docs/deploy.md, but for the alarms and the dashboard: this provider cannot read an alarm on moto.
+// upgrade reads nothing back, since its provider cannot read an alarm on moto.
+var upgrade = []string{"-var=create_gateway=true", "-refresh=false"}
+
+// addGateway is the upgrade in docs/deploy.md, but for the alarms and the dashboard.
 func (s *stage) addGateway(ctx context.Context) error {
-	err := s.terraform(ctx, os.Getenv("GATEWAY_PROVIDER"), "-var=create_gateway=true", "-refresh=false", "-target=module.drumbeat.aws_lambda_function.this")
-	if err != nil {
+	targets := []string{"-target=module.drumbeat.aws_lambda_event_source_mapping.work", "-target=module.drumbeat.aws_lambda_event_source_mapping.dead"}
+	if err := s.apply(ctx, os.Getenv("GATEWAY_PROVIDER"), append(targets, upgrade...)...); err != nil {
 		return err
 	}
+	s.planAlarms(ctx)
 	if err := s.checkURLPermissions(ctx); err != nil {
 		return err
 	}
 	return s.shedMappings(ctx)
 }
 
-// terraform applies with the provider in that directory, and reads back what is deployed.
-func (s *stage) terraform(ctx context.Context, provider string, options ...string) error {
+func (s *stage) terraform(ctx context.Context, args ...string) ([]byte, error) {
 	secrets, _ := json.Marshal(map[string]string{ // strings always encode
-		"database_url": s.databaseURL, "redis_url": s.redisURL, "slack_webhook_url": s.sandboxURL + "/slack",
-		"mailgun_api_key": "sandbox-key", "mailgun_webhook_key": webhookKey, "secret": "rehearsal-link-secret",
+		"database_url": s.databaseURL, "redis_url": s.redisURL, "slack_webhook_url": s.sandboxURL + "/slack", "secret": "rehearsal-link-secret",
+		"mailgun_api_key": "sandbox-key", "mailgun_webhook_key": webhookKey, "twilio_auth_token": twilioToken,
 	})
-	environ := append(os.Environ(), "TF_DATA_DIR="+filepath.Join(s.work, "terraform"),
+	environ := append(os.Environ(), "TF_DATA_DIR="+filepath.Join(s.work, "terraform"), "TF_CLI_ARGS=-no-color",
 		"TF_VAR_programs="+s.programs, "TF_VAR_sandbox_url="+s.sandboxURL, "TF_VAR_secrets="+string(secrets))
 	// S3 Control puts the account's ID before the endpoint's host. As the proxy, moto gets those requests too.
 	environ = append(environ, "HTTP_PROXY="+s.moto.String(), "NO_PROXY=127.0.0.0/8", "no_proxy=127.0.0.0/8")
-	statePath := filepath.Join(s.work, "state")
+	return run(ctx, environ, "terraform", append([]string{"-chdir=scripts/rehearse"}, args...)...)
+}
+
+func (s *stage) statePath() string { return filepath.Join(s.work, "state") }
+
+// apply uses the provider in that directory, and reads back what is deployed.
+func (s *stage) apply(ctx context.Context, provider string, options ...string) error {
 	for _, args := range [][]string{
 		{"init", "-upgrade", "-plugin-dir=" + provider},
 		// Most of the time goes in waiting for each queue to settle, so all wait at once.
-		append([]string{"apply", "-auto-approve", "-parallelism=50", "-state=" + statePath}, options...),
+		append([]string{"apply", "-auto-approve", "-parallelism=50", "-state=" + s.statePath()}, options...),
 	} {
-		if _, err := run(ctx, environ, "terraform", slices.Concat([]string{"-chdir=scripts/rehearse"}, args, []string{"-no-color"})...); err != nil {
+		if _, err := s.terraform(ctx, args...); err != nil {
 			return err
 		}
 	}
-	state, err := os.ReadFile(statePath)
+	state, err := os.ReadFile(s.statePath())
 	if err != nil {
 		return err
 	}
@@ -103,7 +112,7 @@ func (s *stage) terraform(ctx context.Context, provider string, options ...strin
 		return err
 	}
 	// moto puts spaces in a redrive policy, and the next apply would spend 25 s on taking them out.
-	return os.WriteFile(statePath, redrivePolicy.ReplaceAllFunc(state, func(line []byte) []byte {
+	return os.WriteFile(s.statePath(), redrivePolicy.ReplaceAllFunc(state, func(line []byte) []byte {
 		return bytes.ReplaceAll(line, []byte(" "), nil)
 	}), 0o600)
 }
@@ -117,6 +126,8 @@ func readState(text []byte) (*deployment, error) {
 			SubscriberURL struct{ Value string } `json:"subscriber_url"`
 			GatewayURL    struct{ Value string } `json:"gateway_url"`
 			WebhookURL    struct{ Value string } `json:"webhook_url"`
+			TwilioURL     struct{ Value string } `json:"twilio_url"`
+			APIURL        struct{ Value string } `json:"api_url"`
 		}
 		Resources []struct {
 			Module, Type string
@@ -130,6 +141,7 @@ func readState(text []byte) (*deployment, error) {
 	d := &deployment{
 		resources: map[string][]resource{}, environment: outputs.Environment.Value,
 		subscriberURL: outputs.SubscriberURL.Value, gatewayURL: outputs.GatewayURL.Value, webhookURL: outputs.WebhookURL.Value,
+		twilioURL: outputs.TwilioURL.Value, apiURL: outputs.APIURL.Value,
 	}
 	for _, r := range state.Resources {
 		for _, instance := range r.Instances {

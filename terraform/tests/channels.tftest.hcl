@@ -90,6 +90,7 @@ run "every_channel" {
       twilio_auth_token = "gateway sender-instant sender-sms"
       webhook_url       = "sender-instant sender-webhook"
       webhook_secret    = "sender-instant sender-webhook"
+      events_secret     = "notifier scheduler sender-email sender-push sender-sms sender-webhook"
       audience_url      = "extractor gateway sender-email sender-instant sender-push sender-sms sender-webhook"
       secret            = "gateway sender-email sender-instant sender-push sender-sms sender-webhook"
       } :
