@@ -12,12 +12,12 @@ import (
 	"sync"
 )
 
-// planAlarms reads the alarms from a plan, since the second apply has to leave its own out. The scenes go on meanwhile.
+// planAlarms reads the alarms from a plan, since the upgrade has to leave its own out. The scenes go on meanwhile.
 func (s *stage) planAlarms(ctx context.Context) {
 	ctx, stop := context.WithCancel(ctx)
 	s.alarms = sync.OnceValues(func() (alarms []resource, err error) {
 		path := filepath.Join(s.work, "plan")
-		if _, err := s.terraform(ctx, append([]string{"plan", "-out=" + path, "-state=" + s.statePath()}, upgrade...)...); err != nil {
+		if _, err := s.terraform(ctx, "plan", upgrade, "-refresh=false", "-out="+path, "-state="+s.statePath()); err != nil {
 			return nil, err
 		}
 		text, err := s.terraform(ctx, "show", "-json", path)

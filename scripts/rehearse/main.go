@@ -27,6 +27,8 @@ type stage struct {
 	redisURL   string
 	sandboxURL string
 	deployed   *deployment
+	// allQueues is by resource, and has those of the upgrade too.
+	allQueues map[string][]instance
 	// functions is by ARN.
 	functions map[string]*function
 	pump      pump

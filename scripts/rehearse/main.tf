@@ -32,7 +32,7 @@ variable "secrets" {
 }
 
 variable "create_gateway" {
-  description = "Set by the second apply, which also adds the API."
+  description = "Set by the upgrade, which also adds the API."
   type        = bool
   default     = false
 }

@@ -1,13 +1,12 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,61 +14,42 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 )
 
-// deployment is the module's resources, as Terraform read them back from moto.
-type deployment struct {
-	resources   map[string][]resource
-	environment map[string]string
+// upgrade is the configuration of the last apply.
+const upgrade = "-var=create_gateway=true"
 
-	subscriberURL, gatewayURL, webhookURL, twilioURL, apiURL string
-}
-
-// resource has the attributes that the rehearsal reads, of any type of resource.
-type resource struct {
-	ARN, Name string
-
-	URL           string
-	Visibility    int    `json:"visibility_timeout_seconds"`
-	RedrivePolicy string `json:"redrive_policy"`
-
-	FunctionName   string `json:"function_name"`
-	Filename, Role string
-	Timeout        int
-	Environment    []struct{ Variables map[string]string }
-
-	Policy string
-
-	EventSourceARN string   `json:"event_source_arn"`
-	FunctionARN    string   `json:"function_arn"`
-	ResponseTypes  []string `json:"function_response_types"`
-
-	AlarmName  string `json:"alarm_name"`
-	Namespace  string
-	MetricName string `json:"metric_name"`
-	Dimensions map[string]string
-}
-
-func (d *deployment) find(kind string, matches func(resource) bool) resource {
-	if i := slices.IndexFunc(d.resources[kind], matches); i >= 0 {
-		return d.resources[kind][i]
-	}
-	return resource{}
-}
-
-func (d *deployment) queue(name string) resource {
-	return d.find("aws_sqs_queue", func(r resource) bool { return r.Name == name })
-}
-
+// deploy makes every queue first, and keeps the instant lane's out of the state until the upgrade.
+// The provider waits 25 s on a dead-letter queue and 25 s more on its source, and so this waits only once.
 func (s *stage) deploy(ctx context.Context) error {
-	return s.apply(ctx, os.Getenv("OLDEST_PROVIDER"))
+	if err := s.useProvider(ctx, "OLDEST_PROVIDER"); err != nil {
+		return err
+	}
+	err := s.apply(ctx, upgrade, "-target=aws_sqs_queue.subscriber", inModule+"aws_sqs_queue.work", inModule+"aws_s3_bucket_lifecycle_configuration.results")
+	if err != nil {
+		return err
+	}
+	s.allQueues = map[string][]instance{}
+	err = s.editQueues(func(resource string, queues []instance) []instance {
+		s.allQueues[resource] = slices.Clone(queues)
+		return slices.DeleteFunc(queues, func(queue instance) bool { return strings.HasPrefix(fmt.Sprint(queue["index_key"]), "instant") })
+	})
+	if err != nil {
+		return err
+	}
+	return s.apply(ctx)
 }
 
-// upgrade reads nothing back, since its provider cannot read an alarm on moto.
-var upgrade = []string{"-var=create_gateway=true", "-refresh=false"}
+const inModule = "-target=module.drumbeat."
 
-// addGateway is the upgrade in docs/deploy.md, but for the alarms and the dashboard.
+// addGateway is the upgrade in docs/deploy.md, but for the alarms and the dashboard: this provider cannot read an alarm on moto.
 func (s *stage) addGateway(ctx context.Context) error {
-	targets := []string{"-target=module.drumbeat.aws_lambda_event_source_mapping.work", "-target=module.drumbeat.aws_lambda_event_source_mapping.dead"}
-	if err := s.apply(ctx, os.Getenv("GATEWAY_PROVIDER"), append(targets, upgrade...)...); err != nil {
+	err := errors.Join(
+		s.editQueues(func(resource string, _ []instance) []instance { return s.allQueues[resource] }),
+		s.useProvider(ctx, "GATEWAY_PROVIDER"),
+	)
+	if err != nil {
+		return err
+	}
+	if err := s.apply(ctx, upgrade, inModule+"aws_lambda_event_source_mapping.work", inModule+"aws_lambda_event_source_mapping.dead"); err != nil {
 		return err
 	}
 	s.planAlarms(ctx)
@@ -91,18 +71,17 @@ func (s *stage) terraform(ctx context.Context, args ...string) ([]byte, error) {
 	return run(ctx, environ, "terraform", append([]string{"-chdir=scripts/rehearse"}, args...)...)
 }
 
-func (s *stage) statePath() string { return filepath.Join(s.work, "state") }
+// useProvider takes the one in the directory that a variable names.
+func (s *stage) useProvider(ctx context.Context, variable string) error {
+	_, err := s.terraform(ctx, "init", "-upgrade", "-plugin-dir="+os.Getenv(variable))
+	return err
+}
 
-// apply uses the provider in that directory, and reads back what is deployed.
-func (s *stage) apply(ctx context.Context, provider string, options ...string) error {
-	for _, args := range [][]string{
-		{"init", "-upgrade", "-plugin-dir=" + provider},
-		// Most of the time goes in waiting for each queue to settle, so all wait at once.
-		append([]string{"apply", "-auto-approve", "-parallelism=50", "-state=" + s.statePath()}, options...),
-	} {
-		if _, err := s.terraform(ctx, args...); err != nil {
-			return err
-		}
+// apply also reads back what is deployed.
+func (s *stage) apply(ctx context.Context, options ...string) error {
+	// Most of the time goes in waiting for each queue to settle, so all wait at once.
+	if _, err := s.terraform(ctx, append([]string{"apply", "-auto-approve", "-refresh=false", "-parallelism=50", "-state=" + s.statePath()}, options...)...); err != nil {
+		return err
 	}
 	state, err := os.ReadFile(s.statePath())
 	if err != nil {
@@ -112,45 +91,15 @@ func (s *stage) apply(ctx context.Context, provider string, options ...string) e
 		return err
 	}
 	// moto puts spaces in a redrive policy, and the next apply would spend 25 s on taking them out.
-	return os.WriteFile(s.statePath(), redrivePolicy.ReplaceAllFunc(state, func(line []byte) []byte {
-		return bytes.ReplaceAll(line, []byte(" "), nil)
-	}), 0o600)
-}
-
-var redrivePolicy = regexp.MustCompile(`"redrive_policy": .*`)
-
-func readState(text []byte) (*deployment, error) {
-	var state struct {
-		Outputs struct {
-			Environment   struct{ Value map[string]string }
-			SubscriberURL struct{ Value string } `json:"subscriber_url"`
-			GatewayURL    struct{ Value string } `json:"gateway_url"`
-			WebhookURL    struct{ Value string } `json:"webhook_url"`
-			TwilioURL     struct{ Value string } `json:"twilio_url"`
-			APIURL        struct{ Value string } `json:"api_url"`
-		}
-		Resources []struct {
-			Module, Type string
-			Instances    []struct{ Attributes resource }
-		}
-	}
-	if err := json.Unmarshal(text, &state); err != nil {
-		return nil, fmt.Errorf("read Terraform's state: %w", err)
-	}
-	outputs := state.Outputs
-	d := &deployment{
-		resources: map[string][]resource{}, environment: outputs.Environment.Value,
-		subscriberURL: outputs.SubscriberURL.Value, gatewayURL: outputs.GatewayURL.Value, webhookURL: outputs.WebhookURL.Value,
-		twilioURL: outputs.TwilioURL.Value, apiURL: outputs.APIURL.Value,
-	}
-	for _, r := range state.Resources {
-		for _, instance := range r.Instances {
-			if r.Module != "" {
-				d.resources[r.Type] = append(d.resources[r.Type], instance.Attributes)
+	return s.editQueues(func(_ string, queues []instance) []instance {
+		for _, queue := range queues {
+			attributes := queue["attributes"].(map[string]any)
+			if policy, ok := attributes["redrive_policy"].(string); ok {
+				attributes["redrive_policy"] = strings.ReplaceAll(policy, " ", "")
 			}
 		}
-	}
-	return d, nil
+		return queues
+	})
 }
 
 // shedMappings makes each queue again with the same attributes. On moto a

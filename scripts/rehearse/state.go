@@ -1,0 +1,115 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// deployment is the module's resources, as Terraform read them back from moto.
+type deployment struct {
+	resources   map[string][]resource
+	environment map[string]string
+
+	subscriberURL, gatewayURL, webhookURL, twilioURL, apiURL string
+}
+
+// resource has the attributes that the rehearsal reads, of any type of resource.
+type resource struct {
+	ARN, Name string
+
+	URL           string
+	Visibility    int    `json:"visibility_timeout_seconds"`
+	RedrivePolicy string `json:"redrive_policy"`
+
+	FunctionName   string `json:"function_name"`
+	Filename, Role string
+	Timeout        int
+	Environment    []struct{ Variables map[string]string }
+
+	Policy string
+
+	EventSourceARN string   `json:"event_source_arn"`
+	FunctionARN    string   `json:"function_arn"`
+	ResponseTypes  []string `json:"function_response_types"`
+
+	AlarmName  string `json:"alarm_name"`
+	Namespace  string
+	MetricName string `json:"metric_name"`
+	Dimensions map[string]string
+}
+
+func (d *deployment) find(kind string, matches func(resource) bool) resource {
+	if i := slices.IndexFunc(d.resources[kind], matches); i >= 0 {
+		return d.resources[kind][i]
+	}
+	return resource{}
+}
+
+func (d *deployment) queue(name string) resource {
+	return d.find("aws_sqs_queue", func(r resource) bool { return r.Name == name })
+}
+
+func readState(text []byte) (*deployment, error) {
+	var state struct {
+		Outputs struct {
+			Environment   struct{ Value map[string]string }
+			SubscriberURL struct{ Value string } `json:"subscriber_url"`
+			GatewayURL    struct{ Value string } `json:"gateway_url"`
+			WebhookURL    struct{ Value string } `json:"webhook_url"`
+			TwilioURL     struct{ Value string } `json:"twilio_url"`
+			APIURL        struct{ Value string } `json:"api_url"`
+		}
+		Resources []struct {
+			Module, Type string
+			Instances    []struct{ Attributes resource }
+		}
+	}
+	if err := json.Unmarshal(text, &state); err != nil {
+		return nil, fmt.Errorf("read Terraform's state: %w", err)
+	}
+	outputs := state.Outputs
+	d := &deployment{
+		resources: map[string][]resource{}, environment: outputs.Environment.Value,
+		subscriberURL: outputs.SubscriberURL.Value, gatewayURL: outputs.GatewayURL.Value, webhookURL: outputs.WebhookURL.Value,
+		twilioURL: outputs.TwilioURL.Value, apiURL: outputs.APIURL.Value,
+	}
+	for _, r := range state.Resources {
+		for _, instance := range r.Instances {
+			if r.Module != "" {
+				d.resources[r.Type] = append(d.resources[r.Type], instance.Attributes)
+			}
+		}
+	}
+	return d, nil
+}
+
+func (s *stage) statePath() string { return filepath.Join(s.work, "state") }
+
+// instance is one of a resource's instances, as the state holds it.
+type instance = map[string]any
+
+// editQueues rewrites the instances of each aws_sqs_queue in the state.
+func (s *stage) editQueues(edit func(resource string, queues []instance) []instance) error {
+	text, err := os.ReadFile(s.statePath())
+	if err != nil {
+		return err
+	}
+	var state map[string]any
+	if err := json.Unmarshal(text, &state); err != nil {
+		return err
+	}
+	for _, entry := range state["resources"].([]any) {
+		if r := entry.(map[string]any); r["type"] == "aws_sqs_queue" {
+			var queues []instance
+			for _, queue := range r["instances"].([]any) {
+				queues = append(queues, queue.(instance))
+			}
+			r["instances"] = edit(r["name"].(string), queues)
+		}
+	}
+	text, _ = json.Marshal(state) // it was JSON
+	return os.WriteFile(s.statePath(), text, 0o600)
+}
