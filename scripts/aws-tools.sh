@@ -13,7 +13,7 @@ install_once() {
   micromamba create -q -y -p "$1" --override-channels -c conda-forge "${@:2}"
 }
 # The oldest provider that the module takes, and the oldest that the gateway does, which cannot make an alarm on moto.
-install_once "$aws_tools" terraform=1.15.5 terraform-provider-aws=6.25.0 moto=5.1.22 tflint
+install_once "$aws_tools" terraform=1.15.5 terraform-provider-aws=6.25.0 moto=5.1.22 tflint mailpit
 install_once "$aws_tools-gateway" --no-deps terraform-provider-aws=6.28.0
 PATH=$aws_tools/bin:$PATH
 

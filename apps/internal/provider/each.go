@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // MostWithoutLog is the CallLimit of a provider that has no Log, and so the most people whom one crash can leave unknown.
@@ -11,7 +12,13 @@ const MostWithoutLog = 100
 
 // Each is Send for a provider that takes one recipient to a request. It calls send for 0 to n-1, atOnce at a
 // time. Once an answer says that the rest would fare no better, or ctx has ended, those not yet begun are Untried.
+// So are they once half of ctx's time has gone, or a slow server would lose whoever was in flight at the end of every call.
 func Each(ctx context.Context, n, atOnce int, send func(i int) Result) []Result {
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
 	results := make([]Result, n)
 	var next atomic.Int64
 	var stop atomic.Bool

@@ -27,7 +27,7 @@ func (p *Provider) CheckSending(ctx context.Context) error {
 	_, _ = form.WriteField("from", "drumbeat@"+p.Domain), form.Close() // a buffer takes any write
 	status, answer, err := p.post(ctx, "/v3/"+p.Domain+"/messages", form.FormDataContentType(), body.Bytes())
 	if err != nil {
-		return fmt.Errorf("cannot reach Mailgun: %s; check the network, and %s", cause(err), checkURL)
+		return fmt.Errorf("cannot reach Mailgun: %s; check the network, and %s", provider.Cause(err), checkURL)
 	}
 	words, fromMailgun := refusalWords(status, answer), jsonMessage(answer) != ""
 	switch {

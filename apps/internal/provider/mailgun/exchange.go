@@ -6,10 +6,10 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"net/http/httptrace"
 	"strings"
 	"sync"
-	"sync/atomic"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 // No answer of Mailgun's is near this long.
@@ -25,7 +25,7 @@ const longestAnswer = 4 << 20
 // It also notes what the library does not report: whether the request can have
 // left this machine, and the answer's headers.
 type exchange struct {
-	connected atomic.Bool
+	connected func() bool
 	header    http.Header
 
 	// A transport may still be reading a request after it has returned the answer.
@@ -62,8 +62,8 @@ func (e *exchange) ReadAt(p []byte, offset int64) (int, error) {
 type exchangeKey struct{}
 
 func (e *exchange) attach(ctx context.Context) context.Context {
-	return httptrace.WithClientTrace(context.WithValue(ctx, exchangeKey{}, e),
-		&httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { e.connected.Store(true) }})
+	ctx, e.connected = provider.WatchConnection(context.WithValue(ctx, exchangeKey{}, e))
+	return ctx
 }
 
 // withVariables returns the library's request with one more part at its start.

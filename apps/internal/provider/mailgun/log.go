@@ -99,7 +99,7 @@ func (p *Provider) readLog(ctx context.Context, query object) (page logPage, err
 	}
 	status, body, err := p.post(ctx, "/v1/analytics/logs", "application/json", body)
 	if err != nil {
-		return page, fmt.Errorf("no answer from Mailgun's Logs API: %s; check the network and DRUMBEAT_MAILGUN_URL", cause(err))
+		return page, fmt.Errorf("no answer from Mailgun's Logs API: %s; check the network and DRUMBEAT_MAILGUN_URL", provider.Cause(err))
 	}
 	switch status {
 	case http.StatusOK:

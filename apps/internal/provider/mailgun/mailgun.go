@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -82,10 +81,8 @@ func (p *Provider) judge(id string, err error, seen *exchange, recipients int) p
 		return provider.Result{Verdict: provider.CampaignFault, Reason: "the message needs a sender, and a body that is not empty"}
 	case seen.header != nil:
 		return provider.Result{Verdict: provider.Lost, Reason: "the answer was cut off, or was not Mailgun's"}
-	case seen.connected.Load():
-		return provider.Result{Verdict: provider.Lost, Reason: "no answer: " + cause(err)}
 	}
-	return provider.Result{Verdict: provider.Unavailable, Reason: "no connection: " + cause(err)}
+	return provider.NoAnswer(seen.connected(), err)
 }
 
 // post makes a request that mailgun-go has no method for.
@@ -103,16 +100,6 @@ func (p *Provider) post(ctx context.Context, path, contentType string, body []by
 	defer func() { _ = response.Body.Close() }()
 	answer, err = io.ReadAll(response.Body)
 	return response.StatusCode, answer, err
-}
-
-func cause(err error) string {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return "timed out"
-	}
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		return withURL.Err.Error()
-	}
-	return err.Error()
 }
 
 func (p *Provider) messageID(callID string) string { return callID + "@" + p.Domain }

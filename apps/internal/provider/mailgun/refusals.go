@@ -13,10 +13,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
-const (
-	statusEnhanceYourCalm = 420
-	longestWait           = 24 * time.Hour
-)
+const statusEnhanceYourCalm = 420
 
 // Mailgun has no error codes, so a refusal is known by its words.
 var (
@@ -113,5 +110,5 @@ func namedWait(header http.Header, words string, throttled bool, now time.Time) 
 	if !ok {
 		return 0
 	}
-	return min(max(wait, time.Second), longestWait)
+	return min(max(wait, time.Second), provider.LongestWait)
 }

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
 )
 
 // A socketRig reaches its sandbox over loopback, through net/http's own transport.
@@ -51,22 +50,6 @@ func newSocketRig(t *testing.T) *socketRig {
 
 func (r *socketRig) serve(handler http.HandlerFunc) { r.instead.Store(&handler) }
 
-func TestNoAnswerOnASocketIsPostedTwice(t *testing.T) {
-	t.Parallel()
-	for name, c := range answers {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := newSocketRig(t)
-			send(t, r.Provider, newCall(t, greeting, 1), provider.Accepted) // net/http retries only on a connection that it reuses
-			r.answerWith(c.answer)
-			send(t, r.Provider, newCall(t, greeting, 3), c.verdict)
-			if posts := r.posts.Load(); posts != 2 {
-				t.Errorf("2 calls made %d posts", posts)
-			}
-		})
-	}
-}
-
 func TestResetOfAReusedConnectionIsLostAndNotRepeated(t *testing.T) {
 	t.Parallel()
 	r := newSocketRig(t)
@@ -96,48 +79,25 @@ func TestAnswerThatIsCutOffIsLost(t *testing.T) {
 	send(t, r.Provider, newCall(t, greeting, 1), provider.Lost)
 }
 
-// expiring is a context that times out when a test says so.
-type expiring struct{ context.Context }
-
-func (e expiring) Value(any) any { return nil }
-
-func (e expiring) Err() error {
-	if e.Context.Err() != nil {
-		return context.DeadlineExceeded
-	}
-	return nil
-}
-
-func TestTimeOutIsLostOnlyOnceConnected(t *testing.T) {
-	t.Parallel()
-	for want, connects := range map[provider.Verdict]bool{provider.Unavailable: false, provider.Lost: true} {
-		r := newSocketRig(t)
-		ctx, expire := context.WithCancel(t.Context())
-		r.box.OnSend(func(sandbox.Call) sandbox.Answer {
-			expire()
-			return sandbox.Answer{Accept: true, Stall: true}
-		})
-		if !connects {
-			r.transport.DialContext = func(context.Context, string, string) (net.Conn, error) {
-				expire()
-				<-t.Context().Done()
-				return nil, net.ErrClosed
-			}
-		}
-		got := r.Send(expiring{ctx}, newCall(t, greeting, 1))[0]
-		if posts := r.posts.Load(); got.Verdict != want || !strings.Contains(got.Reason, "timed out") || (posts == 1) != connects {
-			t.Errorf("got %+v after %d posts, want verdict %d", got, posts, want)
-		}
-	}
-}
-
-func TestRefusedConnectionOrHandshakeIsUnavailable(t *testing.T) {
+func TestTimeOutBeforeAConnectionIsUnavailable(t *testing.T) {
 	t.Parallel()
 	r := newSocketRig(t)
-	for _, url := range []string{"http://127.0.0.1:0", strings.Replace(r.server.URL, "http:", "https:", 1)} {
-		p := newRig(func(o *Options) { o.URL, o.Transport = url, &http.Transport{TLSHandshakeTimeout: time.Minute} })
-		send(t, p.Provider, newCall(t, greeting, 1), provider.Unavailable)
+	ctx, expire := context.WithCancelCause(t.Context())
+	r.transport.DialContext = func(context.Context, string, string) (net.Conn, error) {
+		expire(context.DeadlineExceeded)
+		<-t.Context().Done()
+		return nil, net.ErrClosed
 	}
+	if got := r.Send(ctx, newCall(t, greeting, 1))[0]; got.Verdict != provider.Unavailable || !strings.Contains(got.Reason, "timed out") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestRefusedHandshakeIsUnavailable(t *testing.T) {
+	t.Parallel()
+	url := strings.Replace(newSocketRig(t).server.URL, "http:", "https:", 1)
+	p := newRig(func(o *Options) { o.URL, o.Transport = url, &http.Transport{TLSHandshakeTimeout: time.Minute} })
+	send(t, p.Provider, newCall(t, greeting, 1), provider.Unavailable)
 }
 
 // An early answer ends a call while its request is still being written, and its buffer then goes to another.

@@ -96,7 +96,7 @@ func (p *Provider) readListPage(ctx context.Context, location string) (listPage,
 	for try := 1; ; try++ {
 		status, header, body, err := p.get(ctx, location)
 		if err != nil {
-			return listPage{}, cmp.Or(ctx.Err(), fmt.Errorf("no answer: %s; check the network and DRUMBEAT_MAILGUN_URL", cause(err)))
+			return listPage{}, cmp.Or(ctx.Err(), fmt.Errorf("no answer: %s; check the network and DRUMBEAT_MAILGUN_URL", provider.Cause(err)))
 		}
 		if !isThrottling(status) && status < http.StatusInternalServerError {
 			return p.judgeListPage(status, body)

@@ -1,0 +1,72 @@
+// Package email has what the email providers share.
+package email
+
+import (
+	"encoding/base64"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+)
+
+// Header is one line of a message's header.
+type Header struct{ Name, Value string }
+
+// OneClick returns the headers of RFC 8058 section 3.1, if the message is to have them.
+func OneClick(m *message.Message, r message.Recipient) []Header {
+	if !m.OneClick || r.UnsubscribeURL == "" {
+		return nil
+	}
+	return []Header{{"List-Unsubscribe", "<" + r.UnsubscribeURL + ">"}, {"List-Unsubscribe-Post", "List-Unsubscribe=One-Click"}}
+}
+
+// IsASCII reports whether an address can do without SMTPUTF8.
+func IsASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
+}
+
+// Bare takes the address out of a Message's From.
+func Bare(from string) message.Address {
+	return message.Address(strings.TrimSuffix(from[strings.LastIndexByte(from, '<')+1:], ">"))
+}
+
+// LooksEncoded reports whether a mail reader might decode a header's text (RFC 2047).
+func LooksEncoded(text string) bool { return strings.Contains(text, "=?") }
+
+// EncodedWords differs from mime.BEncoding in that it encodes ASCII too.
+func EncodedWords(text string) string {
+	const longest = 39 // bytes, so that "Subject: " and a word fit in RFC 2047's line of 76
+	var words []string
+	for text = strings.ToValidUTF8(text, "\ufffd"); text != ""; {
+		end := min(len(text), longest)
+		for end < len(text) && !utf8.RuneStart(text[end]) {
+			end--
+		}
+		words, text = append(words, "=?utf-8?b?"+base64.StdEncoding.EncodeToString([]byte(text[:end]))+"?="), text[end:]
+	}
+	return strings.Join(words, " ")
+}
+
+var (
+	// An address, a link, a time or an ID: a run of letters and digits with both in it, or a long number.
+	particular = regexp.MustCompile(`@|://|[[:alpha:]]\d[[:alnum:]]{4}|\d[[:alpha:]][[:alnum:]]{4}|[[:alnum:]]{4}(\d[[:alpha:]]|[[:alpha:]]\d)|\d{6}|\d:\d\d:\d`)
+	enclosing  = "<>()[]'\".,:;"
+)
+
+// Reason returns a server's words on one line, without what is particular to a person or a message.
+// A word among private is left out too.
+func Reason(words string, private ...string) string {
+	fields := strings.FieldsFunc(fmt.Sprintf("%.1000s", strings.ToValidUTF8(words, "")), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	for i, word := range fields {
+		bare := strings.Trim(word, enclosing)
+		isPrivate := func(text string) bool { return text != "" && strings.EqualFold(bare, strings.Trim(text, enclosing)) }
+		if particular.MatchString(word) || slices.ContainsFunc(private, isPrivate) {
+			fields[i] = "…"
+		}
+	}
+	return fmt.Sprintf("%.400s", strings.Join(slices.Compact(fields), " "))
+}

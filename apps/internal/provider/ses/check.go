@@ -1,0 +1,58 @@
+package ses
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/aws/aws-sdk-go-v2/service/sesv2"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+var _ provider.SendingChecker = (*Provider)(nil)
+
+// CheckSending implements provider.SendingChecker. It cannot tell whether a sender is verified, or whether the role may send.
+func (p *Provider) CheckSending(ctx context.Context) error {
+	if err := p.checkConfigurationSet(ctx); err != nil {
+		return err
+	}
+	seen := &exchange{transport: p.Transport}
+	account, err := p.api.GetAccount(ctx, &sesv2.GetAccountInput{}, seen.attach)
+	switch {
+	case err != nil:
+		return seen.explain("GetAccount", err)
+	case !account.SendingEnabled:
+		return fmt.Errorf("sending is paused for this account in %s; see the account dashboard in the SES console", p.AWS.Region)
+	case !account.ProductionAccessEnabled:
+		return fmt.Errorf("the account is in the SES sandbox in %s, so it sends only to verified addresses; ask AWS for production access, or check DRUMBEAT_SES_REGION", p.AWS.Region)
+	}
+	return nil
+}
+
+func (p *Provider) checkConfigurationSet(ctx context.Context) error {
+	if p.ConfigurationSet == "" {
+		return nil
+	}
+	seen := &exchange{transport: p.Transport}
+	_, err := p.api.GetConfigurationSet(ctx, &sesv2.GetConfigurationSetInput{ConfigurationSetName: &p.ConfigurationSet}, seen.attach)
+	if seen.answer != nil && seen.answer.Status == http.StatusOK { // it exists, whatever the body says
+		return nil
+	} else if seen.answer != nil && (seen.answer.Status == http.StatusNotFound || seen.answer.Status == http.StatusBadRequest) {
+		return fmt.Errorf("there is no configuration set %s in %s; check DRUMBEAT_SES_CONFIGURATION_SET and DRUMBEAT_SES_REGION", p.ConfigurationSet, p.AWS.Region)
+	}
+	return seen.explain("GetConfigurationSet", err)
+}
+
+func (e *exchange) explain(action string, err error) error {
+	switch {
+	case !e.made:
+		return fmt.Errorf("cannot sign a request to SES; check the AWS credentials: %w", err)
+	case e.answer == nil:
+		return errors.New("cannot reach SES: " + e.noAnswer.Reason + "; check the network, DRUMBEAT_SES_REGION and DRUMBEAT_SES_URL")
+	case e.answer.Status == http.StatusForbidden:
+		return fmt.Errorf("SES refused the check; see that the AWS credentials are right and may call ses:%s: %w", action, err)
+	}
+	return fmt.Errorf("the check got no verdict; try again, and check DRUMBEAT_SES_URL: %w", err)
+}

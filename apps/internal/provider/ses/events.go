@@ -1,0 +1,126 @@
+package ses
+
+import (
+	"cmp"
+	"encoding/hex"
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
+)
+
+// event is a configuration set's event, or an identity's notification, which has NotificationType and no tags.
+type event struct {
+	EventType, NotificationType string
+
+	Mail struct {
+		Destination []string
+		Tags        map[string][]string
+	}
+	Bounce struct {
+		BounceType, BounceSubType string
+		BouncedRecipients         []recipient
+	}
+	Complaint struct {
+		ComplaintFeedbackType, ComplaintSubType string
+		ComplainedRecipients                    []recipient
+	}
+	Delivery struct{ Recipients []string }
+}
+
+type recipient struct{ EmailAddress, Status, DiagnosticCode string }
+
+var (
+	callIDForm = regexp.MustCompile(`^[a-z2-7]{26}$`)
+	// RFC 3463: a full mailbox, too large a message, the content, or a policy.
+	addressIsGood = regexp.MustCompile(`^5\.(2\.[23]|3\.4|[67]\.\d+)$`)
+)
+
+// readEvent finds nothing in any other message, such as the plain text with which SES tries a topic.
+func readEvent(text string) (all []provider.Feedback) {
+	var e event
+	_ = json.Unmarshal([]byte(text), &e) // a field of an unexpected type is left empty, and the others are still read
+	for _, r := range e.recipients() {
+		var f provider.Feedback
+		if f.Fate, f.Suppress = e.classify(r); f.Fate == 0 {
+			continue
+		}
+		if f.Fate == message.Bounced || f.Fate == message.Undelivered {
+			f.Detail = cmp.Or(r.DiagnosticCode, e.Bounce.BounceSubType)
+		}
+		if len(e.Mail.Destination) == 1 { // a report may name the address that theirs forwards to
+			r.EmailAddress = e.Mail.Destination[0]
+		}
+		var err error
+		if f.Address, err = message.ParseAddress(string(email.Bare(r.EmailAddress))); err != nil {
+			f.Suppress = "" // Drumbeat sends to no such address
+		}
+		if id := strings.Join(e.Mail.Tags[callTag], " "); callIDForm.MatchString(id) {
+			f.CallID = id
+		}
+		if person, err := hex.DecodeString(strings.Join(e.Mail.Tags[personTag], " ")); err == nil && len(person) == len(f.Person) {
+			f.Person = message.Pseudonym(person)
+		}
+		all = append(all, f)
+	}
+	return all
+}
+
+func (e *event) kind() string { return cmp.Or(e.EventType, e.NotificationType) }
+
+func (e *event) recipients() (all []recipient) {
+	addresses := e.Mail.Destination
+	switch e.kind() {
+	case "Bounce":
+		return e.Bounce.BouncedRecipients
+	case "Complaint":
+		return e.Complaint.ComplainedRecipients
+	case "Delivery":
+		addresses = e.Delivery.Recipients
+	}
+	for _, address := range addresses {
+		all = append(all, recipient{EmailAddress: address})
+	}
+	return all
+}
+
+func (e *event) classify(r recipient) (message.Fate, message.Suppression) {
+	switch e.kind() {
+	case "Delivery":
+		return message.Delivered, ""
+	case "Open":
+		return message.Opened, ""
+	case "Click":
+		return message.Clicked, ""
+	case "Reject", "Rendering Failure":
+		return message.Undelivered, ""
+	case "Bounce":
+		return e.classifyBounce(r)
+	case "Complaint":
+		if e.Complaint.ComplaintSubType != "" { // SES did not send it, because of an earlier complaint
+			return message.Undelivered, message.ForComplaint
+		} else if kind := e.Complaint.ComplaintFeedbackType; kind != "not-spam" && kind != "auth-failure" {
+			return message.Complained, message.ForComplaint
+		}
+	}
+	return 0, ""
+}
+
+func (e *event) classifyBounce(r recipient) (message.Fate, message.Suppression) {
+	switch e.Bounce.BounceType + " " + e.Bounce.BounceSubType {
+	case "Permanent General", "Permanent NoEmail":
+		if !addressIsGood.MatchString(r.Status) {
+			return message.Bounced, message.ForBounce
+		}
+	case "Permanent Suppressed", "Permanent OnAccountSuppressionList":
+		return message.Undelivered, message.ForBounce
+	case "Transient General":
+		if r.Status == "" && r.DiagnosticCode == "" { // an out-of-office reply
+			return 0, ""
+		}
+	}
+	return message.Undelivered, ""
+}

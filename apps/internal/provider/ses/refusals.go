@@ -1,0 +1,131 @@
+package ses
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sesv2"
+	"github.com/aws/aws-sdk-go-v2/service/sesv2/types"
+	"github.com/aws/smithy-go"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
+)
+
+// SES names no wait. Its rate is by the second, so the retry delay would be far too long.
+const rateWait = 4 * time.Second
+
+// byCode has both the statuses of an entry and the errors of a whole request.
+var byCode = map[string]provider.Verdict{
+	"ACCOUNT_THROTTLED": provider.Throttled, "ACCOUNT_DAILY_QUOTA_EXCEEDED": provider.Throttled,
+	"TooManyRequestsException": provider.Throttled, "LimitExceededException": provider.Throttled,
+	"Throttling": provider.Throttled, "ThrottlingException": provider.Throttled,
+
+	"ACCOUNT_SUSPENDED": provider.AccountFault, "ACCOUNT_SENDING_PAUSED": provider.AccountFault,
+	"CONFIGURATION_SET_SENDING_PAUSED": provider.AccountFault, "CONFIGURATION_SET_NOT_FOUND": provider.AccountFault,
+	"INVALID_SENDING_POOL_NAME": provider.AccountFault, "AccountSuspendedException": provider.AccountFault,
+	"SendingPausedException": provider.AccountFault, "RequestExpired": provider.AccountFault, "ExpiredTokenException": provider.AccountFault,
+
+	"TEMPLATE_NOT_FOUND": provider.CampaignFault, "MAIL_FROM_DOMAIN_NOT_VERIFIED": provider.CampaignFault,
+	"MESSAGE_REJECTED": provider.CampaignFault, "MailFromDomainNotVerifiedException": provider.CampaignFault,
+
+	"INVALID_PARAMETER": provider.Refused, "TRANSIENT_FAILURE": provider.Unavailable, "FAILED": provider.Unavailable,
+}
+
+var (
+	namesASize    = regexp.MustCompile(`(?i)too (large|long|big)|too many (destinations|recipients|entries)|(count|length|size) exceeds`)
+	namesAddress  = regexp.MustCompile(`(?i)(illegal|invalid|missing) (email )?(address|domain)|missing final|(local address|domain) (contains|starts|ends)|suppression list|blacklisted`)
+	namesTemplate = regexp.MustCompile(`(?i)^template\b`)
+	notVerified   = regexp.MustCompile(`(?i)not verified`)
+)
+
+func (p *Provider) judge(call provider.Call, seen *exchange, output *sesv2.SendBulkEmailOutput, err error) []provider.Result {
+	switch {
+	case !seen.made && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)):
+		return provider.ForAll(call, provider.NoAnswer(false, err))
+	case !seen.made:
+		return provider.ForAll(call, provider.Result{Verdict: provider.AccountFault, Reason: "cannot sign a request to SES; check the AWS credentials: " + email.Reason(err.Error())})
+	case seen.answer == nil:
+		return provider.ForAll(call, seen.noAnswer)
+	case seen.answer.Status >= http.StatusMultipleChoices:
+		return provider.ForAll(call, judgeRefusal(call, seen.answer, err, p.Now()))
+	case err != nil || len(output.BulkEmailEntryResults) != len(call.Recipients):
+		return provider.ForAll(call, provider.Result{Verdict: provider.Lost, Reason: "the answer was cut off, or was not from SES"})
+	}
+	return judgeEntries(call, output.BulkEmailEntryResults)
+}
+
+func judgeRefusal(call provider.Call, answer *provider.Answer, err error, now time.Time) provider.Result {
+	var code, words string
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		code, words = refusal.ErrorCode(), refusal.ErrorMessage()
+	}
+	result := answer.ByStatus("SES", email.Reason(words), now)
+	if answer.Status >= http.StatusBadRequest && answer.Status < http.StatusInternalServerError {
+		if verdict, known := byCode[code]; known {
+			result.Verdict = verdict
+		}
+		result = byWords(result, words, call)
+	}
+	if result.Verdict == provider.TooLarge && len(call.Recipients) == 1 {
+		result.Verdict = provider.CampaignFault
+	}
+	return result
+}
+
+func judgeEntries(call provider.Call, entries []types.BulkEmailEntryResult) []provider.Result {
+	results := make([]provider.Result, len(entries))
+	for i, entry := range entries {
+		if entry.Status == types.BulkEmailStatusSuccess {
+			results[i].Verdict = provider.Accepted
+			continue
+		}
+		status, words := string(entry.Status), aws.ToString(entry.Error)
+		result := provider.Result{Verdict: byCode[status], Reason: strings.TrimSpace(fmt.Sprintf("SES answered %.40s %s", email.Reason(status), email.Reason(words)))}
+		if entry.Status == types.BulkEmailStatusAccountThrottled {
+			result.Wait = rateWait
+		}
+		// An entry is one person, so there is nothing to divide.
+		if results[i] = byWords(result, words, call); results[i].Verdict == provider.AddressRefused || results[i].Verdict == provider.TooLarge {
+			results[i].Verdict = provider.Refused
+		}
+	}
+	// What befalls everyone is not their own doing.
+	if first := results[0]; len(results) > 1 && first.Verdict == provider.Refused && !namesAddress.MatchString(first.Reason) &&
+		!slices.ContainsFunc(results, func(r provider.Result) bool { return r != first }) {
+		return provider.ForAll(call, provider.Result{Verdict: provider.CampaignFault, Reason: first.Reason})
+	}
+	return results
+}
+
+// byWords tells apart the causes that share a code.
+func byWords(result provider.Result, words string, call provider.Call) provider.Result {
+	lower := strings.ToLower(words)
+	switch {
+	case result.Verdict == provider.Throttled && result.Wait == 0 && strings.Contains(lower, "rate exceeded"):
+		result.Wait = rateWait
+	case namesTemplate.MatchString(words) && (result.Verdict == provider.AccountFault || result.Verdict == provider.Refused):
+		result.Verdict = provider.CampaignFault
+	case result.Verdict != provider.CampaignFault && result.Verdict != provider.Refused, namesTemplate.MatchString(words):
+	case notVerified.MatchString(words):
+		result.Verdict = provider.CampaignFault
+		named := strings.FieldsFunc(lower, func(r rune) bool { return strings.ContainsRune(" ,<>", r) })
+		if strings.Contains(lower, "@") && !slices.Contains(named, email.Bare(call.Message.From).Mailbox()) {
+			result.Verdict, result.Reason = provider.AccountFault, "SES sends only to verified addresses while the account is in its sandbox; ask AWS for production access"
+		}
+	case strings.HasPrefix(lower, "configuration set"):
+		result.Verdict = provider.AccountFault
+	case namesAddress.MatchString(words):
+		result.Verdict = provider.AddressRefused
+	case namesASize.MatchString(words):
+		result.Verdict = provider.TooLarge
+	}
+	return result
+}

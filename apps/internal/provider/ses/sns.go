@@ -1,0 +1,165 @@
+package ses
+
+import (
+	"context"
+	"crypto"
+	"crypto/rsa"
+	_ "crypto/sha1" // signature version 1, which is still a topic's default
+	_ "crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+// SNS waits 15 seconds for an answer, and a confirmation takes two requests.
+const fetchTimeout = 5 * time.Second
+
+var (
+	hashes          = map[string]crypto.Hash{"1": crypto.SHA1, "2": crypto.SHA256}
+	certificateName = regexp.MustCompile(`^SimpleNotificationService-[0-9a-zA-Z]{1,64}\.pem$`)
+)
+
+// WebhookReader reads what SNS posts from one topic, and confirms a subscription to it. With no topic it trusts nothing.
+// Anyone can have SNS sign a message, so the signature counts only together with the topic.
+func WebhookReader(topicARN string, transport http.RoundTripper) provider.WebhookReader {
+	parsed, err := arn.Parse(topicARN)
+	if err != nil {
+		return func(*http.Request, []byte) ([]provider.Feedback, error) {
+			return nil, fmt.Errorf("%w: DRUMBEAT_SES_TOPIC_ARN is not set", provider.ErrUnsigned)
+		}
+	}
+	t := &topic{arn: topicARN, home: "https://sns." + parsed.Region + ".amazonaws.com/", transport: transport}
+	if parsed.Partition == "aws-cn" {
+		t.home = "https://sns." + parsed.Region + ".amazonaws.com.cn/"
+	}
+	return t.read
+}
+
+type topic struct {
+	// home starts every URL that is fetched.
+	arn, home string
+	transport http.RoundTripper
+	// keys is by file name, and holds only what SNS has served, so it stays small.
+	keys sync.Map
+}
+
+// envelope is a post of SNS.
+type envelope struct {
+	Type, MessageID, TopicArn, Message, Timestamp, Token, SubscribeURL string
+	Subject                                                            *string
+	SignatureVersion, Signature, SigningCertURL                        string
+}
+
+func (t *topic) read(request *http.Request, body []byte) ([]provider.Feedback, error) {
+	var e envelope
+	if json.Unmarshal(body, &e) != nil {
+		return nil, errors.New("the body is not a message of SNS")
+	}
+	if err := t.verify(request.Context(), e); err != nil {
+		return nil, err
+	}
+	switch e.Type {
+	case "Notification":
+		return readEvent(e.Message), nil
+	case "SubscriptionConfirmation":
+		return nil, t.confirm(request.Context(), e.Token)
+	}
+	return nil, nil
+}
+
+func (t *topic) verify(ctx context.Context, e envelope) error {
+	hash, known := hashes[e.SignatureVersion]
+	signature, malformed := base64.StdEncoding.DecodeString(e.Signature)
+	name, atHome := strings.CutPrefix(e.SigningCertURL, t.home)
+	switch {
+	case !known || malformed != nil || len(signature) == 0:
+		return fmt.Errorf("%w: the subscription must not use raw message delivery", provider.ErrUnsigned)
+	case e.TopicArn != t.arn:
+		return fmt.Errorf("%w: the topic is not that of DRUMBEAT_SES_TOPIC_ARN", provider.ErrUnsigned)
+	case !atHome || !certificateName.MatchString(name):
+		return fmt.Errorf("%w: the certificate is not that of SNS in the topic's region", provider.ErrUnsigned)
+	}
+	key, err := t.key(ctx, name)
+	if err != nil {
+		return err
+	}
+	digest := hash.New()
+	digest.Write(e.signedText())
+	if rsa.VerifyPKCS1v15(key, hash, digest.Sum(nil), signature) != nil {
+		return provider.ErrUnsigned
+	}
+	return nil
+}
+
+func (e envelope) signedText() []byte {
+	lines := []string{"Message", e.Message, "MessageId", e.MessageID}
+	switch {
+	case e.Type != "Notification":
+		lines = append(lines, "SubscribeURL", e.SubscribeURL, "Timestamp", e.Timestamp, "Token", e.Token)
+	case e.Subject != nil:
+		lines = append(lines, "Subject", *e.Subject, "Timestamp", e.Timestamp)
+	default:
+		lines = append(lines, "Timestamp", e.Timestamp)
+	}
+	return []byte(strings.Join(append(lines, "TopicArn", e.TopicArn, "Type", e.Type, ""), "\n"))
+}
+
+// key trusts a certificate for where it came from, which TLS has proved.
+func (t *topic) key(ctx context.Context, name string) (*rsa.PublicKey, error) {
+	if key, ok := t.keys.Load(name); ok {
+		return key.(*rsa.PublicKey), nil
+	}
+	body, err := t.get(ctx, name)
+	if err != nil {
+		return nil, fmt.Errorf("fetch the certificate: %w", err)
+	}
+	if block, _ := pem.Decode(body); block != nil {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			if key, ok := certificate.PublicKey.(*rsa.PublicKey); ok {
+				t.keys.Store(name, key)
+				return key, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("%w: SNS did not serve an RSA certificate", provider.ErrUnavailable)
+}
+
+// confirm makes its own URL, so that none in a post is ever followed.
+func (t *topic) confirm(ctx context.Context, token string) error {
+	if _, err := t.get(ctx, "?"+url.Values{"Action": {"ConfirmSubscription"}, "TopicArn": {t.arn}, "Token": {token}}.Encode()); err != nil {
+		return fmt.Errorf("confirm the subscription: %w", err)
+	}
+	return nil
+}
+
+func (t *topic) get(ctx context.Context, path string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, t.home+path, nil)
+	if err != nil {
+		return nil, provider.ErrUnsigned
+	}
+	switch answer, failure := provider.Exchange(t.transport, request); {
+	case answer == nil:
+		return nil, fmt.Errorf("%w: %s", provider.ErrUnavailable, failure.Reason)
+	case answer.Status == http.StatusOK:
+		return answer.Body, nil
+	case answer.Status == http.StatusNotFound || answer.Status == http.StatusBadRequest:
+		return nil, fmt.Errorf("%w: SNS answered %d", provider.ErrUnsigned, answer.Status)
+	default:
+		return nil, fmt.Errorf("%w: SNS answered %d", provider.ErrUnavailable, answer.Status)
+	}
+}

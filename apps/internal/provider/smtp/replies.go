@@ -1,0 +1,93 @@
+package smtp
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/textproto"
+	"regexp"
+	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
+)
+
+// Each is matched against a reply in lower case, from its code on. The enhanced codes are those of
+// RFC 3463 and its registry. Servers put off most refusals until RCPT, so the stage alone does not say whose fault one is.
+var (
+	aboutMailbox = regexp.MustCompile(`^\d+ [45]\.2\.[0-2] `)
+	throttling   = regexp.MustCompile(`throttl|\brate\b|too (fast|many (messages|e?mails|connections|requests))|(sending|daily|hourly|relay|connections?|submission) ?(limit|quota)`)
+	aboutSender  = regexp.MustCompile(`^\d+ [45]\.(1\.[78]|7\.60) |\bsender (address|verif|domain|rejected|identity)|from address|send ?as|not verified`)
+	aboutAccount = regexp.MustCompile(`^53[0458] |^\d+ [45]\.7\.(8|9|57) |authenticat|starttls|client host|\bhelo\b|rcpthosts|` +
+		`relay(ing)?( access| is)? (denied|not |prohibited)|(to|not) relay|^\d+ [45]\.7\.\d+ .*access denied|account .*(suspended|paused)`)
+	aboutSize = regexp.MustCompile(`^\d+ 5\.3\.4 |(message|size).* (too (big|large)|exceed)`)
+	noMailbox = regexp.MustCompile(`^\d+ 5\.1\.(1|10)( |$)|no such (user|mailbox)|user unknown|unknown user|(user|mailbox) (not found|does not exist)`)
+	byPolicy  = regexp.MustCompile(`^\d+ 5\.7\.`)
+)
+
+// judge says what deliver's error means for its recipient.
+func (p *Provider) judge(ctx context.Context, err error, to message.Address) provider.Result {
+	failed, _ := errors.AsType[failure](err)
+	if reply, ok := errors.AsType[*textproto.Error](err); ok && reply.Code >= 400 && reply.Code < 600 {
+		local, _, _ := strings.Cut(string(to), "@")
+		words := reply.Msg
+		if p.password != "" {
+			words = strings.ReplaceAll(words, p.password, "…")
+		}
+		return judgeReply(failed.stage, reply.Code, words, local)
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	_, garbled := errors.AsType[textproto.ProtocolError](err)
+	_, misplaced := errors.AsType[*textproto.Error](err)
+	switch {
+	case errors.Is(err, errNoUTF8) && failed.stage == atRecipient:
+		return provider.Result{Verdict: provider.Refused, Reason: err.Error()}
+	case errors.Is(err, errNoUTF8):
+		return provider.Result{Verdict: provider.CampaignFault, Reason: err.Error()}
+	case errors.Is(err, errNoStartTLS), errors.Is(err, errNoAuth):
+		return provider.Result{Verdict: provider.AccountFault, Reason: err.Error()}
+	case untrusted:
+		return provider.Result{Verdict: provider.AccountFault, Reason: err.Error() + "; a private CA is named with ?ca=FILE"}
+	case notTLS && failed.stage == atStart:
+		return provider.Result{Verdict: provider.AccountFault, Reason: "the server does not start with TLS; use smtp:// for this port"}
+	case garbled, misplaced:
+		err = errors.New("the reply was not SMTP's")
+	}
+	return provider.NoAnswer(failed.stage == afterDot, cmp.Or(context.Cause(ctx), err))
+}
+
+// judgeReply is for a 4xx or 5xx, which certainly refuses the message.
+func judgeReply(at stage, code int, words, localPart string) provider.Result {
+	result := provider.Result{Reason: fmt.Sprintf("the SMTP server answered %d %s", code, email.Reason(words, localPart))}
+	reply := strings.ToLower(fmt.Sprintf("%d %s", code, email.Reason(words))) // an address may hold any word
+	passing, theirs := code < 500, at >= atRecipient && code != 421 && aboutMailbox.MatchString(reply)
+	switch {
+	case !theirs && throttling.MatchString(reply):
+		result.Verdict = provider.Throttled
+	case code == 421, at == atStart && passing:
+		result.Verdict = provider.Unavailable
+	case at == atStart:
+		result.Verdict = provider.AccountFault
+	case aboutSender.MatchString(reply) && passing:
+		result.Verdict = provider.Unavailable
+	case aboutSender.MatchString(reply), !passing && !theirs && aboutSize.MatchString(reply):
+		result.Verdict = provider.CampaignFault
+	case !theirs && aboutAccount.MatchString(reply):
+		result.Verdict = provider.AccountFault
+	case passing && (theirs || at == atRecipient):
+		result.Verdict = provider.Later
+	case passing:
+		result.Verdict = provider.Unavailable
+	case at == atMail:
+		result.Verdict = provider.CampaignFault
+	case at == atRecipient && noMailbox.MatchString(reply) && !byPolicy.MatchString(reply):
+		result.Verdict, result.Suppress = provider.Refused, message.ForBounce
+	default:
+		result.Verdict = provider.Refused
+	}
+	return result
+}

@@ -1,0 +1,144 @@
+// Package smtp sends email through a mail server, with one transaction for each recipient.
+package smtp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+// A connection that has been idle for longer is not worth trying.
+const longestIdle = 30 * time.Second
+
+// Provider is one mail server.
+type Provider struct {
+	server
+	now func() time.Time
+	// patience is how long a used connection has to show that it is alive. A firewall drops one without a word.
+	patience time.Duration
+
+	mu     sync.Mutex
+	idle   []*connection // the latest last
+	closed bool
+}
+
+var (
+	_ provider.Provider       = (*Provider)(nil)
+	_ provider.SendingChecker = (*Provider)(nil)
+	_ io.Closer               = (*Provider)(nil)
+)
+
+// New returns a provider for an smtp:// or smtps:// URL. It makes no connection.
+func New(url string, now func() time.Time) (*Provider, error) {
+	s, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	return &Provider{server: s, now: now, patience: 3 * time.Second}, nil
+}
+
+// Account implements provider.Provider.
+func (p *Provider) Account() string { return "smtp:" + p.address }
+
+// CallLimit implements provider.Provider.
+func (*Provider) CallLimit() int { return provider.MostWithoutLog }
+
+// Send implements provider.Provider.
+func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Result {
+	if call.Message.ProviderTemplate != "" {
+		return provider.ForAll(call, provider.Result{
+			Verdict: provider.CampaignFault, Reason: "an SMTP server stores no templates; give text_body or html_body in place of provider_template",
+		})
+	}
+	return provider.Each(ctx, len(call.Recipients), p.connections, func(i int) provider.Result {
+		l := compose(call, i, p.now())
+		err := p.deliver(ctx, l)
+		if err == nil {
+			return provider.Result{Verdict: provider.Accepted}
+		}
+		return p.judge(ctx, err, l.to)
+	})
+}
+
+func (p *Provider) deliver(ctx context.Context, l letter) (err error) {
+	// Nobody has been named by the end of MAIL, so a used connection that fails by then, for
+	// whatever reason, is replaced at no risk. Servers also end a session there after so many messages.
+	c := p.takeIdle()
+	if c != nil {
+		soon, cancel := context.WithTimeout(ctx, p.patience)
+		defer cancel()
+		if err = c.during(soon, func() error { return c.begin(l) }); err != nil && !errors.Is(err, errNoUTF8) || c.broken {
+			c.drop()
+			c = nil
+		}
+	}
+	if c == nil {
+		if c, err = p.connect(ctx); err != nil {
+			return err
+		}
+		err = c.during(ctx, func() error { return c.begin(l) })
+	}
+	if err == nil {
+		err = c.during(ctx, func() error { return c.finish(l) })
+	}
+	if err != nil && !c.broken {
+		c.broken = c.during(ctx, func() error { return c.command(atMail, 2, "RSET") }) != nil
+	}
+	p.putBack(c)
+	return err
+}
+
+func (p *Provider) takeIdle() *connection {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = slices.DeleteFunc(p.idle, func(c *connection) bool {
+		old := p.now().Sub(c.idleSince) > longestIdle
+		if old {
+			c.drop()
+		}
+		return old
+	})
+	if len(p.idle) == 0 {
+		return nil
+	}
+	c := p.idle[len(p.idle)-1]
+	p.idle = p.idle[:len(p.idle)-1]
+	return c
+}
+
+func (p *Provider) putBack(c *connection) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c.idleSince = p.now(); c.broken || p.closed {
+		c.drop()
+	} else {
+		p.idle = append(p.idle, c)
+	}
+}
+
+// Close ends the idle connections now, and any other once its message has gone.
+func (p *Provider) Close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range p.idle {
+		c.drop()
+	}
+	p.idle, p.closed = nil, true
+	return nil
+}
+
+// CheckSending implements provider.SendingChecker. It signs in, so it cannot tell whether the server would relay.
+func (p *Provider) CheckSending(ctx context.Context) error {
+	c, err := p.connect(ctx)
+	if err != nil {
+		return fmt.Errorf("%s; check the network and DRUMBEAT_SMTP_URL", p.judge(ctx, err, "").Reason)
+	}
+	c.drop()
+	return nil
+}

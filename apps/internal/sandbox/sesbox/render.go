@@ -1,0 +1,118 @@
+package sesbox
+
+import (
+	"encoding/json"
+	"mime"
+	"net/http"
+	"regexp"
+	"strings"
+)
+
+// Template is stored or inline.
+type Template struct{ Subject, Text, HTML string }
+
+// Message is what one recipient gets, and what SES keeps beside it.
+type Message struct {
+	Template
+	To, From, ReplyTo, ConfigurationSet string
+	Headers, Tags, Tracking             map[string]string
+}
+
+type pair struct{ Name, Value string }
+
+type request struct {
+	FromEmailAddress, ConfigurationSetName string
+	ReplyToAddresses                       []string
+	ConfigurationOverrides                 struct{ Tracking map[string]string }
+	DefaultContent                         struct {
+		Template struct {
+			TemplateName    string
+			TemplateContent *Template
+		}
+	}
+	BulkEmailEntries []entry
+}
+
+type entry struct {
+	Destination                         struct{ ToAddresses []string }
+	ReplacementTags, ReplacementHeaders []pair
+	ReplacementEmailContent             struct {
+		ReplacementTemplate struct{ ReplacementTemplateData string }
+	}
+}
+
+var (
+	// What stands beside a placeholder is matched too, since Handlebars would take it as part of one.
+	placeholder = regexp.MustCompile(`\\?\{\{+[^{}]*\}*`)
+	simple      = regexp.MustCompile(`^\{\{(\w+)\}\}$`)
+	printable   = regexp.MustCompile(`^[ -~]+$`)
+	tag         = regexp.MustCompile(`^[\w-]{1,256}$`)
+)
+
+func (r request) render(stored map[string]Template) (messages []Message, refusal Refusal) {
+	content := r.DefaultContent.Template
+	template, found := stored[content.TemplateName]
+	if content.TemplateContent != nil {
+		template, found = *content.TemplateContent, true
+	}
+	switch {
+	case !found:
+		return nil, Refusal{http.StatusNotFound, "NotFoundException", "Template " + content.TemplateName + " does not exist."}
+	case r.ConfigurationSetName != "" && r.ConfigurationSetName != ConfigurationSet:
+		return nil, Refusal{http.StatusNotFound, "NotFoundException", "Configuration set <" + r.ConfigurationSetName + "> does not exist."}
+	case len(r.BulkEmailEntries) == 0 || len(r.BulkEmailEntries) > 50:
+		return nil, badRequest("Too many destinations, or none.")
+	case !printable.MatchString(r.FromEmailAddress):
+		return nil, badRequest("Illegal address")
+	}
+	for _, e := range r.BulkEmailEntries {
+		m, problem := e.render(template)
+		if problem != "" {
+			return nil, badRequest(problem)
+		}
+		m.From, m.ReplyTo = r.FromEmailAddress, strings.Join(r.ReplyToAddresses, ", ")
+		m.ConfigurationSet, m.Tracking = r.ConfigurationSetName, r.ConfigurationOverrides.Tracking
+		messages = append(messages, m)
+	}
+	return messages, Refusal{}
+}
+
+// render refuses a missing value, where SES would accept the message and then drop it.
+func (e entry) render(template Template) (m Message, problem string) {
+	var values map[string]string
+	if data := e.ReplacementEmailContent.ReplacementTemplate.ReplacementTemplateData; len(data) > 262144 || json.Unmarshal([]byte(data), &values) != nil {
+		return m, "Template data is invalid."
+	}
+	fill := func(text string) string {
+		return placeholder.ReplaceAllStringFunc(text, func(match string) string {
+			value, known := values[strings.Trim(match, "{}")]
+			if !known || !simple.MatchString(match) {
+				problem = "Template contains unsupported operations."
+			}
+			return value
+		})
+	}
+	m = Message{
+		To: strings.Join(e.Destination.ToAddresses, ", "), Template: Template{fill(template.Subject), fill(template.Text), fill(template.HTML)},
+		Headers: map[string]string{}, Tags: map[string]string{},
+	}
+	if !printable.MatchString(m.To) {
+		problem = "Local address contains control or whitespace"
+	}
+	if strings.ContainsAny(m.Subject, "\r\n") {
+		problem = "Illegal header 'Subject'."
+	} else if decoded, err := new(mime.WordDecoder).DecodeHeader(m.Subject); err == nil {
+		m.Subject = decoded
+	}
+	for _, header := range e.ReplacementHeaders {
+		if m.Headers[header.Name] = header.Value; !printable.MatchString(header.Value) || len(header.Value) > 870 {
+			problem = "Illegal header '" + header.Name + "'."
+		}
+	}
+	for _, t := range e.ReplacementTags {
+		if m.Tags[t.Name] = t.Value; !tag.MatchString(t.Name) || !tag.MatchString(t.Value) {
+			problem = "Invalid tag."
+		}
+	}
+	return m, problem
+}

@@ -1,0 +1,107 @@
+// Package sesbox is a local stand-in for the SES v2 API, and for SNS as it posts SES's events. It renders each
+// message as its recipient would get it, and can be told to fail.
+package sesbox
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// ConfigurationSet is the only one that exists.
+const ConfigurationSet = "drumbeat"
+
+// Refusal is an error for a whole request or, with no Status, the status of one entry. The zero Refusal is none.
+type Refusal struct {
+	Status        int
+	Code, Message string
+}
+
+// Server is an [http.Handler]. Its fields are set before it serves.
+type Server struct {
+	Templates         map[string]Template
+	InSandbox, Paused bool
+
+	mu       sync.Mutex
+	hook     func(Message) Refusal
+	messages []Message
+}
+
+// OnMessage sets the hook that decides each entry of a well-formed request.
+func (s *Server) OnMessage(hook func(Message) Refusal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hook = hook
+}
+
+// Messages lists what has been accepted.
+func (s *Server) Messages() []Message {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.messages)
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var answer any = struct{}{}
+	var refusal Refusal
+	switch route := r.Method + " " + r.URL.Path; {
+	case !strings.Contains(r.Header.Get("Authorization"), "/ses/aws4_request"): // the signature itself is the SDK's business
+		refusal = Refusal{http.StatusForbidden, "MissingAuthenticationTokenException", "Missing Authentication Token"}
+	case route == "POST /v2/email/outbound-bulk-emails":
+		answer, refusal = s.send(r.Body)
+	case route == "GET /v2/email/account":
+		answer = map[string]bool{"SendingEnabled": !s.Paused, "ProductionAccessEnabled": !s.InSandbox}
+	case route != "GET /v2/email/configuration-sets/"+ConfigurationSet:
+		refusal = Refusal{http.StatusNotFound, "NotFoundException", "Not found"}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	if refusal.Status != 0 {
+		w.Header().Set("X-Amzn-Errortype", refusal.Code)
+		w.WriteHeader(refusal.Status)
+		answer = map[string]string{"message": refusal.Message}
+	}
+	_ = json.NewEncoder(w).Encode(answer) // a client that has left needs no answer
+}
+
+func (s *Server) send(body io.Reader) (any, Refusal) {
+	const longest = 1 << 20
+	var r request
+	if text, _ := io.ReadAll(io.LimitReader(body, longest+1)); len(text) > longest {
+		_, _ = io.Copy(io.Discard, body)
+		return nil, Refusal{http.StatusRequestEntityTooLarge, "RequestEntityTooLargeException", "Request Too Long"}
+	} else if err := json.Unmarshal(text, &r); err != nil {
+		return nil, badRequest(err.Error())
+	}
+	messages, refusal := r.render(s.Templates)
+	if refusal.Status != 0 {
+		return nil, refusal
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var results []map[string]string
+	accepted := s.messages
+	for _, m := range messages {
+		if s.hook != nil {
+			refusal = s.hook(m)
+		}
+		if refusal.Status != 0 {
+			return nil, refusal
+		}
+		result := map[string]string{"Status": cmp.Or(refusal.Code, "SUCCESS"), "Error": refusal.Message}
+		if refusal.Code == "" {
+			result["MessageId"], accepted = strconv.Itoa(len(accepted)), append(accepted, m)
+		}
+		results = append(results, result)
+	}
+	s.messages = accepted
+	return map[string]any{"BulkEmailEntryResults": results}, Refusal{}
+}
+
+func badRequest(message string) Refusal {
+	return Refusal{http.StatusBadRequest, "BadRequestException", message}
+}

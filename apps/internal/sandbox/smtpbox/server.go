@@ -1,0 +1,135 @@
+// Package smtpbox is a local mail server for tests. It decodes each message as a mail reader would, and can be told to fail.
+package smtpbox
+
+import (
+	"crypto/tls"
+	"io"
+	"log"
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/emersion/go-smtp"
+)
+
+// User and Password are the one account, when Options has a Mechanism.
+const User, Password = "ada@example.org", "p@ss/w rd"
+
+// Options says what a server offers.
+type Options struct {
+	// Certificate turns on STARTTLS or, with ImplicitTLS, TLS from the start.
+	Certificate *tls.Certificate
+	ImplicitTLS bool
+	// Mechanism is PLAIN or LOGIN, and makes signing in a must.
+	Mechanism string
+	SMTPUTF8  bool
+}
+
+// The steps of a transaction. Dot is the end of the message.
+const (
+	Mail = "MAIL"
+	Rcpt = "RCPT"
+	Dot  = "."
+)
+
+// Answer says how to treat a step. The zero Answer is the normal one. At Dot, all but a Code keep the message.
+type Answer struct {
+	// Code and Text refuse. Text may start with an enhanced code.
+	Code int
+	Text string
+	// HangUp closes the connection, after writing Text as it is. Stall says nothing until the client leaves.
+	HangUp, Stall bool
+}
+
+// Server listens on a loopback port of its own.
+type Server struct {
+	// Address is its host and port.
+	Address string
+
+	options Options
+	server  *smtp.Server
+
+	mu       sync.Mutex
+	hook     func(step, address string) Answer
+	messages []Message
+	sockets  []net.Conn
+	steps    map[string]int
+}
+
+// Start returns a server that is listening.
+func Start(options Options) (*Server, error) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{Address: listener.Addr().String(), options: options, steps: map[string]int{}}
+	s.server = smtp.NewServer(smtp.BackendFunc(func(c *smtp.Conn) (smtp.Session, error) { return &session{Server: s, conn: c}, nil }))
+	s.server.EnableSMTPUTF8, s.server.AllowInsecureAuth, s.server.ErrorLog = options.SMTPUTF8, true, log.New(io.Discard, "", 0)
+	var accepting net.Listener = recorder{listener, s}
+	if options.Certificate != nil {
+		s.server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{*options.Certificate}}
+	}
+	if options.ImplicitTLS {
+		accepting = tls.NewListener(accepting, s.server.TLSConfig)
+	}
+	go func() { _ = s.server.Serve(accepting) }() // it ends with Close
+	return s, nil
+}
+
+type recorder struct {
+	net.Listener
+	server *Server
+}
+
+func (r recorder) Accept() (net.Conn, error) {
+	socket, err := r.Listener.Accept()
+	if err == nil {
+		r.server.mu.Lock()
+		defer r.server.mu.Unlock()
+		r.server.sockets = append(r.server.sockets, socket)
+	}
+	return socket, err
+}
+
+// Close stops the server.
+func (s *Server) Close() {
+	s.DropConnections()
+	_ = s.server.Close()
+}
+
+// DropConnections closes them all without a word, as a restart does.
+func (s *Server) DropConnections() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, socket := range s.sockets {
+		_ = socket.Close()
+	}
+}
+
+// OnStep sets the hook that decides each step. The address is the sender's at Mail, and later the recipient's.
+func (s *Server) OnStep(hook func(step, address string) Answer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hook = hook
+}
+
+// Messages lists what has been kept.
+func (s *Server) Messages() []Message {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.messages)
+}
+
+// Count is how often a step has been tried.
+func (s *Server) Count(step string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.steps[step]
+}
+
+// Connections is how many have been made.
+func (s *Server) Connections() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.sockets)
+}
