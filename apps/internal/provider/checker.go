@@ -2,16 +2,15 @@ package provider
 
 import "context"
 
-// SendingChecker is a provider that can test its own settings. A check mails nobody and
+// Checker is a provider that can test its own settings. A check mails nobody and
 // costs nothing, and its error names the cause and the fix.
-type SendingChecker interface {
+type Checker interface {
 	// CheckSending returns nil if the provider can be reached, and would let the account send.
 	CheckSending(ctx context.Context) error
 }
 
-// Checker is a SendingChecker that has a Log.
-type Checker interface {
-	SendingChecker
+// LogChecker is a Log that can test itself in the same way.
+type LogChecker interface {
 	// CheckLog returns nil if a call whose answer was lost could be looked up.
 	CheckLog(ctx context.Context) error
 }

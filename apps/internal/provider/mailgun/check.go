@@ -45,7 +45,7 @@ func (p *Provider) CheckSending(ctx context.Context) error {
 	return fmt.Errorf("the answer (%d) is not that of Mailgun's API; %s", status, checkURL)
 }
 
-// CheckLog implements provider.Checker.
+// CheckLog implements provider.LogChecker.
 func (p *Provider) CheckLog(ctx context.Context) error {
 	_, err := p.Find(ctx, noSuchCall, p.Now())
 	return err

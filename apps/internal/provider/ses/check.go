@@ -11,9 +11,9 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
-var _ provider.SendingChecker = (*Provider)(nil)
+var _ provider.Checker = (*Provider)(nil)
 
-// CheckSending implements provider.SendingChecker. It cannot tell whether a sender is verified, or whether the role may send.
+// CheckSending implements provider.Checker. It cannot tell whether a sender is verified, or whether the role may send.
 func (p *Provider) CheckSending(ctx context.Context) error {
 	if err := p.checkConfigurationSet(ctx); err != nil {
 		return err

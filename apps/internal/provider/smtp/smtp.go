@@ -30,7 +30,7 @@ type Provider struct {
 
 var (
 	_ provider.Provider       = (*Provider)(nil)
-	_ provider.SendingChecker = (*Provider)(nil)
+	_ provider.Checker = (*Provider)(nil)
 	_ io.Closer               = (*Provider)(nil)
 )
 
@@ -133,7 +133,7 @@ func (p *Provider) Close() error {
 	return nil
 }
 
-// CheckSending implements provider.SendingChecker. It signs in, so it cannot tell whether the server would relay.
+// CheckSending implements provider.Checker. It signs in, so it cannot tell whether the server would relay.
 func (p *Provider) CheckSending(ctx context.Context) error {
 	c, err := p.connect(ctx)
 	if err != nil {
