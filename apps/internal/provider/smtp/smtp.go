@@ -29,9 +29,9 @@ type Provider struct {
 }
 
 var (
-	_ provider.Provider       = (*Provider)(nil)
-	_ provider.Checker = (*Provider)(nil)
-	_ io.Closer               = (*Provider)(nil)
+	_ provider.Provider = (*Provider)(nil)
+	_ provider.Checker  = (*Provider)(nil)
+	_ io.Closer         = (*Provider)(nil)
 )
 
 // New returns a provider for an smtp:// or smtps:// URL. It makes no connection.

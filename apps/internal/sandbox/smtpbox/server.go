@@ -12,8 +12,11 @@ import (
 	"github.com/emersion/go-smtp"
 )
 
-// User and Password are the one account, when Options has a Mechanism.
-const User, Password = "ada@example.org", "p@ss/w rd"
+// The one account, when Options has a Mechanism.
+const (
+	User     = "ada@example.org"
+	Password = "p@ss/w rd"
+)
 
 // Options says what a server offers.
 type Options struct {
