@@ -183,7 +183,7 @@ func (a *App) checkSending(ctx context.Context, channel string) (Grade, string, 
 
 func (a *App) checkLog(ctx context.Context) (Grade, string, error) {
 	p, err := a.Provider(ctx, message.Email)
-	if log, ok := p.(interface{ CheckLog(context.Context) error }); ok {
+	if log, ok := p.(provider.LogChecker); ok {
 		err = log.CheckLog(ctx)
 	}
 	if err != nil {

@@ -23,7 +23,7 @@ func (a *App) RuleWarnings(d ledger.Definition, plan *send.Plan, t Timing) (warn
 	warn(d.Channel == message.Email && message.NormalTopic(d.Topic) != message.ServiceTopic && !a.Ledger.HasLinks, "%s", ledger.NoLinkWarning)
 	usesTemplate := slices.ContainsFunc(append([]*message.Message{plan.Message}, plan.Message.Translations...),
 		func(m *message.Message) bool { return m.ProviderTemplate != "" })
-	warn(plan.Message.OneClick && usesTemplate, "no footer can be added to a provider's template, so see that it shows {{recipient.unsubscribe_url}}")
+	warn(plan.Message.OneClick && usesTemplate, "no footer can be added to a provider's template, so see that it shows the variable unsubscribe_url")
 
 	hasCanary := d.Canary > 0 && d.Canary < plan.Audience
 	warn(d.Canary > 0 && !hasCanary, "the canary is as large as the audience, so everyone goes at once")

@@ -1,17 +1,16 @@
 package mailgun
 
 import (
-	"encoding/base64"
 	"errors"
 	"net/mail"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	mailgungo "github.com/mailgun/mailgun-go/v4"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 )
 
 // compose returns a call's message, and the recipient variables that it needs.
@@ -66,7 +65,7 @@ func sender(from string) string {
 	if err != nil || parsed.Name == "" {
 		return from
 	}
-	return encodedWords(parsed.Name) + " <" + parsed.Address + ">"
+	return email.EncodedWords(parsed.Name) + " <" + parsed.Address + ">"
 }
 
 // subject deals with "=?", after which a mail reader would decode the text
@@ -76,29 +75,15 @@ func (v *variables) subject(template message.Template, recipients []message.Reci
 		hasEquals := slices.ContainsFunc(template, func(part message.Part) bool {
 			return strings.Contains(part.Text, "=") || part.Variable != nil && strings.Contains(part.Variable.Value(r), "=")
 		})
-		return hasEquals && strings.Contains(template.Render(r), "=?")
+		return hasEquals && email.LooksEncoded(template.Render(r))
 	}
 	if !slices.ContainsFunc(recipients, looksEncoded) {
 		return v.translate(template)
 	}
 	return v.placeholder("subject", func(r message.Recipient) string {
 		if looksEncoded(r) {
-			return encodedWords(template.Render(r))
+			return email.EncodedWords(template.Render(r))
 		}
 		return template.Render(r)
 	})
-}
-
-// encodedWords differs from mime.BEncoding in that it encodes ASCII too.
-func encodedWords(text string) string {
-	const longest = 45 // bytes, which make a word of 72 characters; RFC 2047 allows 75
-	var words []string
-	for text != "" {
-		end := min(len(text), longest)
-		for end < len(text) && end > longest-utf8.UTFMax && !utf8.RuneStart(text[end]) {
-			end--
-		}
-		words, text = append(words, "=?utf-8?b?"+base64.StdEncoding.EncodeToString([]byte(text[:end]))+"?="), text[end:]
-	}
-	return strings.Join(words, " ")
 }

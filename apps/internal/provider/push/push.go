@@ -151,9 +151,6 @@ func (p *Provider) CheckSending(ctx context.Context) (err error) {
 	return err
 }
 
-// CheckLog implements provider.Checker.
-func (*Provider) CheckLog(context.Context) error { return errors.New("neither APNs nor FCM has a log") }
-
 // Close ends idle connections.
 func (p *Provider) Close() error {
 	if closer, ok := p.APNs.(io.Closer); ok {

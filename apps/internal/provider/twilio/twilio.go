@@ -124,8 +124,3 @@ func (p Provider) CheckSending(ctx context.Context) error {
 	}
 	return nil
 }
-
-// CheckLog implements provider.Checker.
-func (Provider) CheckLog(context.Context) error {
-	return errors.New("a call cannot be looked up in Twilio's log")
-}
