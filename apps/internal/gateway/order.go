@@ -73,6 +73,9 @@ func parseOrder(body []byte) (o ledger.Order, err error) {
 			return o, invalid(field, "must be one line of 1 to %d characters, or a number", longestName)
 		}
 	}
+	if o.EventID == "." || o.EventID == ".." {
+		return o, invalid("event_id", "cannot be the last part of a URL; choose another")
+	}
 	if o.Life = defaultLife; !isAbsent(fields["expires_in"]) {
 		seconds, err := strconv.ParseInt(string(fields["expires_in"]), 10, 32)
 		if o.Life = time.Duration(seconds) * time.Second; err != nil || o.Life <= 0 || o.Life > longestLife {

@@ -30,7 +30,9 @@ type Answer struct {
 	// Suspects is how many leading members include a refused address.
 	Suspects int
 
-	Hold *Hold
+	// Fault counts towards an outage, though some were sent.
+	Fault bool
+	Hold  *Hold
 	// CallLimit, if set, makes the lane's calls smaller.
 	CallLimit int
 	// PauseRun is for a fault of the campaign.
@@ -141,7 +143,9 @@ func (l *Ledger) recordOnLane(ctx context.Context, tx pgx.Tx, lane Lane, b *Batc
 	closedAs := func(state State) int {
 		return slices.IndexFunc(a.Closed, func(p Part) bool { return p.State == state })
 	}
-	if closedAs(Sent) >= 0 {
+	if a.Fault {
+		err = l.countFault(ctx, tx, lane, a.Reason)
+	} else if closedAs(Sent) >= 0 {
 		err = l.countSuccess(ctx, tx, lane, b.probe)
 	} else if lost := closedAs(Unknown); lost >= 0 {
 		err = l.countFault(ctx, tx, lane, a.Closed[lost].Reason)

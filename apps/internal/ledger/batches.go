@@ -47,6 +47,8 @@ type Batch struct {
 	LastError string
 	// Call is in flight, or on a queued batch it is in doubt. Its ID is empty when there is none.
 	Call Call
+	// Deferred means that its members were split off for a retry of their own.
+	Deferred bool
 	// Domain is set when it waits for that domain's pace, which allows a call at DomainReadyAt.
 	Domain        string
 	DomainReadyAt time.Time
@@ -93,7 +95,7 @@ func (b *Batch) ReadyAt() time.Time {
 const batchSQL = `
 	SELECT b.state, b.generation, b.revision, b.attempts, b.suspects, b.not_before, coalesce(b.reason, ''),
 		CASE WHEN b.size <> $2 OR b.generation <> $3 THEN drumbeat.without(b.user_ids, b.skipped_ids) END, b.claimed_ids,
-		coalesce(b.call_id, ''), coalesce(b.call_account, ''), coalesce(b.called_at, 'epoch'), b.domain,
+		coalesce(b.call_id, ''), coalesce(b.call_account, ''), coalesce(b.called_at, 'epoch'), b.domain, b.deferred,
 		r.id, r.campaign, r.lane, r.revision, r.state = 'sending' AND drumbeat.may_send(r.campaign_id, $4, $5),
 		coalesce((SELECT pace FROM drumbeat.campaigns WHERE id = r.campaign_id), ''), r.paced_at, r.paced_size, ` + laneColumns + `
 	FROM drumbeat.batches b JOIN drumbeat.runs r ON r.id = b.run_id JOIN drumbeat.lanes l ON l.name = r.lane
@@ -116,7 +118,7 @@ func (l *Ledger) readBatch(ctx context.Context, db postgres.RowQuerier, t Ticket
 	b := &Batch{ID: t.BatchID}
 	err := db.QueryRow(ctx, batchSQL+locking, t.BatchID, len(t.UserIDs), t.Generation, l.Clock.Now(), l.Deployment).Scan(append([]any{
 		&b.State, &b.Generation, &b.revision, &b.Attempts, &b.Suspects, &b.NotBefore, &b.LastError, &b.Members, &b.claimedIDs,
-		&b.Call.ID, &b.Call.Account, &b.Call.At, &b.Domain,
+		&b.Call.ID, &b.Call.Account, &b.Call.At, &b.Domain, &b.Deferred,
 		&b.Run.ID, &b.Run.Campaign, &b.Run.Lane, &b.RunRevision, &b.MaySend,
 		&b.own.PaceText, &b.own.PacedAt, &b.own.PacedSize}, b.Lane.fields()...)...)
 	if err != nil {
@@ -153,6 +155,7 @@ type Part struct {
 	// A part that is to wait does so until NotBefore, or for its Domain's turn.
 	NotBefore time.Time
 	Domain    string
+	Deferred  bool
 
 	attempts int
 }
@@ -168,7 +171,7 @@ const splitSQL = `
 // Only a sent or unknown batch keeps its call, and an unknown one is due for a look-up at once.
 const moveSQL = `
 	UPDATE drumbeat.batches SET state = $2, reason = nullif($3, ''), attempts = $4, not_before = greatest($5::timestamptz, 'epoch'),
-		claimed_ids = NULL, suspects = 0, domain = $7,
+		claimed_ids = NULL, suspects = 0, domain = $7, deferred = $8,
 		call_id = CASE WHEN $2 IN ('sent', 'unknown') THEN call_id END,
 		due_at = CASE WHEN $2 = 'unknown' THEN $6::timestamptz END,
 		closed_at = CASE WHEN $2 <> 'waiting' THEN $6::timestamptz END
@@ -188,7 +191,7 @@ func (l *Ledger) move(ctx context.Context, tx pgx.Tx, b *Batch, members []string
 			return nil, err
 		}
 	}
-	if _, err := tx.Exec(ctx, moveSQL, id, part.State, clean(part.Reason), part.attempts, part.NotBefore, now, part.Domain); err != nil {
+	if _, err := tx.Exec(ctx, moveSQL, id, part.State, clean(part.Reason), part.attempts, part.NotBefore, now, part.Domain, part.Deferred); err != nil {
 		return nil, err
 	}
 	if part.State == Sent {

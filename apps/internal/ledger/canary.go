@@ -17,9 +17,9 @@ var afterCanary = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
 const canarySentSQL = `
 	UPDATE drumbeat.runs r SET canary = 'waiting', canary_sent_at = $1
 	WHERE finished_at IS NULL AND state = 'sending' AND canary = 'sending' AND (
-		SELECT coalesce(bool_and(deferred) FILTER (WHERE open), true)
+		SELECT coalesce(bool_and(by_rule) FILTER (WHERE open), true)
 			AND coalesce(sum(size) FILTER (WHERE open), 0) <= coalesce(sum(size) FILTER (WHERE state = 'sent'), 0)
-		FROM (SELECT state, size, state IN ('waiting', 'queued', 'sending') AS open, domain <> '' OR (reason = 'quiet_hours') IS TRUE AS deferred
+		FROM (SELECT state, size, state IN ('waiting', 'queued', 'sending') AS open, domain <> '' OR (reason = 'quiet_hours') IS TRUE AS by_rule
 			FROM drumbeat.batches WHERE run_id = r.id AND not_before < $2) sample)`
 
 // A run whose canary was held for a person, and that is sending, has been resumed.

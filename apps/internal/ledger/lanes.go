@@ -41,6 +41,9 @@ func (lane *Lane) fields() []any {
 	return []any{&lane.Name, &lane.NextCallAt, &lane.HeldUntil, &lane.Probing, &lane.faults, &lane.callLimit, &lane.limitedAt, &lane.turns, &lane.domainCallsJSON}
 }
 
+// Suspect reports whether its last call failed through what looked like the provider's fault.
+func (lane Lane) Suspect() bool { return lane.faults > 0 || lane.Probing }
+
 // ReadyAt is when the next call may start.
 func (lane Lane) ReadyAt() time.Time { return later(lane.HeldUntil, lane.NextCallAt) }
 

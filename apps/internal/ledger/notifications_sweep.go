@@ -43,7 +43,7 @@ func (l *Ledger) SweepNotifications(ctx context.Context) error {
 // A lane that is held gets none, and one that is probing a single one to try.
 const dueNotificationsSQL = `
 	UPDATE drumbeat.notifications SET generation = generation + 1, due_at = $3 WHERE id = ANY (ARRAY(
-		SELECT id FROM drumbeat.notifications WHERE channel = $1 AND due_at <= $2 AND state = 'pending' ORDER BY due_at
+		SELECT id FROM drumbeat.notifications WHERE channel = $1 AND due_at <= $2 AND state = 'pending' ORDER BY attempts, due_at
 		LIMIT (SELECT CASE WHEN held_until > $2 THEN 0 WHEN probing THEN 1 ELSE $4 END FROM drumbeat.lanes WHERE name = 'instant ' || $1)
 		FOR NO KEY UPDATE SKIP LOCKED))
 	RETURNING id, generation`

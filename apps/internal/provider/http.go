@@ -26,6 +26,8 @@ type Answer struct {
 	Status int
 	Header http.Header
 	Body   []byte
+	// CutOff means that there was more to the body.
+	CutOff bool
 }
 
 // Exchange makes a request once, and follows no redirect. When there is no answer, the result says whether the
@@ -37,8 +39,8 @@ func Exchange(transport http.RoundTripper, request *http.Request) (*Answer, Resu
 		return nil, NoAnswer(connected(), err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	body, _ := io.ReadAll(io.LimitReader(response.Body, longestAnswer))
-	return &Answer{Status: response.StatusCode, Header: response.Header, Body: body}, Result{}
+	body, err := io.ReadAll(io.LimitReader(response.Body, longestAnswer))
+	return &Answer{Status: response.StatusCode, Header: response.Header, Body: body, CutOff: err != nil || len(body) == longestAnswer}, Result{}
 }
 
 // WatchConnection returns a context for one request, and a way to ask whether that got a connection.

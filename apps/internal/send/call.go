@@ -3,6 +3,7 @@ package send
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
@@ -17,6 +18,9 @@ const (
 
 // callWhenReady makes a call to as many of the recipients as one may carry.
 func (t *turn) callWhenReady(ctx context.Context, b *ledger.Batch, s *screening) error {
+	if b.Lane.Probing && b.Suspects == 0 {
+		s, t.screened = s.oneOf(t.now()), nil
+	}
 	own, _ := b.Pace() // step has checked it
 	size := min(s.sameLanguage(), t.Provider.CallLimit(), t.Pace.CallLimit(), own.CallLimit(), b.Lane.CallLimit(t.now()))
 	if b.Suspects > 0 {
@@ -106,7 +110,7 @@ func (t *turn) keepPace(ctx context.Context, claimed *ledger.Batch, laneCost, co
 }
 
 func (t *turn) conclude(ctx context.Context, b *ledger.Batch, answer ledger.Answer) error {
-	t.progressed = t.progressed || len(answer.Closed) > 0
+	t.progressed = t.progressed || slices.ContainsFunc(answer.Closed, func(p ledger.Part) bool { return p.State != ledger.Waiting || !answer.Retry })
 	open, err := t.record(ctx, b, answer)
 	if err == nil && open {
 		return errAgain

@@ -5,6 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"html"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/audience"
@@ -57,11 +61,15 @@ func (in *Instant) Handle(ctx context.Context, delivery queue.Delivery) error {
 
 func (in *Instant) step(ctx context.Context, n *ledger.Notification, delivery queue.Delivery) error {
 	now := in.now()
-	wait := max(n.NotBefore.Sub(now), n.Lane.HeldUntil.Sub(now))
+	laneOpens := n.Lane.HeldUntil
+	if n.Lane.Probing && n.Attempts > 0 {
+		laneOpens = laneOpens.Add(firstRetry) // a message that has not failed is the better try
+	}
+	wait := max(n.NotBefore.Sub(now), laneOpens.Sub(now))
 	switch {
 	case !now.Before(n.ExpiresAt) || !n.MaySend:
 		return nil // the sweep ends it
-	case wait > 0 && wait <= InstantRetry && delivery.ReceiveCount < receiptsUsed:
+	case wait > 0 && wait <= InstantRetry+firstRetry && delivery.ReceiveCount < receiptsUsed:
 		return queue.RetryAfter(wait, fmt.Errorf("single message %d is to be tried again", n.ID))
 	case wait > 0:
 		return in.Ledger.LeaveToSweep(ctx, n, now.Add(wait))
@@ -122,19 +130,23 @@ func (in *Instant) call(ctx context.Context, n *ledger.Notification, s *screenin
 // moveFor is the table of answers for a single message, which is tried until it expires and so counts no attempts.
 func (in *Instant) moveFor(n *ledger.Notification, result provider.Result) ledger.Move {
 	now := in.now()
-	m := ledger.Move{State: ledger.Pending, Reason: result.Reason, NotBefore: now.Add(min(firstRetry<<min(n.Attempts, 8), in.Ledger.RetryDelay))}
+	// It takes two messages to hold the lane, since the trouble of one may be its recipient's alone.
+	isNews := n.Attempts == 0
+	m := ledger.Move{State: ledger.Pending, Reason: withoutData(result.Reason, n.Data), NotBefore: now.Add(min(firstRetry<<min(n.Attempts, 8), in.Ledger.RetryDelay))}
 	switch result.Verdict {
 	case provider.Accepted:
 		return ledger.Move{State: ledger.Sent, Reason: ledger.ReasonAccepted}
 	case provider.Later, provider.Untried:
 	case provider.Unavailable:
-		m.Fault = true
+		m.Fault = isNews
 	case provider.Doubtful:
-		m.Fault, m.InDoubt, m.NotBefore = true, true, now.Add(in.LogDelay)
+		m.Fault, m.InDoubt, m.NotBefore = isNews, true, now.Add(in.LogDelay)
 	case provider.Throttled, provider.TooLarge:
 		m.NotBefore, m.Hold = now, &ledger.Hold{Kind: ledger.HoldThrottled, Reason: m.Reason, Until: now.Add(cmp.Or(result.Wait, m.NotBefore.Sub(now)))}
 	case provider.AccountFault:
-		m.Hold = &ledger.Hold{Kind: ledger.HoldAccount, Reason: m.Reason, Until: now.Add(in.Ledger.RetryDelay)}
+		if m.Fault = isNews && !n.Lane.Suspect(); isNews && !m.Fault {
+			m.Hold = &ledger.Hold{Kind: ledger.HoldAccount, Reason: m.Reason, Until: now.Add(in.Ledger.RetryDelay)}
+		}
 	case provider.CampaignFault:
 		m.State, m.Alert = ledger.Failed, true
 	case provider.Refused, provider.AddressRefused:
@@ -143,6 +155,18 @@ func (in *Instant) moveFor(n *ledger.Notification, result provider.Result) ledge
 		m.State, m.Fault = ledger.Unknown, true
 	}
 	return m
+}
+
+// withoutData is for a provider that quotes the message, since a reason outlives the data.
+func withoutData(reason string, data map[string]string) string {
+	const shortestSecret = 4
+	values := slices.SortedFunc(maps.Values(data), func(a, b string) int { return len(b) - len(a) })
+	for _, value := range values {
+		if len(value) >= shortestSecret {
+			reason = strings.NewReplacer(value, "[data]", html.EscapeString(value), "[data]").Replace(reason)
+		}
+	}
+	return reason
 }
 
 // resolveDoubt looks for the last call in the provider's log before another is made.

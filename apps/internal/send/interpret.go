@@ -48,11 +48,21 @@ func (t *turn) interpret(b *ledger.Batch, userIDs []string, results []provider.R
 		a.Hold = &ledger.Hold{Kind: kind, Reason: g.Reason, Until: t.now().Add(cmp.Or(g.Wait, t.Ledger.RetryDelay))}
 	}
 	groups := groupResults(userIDs, results)
-	someAccepted := slices.ContainsFunc(groups, func(g group) bool { return g.Verdict == provider.Accepted })
+	all, lastAttempt := mixOf(groups), b.Attempts+1 >= t.Ledger.MaxAttempts && !b.Lane.Probing
+	a.Fault = all.accepted > 0 && all.inTrouble >= manyInTrouble
+	setAside := func(g group) {
+		closeAs(g, ledger.Waiting, g.Reason)
+		part := &a.Closed[len(a.Closed)-1]
+		part.Deferred, part.NotBefore = true, t.now().Add(cmp.Or(g.Wait, t.Ledger.RetryDelay))
+	}
 	for _, g := range groups {
-		// A provider that took some of the call is not down, so the others' trouble must not hold up the batch.
-		if someAccepted && g.Verdict == provider.Unavailable {
+		if a.Fault && a.Reason == "" && g.Verdict == provider.Unavailable {
+			a.Reason = g.Reason
+		}
+		if all.isTheirOwn(b, g.Verdict) {
 			g.Verdict = provider.Later
+		} else if all.keptOthersUntried(g.Verdict) && !lastAttempt {
+			setAside(g)
 		}
 		if g.Verdict != provider.Refused && g.Verdict != provider.Later {
 			a.Reason = cmp.Or(g.Reason, a.Reason)
@@ -60,11 +70,10 @@ func (t *turn) interpret(b *ledger.Batch, userIDs []string, results []provider.R
 		switch size := len(g.userIDs); {
 		case g.Verdict == provider.Accepted:
 			closeAs(g, ledger.Sent, ledger.ReasonAccepted)
-		case g.Verdict == provider.Refused, g.Verdict == provider.Later && b.Attempts+1 >= t.Ledger.MaxAttempts && !b.Lane.Probing:
+		case g.Verdict == provider.Refused, g.Verdict == provider.Later && lastAttempt:
 			closeAs(g, ledger.Failed, g.Reason)
 		case g.Verdict == provider.Later:
-			closeAs(g, ledger.Waiting, g.Reason)
-			a.Closed[len(a.Closed)-1].NotBefore = t.now().Add(cmp.Or(g.Wait, t.Ledger.RetryDelay))
+			setAside(g)
 		case g.Verdict == provider.Untried && len(groups) > 1:
 		case g.Verdict == provider.Untried:
 			a.Retry, a.Reason = true, "DRUMBEAT_SEND_TIMEOUT ran out before any request was made"

@@ -2,9 +2,10 @@ package send
 
 import (
 	"context"
-	"crypto/rand"
+	cryptorand "crypto/rand"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sort"
 	"strings"
@@ -157,10 +158,18 @@ func (c *campaign) addressOf(contact audience.Contact) (message.Address, error) 
 	return "", nil
 }
 
+// oneOf keeps one recipient, chosen by the time, so that no one person can keep a held lane from opening.
+func (s *screening) oneOf(now time.Time) *screening {
+	one := *s
+	i := rand.New(rand.NewPCG(uint64(now.UnixNano()), 0)).IntN(len(s.recipients))
+	one.recipients = s.recipients[i : i+1]
+	return &one
+}
+
 // newCall is a call to the leading recipients, who get the same translation.
 func (s *screening) newCall(size int) provider.Call {
 	return provider.Call{
-		ID: strings.ToLower(rand.Text()), Message: s.message.For(s.recipients[0].Locale), Recipients: s.recipients[:size],
+		ID: strings.ToLower(cryptorand.Text()), Message: s.message.For(s.recipients[0].Locale), Recipients: s.recipients[:size],
 		Origin: provider.Origin{Campaign: s.Campaign, RunID: s.runID, Topic: s.Topic},
 	}
 }

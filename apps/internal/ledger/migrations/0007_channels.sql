@@ -47,5 +47,8 @@ $$;
 INSERT INTO drumbeat.lanes (name)
 VALUES ('push'), ('sms'), ('webhook'), ('instant email'), ('instant push'), ('instant sms'), ('instant webhook');
 
+-- Its members were split off for trouble that may be their own, so that more of it is no sign of an outage.
+ALTER TABLE drumbeat.batches ADD deferred boolean NOT NULL DEFAULT false;
+
 -- The address of an SMS is a phone number, and that of a push a device's token.
 ALTER TABLE drumbeat.suppressions ADD channel text NOT NULL DEFAULT 'email';

@@ -66,6 +66,8 @@ func judgeReply(at stage, code int, words, localPart string) provider.Result {
 	reply := strings.ToLower(fmt.Sprintf("%d %s", code, email.Reason(words))) // an address may hold any word
 	passing, theirs := code < 500, at >= atRecipient && code != 421 && aboutMailbox.MatchString(reply)
 	switch {
+	case passing && at == atRecipient && code != 421 && strings.Contains(reply, "this recipient"):
+		result.Verdict = provider.Later
 	case !theirs && throttling.MatchString(reply):
 		result.Verdict = provider.Throttled
 	case code == 421, at == atStart && passing:

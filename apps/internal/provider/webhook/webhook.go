@@ -46,6 +46,9 @@ func (p Provider) Send(ctx context.Context, call provider.Call) []provider.Resul
 	if answer.Status/100 != 2 { // an error page may quote the request, so it is not kept
 		return provider.ForAll(call, answer.ByStatus("the endpoint", "", p.Now()))
 	}
+	if answer.CutOff {
+		return provider.ForAll(call, provider.Result{Verdict: provider.Lost, Reason: "the endpoint's answer was cut off, and may have refused some"})
+	}
 	return b.results(answer.Body)
 }
 

@@ -1,0 +1,45 @@
+package send
+
+import (
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+// With this many of a call in trouble it is the provider's, though it took the rest: as when APNs is up and FCM is down.
+const manyInTrouble = 10
+
+// mix is what a call's results say together, for a provider that answers for each recipient.
+type mix struct {
+	accepted, untried, inTrouble int
+}
+
+func mixOf(groups []group) (m mix) {
+	for _, g := range groups {
+		switch g.Verdict {
+		case provider.Accepted:
+			m.accepted += len(g.userIDs)
+		case provider.Untried:
+			m.untried += len(g.userIDs)
+		case provider.Unavailable, provider.AccountFault, provider.Lost:
+			m.inTrouble += len(g.userIDs)
+		}
+	}
+	return m
+}
+
+// isTheirOwn reports whether what reads as the provider's trouble is likelier that of a few recipients, who must not hold the lane.
+func (m mix) isTheirOwn(b *ledger.Batch, v provider.Verdict) bool {
+	few := m.inTrouble < manyInTrouble
+	switch v {
+	case provider.Unavailable:
+		return m.accepted > 0 || few && b.Deferred
+	case provider.AccountFault:
+		return few && (m.accepted > 0 || b.Deferred)
+	}
+	return false
+}
+
+// keptOthersUntried reports whether they should stand aside, so that the batch's next call is led by others.
+func (m mix) keptOthersUntried(v provider.Verdict) bool {
+	return m.untried > 0 && (v == provider.Unavailable || v == provider.AccountFault && m.inTrouble < manyInTrouble)
+}
