@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -71,9 +70,8 @@ func (l *load) print(c cost, onSchedule bool) {
 	each := func(seconds float64) float64 { return 1e6 * seconds / float64(posts) }
 	say("  rate reached:    %.0f a second: %d posts of %d bytes in %.1f s, %d of them repeats",
 		float64(posts)/l.took.Seconds(), posts, l.bytes/posts, l.took.Seconds(), posts-l.delivered-l.bounced)
-	if slices.Sort(l.latencies); onSchedule {
-		say("  latency:         p50 %.1f ms, p99 %.1f ms, slowest %.1f ms, from when each was due",
-			milliseconds(l.latencies[posts/2]), milliseconds(l.latencies[posts*99/100]), milliseconds(l.latencies[posts-1]))
+	if onSchedule {
+		say("  latency:         %s, from when each was due", percentiles(l.latencies))
 	}
 	say("  errors:          %d", l.failures)
 	say("  CPU a post:      %.0f µs in the process, %.0f in PostgreSQL, %.0f to post it; the run is included",

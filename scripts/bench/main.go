@@ -20,22 +20,25 @@ Scenarios:
   many        campaigns of 10 people, all due together, at the default pace
   idle        status and a tick beside a large ledger, and drumbeat.history()
   events      signed webhooks at a steady rate beside a run, and then flat out
+  push        a push campaign to the sandbox at concurrency 1: with the pace off, then at 1000/s
+  api         single messages at a steady rate beside bulk email: at 10000/s, then with the pace off
 
 Flags:
 `
 
 type options struct {
-	program, scenario, ids, pace, cpuProfile    string
-	users, concurrency, repeat, campaigns, runs int
-	suppressed, optOuts, rate                   int
-	marketing, capped                           bool
-	latency, duration                           time.Duration
+	program, sandbox, scenario, ids, pace, cpuProfile string
+	users, concurrency, repeat, campaigns, runs       int
+	suppressed, optOuts, rate                         int
+	marketing, capped                                 bool
+	latency, duration                                 time.Duration
 	// given names the flags on the command line, where a default depends on the scenario.
 	given map[string]bool
 }
 
 var scenarios = map[string]func(context.Context, options) error{
 	"throughput": measureThroughput, "pace": measurePace, "many": measureMany, "idle": measureIdle, "events": measureEvents,
+	"push": measurePush, "api": measureAPI,
 }
 
 func main() {
@@ -72,20 +75,21 @@ func run(ctx context.Context) error {
 func parseFlags() options {
 	o := options{given: map[string]bool{}}
 	flag.StringVar(&o.program, "drumbeat", "build/drumbeat", "`path` of the binary")
-	flag.StringVar(&o.scenario, "scenario", "throughput", "throughput, pace, many, idle or events")
-	flag.IntVar(&o.users, "users", 1_000_000, "throughput, idle: people in a run; idle's unfinished run has 20 times as many")
+	flag.StringVar(&o.sandbox, "sandbox", "build/sandbox", "push: `path` of the sandbox")
+	flag.StringVar(&o.scenario, "scenario", "throughput", "throughput, pace, many, idle, events, push or api")
+	flag.IntVar(&o.users, "users", 1_000_000, "people in a run; without it, push takes 15,000 and api 500,000; idle's unfinished run has 20 times as many")
 	flag.StringVar(&o.ids, "ids", "int", "kind of user ID: int, uuid or text; without it, idle takes int and then uuid")
 	flag.IntVar(&o.concurrency, "concurrency", 1, "DRUMBEAT_CONCURRENCY; the floor always makes one call at a time")
 	flag.IntVar(&o.repeat, "repeat", 1, "throughput: rounds, of which the one with the median ratio is reported")
-	flag.StringVar(&o.pace, "pace", "1000/5s", "pace: DRUMBEAT_PACE")
-	flag.DurationVar(&o.duration, "duration", time.Minute, "pace, events: how long to send for; without it, events takes 20s")
-	flag.DurationVar(&o.latency, "latency", 0, "how long the sink takes to answer (default 300ms for pace, otherwise 0)")
+	flag.StringVar(&o.pace, "pace", "1000/5s", "pace, api: DRUMBEAT_PACE")
+	flag.DurationVar(&o.duration, "duration", time.Minute, "pace, events, api: how long to send for; without it, events and api take 20s")
+	flag.DurationVar(&o.latency, "latency", 0, "how long the sink takes to answer (default 300ms for pace, 50ms for push, otherwise 0)")
 	flag.IntVar(&o.campaigns, "campaigns", 500, "many: campaigns")
 	flag.IntVar(&o.runs, "runs", 100, "idle: finished runs of -users people; there are also 100 times as many of 10 people")
 	flag.IntVar(&o.suppressed, "suppressed", 200_000, "suppressed addresses; throughput's audience has 1% of them, up to 1% of itself")
 	flag.BoolVar(&o.marketing, "marketing", false, "add unsubscribe links and 200,000 opt-outs, of whom the audience has the same share")
 	flag.BoolVar(&o.capped, "cap", false, "-marketing, and a frequency cap on a Redis that this starts")
-	flag.IntVar(&o.rate, "rate", 2000, "events: posts a second")
+	flag.IntVar(&o.rate, "rate", 2000, "events, api: posts a second; without it, api takes 100")
 	flag.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of the last serve to this `file`; builds its own binary")
 	flag.Usage = func() {
 		fmt.Fprint(os.Stderr, usage)
@@ -104,7 +108,7 @@ func (o options) check() error {
 	case flag.NArg() > 0:
 		return fmt.Errorf("%q is not a flag; see -help", flag.Arg(0))
 	case scenarios[o.scenario] == nil:
-		return fmt.Errorf("-scenario %q is not throughput, pace, many, idle or events", o.scenario)
+		return fmt.Errorf("-scenario %q is not throughput, pace, many, idle, events, push or api", o.scenario)
 	case idKinds[o.ids] == idKind{}:
 		return fmt.Errorf("-ids %q is not int, uuid or text", o.ids)
 	case min(o.users, o.concurrency, o.repeat, o.campaigns, o.runs, o.rate) < 1:

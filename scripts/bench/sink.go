@@ -24,6 +24,7 @@ type sink struct {
 	refused  map[int]bool
 	links    bool
 	mails    chan mail
+	singles  map[int][]time.Time
 	distinct int
 	repeats  int
 	calls    []call
@@ -41,7 +42,7 @@ func (s *sink) expect(people int, refused ...int) {
 	defer s.mu.Unlock()
 	s.people, s.seen = people, make([]uint64, people/64+1)
 	s.distinct, s.repeats, s.calls, s.badCall = 0, 0, nil, nil
-	s.refused, s.links, s.mails = map[int]bool{}, false, nil
+	s.refused, s.links, s.mails, s.singles = map[int]bool{}, false, nil, nil
 	for _, n := range refused {
 		s.refused[n] = true
 		s.seen[n/64] |= 1 << (n % 64) // so only a repeat needs the map
@@ -96,8 +97,13 @@ func (s *sink) callsInOrder() []call {
 func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	arrived := time.Now()
 	s.mu.Lock()
-	size, err := s.take(r)
-	s.calls = append(s.calls, call{arrived, size})
+	s.form.Reset()
+	_, err := s.form.ReadFrom(r.Body)
+	if err == nil && !s.takeSingle(arrived) {
+		var size int
+		size, err = s.take(r)
+		s.calls = append(s.calls, call{arrived, size})
+	}
 	if s.badCall == nil {
 		s.badCall = err
 	}
@@ -110,10 +116,6 @@ func (s *sink) take(r *http.Request) (size int, err error) {
 	_, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if parameters["boundary"] == "" {
 		return 0, fmt.Errorf("%s %s is not a multipart form", r.Method, r.URL.Path)
-	}
-	s.form.Reset()
-	if _, err := s.form.ReadFrom(r.Body); err != nil {
-		return 0, err
 	}
 	form := map[string][]byte{}
 	for part := range bytes.SplitSeq(s.form.Bytes(), []byte("--"+parameters["boundary"])) {
@@ -148,12 +150,18 @@ func (s *sink) take(r *http.Request) (size int, err error) {
 	return size, nil
 }
 
-// mark reads the number before the @, and reports whether its owner may be mailed.
-func (s *sink) mark(address []byte) bool {
+// numberOf reads the number before the first @.
+func numberOf(address []byte) int {
 	n, scale := 0, 1
 	for i := bytes.IndexByte(address, '@') - 1; i >= 0 && '0' <= address[i] && address[i] <= '9'; i-- {
 		n, scale = n+int(address[i]-'0')*scale, scale*10
 	}
+	return n
+}
+
+// mark reports whether the owner of an address may be mailed.
+func (s *sink) mark(address []byte) bool {
+	n := numberOf(address)
 	if n < 1 || n > s.people {
 		return false
 	}

@@ -61,3 +61,18 @@ func TestRateRunsFromStartToStart(t *testing.T) {
 		t.Errorf("got %v a second with gaps of %v to %v, want 200 with 4s to 6s", rate, smallest, largest)
 	}
 }
+
+func TestSinkPassesOnlyEachSingleMessageExactlyOnce(t *testing.T) {
+	t.Parallel()
+	for want, people := range map[string][]int{"<nil>": {2, 1}, "2 arrived 0 times": {1}, "1 arrived 2 times": {1, 1, 2}, "nobody asked": {1, 2, 3}} {
+		s := &sink{}
+		s.expectSingles()
+		for _, n := range people {
+			form := fmt.Sprintf("%s\r\nname=\"to\"\r\n\r\nada%d@example.com", singleSubject, n)
+			s.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), "POST", "/", strings.NewReader(form)))
+		}
+		if _, err := s.singleDelays(make([]time.Time, 2)); !strings.Contains(fmt.Sprint(err), want) || len(s.calls) > 0 {
+			t.Errorf("to %v: got %v and %d bulk calls, want %q and none", people, err, len(s.calls), want)
+		}
+	}
+}

@@ -74,6 +74,7 @@ func withSite(ctx context.Context, o options, do func(*site) error) (err error) 
 	defer server.Close()
 	s.Settings = append(s.Settings,
 		"DRUMBEAT_MAILGUN_URL="+server.URL, "DRUMBEAT_MAILGUN_API_KEY=bench-key", "DRUMBEAT_MAILGUN_DOMAIN="+sendingDomain,
+		"AWS_EC2_METADATA_DISABLED=true", "AWS_ACCESS_KEY_ID=bench", "AWS_SECRET_ACCESS_KEY=bench", "AWS_ENDPOINT_URL="+server.URL,
 		"DRUMBEAT_CONCURRENCY="+strconv.Itoa(o.concurrency))
 	if o.marketing {
 		s.Settings = append(s.Settings, "DRUMBEAT_PUBLIC_URL="+server.URL)
@@ -124,7 +125,7 @@ func (s *site) emptyLedger(ctx context.Context) error {
 func (s *site) addCampaigns(ctx context.Context, audiences ...string) error {
 	_, err := s.DB.Exec(ctx, `
 		INSERT INTO drumbeat.campaigns (name, topic, audience_sql, from_address, subject, html_body, send_at)
-		SELECT 'bench-' || place, $5, audience, $2, $3, $4, now()
+		SELECT 'bench-' || place + (SELECT count(*) FROM drumbeat.campaigns), $5, audience, $2, $3, $4, now()
 		FROM unnest($1::text[]) WITH ORDINALITY AS a (audience, place)`, audiences, sender, subject, body("{{ name }}"), topic)
 	return err
 }

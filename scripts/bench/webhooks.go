@@ -79,14 +79,14 @@ func (l *load) post(ctx context.Context, url string, mails <-chan mail, people i
 		body []byte
 		due  time.Time
 	}
-	client := &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: connections}}
+	client := newClient()
 	defer client.CloseIdleConnections()
 	posts := make(chan post)
 	var posters sync.WaitGroup
 	for range connections {
 		posters.Go(func() {
 			for p := range posts {
-				l.note(p.due, postWebhook(ctx, client, url, p.body))
+				l.note(p.due, postJSON(ctx, client, url, p.body, http.StatusOK))
 			}
 		})
 	}
@@ -132,7 +132,11 @@ func (l *load) note(due time.Time, err error) {
 	}
 }
 
-func postWebhook(ctx context.Context, client *http.Client, url string, body []byte) error {
+func newClient() *http.Client {
+	return &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: connections}}
+}
+
+func postJSON(ctx context.Context, client *http.Client, url string, body []byte, want int) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
 	if err != nil {
 		return err
@@ -144,7 +148,7 @@ func postWebhook(ctx context.Context, client *http.Client, url string, body []by
 	}
 	defer func() { _ = response.Body.Close() }()
 	answer, err := io.ReadAll(response.Body)
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode != want {
 		return fmt.Errorf("the gateway answered %s: %s", response.Status, answer)
 	}
 	return err
