@@ -128,7 +128,7 @@ func TestABadRequestNamesItsFieldAndStoresNothing(t *testing.T) {
 	c := newCaller(t, pace.Pace{})
 	c.Exec(`INSERT INTO drumbeat.templates (name, channel, subject, text_body) VALUES
 		('unsigned', 'email', 'Hi', 'Hi'), ('text', 'sms', NULL, 'Hi'), ('broken', 'email', 'Hi', '{{{ x }}}')`)
-	with := func(old, new string) string { return strings.Replace(order, old, new, 1) }
+	with := func(from, to string) string { return strings.Replace(order, from, to, 1) }
 	for _, bad := range []struct {
 		status      int
 		field, body string
