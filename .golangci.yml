@@ -21,9 +21,9 @@ linters:
     # and from its own folder:
     #
     #   row 3  app campaignfile
-    #   row 2  schedule extract send notify gateway
+    #   row 2  schedule extract send notify gateway console
     #   row 1  ledger access audience consent filter provider
-    #   row 0  clock config logging memo metrics postgres message queue pace outbox sheet
+    #   row 0  clock config door logging memo metrics postgres message queue pace outbox sheet
     #
     # Each rule closes one package to all of apps/internal except itself and the
     # rows above it. A new package needs a rule, and its name in the `above`
@@ -36,11 +36,14 @@ linters:
             - &internal "**/apps/internal/**"
             - "!$test"
             - "!**/apps/internal/clock/**"
-            - &above0 "!**/apps/internal/{ledger,access,audience,consent,filter,provider,schedule,extract,send,notify,gateway,app,campaignfile,testsite}/**"
+            - &above0 "!**/apps/internal/{ledger,access,audience,consent,filter,provider,schedule,extract,send,notify,gateway,console,app,campaignfile,testsite}/**"
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/clock, desc: &lower "import only from lower rows"}]
         config:
           files: [*internal, "!$test", "!**/apps/internal/config/**", *above0]
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/config, desc: *lower}]
+        door:
+          files: [*internal, "!$test", "!**/apps/internal/door/**", *above0]
+          deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/door, desc: *lower}]
         logging:
           files: [*internal, "!$test", "!**/apps/internal/logging/**", *above0]
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/logging, desc: *lower}]
@@ -75,7 +78,7 @@ linters:
             - *internal
             - "!$test"
             - "!**/apps/internal/ledger/**"
-            - &above1 "!**/apps/internal/{schedule,extract,send,notify,gateway,app,campaignfile,testsite}/**"
+            - &above1 "!**/apps/internal/{schedule,extract,send,notify,gateway,console,app,campaignfile,testsite}/**"
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/ledger, desc: *lower}]
         access:
           files: [*internal, "!$test", "!**/apps/internal/access/**", *above1]
@@ -113,6 +116,9 @@ linters:
         gateway:
           files: [*internal, "!$test", "!**/apps/internal/gateway/**", *above2]
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/gateway, desc: *lower}]
+        console:
+          files: [*internal, "!$test", "!**/apps/internal/console/**", *above2]
+          deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/console, desc: *lower}]
 
         # Row 3
         app:

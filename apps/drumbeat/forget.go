@@ -34,12 +34,12 @@ For a contact of an imported list, give their address.`,
 }
 
 func (c *cli) forget(ctx context.Context, a *app.App, typed string) error {
-	p, err := identify(ctx, a, typed)
+	p, err := a.Audience.Identify(ctx, typed)
 	if err != nil {
 		return fmt.Errorf("nothing was removed: %w", err)
 	}
 	var runs, lists int64
-	for _, id := range p.ids {
+	for _, id := range p.IDs {
 		// Lists first, so that a snapshot which starts meanwhile cannot bring them back.
 		inLists, err := a.Audience.ForgetListMember(ctx, id)
 		if err != nil {
@@ -52,13 +52,13 @@ func (c *cli) forget(ctx context.Context, a *app.App, typed string) error {
 		runs, lists = runs+int64(inRuns), lists+inLists
 	}
 	var singles int64
-	for _, id := range p.ids {
+	for _, id := range p.IDs {
 		n, err := a.Ledger.ForgetNotifications(ctx, id)
 		if singles += n; err != nil {
 			return err
 		}
 	}
-	beside, err := forgetPseudonyms(ctx, a, p.ids)
+	beside, err := forgetPseudonyms(ctx, a, p)
 	if err != nil {
 		return err
 	}
@@ -70,23 +70,24 @@ func (c *cli) forget(ctx context.Context, a *app.App, typed string) error {
 	if beside > 0 {
 		c.sayf("Their opt-outs and suppressions stay in force, under a keyed hash.")
 	}
-	if !slices.ContainsFunc(p.ids, func(id string) bool { _, known := audience.MailboxOfContact(id); return known }) {
+	if !slices.ContainsFunc(p.IDs, func(id string) bool { _, known := audience.MailboxOfContact(id); return known }) {
 		c.sayf("No address is known for that ID, so one in a list or a suppression may remain. To remove it: drumbeat forget ADDRESS")
 	}
 	// An address may be shared, so who to forget among users is not guessed.
-	if others := p.usersAtAddress; len(others) > 0 && (len(others) > 1 || others[0] != typed) {
+	if others := p.UsersAtAddress; len(others) > 0 && (len(others) > 1 || others[0] != typed) {
 		c.sayf("That is also the address of these users, who are forgotten only by their ID: %s", strings.Join(others, ", "))
 	}
 	return nil
 }
 
 // forgetPseudonyms returns how many opt-outs and suppressions had an ID or an address.
-func forgetPseudonyms(ctx context.Context, a *app.App, userIDs []string) (int64, error) {
-	pseudonyms, err := a.PseudonymsOf(ctx, userIDs...)
-	if err == nil {
-		err = a.Ledger.ForgetFates(ctx, pseudonyms...)
-	}
+func forgetPseudonyms(ctx context.Context, a *app.App, p audience.Person) (int64, error) {
+	all, err := a.Consent.Pseudonyms(ctx)
 	if err != nil {
+		return 0, err
+	}
+	pseudonyms := p.Pseudonyms(all)
+	if err := a.Ledger.ForgetFates(ctx, pseudonyms...); err != nil {
 		return 0, err
 	}
 	return a.Consent.Forget(ctx, pseudonyms...)

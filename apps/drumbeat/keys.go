@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,33 +14,39 @@ import (
 )
 
 func (c *cli) keysCommand() *cobra.Command {
-	return parent("keys", "Manage the keys that the API takes", c.createKeyCommand(), c.listKeysCommand(), c.revokeKeyCommand())
+	return parent("keys", "Manage the keys of the API and the console", c.createKeyCommand(), c.listKeysCommand(), c.revokeKeyCommand())
 }
 
 func (c *cli) createKeyCommand() *cobra.Command {
-	var typedRate string
+	var typedRate, role string
 	var rate pace.Pace
 	command := &cobra.Command{
 		Use:   "create NAME",
 		Short: "Make a key, and print key:secret",
-		Long:  "Makes a key, and prints key:secret and nothing else. Only a hash of the secret is stored, so it cannot be shown again.",
+		Long: "Makes a key, and prints key:secret and nothing else. Only a hash of the secret is stored, so it cannot be shown again.\n" +
+			"A sender's key is for the API alone. A viewer's reads the console and /metrics, and an operator's also steers runs there.",
 		Example: `  KEY=$(drumbeat keys create login-service)
-  drumbeat keys create batch-job --rate 600/1m`,
+  drumbeat keys create batch-job --rate 600/1m
+  drumbeat keys create ada --role operator`,
 		Args: takes("NAME"),
 		PreRunE: func(*cobra.Command, []string) (err error) {
+			if !slices.Contains(access.Roles, access.Role(role)) {
+				return fmt.Errorf("--role %q is not sender, viewer or operator", role)
+			}
 			if rate, err = pace.Parse(typedRate); err != nil {
 				return fmt.Errorf("--rate %q is not requests/period, such as 100/s or 600/1m, or off", typedRate)
 			}
 			return nil
 		},
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
-			id, secret, err := a.Keys.Create(ctx, args[0], access.Sender, rate)
+			id, secret, err := a.Keys.Create(ctx, args[0], access.Role(role), rate)
 			if err == nil {
 				c.sayf("%s:%s", id, secret)
 			}
 			return err
 		}),
 	}
+	command.Flags().StringVar(&role, "role", string(access.Sender), "what the key may do: sender, viewer or operator")
 	command.Flags().StringVar(&typedRate, "rate", "500/s", "the most requests in a period, which may come as one burst")
 	return command
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"mime"
 	"slices"
 	"strings"
 	"time"
@@ -51,7 +50,7 @@ func (p planPage) people() string {
 	rows := [][]string{{"Audience", ledger.Number(p.Audience)}, {"To send", ledger.Number(p.Recipients())}}
 	if len(p.Message.Translations) > 0 {
 		for _, locale := range slices.Sorted(maps.Keys(p.Languages)) {
-			rows = append(rows, []string{"  in " + languageName(locale), ledger.Number(p.Languages[locale].People)})
+			rows = append(rows, []string{"  in " + message.LanguageName(locale), ledger.Number(p.Languages[locale].People)})
 		}
 	}
 	rows = append(rows, []string{"To skip", ledger.Number(p.Audience - p.Recipients())})
@@ -130,11 +129,11 @@ func (p planPage) sample(r message.Recipient) string {
 	m := p.Message.For(r.Locale)
 	title := "Sample, as user " + r.UserID
 	if len(p.Message.Translations) > 0 {
-		title += ", in " + languageName(r.Locale)
+		title += ", in " + message.LanguageName(r.Locale)
 	}
 	var lines []string
 	for _, header := range [][2]string{
-		{"From", decoded(m.From)}, {"Reply-To", decoded(m.ReplyTo)}, {"To", string(r.Address)}, {"Subject", m.Subject.Render(r)},
+		{"From", message.Decoded(m.From)}, {"Reply-To", message.Decoded(m.ReplyTo)}, {"To", string(r.Address)}, {"Subject", m.Subject.Render(r)},
 	} {
 		if header[1] != "" {
 			lines = append(lines, header[0]+": "+header[1])
@@ -157,10 +156,4 @@ func (p planPage) sample(r message.Recipient) string {
 		body = append(body[:sampleLines], fmt.Sprintf("… and %d more lines. To see it all, use drumbeat test.", len(body)-sampleLines))
 	}
 	return title + "\n" + indent(strings.Join(slices.Concat(lines, []string{""}, body), "\n"))
-}
-
-// decoded shows a header as a mail reader would.
-func decoded(header string) string {
-	text, _ := new(mime.WordDecoder).DecodeHeader(header) // it fails only on a character set that Drumbeat never writes
-	return text
 }

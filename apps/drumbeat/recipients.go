@@ -2,17 +2,14 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sheet"
 )
 
 func (c *cli) recipientsCommand() *cobra.Command {
@@ -33,20 +30,6 @@ func (c *cli) recipientsCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&outcome, "outcome", "", "only those with this outcome: "+outcomes)
 	return c.onRun(command, func(ctx context.Context, a *app.App, run ledger.Run) error {
-		if err := a.Ledger.RequireIDs(ctx, run); err != nil {
-			return err
-		}
-		out := sheet.NewWriter(c.out)
-		if err := out.Write("user_id", "outcome", "reason", "at"); err != nil {
-			return err
-		}
-		err := a.Ledger.EachOutcome(ctx, run.ID, outcome, func(o ledger.Outcome) error {
-			at := ""
-			if o.At != nil {
-				at = o.At.UTC().Format(time.RFC3339)
-			}
-			return out.Write(o.UserID, o.Outcome, o.Reason, at)
-		})
-		return errors.Join(err, out.Flush())
+		return a.Ledger.WriteOutcomes(ctx, c.out, run, outcome)
 	}, nil)
 }

@@ -23,6 +23,6 @@ On SIGTERM or Ctrl-C it finishes the call in flight; killing it is safe too.`,
 		RunE: c.withApp(func(ctx context.Context, a *app.App, _ []string) error { return a.Serve(ctx, o) }),
 	}
 	command.Flags().BoolVar(&o.UntilIdle, "until-idle", false, "exit 0 once no run is due or sending and every notice is delivered, whatever the outcomes")
-	command.Flags().StringVar(&o.Listen, "listen", "", "serve links, webhooks and the API at this `ADDRESS`, such as 127.0.0.1:8080")
+	command.Flags().StringVar(&o.Listen, "listen", "", "serve links, webhooks, the API and the console at this `ADDRESS`, such as 127.0.0.1:8080")
 	return command
 }

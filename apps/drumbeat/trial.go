@@ -44,53 +44,20 @@ For an SMS, --to is a phone number. For a push or a webhook it is a user ID.`,
 }
 
 func (c *cli) test(ctx context.Context, a *app.App, name string, trial send.Trial) error {
-	if err := a.Ledger.CheckDeployment(ctx); err != nil {
-		return err
-	}
 	campaign, err := a.Ledger.Campaign(ctx, name)
 	if err != nil {
 		return err
 	}
-	channel := campaign.Definition.Channel
-	if trial.To, err = c.tester(ctx, a, channel, trial.To); err == nil && trial.As != "" {
-		trial.As, err = a.Audience.StoredID(ctx, trial.As)
-	}
-	sender := a.Sender(channel)
-	if err == nil {
-		sender.Provider, err = a.Provider(ctx, channel)
-	}
-	if err != nil {
+	sent, err := a.Try(ctx, campaign.Definition, &trial)
+	if errors.Is(err, send.ErrBadTester) {
+		c.began = false // a fault of the command line, though only now can it be seen
+		return fmt.Errorf("--to %w", err)
+	} else if err != nil {
 		return err
 	}
-	sent, err := sender.Try(ctx, campaign.Definition, trial)
-	if err != nil {
-		return err
-	}
-	c.sayf("The provider accepted one message to %s, in %s.", trial.To, languageName(sent.Locale))
-	if trial.As == "" && a.Audience.AddressParser(channel) != nil && len(sent.Columns) > 0 {
+	c.sayf("The provider accepted one message to %s, in %s.", trial.To, message.LanguageName(sent.Locale))
+	if trial.As == "" && a.Audience.AddressParser(campaign.Definition.Channel) != nil && len(sent.Columns) > 0 {
 		c.sayf("Its variables are empty. For a real user's, add --as USER_ID.")
 	}
 	return nil
-}
-
-// tester reads --to as the channel has it.
-func (c *cli) tester(ctx context.Context, a *app.App, channel, typed string) (string, error) {
-	parse := a.Audience.AddressParser(channel)
-	if parse == nil {
-		return a.Audience.StoredID(ctx, typed)
-	}
-	address, err := parse(typed)
-	if err != nil {
-		c.began = false // a fault of the command line, though only now can it be seen
-		example := map[string]string{message.Email: "me@example.com", message.SMS: "+821012345678"}[channel]
-		return "", fmt.Errorf("--to %q is not one well-formed address, such as %s", typed, example)
-	}
-	return string(address), nil
-}
-
-func languageName(locale string) string {
-	if locale == "" {
-		return "the default language"
-	}
-	return locale
 }

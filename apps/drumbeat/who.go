@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -34,16 +32,15 @@ contacts view, and for a contact of an imported list.`,
 	return command
 }
 
-type personEvent struct {
-	UserID string `json:"user_id"`
-	ledger.Event
-	// Delivery is what the provider, or the person, has since said of the message.
-	Delivery []string `json:"delivery"`
-}
+const singleMessagesShown = 50
 
 func (c *cli) who(ctx context.Context, a *app.App, typed string, asJSON bool) error {
-	p, contactsErr := identify(ctx, a, typed)
-	events, err := histories(ctx, a, p)
+	pseudonyms, err := a.Consent.Pseudonyms(ctx)
+	if err != nil {
+		return err
+	}
+	p, contactsErr := a.Audience.Identify(ctx, typed)
+	events, err := a.Ledger.Histories(ctx, p.AllIDs(), func(id string) []message.Pseudonym { return p.Pseudonyms(pseudonyms, id) })
 	// The ledger alone answers for an ID as it is stored, even while the contacts are out of reach.
 	if len(events) == 0 {
 		err = errors.Join(err, contactsErr)
@@ -58,13 +55,11 @@ func (c *cli) who(ctx context.Context, a *app.App, typed string, asJSON bool) er
 	default:
 		c.sayf("%s", historyTable(events))
 	}
-	return errors.Join(c.saySingleMessages(ctx, a, p), c.sayStanding(ctx, a, p))
+	return errors.Join(c.saySingleMessages(ctx, a, p.AllIDs()), c.sayStanding(ctx, a, p.Pseudonyms(pseudonyms, p.UsersAtAddress...)))
 }
 
-const singleMessagesShown = 50
-
-func (c *cli) saySingleMessages(ctx context.Context, a *app.App, p person) error {
-	receipts, err := a.Ledger.ReceiptsOf(ctx, slices.Concat(p.usersAtAddress, p.ids), singleMessagesShown)
+func (c *cli) saySingleMessages(ctx context.Context, a *app.App, userIDs []string) error {
+	receipts, err := a.Ledger.ReceiptsOf(ctx, userIDs, singleMessagesShown)
 	var rows [][]string
 	for _, r := range receipts {
 		rows = append(rows, []string{localTime(&r.CreatedAt), r.EventID, r.Template, r.Channel, r.Outcome, r.Reason})
@@ -75,7 +70,7 @@ func (c *cli) saySingleMessages(ctx context.Context, a *app.App, p person) error
 	return err
 }
 
-func historyTable(events []personEvent) string {
+func historyTable(events []ledger.PersonEvent) string {
 	rows := [][]string{{"USER", "RUN", "CAMPAIGN", "OUTCOME", "AT", "REASON", ""}}
 	for _, e := range events {
 		if len(e.Delivery) > 0 {
@@ -86,58 +81,11 @@ func historyTable(events []personEvent) string {
 	return table("lrlllll", rows)
 }
 
-func histories(ctx context.Context, a *app.App, p person) ([]personEvent, error) {
-	all, seen := []personEvent{}, map[string]bool{}
-	for _, id := range slices.Concat(p.usersAtAddress, p.ids) {
-		if seen[id] {
-			continue
-		}
-		seen[id] = true
-		events, err := a.Ledger.History(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		fates, err := fatesOf(ctx, a, append([]string{id}, p.ids...))
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range events {
-			event := personEvent{id, e, []string{}}
-			for _, fate := range fates[e.RunID] {
-				if e.Outcome != "skipped" { // or they are of whoever got the mailbox's copy
-					event.Delivery = append(event.Delivery, fate.String())
-				}
-			}
-			all = append(all, event)
-		}
-	}
-	return all, nil
-}
-
-func fatesOf(ctx context.Context, a *app.App, userIDs []string) (map[int64][]message.Fate, error) {
-	pseudonyms, err := a.PseudonymsOf(ctx, userIDs...)
-	if err != nil {
-		return nil, err
-	}
-	return a.Ledger.FatesOf(ctx, pseudonyms...)
-}
-
-func (c *cli) sayStanding(ctx context.Context, a *app.App, p person) error {
-	pseudonyms, err := a.PseudonymsOf(ctx, slices.Concat(p.usersAtAddress, p.ids)...)
-	if err != nil {
-		return err
-	}
-	standing, err := a.StandingOf(ctx, pseudonyms)
+func (c *cli) sayStanding(ctx context.Context, a *app.App, pseudonyms []message.Pseudonym) error {
+	standing, err := a.Consent.StandingOf(ctx, pseudonyms)
 	var rows [][]string
-	for _, s := range standing.Suppressions {
-		rows = append(rows, []string{localTime(&s.At), "suppressed", strings.TrimSuffix(string(s.Reason)+", by "+s.Channel+": "+strings.Join(strings.Fields(s.Detail), " "), ": ")})
-	}
-	for _, choice := range standing.Choices {
-		verb := "unsubscribed"
-		if choice.Wanted {
-			verb = "subscribed"
-		}
-		rows = append(rows, []string{localTime(&choice.At), verb, cmp.Or(choice.Topic, "every topic") + ", by " + cmp.Or(choice.Channel, "every channel")})
+	for _, s := range standing {
+		rows = append(rows, []string{localTime(&s.At), s.State, s.Detail})
 	}
 	if len(rows) > 0 {
 		c.sayf("\nSuppressions and choices\n%s", indent(table("lll", rows)))

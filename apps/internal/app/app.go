@@ -18,6 +18,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/clock"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/console"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/gateway"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/logging"
@@ -78,7 +79,7 @@ func Open(ctx context.Context, options Options) (*App, error) {
 	}
 	a.Ledger = &ledger.Ledger{
 		Clock: options.Clock, BatchSize: s.BatchSize, MaxAttempts: s.MaxAttempts, RetryDelay: s.RetryDelay,
-		Deployment: s.Deployment, Retention: s.Retention, DomainPaces: a.domainPaces, HasLinks: s.PublicURL != "",
+		Deployment: s.Deployment, Retention: s.Retention, DomainPaces: a.domainPaces, HasLinks: s.PublicURL != "", PublicURL: s.PublicURL,
 		Events: eventDestinations(s), Results: s.ResultsBucket != "",
 	}
 	a.Audience = &audience.Source{Contacts: s.Contacts, Devices: s.Devices, Region: s.SMSRegion, Timeout: s.SnapshotTimeout, HasLinks: a.Ledger.HasLinks}
@@ -92,7 +93,7 @@ func Open(ctx context.Context, options Options) (*App, error) {
 func (a *App) openConnections(ctx context.Context, tracer pgx.QueryTracer) (err error) {
 	s := a.Settings
 	// A snapshot holds two connections and borrows a third. They are opened only when needed.
-	size := 3*snapshotWorkers + gateway.Connections + 8
+	size := 3*snapshotWorkers + gateway.Connections + console.Connections + 8
 	for _, channel := range a.Channels() {
 		size += 2*s.Lanes[channel].Concurrency + 4
 	}

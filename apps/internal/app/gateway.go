@@ -24,7 +24,10 @@ func (a *App) Gateway(p Platform) http.Handler {
 		Webhooks: a.emailWebhooks(),
 	}
 	maps.Copy(g.Webhooks, a.channelWebhooks())
-	return g.Handler()
+	routes := http.NewServeMux()
+	routes.Handle("/", g.Handler())
+	a.console(p).Mount(routes)
+	return routes
 }
 
 // listen serves the gateway until ctx ends. If it cannot go on, it calls fail.

@@ -143,7 +143,7 @@ func (l *Lambda) open(ctx context.Context) (*lambdaSite, error) {
 		err = l.check(s, ctx)
 	}
 	if err == nil && l.servesHTTP {
-		s.gateway = a.Gateway(s.queues.platform())
+		s.gateway = a.Gateway(s.gatewayPlatform())
 	} else if err == nil {
 		s.steps, err = a.Steps(ctx, s.queues.platform())
 	}

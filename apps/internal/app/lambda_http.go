@@ -8,11 +8,15 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/aws/aws-lambda-go/events"
 )
+
+// JSON can make text six times as long, and a response may have 6 MiB. Base64 adds a third.
+const largestTextBody = 1_000_000
 
 // GatewayLambda takes the requests to a Function URL.
 func GatewayLambda(options Options) *Lambda {
@@ -25,6 +29,7 @@ func (l *Lambda) serveHTTP(ctx context.Context, payload []byte) ([]byte, error) 
 	if err := json.Unmarshal(payload, &event); err != nil || event.RequestContext.HTTP.Method == "" {
 		return nil, l.cannotStart(errors.New("the event is not an HTTP request; invoke this function through its Function URL"))
 	}
+	l.learnOwnURL(event.RequestContext.DomainName)
 	if err := l.start(ctx); err != nil {
 		return nil, l.cannotStart(err)
 	}
@@ -47,12 +52,30 @@ func (l *Lambda) serveHTTP(ctx context.Context, payload []byte) ([]byte, error) 
 	}
 	switch body := recorded.Body.Bytes(); {
 	case event.RequestContext.HTTP.Method == http.MethodHead:
-	case utf8.Valid(body):
+	case utf8.Valid(body) && len(body) <= largestTextBody:
 		response.Body = string(body)
 	default:
 		response.Body, response.IsBase64Encoded = base64.StdEncoding.EncodeToString(body), true
 	}
 	return json.Marshal(response)
+}
+
+// learnOwnURL stands in for the setting that Terraform cannot give a function, its own URL. AWS fills in the domain, and no caller can.
+func (l *Lambda) learnOwnURL(domain string) {
+	const setting = "DRUMBEAT_PUBLIC_URL="
+	isSet := func(entry string) bool { return strings.HasPrefix(entry, setting) && entry != setting }
+	if strings.HasSuffix(domain, ".on.aws") && !slices.ContainsFunc(l.options.Environ, isSet) {
+		l.options.Environ = append(slices.Clone(l.options.Environ), setting+"https://"+domain)
+	}
+}
+
+// gatewayPlatform sends tests only when told to, since the function otherwise lacks the senders' rules and rights.
+func (s *lambdaSite) gatewayPlatform() Platform {
+	p := s.queues.platform()
+	if !s.Settings.ConsoleTestSends {
+		p.NoTestSends = errors.New("the gateway function has not been given the providers' secrets; set console_test_sends = true in Terraform")
+	}
+	return p
 }
 
 func httpRequest(ctx context.Context, event events.LambdaFunctionURLRequest) (request *http.Request, err error) {

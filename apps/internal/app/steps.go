@@ -38,6 +38,8 @@ type Platform struct {
 	LostAfter time.Duration
 	// MaxBatches caps a lane's window.
 	MaxBatches int
+	// NoTestSends says why the console sends no tests, or is nil.
+	NoTestSends error
 }
 
 // Steps are the handlers, which are the same on every platform.

@@ -31,6 +31,8 @@ type Settings struct {
 	// PublicURL has no slash at its end.
 	PublicURL string
 	Secret    string
+	// ConsoleTestSends is read only by the gateway on Lambda.
+	ConsoleTestSends bool
 
 	SlackWebhookURL string
 	EventsTopicARN  string
@@ -83,6 +85,8 @@ func Load(ctx context.Context, environ []string, readSecret SecretReader) (Setti
 
 		PublicURL: strings.TrimRight(env.text("PUBLIC_URL", "", linkBase), "/"),
 		Secret:    env.secret("SECRET", anything),
+
+		ConsoleTestSends: env.text("CONSOLE_TEST_SENDS", "false", oneOf("true", "false")) == "true",
 
 		SlackWebhookURL: env.secret("SLACK_WEBHOOK_URL", httpURL),
 		EventsTopicARN:  env.text("EVENTS_TOPIC_ARN", "", topicARN),

@@ -4,16 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"math"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/access"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/door"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
 )
 
 const (
@@ -24,29 +21,29 @@ const (
 )
 
 func (g *Gateway) addAPI(routes *http.ServeMux) {
-	api := g.newDoor(largestRequest, problemRefusal)
-	routes.Handle("POST "+notificationsPath, api.to(g.withKey(g.notify)))
-	routes.Handle("GET "+notificationsPath+"/{event_id...}", api.to(g.withKey(g.showReceipt)))
+	api := door.New(largestRequest, problemRefusal, g.Log)
+	routes.Handle("POST "+notificationsPath, api.To(g.withKey(g.notify)))
+	routes.Handle("GET "+notificationsPath+"/{event_id...}", api.To(g.withKey(g.showReceipt)))
 	for pattern, allowed := range map[string]string{notificationsPath: "POST", notificationsPath + "/": "GET, HEAD"} {
 		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Allow", allowed)
-			problemRefusal(w, r, refusal{status: http.StatusMethodNotAllowed, why: "this path takes " + allowed})
+			problemRefusal(w, r, door.Refusal{Status: http.StatusMethodNotAllowed, Why: "this path takes " + allowed})
 		})
 	}
 	routes.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
-		problemRefusal(w, r, refusal{status: http.StatusNotFound, why: "there is no such path; single messages are at " + notificationsPath})
+		problemRefusal(w, r, door.Refusal{Status: http.StatusNotFound, Why: "there is no such path; single messages are at " + notificationsPath})
 	})
 }
 
 // problemRefusal follows RFC 9457.
-func problemRefusal(w http.ResponseWriter, _ *http.Request, refused refusal) {
-	writeJSON(w, "application/problem+json", refused.status, struct {
+func problemRefusal(w http.ResponseWriter, _ *http.Request, refused door.Refusal) {
+	writeJSON(w, "application/problem+json", refused.Status, struct {
 		Type   string `json:"type"`
 		Title  string `json:"title"`
 		Status int    `json:"status"`
 		Detail string `json:"detail"`
 		Field  string `json:"field,omitempty"`
-	}{"about:blank", http.StatusText(refused.status), refused.status, refused.why, refused.field})
+	}{"about:blank", http.StatusText(refused.Status), refused.Status, refused.Why, refused.Field})
 }
 
 func writeJSON(w http.ResponseWriter, contentType string, status int, value any) {
@@ -55,48 +52,8 @@ func writeJSON(w http.ResponseWriter, contentType string, status int, value any)
 	_ = json.NewEncoder(w).Encode(value) // the client has left
 }
 
-// basicKey returns the key that a request's Basic auth names.
-func (g *Gateway) basicKey(w http.ResponseWriter, r *http.Request) (access.Key, error) {
-	id, secret, given := r.BasicAuth()
-	key, err := g.Keys.Verify(r.Context(), id, secret)
-	if errors.Is(err, access.ErrNoSuchKey) {
-		w.Header().Set("WWW-Authenticate", `Basic realm="drumbeat"`)
-		if !given {
-			err = errors.New("give key:secret, from drumbeat keys create, as Basic auth")
-		}
-		return key, refusal{status: http.StatusUnauthorized, why: err.Error()}
-	}
-	return key, err
-}
-
-// takeTurn refuses a request that is over a rate limit.
-func (g *Gateway) takeTurn(w http.ResponseWriter, r *http.Request, bucket string, limit pace.Pace) error {
-	wait, err := g.Keys.Take(r.Context(), bucket, limit)
-	if wait > 0 {
-		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
-		return refusal{status: http.StatusTooManyRequests, why: fmt.Sprintf("this is over the limit of %s; wait as long as Retry-After says", limit)}
-	}
-	return err
-}
-
-func (g *Gateway) withKey(do endpoint) endpoint {
-	return func(w http.ResponseWriter, r *http.Request, body []byte) error {
-		key, err := g.basicKey(w, r)
-		if err != nil {
-			return err
-		}
-		if key.Role != access.Sender {
-			return refusal{status: http.StatusForbidden, why: "this key may not send; make one with: drumbeat keys create NAME"}
-		}
-		limit, err := pace.Parse(key.Rate)
-		if err == nil {
-			err = g.takeTurn(w, r, key.ID, limit)
-		}
-		if err != nil {
-			return err
-		}
-		return do(w, r, body)
-	}
+func (g *Gateway) withKey(do door.Endpoint) door.Endpoint {
+	return g.Keys.Require(do, "this key may not send; make one with: drumbeat keys create NAME", access.Sender)
 }
 
 func (g *Gateway) notify(w http.ResponseWriter, r *http.Request, body []byte) error {
@@ -110,7 +67,7 @@ func (g *Gateway) notify(w http.ResponseWriter, r *http.Request, body []byte) er
 	case err != nil:
 		return err
 	case receipt.Fingerprint != order.Fingerprint:
-		return refusal{http.StatusConflict, "event_id has been used with other content; a new message needs a new one", "event_id"}
+		return door.Refusal{Status: http.StatusConflict, Why: "event_id has been used with other content; a new message needs a new one", Field: "event_id"}
 	}
 	status := http.StatusOK
 	if isNew {
@@ -134,7 +91,7 @@ func (g *Gateway) accept(ctx context.Context, order *ledger.Order) (receipt ledg
 	content, _ := json.Marshal([]any{order.EventID, order.UserID, order.Template, order.Data}) // in order of name, and always without error
 	order.Fingerprint = pseudonyms.OfContent(string(content))
 	err = g.checkOrder(ctx, order)
-	if _, refused := errors.AsType[refusal](err); refused {
+	if _, refused := errors.AsType[door.Refusal](err); refused {
 		// A repeat gets the first answer, though its template has changed since.
 		if receipt, findErr := g.Ledger.Receipt(ctx, order.EventID); !errors.Is(findErr, ledger.ErrNotFound) {
 			return receipt, false, findErr
@@ -152,7 +109,7 @@ func (g *Gateway) showReceipt(w http.ResponseWriter, r *http.Request, _ []byte) 
 		receipt, err = g.Ledger.Receipt(r.Context(), id)
 	}
 	if errors.Is(err, ledger.ErrNotFound) {
-		return refusal{http.StatusNotFound, "no message has that event_id, or none within DRUMBEAT_RETENTION", "event_id"}
+		return door.Refusal{Status: http.StatusNotFound, Why: "no message has that event_id, or none within DRUMBEAT_RETENTION", Field: "event_id"}
 	} else if err == nil {
 		writeJSON(w, "application/json", http.StatusOK, receipt)
 	}

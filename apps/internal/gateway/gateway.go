@@ -1,4 +1,4 @@
-// Package gateway is all that Drumbeat serves over HTTP: the preference page behind
+// Package gateway is what Drumbeat serves over HTTP, beside the console: the preference page behind
 // unsubscribe links, providers' webhooks, and the API for single messages.
 package gateway
 
@@ -11,6 +11,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/door"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/memo"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
@@ -19,7 +20,7 @@ import (
 
 const (
 	// Connections is the most that the gateway takes from the database at once, through its three doors.
-	Connections = 3 * atOnce
+	Connections = 3 * door.AtOnce
 
 	largestBody = 256 << 10
 )
@@ -43,12 +44,12 @@ type Gateway struct {
 // Handler returns the routes.
 func (g *Gateway) Handler() http.Handler {
 	routes := http.NewServeMux()
-	people, providers := g.newDoor(largestBody, pageRefusal), g.newDoor(largestBody, plainRefusal)
-	routes.Handle("GET /healthz", providers.to(g.health))
-	routes.Handle("GET "+consent.LinkPath+"{token...}", people.to(g.showPreferences))
-	routes.Handle("POST "+consent.LinkPath+"{token...}", people.to(g.changePreferences))
+	people, providers := door.New(largestBody, pageRefusal, g.Log), door.New(largestBody, door.Plain, g.Log)
+	routes.Handle("GET /healthz", providers.To(g.health))
+	routes.Handle("GET "+consent.LinkPath+"{token...}", people.To(g.showPreferences))
+	routes.Handle("POST "+consent.LinkPath+"{token...}", people.To(g.changePreferences))
 	for name, read := range g.Webhooks {
-		routes.Handle("POST /webhooks/"+name, providers.to(g.webhook(name, read)))
+		routes.Handle("POST /webhooks/"+name, providers.To(g.webhook(name, read)))
 	}
 	g.addAPI(routes)
 	return routes

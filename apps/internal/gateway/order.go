@@ -16,6 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/door"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 )
@@ -31,7 +32,7 @@ const (
 // invalid never quotes a value, which may be a login code.
 func invalid(field, format string, args ...any) error {
 	field = fmt.Sprintf("%.100s", field)
-	return refusal{http.StatusUnprocessableEntity, field + " " + fmt.Sprintf(format, args...), field}
+	return door.Refusal{Status: http.StatusUnprocessableEntity, Why: field + " " + fmt.Sprintf(format, args...), Field: field}
 }
 
 func isName(text string) bool {
@@ -56,7 +57,7 @@ func parseOrder(body []byte) (o ledger.Order, err error) {
 	var fields map[string]json.RawMessage
 	// PowerShell writes a byte order mark.
 	if body = bytes.TrimPrefix(body, []byte("\uFEFF")); !utf8.Valid(body) || json.Unmarshal(body, &fields) != nil || fields == nil {
-		return o, refusal{http.StatusBadRequest, `the body must be one JSON object in UTF-8, with "event_id", "user_id" and "template"`, "body"}
+		return o, door.Refusal{Status: http.StatusBadRequest, Why: `the body must be one JSON object in UTF-8, with "event_id", "user_id" and "template"`, Field: "body"}
 	}
 	names := map[string]*string{"event_id": &o.EventID, "user_id": &o.UserID, "template": &o.Template}
 	for _, field := range slices.Sorted(maps.Keys(fields)) {

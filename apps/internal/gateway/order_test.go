@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/door"
 )
 
 func FuzzParseOrder(f *testing.F) {
@@ -12,8 +14,8 @@ func FuzzParseOrder(f *testing.F) {
 	f.Add("\uFEFF" + `{"event_id": 1, "user_id": "\u0000", "template": {}, "data": null}`)
 	f.Fuzz(func(t *testing.T, body string) {
 		o, err := parseOrder([]byte(body))
-		if refused, ok := errors.AsType[refusal](err); err != nil {
-			if !ok || refused.status/100 != 4 {
+		if refused, ok := errors.AsType[door.Refusal](err); err != nil {
+			if !ok || refused.Status/100 != 4 {
 				t.Fatalf("it is refused with %#v", err)
 			}
 			return

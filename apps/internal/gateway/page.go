@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/door"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 )
 
@@ -102,9 +103,9 @@ func (p *page) addBox(v *visit, offer consent.Offer) {
 	p.Topics[i].Boxes = append(p.Topics[i].Boxes, box{Name: boxName(offer.Kind), Channel: p.Channels[offer.Channel], Ticked: ticked})
 }
 
-func pageRefusal(w http.ResponseWriter, r *http.Request, refused refusal) {
+func pageRefusal(w http.ResponseWriter, r *http.Request, refused door.Refusal) {
 	p := page{words: wordsFor(r, false)}
-	switch refused.status {
+	switch refused.Status {
 	case http.StatusNotFound:
 		p.Problem = &p.BadLink
 	case http.StatusServiceUnavailable:
@@ -112,8 +113,8 @@ func pageRefusal(w http.ResponseWriter, r *http.Request, refused refusal) {
 	default:
 		p.Problem = &p.BadRequest
 	}
-	if p.write(w, refused.status) != nil {
-		plainRefusal(w, r, refused)
+	if p.write(w, refused.Status) != nil {
+		door.Plain(w, r, refused)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/door"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 )
 
@@ -34,7 +35,7 @@ func (v *visit) ownKind() consent.Kind {
 func (g *Gateway) admit(r *http.Request) (*visit, error) {
 	link, err := g.Links.Read(r.Context(), r.PathValue("token"))
 	if errors.Is(err, consent.ErrBadLink) {
-		return nil, refusal{status: http.StatusNotFound, why: err.Error()}
+		return nil, door.Refusal{Status: http.StatusNotFound, Why: err.Error()}
 	} else if err != nil {
 		return nil, err
 	}
@@ -84,7 +85,7 @@ func (g *Gateway) changePreferences(w http.ResponseWriter, r *http.Request, body
 		}
 		choices = changedBoxes(v.offers, form)
 	default:
-		return refusal{status: http.StatusBadRequest, why: "the body is neither List-Unsubscribe=One-Click nor this page's form"}
+		return door.Refusal{Status: http.StatusBadRequest, Why: "the body is neither List-Unsubscribe=One-Click nor this page's form"}
 	}
 	if err := g.choose(r.Context(), v, choices); err != nil {
 		return err

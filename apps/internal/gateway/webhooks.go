@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/door"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
@@ -16,23 +17,23 @@ import (
 )
 
 // webhook answers 200 only once an event is stored. Mailgun posts again after any refusal but 406, so a wrong key can be mended in time.
-func (g *Gateway) webhook(name string, read provider.WebhookReader) endpoint {
+func (g *Gateway) webhook(name string, read provider.WebhookReader) door.Endpoint {
 	var warnedAt atomic.Int64
 	return func(w http.ResponseWriter, r *http.Request, body []byte) error {
 		now := g.Ledger.Clock.Now()
 		all, err := read(r, body)
-		var refused refusal
+		var refused door.Refusal
 		switch {
 		case errors.Is(err, provider.ErrUnavailable):
 			return err
 		case errors.Is(err, provider.ErrUnsigned):
-			refused = refusal{status: http.StatusUnauthorized, why: err.Error()}
+			refused = door.Refusal{Status: http.StatusUnauthorized, Why: err.Error()}
 		case err != nil:
-			refused = refusal{status: http.StatusBadRequest, why: err.Error()}
+			refused = door.Refusal{Status: http.StatusBadRequest, Why: err.Error()}
 		case slices.ContainsFunc(all, func(f provider.Feedback) bool {
 			return f.Signature != nil && now.Sub(f.SignedAt).Abs() > ledger.SignatureLife
 		}):
-			refused = refusal{status: http.StatusNotAcceptable, why: "the signature was made over a day from now"}
+			refused = door.Refusal{Status: http.StatusNotAcceptable, Why: "the signature was made over a day from now"}
 		default:
 			for i := 0; err == nil && i < len(all); i++ {
 				err = g.hear(r.Context(), all[i])
@@ -45,7 +46,7 @@ func (g *Gateway) webhook(name string, read provider.WebhookReader) endpoint {
 			return err
 		}
 		if minute := now.Unix() / 60; warnedAt.Swap(minute) != minute {
-			g.Log.Warn("refused a post to a webhook; if it was the provider's, check the signing key", "webhook", name, "error", refused.why)
+			g.Log.Warn("refused a post to a webhook; if it was the provider's, check the signing key", "webhook", name, "error", refused.Why)
 		}
 		return refused
 	}

@@ -80,5 +80,5 @@ func (l *Ledger) judgeCanary(ctx context.Context, tx pgx.Tx, c canary) error {
 	if err != nil || c.Approved {
 		return err
 	}
-	return errors.Join(l.note(ctx, tx, c.Run, "canary passed", c.SentAt, canaryFigures(c)), outbox.Add(ctx, tx, outbox.ToSlack, passedCanaryNotice(c)))
+	return errors.Join(l.note(ctx, tx, c.Run, "canary passed", c.SentAt, canaryFigures(c)), outbox.Add(ctx, tx, outbox.ToSlack, passedCanaryNotice(c)+l.link(RunPage(c.ID))))
 }

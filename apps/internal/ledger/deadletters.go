@@ -153,7 +153,7 @@ func (l *Ledger) file(ctx context.Context, tx pgx.Tx, f filedLetter) error {
 	} else if err != nil {
 		return fmt.Errorf("store the dead letter: %w", err)
 	}
-	return outbox.Add(ctx, tx, outbox.ToSlack, deadLetterNotice(f))
+	return outbox.Add(ctx, tx, outbox.ToSlack, deadLetterNotice(f)+l.link(lettersPage(f.run.ID)))
 }
 
 type letterCount struct {
@@ -178,7 +178,7 @@ func (l *Ledger) CountDeadLetters(ctx context.Context) error {
 	return l.inTx(ctx, func(tx pgx.Tx) error {
 		counts, err := collect[letterCount](tx.Query(ctx, countLettersSQL, now.Add(-deadLetterGap), now.Add(-6*time.Hour)))
 		for i := 0; err == nil && i < len(counts); i++ {
-			err = outbox.Add(ctx, tx, outbox.ToSlack, letterCountNotice(counts[i]))
+			err = outbox.Add(ctx, tx, outbox.ToSlack, letterCountNotice(counts[i])+l.link(lettersPage(0)))
 		}
 		return err
 	})

@@ -48,7 +48,7 @@ func (l *Ledger) followCampaigns(ctx context.Context, tx pgx.Tx, lane string) er
 	}](tx.Query(ctx, enabledSQL, lane))
 	for i := 0; err == nil && i < len(enabled); i++ {
 		if run := enabled[i].Run; enabled[i].Stays {
-			err = outbox.Add(ctx, tx, outbox.ToSlack, otherAudienceNotice(run))
+			err = outbox.Add(ctx, tx, outbox.ToSlack, otherAudienceNotice(run)+l.link(RunPage(run.ID)))
 		} else {
 			err = l.noteResumed(ctx, tx, run, "its campaign has enabled = true")
 		}

@@ -83,7 +83,7 @@ func (l *Ledger) finish(ctx context.Context, tx pgx.Tx, id int64) (RunStatus, er
 			return status, err
 		}
 	}
-	return status, outbox.Add(ctx, tx, outbox.ToSlack, report(status, reasons, letters, neededLink && !l.HasLinks))
+	return status, outbox.Add(ctx, tx, outbox.ToSlack, report(status, reasons, letters, neededLink && !l.HasLinks)+l.link(RunPage(id)))
 }
 
 // ReasonCount is how many people have one outcome for one reason.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 )
 
 // Event is a row of the function history.
@@ -19,6 +21,39 @@ type Event struct {
 // History returns what happened to one person in each run, oldest first.
 func (l *Ledger) History(ctx context.Context, userID string) ([]Event, error) {
 	return collect[Event](l.Pool.Query(ctx, `SELECT campaign, run_id, outcome, reason, at FROM drumbeat.history($1)`, userID))
+}
+
+// PersonEvent is an Event of one of a person's IDs.
+type PersonEvent struct {
+	UserID string `json:"user_id"`
+	Event
+	// Delivery is what the provider, or the person, has since said of the message.
+	Delivery []string `json:"delivery"`
+}
+
+// Histories returns the History of each ID. storedUnder gives the pseudonyms that an ID's delivery events may have.
+func (l *Ledger) Histories(ctx context.Context, userIDs []string, storedUnder func(userID string) []message.Pseudonym) ([]PersonEvent, error) {
+	all := []PersonEvent{}
+	for _, id := range userIDs {
+		events, err := l.History(ctx, id)
+		var fates map[int64][]message.Fate
+		if len(events) > 0 {
+			fates, err = l.FatesOf(ctx, storedUnder(id)...)
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range events {
+			event := PersonEvent{id, e, []string{}}
+			for _, fate := range fates[e.RunID] {
+				if e.Outcome != "skipped" { // or they are of whoever got the mailbox's copy
+					event.Delivery = append(event.Delivery, fate.String())
+				}
+			}
+			all = append(all, event)
+		}
+	}
+	return all, nil
 }
 
 // Someone whose outcome is unknown may have the message, and so counts as reached.

@@ -112,7 +112,7 @@ func (l *Ledger) hold(ctx context.Context, tx pgx.Tx, lane Lane, hold Hold) erro
 	if hold.Kind == HoldThrottled && hold.Until.Sub(now) < longThrottle || hold.Kind == HoldOutage && lane.Probing {
 		return nil
 	}
-	return outbox.Alert(ctx, tx, now, fmt.Sprintf("hold:%s:%s", lane.Name, hold.Kind), holdNotice(lane.Name, hold, l.RetryDelay))
+	return outbox.Alert(ctx, tx, now, fmt.Sprintf("hold:%s:%s", lane.Name, hold.Kind), holdNotice(lane.Name, hold, l.RetryDelay)+l.link(lanesPage))
 }
 
 // countFault notes a batch lost through the provider's fault.
@@ -147,5 +147,5 @@ func (l *Ledger) limitCalls(ctx context.Context, tx pgx.Tx, lane Lane, limit int
 	if err != nil || now.Sub(lane.limitedAt) < limitRememberedFor {
 		return err
 	}
-	return outbox.Add(ctx, tx, outbox.ToSlack, smallerCallsNotice(lane.Name, reason))
+	return outbox.Add(ctx, tx, outbox.ToSlack, smallerCallsNotice(lane.Name, reason)+l.link(lanesPage))
 }

@@ -49,6 +49,11 @@ type Ledger struct {
 	DomainPaces pace.Domains
 	// HasLinks says whether mail gets an unsubscribe link.
 	HasLinks bool
+	// PublicURL is where the gateway is, for the links in notices. It may be empty.
+	PublicURL string
+
+	// actor is nil but in the copy that By returns.
+	actor *Actor
 }
 
 // A process that freezes inside a transaction must not keep its lane locked.

@@ -18,8 +18,14 @@ const Pending State = "pending"
 // A single message that has gone unheard of for this long is queued again. A second copy in the queue does no harm.
 const notificationLostAfter = 15 * time.Second
 
-// ErrNotFound is for a template or a single message.
+// ErrNotFound is for a campaign, a run, a template or a single message.
 var ErrNotFound = errors.New("there is none by that name")
+
+// absent is ErrNotFound in other words.
+type absent string
+
+func (a absent) Error() string      { return string(a) }
+func (absent) Is(target error) bool { return target == ErrNotFound }
 
 // InstantLane names the row of drumbeat.lanes that holds a channel's single messages.
 func InstantLane(channel string) string { return "instant " + channel }

@@ -34,7 +34,7 @@ func (l *Ledger) SweepNotifications(ctx context.Context) error {
 			Messages int64
 		}](tx.Query(ctx, sweepNotificationsSQL, now, reasonSenderStopped))
 		for i := 0; err == nil && i < len(expired); i++ {
-			err = outbox.Alert(ctx, tx, now, "expired:"+expired[i].Channel, expiredNotice(expired[i].Channel, expired[i].Messages))
+			err = outbox.Alert(ctx, tx, now, "expired:"+expired[i].Channel, expiredNotice(expired[i].Channel, expired[i].Messages)+l.link(lanesPage))
 		}
 		return err
 	})

@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -13,6 +12,8 @@ type Redriven struct {
 	Failed, Unknown int64
 	// Paused and Disabled say that they wait for a resume, or for enabled = true.
 	Paused, Disabled bool
+	// Later is a run of the same campaign that may have reached them since, or 0.
+	Later int64
 }
 
 // RedriveOptions are the flags of drumbeat redrive.
@@ -43,9 +44,8 @@ func (l *Ledger) Redrive(ctx context.Context, run Run, o RedriveOptions) (r Redr
 		if err != nil || r.Failed+r.Unknown == 0 {
 			return err
 		}
-		var later int64
-		if err = tx.QueryRow(ctx, laterRunSQL, run.ID).Scan(&r.Disabled, &later); later != 0 && !o.Again {
-			return fmt.Errorf("run %d of the same campaign came after run %d, so these people could get two copies; to send all the same, add --again", later, run.ID)
+		if err = tx.QueryRow(ctx, laterRunSQL, run.ID).Scan(&r.Disabled, &r.Later); r.Later != 0 && !o.Again {
+			return fmt.Errorf("run %d of the same campaign came after run %d, so these people could get two copies; to send all the same, add --again", r.Later, run.ID)
 		} else if err != nil || o.DryRun {
 			return err
 		}
@@ -88,7 +88,7 @@ func (l *Ledger) reopen(ctx context.Context, tx pgx.Tx, run Run, step string, pe
 	if err != nil {
 		return err
 	}
-	return l.note(ctx, tx, run, step, time.Time{}, People(people))
+	return l.noteAction(ctx, tx, run, step, People(people), People(people))
 }
 
 func (l *Ledger) checkReopenable(ctx context.Context, tx pgx.Tx, run Run, state RunState, verb string) error {

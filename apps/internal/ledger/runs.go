@@ -73,7 +73,7 @@ func (l *Ledger) Run(ctx context.Context, id int64) (Run, error) {
 	run := Run{ID: id}
 	err := l.Pool.QueryRow(ctx, `SELECT campaign, lane FROM drumbeat.runs WHERE id = $1`, id).Scan(&run.Campaign, &run.Lane)
 	if errors.Is(err, pgx.ErrNoRows) {
-		return run, fmt.Errorf("there is no run %d; to list them, run: drumbeat status", id)
+		return run, absent(fmt.Sprintf("there is no run %d; to list them, run: drumbeat status", id))
 	}
 	return run, err
 }

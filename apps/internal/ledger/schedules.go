@@ -49,7 +49,7 @@ func (l *Ledger) StartDue(ctx context.Context, occurrences func(Schedule, time.T
 			due, err := collect[Schedule](tx.Query(ctx, dueScheduleSQL, now))
 			more = len(due) > 0
 			for i := 0; err == nil && i < len(due); i++ {
-				err = advance(ctx, tx, due[i], occurrences(due[i], now), now)
+				err = l.advance(ctx, tx, due[i], occurrences(due[i], now), now)
 			}
 			return err
 		})
@@ -60,7 +60,7 @@ func (l *Ledger) StartDue(ctx context.Context, occurrences func(Schedule, time.T
 	return nil
 }
 
-func advance(ctx context.Context, tx pgx.Tx, s Schedule, o Occurrences, now time.Time) error {
+func (l *Ledger) advance(ctx context.Context, tx pgx.Tx, s Schedule, o Occurrences, now time.Time) error {
 	_, err := tx.Exec(ctx, `UPDATE drumbeat.schedules SET since = greatest(since, $2), due_at = $3 WHERE campaign_id = $1`,
 		s.CampaignID, now, o.Next)
 	if err != nil {
@@ -71,24 +71,24 @@ func advance(ctx context.Context, tx pgx.Tx, s Schedule, o Occurrences, now time
 		if _, err := insertRun(ctx, tx, s.CampaignID, now, RunFailed, detail, now); err != nil {
 			return err
 		}
-		return outbox.Add(ctx, tx, outbox.ToSlack, badScheduleNotice(s.Campaign, detail))
+		return outbox.Add(ctx, tx, outbox.ToSlack, badScheduleNotice(s.Campaign, detail)+l.link(CampaignPage(s.Campaign)))
 	}
 	if missed, err := insertMissed(ctx, tx, s, o.Late, "its start was over an hour late", now); err != nil {
 		return err
 	} else if len(missed) > 0 {
-		if err := outbox.Add(ctx, tx, outbox.ToSlack, lateNotice(s.Campaign, missed)); err != nil {
+		if err := outbox.Add(ctx, tx, outbox.ToSlack, lateNotice(s.Campaign, missed)+l.link(CampaignPage(s.Campaign))); err != nil {
 			return err
 		}
 	}
 	for _, at := range o.Due {
-		if err := startOrMiss(ctx, tx, s, at, now); err != nil {
+		if err := l.startOrMiss(ctx, tx, s, at, now); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func startOrMiss(ctx context.Context, tx pgx.Tx, s Schedule, at, now time.Time) error {
+func (l *Ledger) startOrMiss(ctx context.Context, tx pgx.Tx, s Schedule, at, now time.Time) error {
 	previous, err := unfinishedRun(ctx, tx, s.CampaignID)
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func startOrMiss(ctx context.Context, tx pgx.Tx, s Schedule, at, now time.Time) 
 	if err != nil || len(missed) == 0 {
 		return err
 	}
-	return outbox.Alert(ctx, tx, now, fmt.Sprint("overlap:", previous), overlapNotice(s.Campaign, at, previous))
+	return outbox.Alert(ctx, tx, now, fmt.Sprint("overlap:", previous), overlapNotice(s.Campaign, at, previous)+l.link(RunPage(previous)))
 }
 
 // insertMissed returns those of times that had no run yet.
@@ -203,5 +203,5 @@ func expiredError(campaign string) error {
 }
 
 func noSuchCampaign(name string) error {
-	return fmt.Errorf("there is no campaign named %q; to list them, run: drumbeat status", name)
+	return absent(fmt.Sprintf("there is no campaign named %q; to list them, run: drumbeat status", name))
 }

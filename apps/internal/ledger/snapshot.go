@@ -142,7 +142,7 @@ func (s *Snapshot) Fail(ctx context.Context, why string) error {
 		if err != nil || tag.RowsAffected() == 0 {
 			return err
 		}
-		return errors.Join(s.ledger.note(ctx, tx, s.Run, "snapshot failed", s.began, why), outbox.Add(ctx, tx, outbox.ToSlack, failedRunNotice(s.Run, why)))
+		return errors.Join(s.ledger.note(ctx, tx, s.Run, "snapshot failed", s.began, why), outbox.Add(ctx, tx, outbox.ToSlack, failedRunNotice(s.Run, why)+s.ledger.link(RunPage(s.Run.ID))))
 	})
 }
 

@@ -2,12 +2,15 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/sheet"
 )
 
 // Outcomes lists what can have happened to a person.
@@ -113,4 +116,23 @@ func (l *Ledger) EachOutcome(ctx context.Context, runID int64, outcome string, d
 	rows, _ := l.Pool.Query(ctx, `SELECT user_id, outcome, reason, at FROM drumbeat.outcomes($1) WHERE $2 IN ('', outcome)`, runID, outcome)
 	_, err := pgx.ForEachRow(rows, []any{&o.UserID, &o.Outcome, &o.Reason, &o.At}, func() error { return do(o) })
 	return err
+}
+
+// WriteOutcomes is EachOutcome as CSV.
+func (l *Ledger) WriteOutcomes(ctx context.Context, w io.Writer, run Run, outcome string) error {
+	if err := l.RequireIDs(ctx, run); err != nil {
+		return err
+	}
+	out := sheet.NewWriter(w)
+	if err := out.Write("user_id", "outcome", "reason", "at"); err != nil {
+		return err
+	}
+	err := l.EachOutcome(ctx, run.ID, outcome, func(o Outcome) error {
+		at := ""
+		if o.At != nil {
+			at = o.At.UTC().Format(time.RFC3339)
+		}
+		return out.Write(o.UserID, o.Outcome, o.Reason, at)
+	})
+	return errors.Join(err, out.Flush())
 }

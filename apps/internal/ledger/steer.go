@@ -58,9 +58,13 @@ const pauseSQL = `
 	RETURNING id, campaign, lane`
 
 func (l *Ledger) pause(ctx context.Context, tx pgx.Tx, runID int64) ([]Run, error) {
-	runs, err := collect[Run](tx.Query(ctx, pauseSQL, runID, "someone ran drumbeat pause"))
+	why := "someone ran drumbeat pause"
+	if l.actor != nil {
+		why = l.actor.Name + " paused it in the console"
+	}
+	runs, err := collect[Run](tx.Query(ctx, pauseSQL, runID, why))
 	for i := 0; err == nil && i < len(runs); i++ {
-		err = l.note(ctx, tx, runs[i], "paused", time.Time{}, "by drumbeat pause")
+		err = l.noteAction(ctx, tx, runs[i], "paused", "by drumbeat pause", "")
 	}
 	return runs, err
 }
@@ -80,7 +84,7 @@ func (l *Ledger) PauseLane(ctx context.Context, lane, why string) error {
 }
 
 func (l *Ledger) tellOfPause(ctx context.Context, tx pgx.Tx, run Run, why, notice string) error {
-	return errors.Join(l.note(ctx, tx, run, "paused", time.Time{}, why), outbox.Add(ctx, tx, outbox.ToSlack, notice))
+	return errors.Join(l.note(ctx, tx, run, "paused", time.Time{}, why), outbox.Add(ctx, tx, outbox.ToSlack, notice+l.link(RunPage(run.ID))))
 }
 
 // PauseForFault stops the batch's run and tells Slack why, unless the run has been edited since.
@@ -156,15 +160,23 @@ func (l *Ledger) Resume(ctx context.Context, run Run, keepAudience bool) (risk R
 		} else if err != nil {
 			return err
 		}
-		return l.noteResumed(ctx, tx, run, "by drumbeat resume")
+		var warning string
+		if risk.Since != nil {
+			warning = risk.String()
+		}
+		return errors.Join(rejudgeQuiet(ctx, tx, run), l.noteAction(ctx, tx, run, "resumed", "by drumbeat resume", warning))
 	})
 	return risk, err
 }
 
-// noteResumed has those in quiet hours judged again, since the hours may have been edited.
 func (l *Ledger) noteResumed(ctx context.Context, tx pgx.Tx, run Run, how string) error {
+	return errors.Join(rejudgeQuiet(ctx, tx, run), l.note(ctx, tx, run, "resumed", time.Time{}, how))
+}
+
+// rejudgeQuiet has those in quiet hours judged again, since the hours may have been edited.
+func rejudgeQuiet(ctx context.Context, tx pgx.Tx, run Run) error {
 	_, err := tx.Exec(ctx, `UPDATE drumbeat.batches SET not_before = 'epoch' WHERE run_id = $1 AND state = 'waiting' AND reason = 'quiet_hours'`, run.ID)
-	return errors.Join(err, l.note(ctx, tx, run, "resumed", time.Time{}, how))
+	return err
 }
 
 // Cancel skips everyone who is still pending. A call in flight ends as it will.
@@ -178,6 +190,6 @@ func (l *Ledger) Cancel(ctx context.Context, run Run) error {
 		if _, err := tx.Exec(ctx, `UPDATE drumbeat.runs SET state = 'cancelled', detail = NULL WHERE id = $1`, run.ID); err != nil {
 			return err
 		}
-		return errors.Join(l.skipCancelled(ctx, tx, run.Lane), l.note(ctx, tx, run, "cancelled", time.Time{}, ""))
+		return errors.Join(l.skipCancelled(ctx, tx, run.Lane), l.noteAction(ctx, tx, run, "cancelled", "", ""))
 	})
 }

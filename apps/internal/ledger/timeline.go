@@ -20,12 +20,16 @@ type Step struct {
 
 // note adds a step that ends now to a run's timeline. A zero began makes it an instant.
 func (l *Ledger) note(ctx context.Context, db postgres.Querier, run Run, step string, began time.Time, detail string) error {
+	return l.noteAsIs(ctx, db, run, step, began, clean(detail))
+}
+
+func (l *Ledger) noteAsIs(ctx context.Context, db postgres.Querier, run Run, step string, began time.Time, detail string) error {
 	now := l.Clock.Now()
 	if began.IsZero() {
 		began = now
 	}
 	_, err := db.Exec(ctx, `INSERT INTO drumbeat.timeline (lane, run_id, step, began_at, ended_at, detail) VALUES ($1, $2, $3, $4, $5, $6)`,
-		run.Lane, run.ID, step, began, now, clean(detail))
+		run.Lane, run.ID, step, began, now, detail)
 	return err
 }
 

@@ -125,7 +125,7 @@ func (l *Ledger) Settle(ctx context.Context, u Unsettled, s Settlement) error {
 		if s.Unproven == "" {
 			return nil
 		}
-		return outbox.Alert(ctx, tx, l.Clock.Now(), fmt.Sprintf("unknown:%d:%s", u.Run.ID, s.State), unknownNotice(&b, s))
+		return outbox.Alert(ctx, tx, l.Clock.Now(), fmt.Sprintf("unknown:%d:%s", u.Run.ID, s.State), unknownNotice(&b, s)+l.link(RunPage(u.Run.ID)))
 	})
 	if err != nil && !errors.Is(err, ErrOvertaken) {
 		return fmt.Errorf("settle batch %d: %w", u.BatchID, err)

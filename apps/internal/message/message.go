@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"mime"
 	"slices"
 	"strings"
 )
@@ -157,4 +158,10 @@ func (l *columnList) indexOf(column string) int {
 	}
 	*l = append(*l, column)
 	return len(*l) - 1
+}
+
+// Decoded shows a header as a mail reader would.
+func Decoded(header string) string {
+	text, _ := new(mime.WordDecoder).DecodeHeader(header) // it fails only on a character set that Drumbeat never writes
+	return text
 }

@@ -80,3 +80,6 @@ func (m *Message) For(locale string) *Message {
 	}
 	return cmp.Or(only, m)
 }
+
+// LanguageName words a Message's Locale.
+func LanguageName(locale string) string { return cmp.Or(locale, "the default language") }

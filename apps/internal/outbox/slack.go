@@ -64,10 +64,22 @@ func (s Slack) Check(ctx context.Context) error {
 
 var slackEscapes = map[rune]string{'&': "&amp;", '<': "&lt;", '>': "&gt;"}
 
+// LinkLine begins a notice's last line, if that is a link. The URL is bare, and Slack links it.
+const LinkLine = "\nIn the console: "
+
+// escapeToFit cuts a long notice before its link.
 func escapeToFit(text string) string {
+	var link string
+	if at := strings.LastIndex(text, LinkLine); at >= 0 {
+		text, link = text[:at], escape(text[at:], slackLimit*2/3)
+	}
+	return escape(text, slackLimit-len(link)) + link
+}
+
+func escape(text string, limit int) string {
 	var out strings.Builder
 	for _, r := range text {
-		if out.Len() >= slackLimit {
+		if out.Len() >= limit {
 			out.WriteRune('…')
 			break
 		}

@@ -4,6 +4,8 @@ package postgres
 import (
 	"context"
 	"errors"
+	"io"
+	"net"
 	"strings"
 	"time"
 
@@ -110,4 +112,12 @@ func Refusal(err error) (string, bool) {
 // Storable returns text as PostgreSQL can hold it: valid UTF-8 without NUL.
 func Storable(text string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+}
+
+// Failed reports whether err comes from a server or the network, and not from a rule of Drumbeat's.
+func Failed(err error) bool {
+	_, refused := errors.AsType[*pgconn.PgError](err)
+	_, unreached := errors.AsType[*pgconn.ConnectError](err)
+	_, cutOff := errors.AsType[net.Error](err)
+	return refused || unreached || cutOff || pgconn.SafeToRetry(err) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.Canceled)
 }

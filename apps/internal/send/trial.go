@@ -24,6 +24,49 @@ type Trial struct {
 	Locale string
 }
 
+// ErrBadTester is for a Trial whose To is not what its channel takes.
+var ErrBadTester = errors.New("is not one well-formed address")
+
+// Spell puts To and As in the form that Try takes.
+func (t *Trial) Spell(ctx context.Context, source *audience.Source, channel string) (err error) {
+	if parse := source.AddressParser(channel); parse == nil {
+		t.To, err = source.StoredID(ctx, t.To)
+	} else if address, malformed := parse(t.To); malformed == nil {
+		t.To = string(address)
+	} else {
+		example := map[string]string{message.Email: "me@example.com", message.SMS: "+821012345678"}[channel]
+		return fmt.Errorf("%q %w, such as %s", t.To, ErrBadTester, example)
+	}
+	if err == nil && t.As != "" {
+		t.As, err = source.StoredID(ctx, t.As)
+	}
+	return err
+}
+
+// Preview returns a campaign's message in every language, and a user as its recipient, whose link leads nowhere.
+// Without a user, the variables are empty. It stores nothing.
+func (s *Sender) Preview(ctx context.Context, definition ledger.Definition, userID string) (m *message.Message, r message.Recipient, err error) {
+	c := &campaign{Definition: definition}
+	if err := s.prepare(ctx, c); err != nil {
+		return nil, r, err
+	}
+	contact := audience.Contact{Values: make([]string, len(c.message.Columns))}
+	if userID != "" {
+		if r.UserID, err = s.Audience.StoredID(ctx, userID); err == nil {
+			contact, err = c.contact(ctx, "the user", r.UserID)
+		}
+		if err != nil {
+			return nil, r, err
+		}
+	}
+	r.Address, _ = c.addressOf(contact) // someone who has none can still lend their variables
+	r.Values, r.Locale, r.UnsubscribeURL = contact.Values, c.message.For(contact.Locale).Locale, "https://unsubscribe.invalid/"
+	if i := slices.Index(c.message.Columns, message.UnsubscribeURL); i >= 0 {
+		r.Values[i] = "" // a link from their own row is live too
+	}
+	return c.message, r, nil
+}
+
 // Try sends a campaign's real message to one recipient, and records nothing. It returns the message that was sent.
 func (s *Sender) Try(ctx context.Context, definition ledger.Definition, trial Trial) (*message.Message, error) {
 	c := &campaign{Definition: definition}

@@ -1,0 +1,106 @@
+package console
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/door"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+)
+
+// steer does something to the visit's run in its key's name, and goes back to the run's page.
+func (c *Console) steer(v *visit, do func(*ledger.Ledger, ledger.Run) (done string, err error)) error {
+	run, err := c.runOf(v)
+	if err != nil {
+		return err
+	}
+	done, err := do(c.Ledger.By(v.actor()), run)
+	if err != nil {
+		return explain(err)
+	}
+	return v.goTo(ledger.RunPage(run.ID) + "&done=" + done)
+}
+
+func (c *Console) pause(v *visit) error {
+	return c.steer(v, func(l *ledger.Ledger, run ledger.Run) (string, error) { return "paused", l.Pause(v.ctx, run) })
+}
+
+func (c *Console) resume(v *visit) error {
+	return c.steer(v, func(l *ledger.Ledger, run ledger.Run) (string, error) {
+		risk, err := l.Resume(v.ctx, run, v.Get("keep-audience") != "")
+		switch {
+		case errors.Is(err, ledger.ErrNotPaused):
+			return "", nil // a second press
+		case risk.Since != nil:
+			return "doubted", err
+		}
+		return "resumed", err
+	})
+}
+
+func (c *Console) askToCancel(v *visit) error {
+	run, status, err := c.statusOf(v)
+	if err != nil {
+		return err
+	} else if status.FinishedAt != nil || status.State == ledger.RunCancelled {
+		return door.Refusal{Status: http.StatusConflict, Why: fmt.Sprintf("%s is %s, so there is nothing to cancel", run, status.State)}
+	}
+	return v.show(http.StatusOK, "cancel", status)
+}
+
+func (c *Console) cancel(v *visit) error {
+	if v.Get("people") == "" {
+		return c.askToCancel(v)
+	}
+	return c.steer(v, func(l *ledger.Ledger, run ledger.Run) (string, error) { return "cancelled", l.Cancel(v.ctx, run) })
+}
+
+type redrivePage struct {
+	Run ledger.Run
+	ledger.Redriven
+	// Changed means that there are more than were agreed to.
+	Changed bool
+}
+
+func (p redrivePage) Everyone() int64 { return p.Failed + p.Unknown }
+
+func (c *Console) countRedrive(v *visit) (p redrivePage, err error) {
+	if p.Run, err = c.runOf(v); err != nil {
+		return p, err
+	}
+	p.Redriven, err = c.Ledger.Redrive(v.ctx, p.Run, ledger.RedriveOptions{Unknown: true, Again: true, DryRun: true})
+	return p, explain(err)
+}
+
+func (c *Console) askToRedrive(v *visit) error {
+	p, err := c.countRedrive(v)
+	if err != nil {
+		return err
+	}
+	return v.show(http.StatusOK, "redrive", p)
+}
+
+// redrive asks again if it would reach more people than its form said, or if a later run has begun since.
+func (c *Console) redrive(v *visit) error {
+	p, err := c.countRedrive(v)
+	if err != nil {
+		return err
+	}
+	o, people := ledger.RedriveOptions{Unknown: v.Get("unknown") != "", Again: p.Later != 0}, p.Failed
+	if o.Unknown {
+		people = p.Everyone()
+	}
+	if people == 0 {
+		return v.goTo(ledger.RunPage(p.Run.ID)) // a second press
+	}
+	agreed, _ := strconv.ParseInt(v.Get("people"), 10, 64) // what cannot be read agrees to nobody
+	if p.Changed = people > agreed || o.Again && v.Get("later") != fmt.Sprint(p.Later); p.Changed {
+		return v.show(http.StatusConflict, "redrive", p)
+	}
+	return c.steer(v, func(l *ledger.Ledger, run ledger.Run) (string, error) {
+		_, err := l.Redrive(v.ctx, run, o)
+		return "redriven", err
+	})
+}

@@ -1,0 +1,111 @@
+package console
+
+import (
+	"fmt"
+	"html/template"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+)
+
+var words = template.FuncMap{
+	"number": ledger.Number, "people": ledger.People, "runPage": ledger.RunPage, "campaignPage": ledger.CampaignPage, "argument": ledger.Argument,
+	"when": when, "span": span, "from": from, "percent": percent, "rate": rate, "sentence": sentence, "segments": segments, "join": strings.Join,
+	"progress": func(r ledger.RunStatus) string { return percent(r.Audience-r.Pending, r.Audience, 1) },
+	"meaning":  func(reason string) string { return meanings[reason] },
+}
+
+// meanings is for support, who have not read what the reasons stand for.
+var meanings = map[string]string{
+	"accepted": "the provider took it", "waiting": "its turn has not come", "quiet_hours": "waits for quiet hours to end",
+	"domain_pace": "waits for its domain's pace", "canary": "waits for the canary", "no_contact": "not in the contacts view",
+	"no_address": "no address or device", "invalid_address": "the address is malformed", "duplicate_address": "someone with the same address got it",
+	"blocked_domain": "the domain is on the blocklist", "suppressed": "the address bounced, complained or was suppressed", "unsubscribed": "opted out",
+	"frequency_cap": "had too many messages already", "once_per": "got it in an earlier run", "only_if": "no longer met the condition",
+	"cancelled": "the run was cancelled first", "expired": "it expired first", "forgotten": "asked to be forgotten",
+}
+
+func when(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05") }
+
+// span writes a duration in its two largest units.
+func span(d time.Duration) string {
+	if d < time.Second {
+		return ledger.Elapsed(d)
+	}
+	seconds := int64(d.Round(time.Second).Seconds())
+	two := func(large int64, largeUnit string, small int64, smallUnit string) string {
+		return strings.TrimSuffix(fmt.Sprintf("%d %s %d %s", large, largeUnit, small, smallUnit), " 0 "+smallUnit)
+	}
+	switch {
+	case seconds < 60:
+		return fmt.Sprint(seconds, " s")
+	case seconds < 3600:
+		return two(seconds/60, "min", seconds%60, "s")
+	case seconds < 48*3600:
+		return two(seconds/3600, "h", seconds/60%60, "min")
+	}
+	return two(seconds/86400, "d", seconds/3600%24, "h")
+}
+
+// from writes a time as seen from now.
+func from(now, t time.Time) string {
+	switch d := t.Sub(now); {
+	case d >= time.Second:
+		return "in " + span(d)
+	case d <= -time.Second:
+		return span(now.Sub(t)) + " ago"
+	}
+	return "now"
+}
+
+// percent rounds down, so that 100% means all.
+func percent(part, all int64, decimals int) string {
+	scale := int64(math.Pow10(decimals))
+	return strconv.FormatFloat(float64(part*100*scale/max(all, 1))/float64(scale), 'f', -1, 64) + "%"
+}
+
+// rate writes a pace in the shortest unit that gives it a whole number, or nearly.
+func rate(secondsEach float64) string {
+	if secondsEach == 0 {
+		return "no limit"
+	}
+	for i, seconds := range []float64{1, 60, 3600} {
+		if n := seconds / secondsEach; n >= 20 || n >= 1 && math.Abs(n-math.Round(n)) < 1e-6 {
+			return ledger.Number(int64(math.Round(n))) + []string{" a second", " a minute", " an hour"}[i]
+		}
+	}
+	return fmt.Sprintf("%.3g a day", 86400/secondsEach)
+}
+
+// sentence gives an error, which is worded for the command, a capital.
+func sentence(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+// segment is one outcome's part of a progress bar that is 1000 wide.
+type segment struct {
+	Outcome  string
+	X, Width int64
+}
+
+// segments makes even one failure in millions wide enough to see.
+func segments(r ledger.RunStatus) (all []segment) {
+	var x int64
+	for i, people := range []int64{r.Sent, r.Skipped, r.Failed, r.Unknown} {
+		if people > 0 {
+			width := max(people*1000/max(r.Audience, 1), 4)
+			all = append(all, segment{ledger.Outcomes[i], min(x, 1000-width), width})
+			x += width
+		}
+	}
+	return all
+}

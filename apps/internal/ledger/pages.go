@@ -1,0 +1,36 @@
+package ledger
+
+import (
+	"fmt"
+	"net/url"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
+)
+
+const (
+	// ConsolePath is where the gateway serves the console. Its pages are named from there.
+	ConsolePath = "/console/"
+
+	lanesPage = "#lanes"
+)
+
+// RunPage names a run's page in the console.
+func RunPage(id int64) string { return fmt.Sprint("run?id=", id) }
+
+// CampaignPage names a campaign's.
+func CampaignPage(name string) string { return "campaign?name=" + url.QueryEscape(name) }
+
+func lettersPage(runID int64) string {
+	if runID == 0 {
+		return "#dead-letters"
+	}
+	return RunPage(runID)
+}
+
+// link is the last line of a notice about a page, or nothing if the console has no address.
+func (l *Ledger) link(page string) string {
+	if l.PublicURL == "" {
+		return ""
+	}
+	return outbox.LinkLine + l.PublicURL + ConsolePath + page
+}
