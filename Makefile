@@ -27,9 +27,9 @@ soak: ## Run the simulation on 1,000 seeds, or on SEEDS, and show that it catche
 lint: ## Check the Go code, its layers and the shell scripts
 	scripts/lint.sh
 
-demo: build ## Send a campaign to the sandbox; DRUMBEAT_DEMO_DATABASE_URL names a PostgreSQL of your own
+demo: build ## Send a campaign to the sandbox; KEEP=1 stays up with the console, and DRUMBEAT_DEMO_DATABASE_URL names a PostgreSQL of your own
 	@DRUMBEAT_TEST_DATABASE_URL="$$DRUMBEAT_DEMO_DATABASE_URL" \
-		scripts/with-servers.sh --postgres-only go run ./scripts/demo build/drumbeat
+		scripts/with-servers.sh --postgres-only go run ./scripts/demo $(if $(filter-out 0,$(KEEP)),-keep) build/drumbeat
 
 bench: build ## Measure the whole pipeline against the floor; see BENCHFLAGS=-help
 	@scripts/with-servers.sh --postgres-only --durable go run ./scripts/bench -drumbeat build/drumbeat $(BENCHFLAGS)

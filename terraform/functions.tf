@@ -99,7 +99,8 @@ locals {
       memory_mb        = 256
       timeout          = local.cold_start_seconds + local.gateway_request_seconds
       feeds            = local.instant_queues
-      secrets          = concat(["database_url", "mailgun_webhook_key", "twilio_auth_token", "secret"], var.create_api ? ["audience_url"] : [])
+      sends_on         = var.console_test_sends ? local.lanes_on : []
+      secrets          = concat(["database_url", "audience_url", "mailgun_webhook_key", "twilio_auth_token", "secret"], var.console_test_sends ? ["redis_url"] : [])
       publishes_events = false
       concurrency      = var.gateway_concurrency
     })

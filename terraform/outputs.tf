@@ -41,6 +41,11 @@ output "public_url" {
   value       = local.public_url
 }
 
+output "console_url" {
+  description = "Where to open the console. Null without a gateway."
+  value       = var.create_gateway ? "${local.public_url}/console/" : null
+}
+
 output "mailgun_webhook_url" {
   description = "Where Mailgun must post its events. Null without a gateway."
   value       = var.create_gateway ? "${local.gateway_url}/webhooks/mailgun" : null

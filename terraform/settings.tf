@@ -34,7 +34,7 @@ locals {
     [for name in keys(local.shared_settings) : name if name != "DRUMBEAT_EMAIL_PROVIDER"],
     [for key in concat(local.secret_names, keys(local.provider_setting_forms)) : "DRUMBEAT_${upper(key)}"],
     [for queue in concat(["extract"], local.channels, formatlist("instant_%s", local.channels)) : "DRUMBEAT_${upper(queue)}_QUEUE_URL"],
-    ["DRUMBEAT_EVENTS_TOPIC_ARN", "DRUMBEAT_RESULTS_BUCKET", "DRUMBEAT_PUBLIC_URL", "DRUMBEAT_LANE"],
+    ["DRUMBEAT_EVENTS_TOPIC_ARN", "DRUMBEAT_RESULTS_BUCKET", "DRUMBEAT_PUBLIC_URL", "DRUMBEAT_LANE", "DRUMBEAT_CONSOLE_TEST_SENDS"],
   )
 
   provider_keys = { for name, function in local.functions : name => flatten([for lane in function.sends_on : local.sending_keys[lane]]) }
@@ -53,14 +53,18 @@ locals {
     )
   }
 
-  # The gateway cannot be told its own Function URL, and reads that from a request's Host.
+  # The gateway cannot be told its own Function URL, and reads that from a request.
   gateway_settings = {
-    for name, value in {
+    for name, value in merge(local.test_send_settings, {
       DRUMBEAT_DEPLOYMENT     = var.deployment
       DRUMBEAT_EMAIL_PROVIDER = var.email_provider
       DRUMBEAT_SES_TOPIC_ARN  = lookup(var.provider_settings, "ses_topic_arn", "")
       DRUMBEAT_PUBLIC_URL     = var.public_url == null ? "" : trimsuffix(var.public_url, "/")
-    } : name => value if value != ""
+    }) : name => value if value != ""
+  }
+  # A test send must obey the senders' rules, allow_recipients above all.
+  test_send_settings = {
+    for name, value in merge(local.shared_settings, { DRUMBEAT_CONSOLE_TEST_SENDS = "true" }) : name => value if var.console_test_sends
   }
 
   environments = {

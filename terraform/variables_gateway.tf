@@ -33,6 +33,18 @@ variable "gateway_concurrency" {
   }
 }
 
+variable "console_test_sends" {
+  description = "Let operators send tests from the console. The gateway, which faces the internet, then gets Redis and every provider's secrets."
+  type        = bool
+  default     = false
+  nullable    = false
+
+  validation {
+    condition     = !var.console_test_sends || var.create_gateway
+    error_message = "Set create_gateway = true as well: the gateway serves the console."
+  }
+}
+
 variable "create_api" {
   description = "Make the instant lane, so that the gateway takes POST /v1/notifications on every channel that is on."
   type        = bool

@@ -22,6 +22,7 @@ Scenarios:
   events      signed webhooks at a steady rate beside a run, and then flat out
   push        a push campaign to the sandbox at concurrency 1: with the pace off, then at 1000/s
   api         single messages at a steady rate beside bulk email: at 10000/s, then with the pace off
+  console     each page of the console beside a run of 20 million, made of copies of -users people
 
 Flags:
 `
@@ -38,7 +39,7 @@ type options struct {
 
 var scenarios = map[string]func(context.Context, options) error{
 	"throughput": measureThroughput, "pace": measurePace, "many": measureMany, "idle": measureIdle, "events": measureEvents,
-	"push": measurePush, "api": measureAPI,
+	"push": measurePush, "api": measureAPI, "console": measureConsole,
 }
 
 func main() {
@@ -76,8 +77,8 @@ func parseFlags() options {
 	o := options{given: map[string]bool{}}
 	flag.StringVar(&o.program, "drumbeat", "build/drumbeat", "`path` of the binary")
 	flag.StringVar(&o.sandbox, "sandbox", "build/sandbox", "push: `path` of the sandbox")
-	flag.StringVar(&o.scenario, "scenario", "throughput", "throughput, pace, many, idle, events, push or api")
-	flag.IntVar(&o.users, "users", 1_000_000, "people in a run; without it, push takes 15,000 and api 500,000; idle's unfinished run has 20 times as many")
+	flag.StringVar(&o.scenario, "scenario", "throughput", "throughput, pace, many, idle, events, push, api or console")
+	flag.IntVar(&o.users, "users", 1_000_000, "people in a run; without it, push takes 15,000, console 100,000 and api 500,000; idle's unfinished run has 20 times as many")
 	flag.StringVar(&o.ids, "ids", "int", "kind of user ID: int, uuid or text; without it, idle takes int and then uuid")
 	flag.IntVar(&o.concurrency, "concurrency", 1, "DRUMBEAT_CONCURRENCY; the floor always makes one call at a time")
 	flag.IntVar(&o.repeat, "repeat", 1, "throughput: rounds, of which the one with the median ratio is reported")
@@ -108,7 +109,7 @@ func (o options) check() error {
 	case flag.NArg() > 0:
 		return fmt.Errorf("%q is not a flag; see -help", flag.Arg(0))
 	case scenarios[o.scenario] == nil:
-		return fmt.Errorf("-scenario %q is not throughput, pace, many, idle, events, push or api", o.scenario)
+		return fmt.Errorf("-scenario %q is not throughput, pace, many, idle, events, push, api or console", o.scenario)
 	case idKinds[o.ids] == idKind{}:
 		return fmt.Errorf("-ids %q is not int, uuid or text", o.ids)
 	case min(o.users, o.concurrency, o.repeat, o.campaigns, o.runs, o.rate) < 1:

@@ -5,6 +5,7 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -37,13 +38,14 @@ var (
 )
 
 func main() {
-	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "usage: demo PATH-OF-DRUMBEAT, with the sandbox beside it; or run: make demo")
+	keep := flag.Bool("keep", false, "stay up afterwards, and serve the console")
+	if flag.Parse(); flag.NArg() != 1 {
+		fmt.Fprintln(os.Stderr, "usage: demo [-keep] PATH-OF-DRUMBEAT, with the sandbox beside it; or run: make demo")
 		os.Exit(2)
 	}
 	// SIGPIPE too, so that a reader which leaves early, such as head, does not prevent the clean-up.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	err := run(ctx, os.Args[1])
+	err := run(ctx, flag.Arg(0), *keep)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
@@ -51,7 +53,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, program string) (err error) {
+func run(ctx context.Context, program string, keep bool) (err error) {
 	program, err = filepath.Abs(program)
 	if err != nil {
 		return err
@@ -60,15 +62,16 @@ func run(ctx context.Context, program string) (err error) {
 	if err != nil {
 		return err
 	}
+	var checked bool
 	defer func() {
-		if ctx.Err() != nil {
+		if ctx.Err() != nil && !checked {
 			err = errors.New("interrupted")
 		}
 		err = errors.Join(err, site.Drop())
 	}()
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	box, err := startSandbox(limited, site, filepath.Join(filepath.Dir(program), "sandbox"))
+	box, err := startSandbox(ctx, site, filepath.Join(filepath.Dir(program), "sandbox"))
 	if err != nil {
 		return err
 	}
@@ -89,6 +92,9 @@ func run(ctx context.Context, program string) (err error) {
 	}
 	heading("Checked against the sandbox")
 	show(scratch.Sprintf("%d people got exactly one message, with their own name. Each of the other %d has a reason.", reachable, people-reachable))
+	if checked = true; keep {
+		return keepUp(ctx, site, box)
+	}
 	return nil
 }
 

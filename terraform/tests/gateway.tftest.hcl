@@ -35,7 +35,7 @@ run "gateway" {
 
   assert {
     condition = keys(aws_lambda_function.gateway["gateway"].environment[0].variables) == tolist([
-      "DRUMBEAT_DATABASE_URL", "DRUMBEAT_DEPLOYMENT", "DRUMBEAT_EMAIL_PROVIDER", "DRUMBEAT_MAILGUN_WEBHOOK_KEY", "DRUMBEAT_SECRET",
+      "DRUMBEAT_AUDIENCE_URL", "DRUMBEAT_DATABASE_URL", "DRUMBEAT_DEPLOYMENT", "DRUMBEAT_EMAIL_PROVIDER", "DRUMBEAT_MAILGUN_WEBHOOK_KEY", "DRUMBEAT_SECRET",
     ])
     error_message = "The gateway must be told only what it needs."
   }
@@ -49,9 +49,9 @@ run "gateway" {
 
   assert {
     condition = [for key, arn in var.secret_arns : key if strcontains(aws_iam_role_policy.this["gateway"].policy, arn)] == [
-      "database_url", "mailgun_webhook_key", "secret",
+      "audience_url", "database_url", "mailgun_webhook_key", "secret",
     ]
-    error_message = "The gateway must be allowed to read its three secrets, and no other."
+    error_message = "The gateway must be allowed to read its four secrets, and no other."
   }
 
   assert {
@@ -107,5 +107,31 @@ run "a_domain_of_your_own_and_no_reservation" {
   assert {
     condition     = aws_lambda_function.gateway["gateway"].reserved_concurrent_executions == -1
     error_message = "The gateway must have no reservation."
+  }
+}
+
+run "test_sends_from_the_console" {
+  variables {
+    console_test_sends = true
+    allow_recipients   = ["example.com"]
+  }
+
+  assert {
+    condition = [for key, arn in var.secret_arns : key if strcontains(aws_iam_role_policy.this["gateway"].policy, arn) &&
+      contains(values(aws_lambda_function.gateway["gateway"].environment[0].variables), arn)
+    ] == ["audience_url", "database_url", "mailgun_api_key", "mailgun_webhook_key", "redis_url", "secret"]
+    error_message = "The gateway must get the provider's key and Redis, and still not Slack or the events."
+  }
+
+  assert {
+    condition = [for name in ["CONSOLE_TEST_SENDS", "ALLOW_RECIPIENTS", "MAILGUN_DOMAIN"] :
+      aws_lambda_function.gateway["gateway"].environment[0].variables["DRUMBEAT_${name}"]
+    ] == ["true", "example.com", "mg.example.com"]
+    error_message = "A test send must obey the senders' rules."
+  }
+
+  assert {
+    condition     = output.console_url == "https://abc.lambda-url.us-east-1.on.aws/console/"
+    error_message = "The console must be at the public URL."
   }
 }
