@@ -110,7 +110,9 @@ func TestAnOperatorRunsASendFromAPhoneByKeyboard(t *testing.T) {
 
 	b.load(chromedp.Navigate(gateway + "/console/campaign?name=terms&as=7"))
 	b.want(`document.title == 'terms · Drumbeat' && document.querySelector('iframe').contentDocument === null && ` + fits)
-	b.want(`performance.getEntriesByType('resource').every(e => e.name.startsWith(location.origin))`)
+	// The frame is all that the page loads, and it got the session's cookie.
+	b.await(s, `performance.getEntriesByType('resource').length > 0`)
+	b.want(`performance.getEntriesByType('resource').every(e => e.initiatorType == 'iframe' && e.responseStatus == 200 && e.redirectEnd == 0)`)
 	b.load(chromedp.Navigate(gateway + "/console/preview?name=terms&as=7"))
 	b.want(`document.body.innerText.includes('Hi User 7') && document.title == '' && origin == 'null'`)
 	if n := fetched.Load(); n > 0 {

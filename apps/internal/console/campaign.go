@@ -16,8 +16,8 @@ type campaignPage struct {
 	Runs     []ledger.RunStatus
 	Actions  []ledger.Action
 	// Sample is nil when NoSample says why.
-	Sample                            *sample
-	NoSample, NoTest, TestError, Done string
+	Sample                      *sample
+	NoSample, NoTest, TestError string
 }
 
 func (c *Console) campaignOf(v *visit) (ledger.Campaign, error) {
@@ -28,7 +28,7 @@ func (c *Console) campaignOf(v *visit) (ledger.Campaign, error) {
 func (c *Console) campaign(v *visit) error { return c.showCampaign(v, http.StatusOK, "") }
 
 func (c *Console) showCampaign(v *visit, status int, testError string) (err error) {
-	p := campaignPage{TestError: testError, Done: doneWords[v.Get("done")]}
+	p := campaignPage{TestError: testError}
 	if p.Campaign, err = c.campaignOf(v); err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func TestAnOperatorFollowsARunAndSteersIt(t *testing.T) {
 		"failed 10 people: 41 , 42 , 43 , … <evil> says no", "Snapshot")
 	m.sees("person?q=USER1@example.com", "Users at this address now: 1", "suppressed bounce, by email", "unsubscribed news, by email", "as 1 sent The provider took it accepted bounced unsubscribed")
 	m.sees("person?q=045", "failed <evil> says no")
-	m.sees("person?q=%3Cevil%00%ff", "No run had <evil")
+	m.sees("person?q=%3Cevil%00%ff", "No run had “<evil")
 	if file := m.get(http.StatusOK, "recipients.csv?id=1&outcome=failed"); strings.Count(file, "\n") != 11 || !strings.Contains(file, "\n41,failed,<evil> says no,2027-01-05T09:00:00Z\n") {
 		t.Errorf("the file is:\n%s", file)
 	}
@@ -76,7 +76,10 @@ func TestAnOperatorFollowsARunAndSteersIt(t *testing.T) {
 		"paused "+by+"\nredriven "+by+": 10 people\nresumed "+by+"\ntest send "+by+"\ncancelled "+by {
 		t.Errorf("the timeline is:\n%s", got)
 	}
-	m.sees("run?id=1", by+": 10 people")
+	m.sees("run?id=1&done=cancelled", by+": 10 people", "Everyone who was pending is skipped")
+	if strings.Contains(m.get(http.StatusOK, "run?id=1&done=paused"), "Paused. ") {
+		t.Error("the page tells of a pause that is over")
+	}
 	m.sees("", "Redriven · 10 people", "Test send · accepted, in the default language", "Open dead letters None")
 
 	link := "\nIn the console: " + testsite.PublicURL + "/console/"

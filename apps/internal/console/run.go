@@ -31,14 +31,22 @@ type runPage struct {
 	Chart                  *chart
 }
 
-// What the page says after an action, by the name in its address.
-var doneWords = map[string]string{
-	"paused":    "Paused. A call that was under way still ends.",
-	"resumed":   "Resumed, with the campaign's current content.",
-	"doubted":   "Resumed. Another copy of this database may have gone on sending, so some people could get a second copy; the timeline says how many.",
-	"cancelled": "Cancelled. Everyone who was pending is skipped.",
-	"redriven":  "Redriven. Those people are pending again.",
-	"tested":    "The provider accepted the test message.",
+// doneWords is what the page says after the action that its address names, for as long as that is true.
+func doneWords(action string, s ledger.RunStatus) string {
+	goesOn := s.State == ledger.RunSending || s.State == ledger.RunExtracting
+	switch {
+	case action == "paused" && s.State == ledger.RunPaused:
+		return "Paused. A call that was under way still ends."
+	case action == "resumed" && goesOn:
+		return "Resumed, with the campaign's current content."
+	case action == "doubted" && goesOn:
+		return "Resumed. Another copy of this database may have gone on sending, so some people could get a second copy; the timeline says how many."
+	case action == "cancelled" && s.State == ledger.RunCancelled:
+		return "Cancelled. Everyone who was pending is skipped."
+	case action == "redriven" && s.Pending > 0:
+		return "Redriven. Those people are pending again."
+	}
+	return ""
 }
 
 func (p runPage) CanPause() bool {
@@ -88,7 +96,7 @@ func (c *Console) run(v *visit) error {
 	if err != nil {
 		return err
 	}
-	p := runPage{RunStatus: status, Lane: run.Lane, Done: doneWords[v.Get("done")]}
+	p := runPage{RunStatus: status, Lane: run.Lane, Done: doneWords(v.Get("done"), status)}
 	var errs [5]error
 	p.RunFacts, errs[0] = c.Ledger.RunFacts(v.ctx, run.ID)
 	p.Reasons, errs[1] = c.Ledger.Reasons(v.ctx, run.ID)
