@@ -62,6 +62,12 @@ func newRig(t testing.TB, latency time.Duration, overrides ...string) *rig {
 	return r
 }
 
+func (r *rig) grantWith(handler http.HandlerFunc) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.onGrant = handler
+}
+
 func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	var handler http.Handler = r.box
 	r.mu.Lock()
@@ -222,16 +228,16 @@ func TestNoAccessTokenIsNeverLost(t *testing.T) {
 	for status, want := range map[int]provider.Verdict{
 		0: provider.Unavailable, 200: provider.Unavailable, 502: provider.Unavailable, 429: provider.Throttled, 400: provider.AccountFault, 307: provider.AccountFault,
 	} {
-		r.onGrant = func(w http.ResponseWriter, _ *http.Request) {
+		r.grantWith(func(w http.ResponseWriter, _ *http.Request) {
 			if status == 0 {
 				panic(http.ErrAbortHandler)
 			}
 			w.WriteHeader(status)
-		}
+		})
 		r.want(r.send("fcm/a1"), want, "no access token")
 	}
 	ctx, leave := context.WithCancel(t.Context())
-	r.onGrant = func(http.ResponseWriter, *http.Request) { leave(); <-t.Context().Done() }
+	r.grantWith(func(http.ResponseWriter, *http.Request) { leave(); <-t.Context().Done() })
 	r.want(r.Send(ctx, r.call(message.Content{Text: "Hi"}, "fcm/a1")), provider.Unavailable, "no access token")
 }
 
