@@ -12,9 +12,13 @@ import (
 
 const largeRun = 20_000_000
 
-// Of the batches that were added, nine in ten have gone, at the default pace. About 20,000 people failed, and 10,000 are unknown.
+// Of the batches that were added, nine in ten have gone, at the default pace. They skipped 2%, and some failed or are unknown.
 const spreadOutSQL = `
-	UPDATE drumbeat.batches b SET called_at = at, closed_at = at, (state, reason) = (SELECT
+	UPDATE drumbeat.batches b SET called_at = at, closed_at = at, size = cardinality(user_ids) * 49 / 50,
+		skipped = cardinality(user_ids) / 50, skipped_ids = user_ids[:cardinality(user_ids) / 50],
+		skipped_reasons = ARRAY(SELECT ('{no_address,suppressed,unsubscribed}'::text[])[1 + (hashint8(n * i) & 255) %% 3]
+			FROM generate_series(1, cardinality(user_ids) / 50) i),
+		(state, reason) = (SELECT
 		CASE WHEN n %% 1000 = 1 THEN 'failed' WHEN n %% 2000 = 2 THEN 'unknown' ELSE 'sent' END,
 		CASE WHEN n %% 1000 = 1 OR n %% 2000 = 2 THEN 'an error, number ' || n ELSE 'accepted' END)
 	FROM (SELECT id, row_number() OVER (ORDER BY id) AS n, count(*) OVER () AS batches FROM drumbeat.batches) numbered,
@@ -24,6 +28,9 @@ const spreadOutSQL = `
 func measureConsole(ctx context.Context, o options) error {
 	if !o.given["users"] {
 		o.users = 100_000
+	}
+	if !o.given["suppressed"] {
+		o.suppressed = 0
 	}
 	return withSite(ctx, o, func(s *site) error {
 		for _, batchSize := range []int{1000, 100} {
@@ -97,6 +104,7 @@ func (s *site) timePages(ctx context.Context, gateway, key string) error {
 	for _, page := range []struct{ name, path, want string }{
 		{"overview", "/console/", "bench-1"},
 		{"run", "/console/run?id=1", "As a table"},
+		{"run, skips counted", "/console/run?id=1&skips=counted", "no_address"},
 		{"campaign", "/console/campaign?name=bench-1&as=" + userID, address},
 		{"preview", "/console/preview?name=bench-1&as=" + userID, "Hello"},
 		{"person, by ID", "/console/person?q=" + userID, "bench-1"},

@@ -15,6 +15,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/door"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/memo"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 )
 
@@ -43,7 +44,8 @@ type Console struct {
 	// publicOrigin is that of DRUMBEAT_PUBLIC_URL, or empty.
 	publicOrigin string
 	// scanning has room for one search of the contacts view.
-	scanning chan struct{}
+	scanning    chan struct{}
+	slowReasons memo.Memo[[]ledger.ReasonCount]
 }
 
 // route is a page or an action behind the sign-in.

@@ -91,8 +91,10 @@ func TestAnOperatorFollowsARunAndSteersIt(t *testing.T) {
 	m.sees("campaign?name=a%26b+%3Cc%3E", "Repeats never in UTC", "#2 failed")
 	m.sees("run?id=2", "It had no audience")
 
-	s.Exec(`UPDATE drumbeat.runs SET skipped = 50001 WHERE id = 1;
-		UPDATE drumbeat.batches SET reason = repeat('x', 500000) WHERE state = 'unknown'`)
+	s.Exec(`UPDATE drumbeat.runs SET skipped = 100001 WHERE id = 1`)
+	m.sees("run?id=1", "no answer 100,001 skipped Count them by reason", "Reason 10 sent")
+	m.sees("run?id=1&skips=counted", "40 skipped The run was cancelled first")
+	s.Exec(`UPDATE drumbeat.batches SET reason = repeat('x', 500000) WHERE state = 'unknown'`)
 	for _, outcome := range []string{"skipped", "unknown"} {
 		m.wantIn(m.get(http.StatusUnprocessableEntity, "recipients.csv?id=1&outcome="+outcome), "drumbeat recipients --run 1 --outcome "+outcome)
 	}

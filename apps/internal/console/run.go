@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/door"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
@@ -15,6 +16,9 @@ import (
 const (
 	reasonsShown = 30
 	stepsShown   = 40
+	// Counting more skips than this by reason would hold the page up, so it is done on request, and kept for a while.
+	mostSkipsCounted = 100_000
+	skipsKeptFor     = 30 * time.Second
 	// A file must fit in one Lambda response, of 6 MiB, as base64.
 	mostCSVRows  = 50_000
 	mostCSVBytes = 4 << 20
@@ -29,6 +33,7 @@ type runPage struct {
 	Exceptions             []ledger.Exception
 	MoreReasons, MoreSteps int
 	Chart                  *chart
+	SkipsUncounted         bool
 }
 
 // doneWords is what the page says after the action that its address names, for as long as that is true.
@@ -99,7 +104,7 @@ func (c *Console) run(v *visit) error {
 	p := runPage{RunStatus: status, Lane: run.Lane, Done: doneWords(v.Get("done"), status)}
 	var errs [5]error
 	p.RunFacts, errs[0] = c.Ledger.RunFacts(v.ctx, run.ID)
-	p.Reasons, errs[1] = c.Ledger.Reasons(v.ctx, run.ID)
+	p.Reasons, errs[1] = c.reasons(v, &p)
 	p.Steps, errs[2] = c.Ledger.Timeline(v.ctx, run.ID)
 	p.Chart, errs[3] = c.chart(v, status, p.SecondsEach)
 	if p.Failed+p.Unknown > 0 {
@@ -112,6 +117,18 @@ func (c *Console) run(v *visit) error {
 	p.Reasons, p.MoreReasons = first(p.Reasons, reasonsShown)
 	p.Steps, p.MoreSteps = first(p.Steps, stepsShown)
 	return v.show(http.StatusOK, "run", p)
+}
+
+func (c *Console) reasons(v *visit, p *runPage) ([]ledger.ReasonCount, error) {
+	all := func() ([]ledger.ReasonCount, error) { return c.Ledger.Reasons(v.ctx, p.RunID) }
+	switch {
+	case p.Skipped <= mostSkipsCounted || p.Pruned:
+		return all()
+	case v.Get("skips") != "":
+		return c.slowReasons.Get(fmt.Sprint(p.RunID), v.Now, skipsKeptFor, all)
+	}
+	p.SkipsUncounted = true
+	return c.Ledger.ReasonsButSkips(v.ctx, p.RunID)
 }
 
 func first[T any](all []T, most int) (kept []T, more int) {

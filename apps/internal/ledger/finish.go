@@ -9,7 +9,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
 )
 
 // overSQL holds for a run, r, that has nothing pending or being settled.
@@ -67,7 +66,7 @@ func (l *Ledger) finish(ctx context.Context, tx pgx.Tx, id int64) (RunStatus, er
 	if err != nil {
 		return status, err
 	}
-	reasons, err := reasons(ctx, tx, id)
+	reasons, err := collect[ReasonCount](tx.Query(ctx, reasonsSQL, id, true))
 	if err != nil {
 		return status, err
 	}
@@ -95,18 +94,21 @@ type ReasonCount struct {
 
 // Reasons counts a run's outcomes by reason, largest first, and those who are kept waiting by a rule.
 func (l *Ledger) Reasons(ctx context.Context, runID int64) ([]ReasonCount, error) {
-	return reasons(ctx, l.Pool, runID)
+	return survey[ReasonCount](ctx, l, reasonsSQL, runID, true)
 }
 
-func reasons(ctx context.Context, db postgres.Querier, runID int64) ([]ReasonCount, error) {
-	return collect[ReasonCount](db.Query(ctx, `
-		SELECT state, coalesce(reason, ''), sum(size) FROM (
-			SELECT state, reason, size FROM drumbeat.batches
-			WHERE run_id = $1 AND size > 0 AND state IN ('sent', 'skipped', 'failed', 'unknown')
-			UNION ALL
-			SELECT 'pending', reason, size FROM drumbeat.batches
-			WHERE run_id = $1 AND state IN ('waiting', 'queued') AND reason IN ('quiet_hours', 'domain_pace', 'canary')
-			UNION ALL
-			SELECT 'skipped', unnest(skipped_reasons), 1 FROM drumbeat.batches WHERE run_id = $1 AND skipped > 0
-		) people GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2`, runID))
+// ReasonsButSkips leaves out the skipped, who are the only ones that must be counted one by one.
+func (l *Ledger) ReasonsButSkips(ctx context.Context, runID int64) ([]ReasonCount, error) {
+	return survey[ReasonCount](ctx, l, reasonsSQL, runID, false)
 }
+
+const reasonsSQL = `
+	SELECT outcome, coalesce(reason, ''), sum(people)::bigint FROM (
+		SELECT drumbeat.outcome_of(state) AS outcome, reason, sum(size) AS people FROM drumbeat.batches
+		WHERE run_id = $1 AND (size > 0 AND (state IN ('sent', 'failed', 'unknown') OR state = 'skipped' AND $2)
+			OR state IN ('waiting', 'queued') AND reason IN ('quiet_hours', 'domain_pace', 'canary'))
+		GROUP BY state, reason
+		UNION ALL
+		SELECT 'skipped', reason, count(*) FROM (
+			SELECT unnest(skipped_reasons) AS reason FROM drumbeat.batches WHERE run_id = $1 AND skipped > 0 AND $2) skips GROUP BY reason
+	) counts GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2`

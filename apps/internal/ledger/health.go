@@ -55,7 +55,7 @@ func (l *Ledger) Health(ctx context.Context) (h Health, err error) {
 			(SELECT count(*) FROM drumbeat.outbox WHERE failing OR attempts > 1)`).
 		Scan(&h.OpenDeadLetters, &h.FailingDeliveries)
 	if err == nil {
-		h.Lanes, err = collect[LaneHealth](l.Pool.Query(ctx, laneHealthSQL, l.Clock.Now()))
+		h.Lanes, err = survey[LaneHealth](ctx, l, laneHealthSQL, l.Clock.Now())
 	}
 	if err != nil {
 		return h, fmt.Errorf("read the ledger's health: %w", err)

@@ -63,6 +63,22 @@ func (l *Ledger) inTx(ctx context.Context, do func(tx pgx.Tx) error) error {
 	return pgx.BeginTxFunc(ctx, l.Pool, pgx.TxOptions{BeginQuery: beginSQL}, do)
 }
 
+// The planner takes a query on a large run for one worth compiling, which then takes several times as long as running it.
+const beginReadSQL = `BEGIN READ ONLY; SET LOCAL jit = off`
+
+func (l *Ledger) inRead(ctx context.Context, do func(tx pgx.Tx) error) error {
+	return pgx.BeginTxFunc(ctx, l.Pool, pgx.TxOptions{BeginQuery: beginReadSQL}, do)
+}
+
+// survey is collect for a query that reads all of a run's batches while someone waits.
+func survey[T any](ctx context.Context, l *Ledger, sql string, args ...any) (all []T, err error) {
+	err = l.inRead(ctx, func(tx pgx.Tx) (err error) {
+		all, err = collect[T](tx.Query(ctx, sql, args...))
+		return err
+	})
+	return all, err
+}
+
 func (l *Ledger) often() postgres.Often { return postgres.Often{Pool: l.Pool} }
 
 // guarded turns "no row matched" into ErrOvertaken.

@@ -44,11 +44,11 @@ const statusSQL = `
 // first, of one campaign or, when campaign is empty, of all.
 func (l *Ledger) Statuses(ctx context.Context, campaign string, finished int) ([]RunStatus, error) {
 	const wanted = `($1 = '' OR ` + ofCampaignSQL + `)`
-	statuses, err := collect[RunStatus](l.Pool.Query(ctx, statusSQL+`WHERE run_id = ANY (ARRAY(
+	statuses, err := survey[RunStatus](ctx, l, statusSQL+`WHERE run_id = ANY (ARRAY(
 			SELECT id FROM drumbeat.runs r WHERE finished_at IS NULL AND `+wanted+`
 			UNION ALL
 			(SELECT id FROM drumbeat.runs r WHERE finished_at IS NOT NULL AND `+wanted+` ORDER BY id DESC LIMIT $2)))
-		ORDER BY run_id DESC`, campaign, finished))
+		ORDER BY run_id DESC`, campaign, finished)
 	if err == nil && len(statuses) == 0 && campaign != "" {
 		err = l.requireCampaign(ctx, campaign)
 	}
@@ -56,8 +56,12 @@ func (l *Ledger) Statuses(ctx context.Context, campaign string, finished int) ([
 }
 
 // Status returns one run's status.
-func (l *Ledger) Status(ctx context.Context, runID int64) (RunStatus, error) {
-	return readStatus(ctx, l.Pool, statusSQL+`WHERE run_id = $1`, runID)
+func (l *Ledger) Status(ctx context.Context, runID int64) (status RunStatus, err error) {
+	err = l.inRead(ctx, func(tx pgx.Tx) (err error) {
+		status, err = readStatus(ctx, tx, statusSQL+`WHERE run_id = $1`, runID)
+		return err
+	})
+	return status, err
 }
 
 func readStatus(ctx context.Context, db postgres.Querier, sql string, runID int64) (RunStatus, error) {
@@ -112,10 +116,12 @@ type Outcome struct {
 
 // EachOutcome streams a run's people with one outcome or, when outcome is empty, all of them.
 func (l *Ledger) EachOutcome(ctx context.Context, runID int64, outcome string, do func(Outcome) error) error {
-	var o Outcome
-	rows, _ := l.Pool.Query(ctx, `SELECT user_id, outcome, reason, at FROM drumbeat.outcomes($1) WHERE $2 IN ('', outcome)`, runID, outcome)
-	_, err := pgx.ForEachRow(rows, []any{&o.UserID, &o.Outcome, &o.Reason, &o.At}, func() error { return do(o) })
-	return err
+	return l.inRead(ctx, func(tx pgx.Tx) error {
+		var o Outcome
+		rows, _ := tx.Query(ctx, `SELECT user_id, outcome, reason, at FROM drumbeat.outcomes($1) WHERE $2 IN ('', outcome)`, runID, outcome)
+		_, err := pgx.ForEachRow(rows, []any{&o.UserID, &o.Outcome, &o.Reason, &o.At}, func() error { return do(o) })
+		return err
+	})
 }
 
 // WriteOutcomes is EachOutcome as CSV.

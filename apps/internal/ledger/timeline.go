@@ -71,7 +71,7 @@ const timelineSQL = `
 // Timeline returns a run's steps, holds and unsuccessful attempts, oldest first.
 func (l *Ledger) Timeline(ctx context.Context, runID int64) ([]Step, error) {
 	now := l.Clock.Now()
-	steps, err := collect[Step](l.Pool.Query(ctx, timelineSQL, runID, now))
+	steps, err := survey[Step](ctx, l, timelineSQL, runID, now)
 	if err != nil {
 		return nil, fmt.Errorf("read the timeline of run %d: %w", runID, err)
 	}
