@@ -32,14 +32,7 @@ func measureConsole(ctx context.Context, o options) error {
 	if !o.given["suppressed"] {
 		o.suppressed = 0
 	}
-	return withSite(ctx, o, func(s *site) error {
-		for _, batchSize := range []int{1000, 100} {
-			if err := s.besideLargeRun(ctx, batchSize); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return withSite(ctx, o, func(s *site) error { return s.besideLargeRun(ctx, o.batchSize) })
 }
 
 func (s *site) besideLargeRun(ctx context.Context, batchSize int) error {

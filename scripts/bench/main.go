@@ -30,7 +30,7 @@ Flags:
 type options struct {
 	program, sandbox, scenario, ids, pace, cpuProfile string
 	users, concurrency, repeat, campaigns, runs       int
-	suppressed, optOuts, rate                         int
+	suppressed, optOuts, rate, batchSize              int
 	marketing, capped                                 bool
 	latency, duration                                 time.Duration
 	// given names the flags on the command line, where a default depends on the scenario.
@@ -85,6 +85,7 @@ func parseFlags() options {
 	flag.StringVar(&o.pace, "pace", "1000/5s", "pace, api: DRUMBEAT_PACE")
 	flag.DurationVar(&o.duration, "duration", time.Minute, "pace, events, api: how long to send for; without it, events and api take 20s")
 	flag.DurationVar(&o.latency, "latency", 0, "how long the sink takes to answer (default 300ms for pace, 50ms for push, otherwise 0)")
+	flag.IntVar(&o.batchSize, "batch", 1000, "console: DRUMBEAT_BATCH_SIZE; 100 gives the run 200,000 rows")
 	flag.IntVar(&o.campaigns, "campaigns", 500, "many: campaigns")
 	flag.IntVar(&o.runs, "runs", 100, "idle: finished runs of -users people; there are also 100 times as many of 10 people")
 	flag.IntVar(&o.suppressed, "suppressed", 200_000, "suppressed addresses; throughput's audience has 1% of them, up to 1% of itself")
