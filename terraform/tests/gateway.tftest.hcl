@@ -113,7 +113,7 @@ run "a_domain_of_your_own_and_no_reservation" {
 run "test_sends_from_the_console" {
   variables {
     console_test_sends = true
-    allow_recipients   = ["example.com"]
+    allow_recipients   = ["@example.com"]
   }
 
   assert {
@@ -126,7 +126,7 @@ run "test_sends_from_the_console" {
   assert {
     condition = [for name in ["CONSOLE_TEST_SENDS", "ALLOW_RECIPIENTS", "MAILGUN_DOMAIN"] :
       aws_lambda_function.gateway["gateway"].environment[0].variables["DRUMBEAT_${name}"]
-    ] == ["true", "example.com", "mg.example.com"]
+    ] == ["true", "@example.com", "mg.example.com"]
     error_message = "A test send must obey the senders' rules."
   }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
 )
 
@@ -148,4 +149,36 @@ func TestAPreviewIsInertOnEveryChannelAndATestIsReal(t *testing.T) {
 	m.sees("person?q=2", "sms by sms sent The provider took it accepted <evil>")
 	s.Exec(`DROP VIEW drumbeat_contacts; CREATE VIEW drumbeat_contacts AS SELECT id AS user_id, (1 / (id - id))::text AS email FROM users`)
 	m.sees("person?q=2", "What follows may be incomplete", "sms by sms sent")
+}
+
+func TestTheConsoleWarnsWhereTheCommandNeedsAFlag(t *testing.T) {
+	t.Parallel()
+	s := testsite.New(t, testsite.WithGateway("MAX_ATTEMPTS=1")...)
+	s.AddUsers(2)
+	s.Box.OnSend(func(sandbox.Call) sandbox.Answer { return sandbox.Answer{Status: http.StatusServiceUnavailable} })
+	s.Mail("terms")
+	s.Box.OnSend(nil)
+	s.WantSlack("Dead letter from", "/console/run?id=1")
+	s.Exec(`UPDATE drumbeat.campaigns SET send_at = $1`, s.Clock.Now())
+	s.Tick()
+	m := signIn(s, "ada", access.Operator)
+
+	m.post(http.StatusSeeOther, "pause", "id=2")
+	s.Exec(`UPDATE drumbeat.campaigns SET audience_sql = 'SELECT 1'`)
+	m.sees("run?id=2", "Resume with its first audience")
+	m.post(http.StatusConflict, "resume", "id=2")
+	m.post(http.StatusSeeOther, "resume", "id=2&keep-audience=1")
+
+	m.wantIn(m.post(http.StatusConflict, "redrive", "id=1&people=2&later=0").Body.String(), "Run 2 of the same campaign came later")
+	s.WantCounts("terms", "done failed=2", "sending pending=2")
+	m.post(http.StatusSeeOther, "redrive", "id=1&people=2&later=2")
+	s.WantCounts("terms", "sending pending=2", "sending pending=2")
+
+	s.Clock.Advance(10 * time.Minute)
+	m.sees("", "The last tick was 10 min")
+	s.Exec(`ALTER TABLE drumbeat.timeline RENAME TO hidden`)
+	if page := m.post(http.StatusServiceUnavailable, "pause", "id=2").Body.String(); strings.Contains(page, "timeline") {
+		t.Errorf("the page has the database's error: %s", textOf(page))
+	}
+	s.WantCounts("terms", "sending pending=2", "sending pending=2")
 }
