@@ -8,6 +8,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/door"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 type campaignPage struct {
@@ -60,10 +61,13 @@ func (c *Console) test(v *visit) error {
 	var sendErr error
 	err = c.Ledger.RecordTest(v.ctx, v.actor(), campaign, func() string {
 		var sent *message.Message
-		if sent, sendErr = c.Try(v.ctx, campaign.Definition, v.Get("to"), v.Get("as"), v.Get("locale")); sendErr != nil {
-			return "not accepted" // the error may name the recipient
+		switch sent, sendErr = c.Try(v.ctx, campaign.Definition, v.Get("to"), v.Get("as"), v.Get("locale")); {
+		case sendErr == nil:
+			return "accepted, in " + message.LanguageName(sent.Locale)
+		case errors.Is(sendErr, provider.ErrNoClearAnswer) || v.ctx.Err() != nil:
+			return "no clear answer, so it may have arrived"
 		}
-		return "accepted, in " + message.LanguageName(sent.Locale)
+		return "not accepted" // the error may name the recipient
 	})
 	switch {
 	case errors.Is(err, ledger.ErrResultLost):

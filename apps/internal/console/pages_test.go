@@ -61,12 +61,16 @@ func TestAnOperatorFollowsARunAndSteersIt(t *testing.T) {
 	m.sees("redrive?id=1", "Send again to 10 people", "Send again to 20 people, with the unknown", "The run is paused")
 	m.wantIn(m.post(http.StatusConflict, "redrive", "id=1&people=10&unknown=1").Body.String(), "Nothing was sent")
 	m.post(http.StatusConflict, "redrive", "id=1")
+	if _, err := s.App.Ledger.Redrive(t.Context(), s.RunOf(name), ledger.RedriveOptions{Unknown: true, AtMost: 10}); err == nil {
+		t.Error("the ledger redrove more people than were agreed to")
+	}
 	for range 2 {
 		m.post(http.StatusSeeOther, "redrive", "id=1&people=10")
 		m.post(http.StatusSeeOther, "resume", "id=1")
 	}
 	m.post(http.StatusSeeOther, "test", "to=me@example.com&name="+url.QueryEscape(name))
 	m.wantIn(m.post(http.StatusOK, "cancel", "id=1").Body.String(), "40 people who are still pending", "Cancel for 40 people")
+	m.wantIn(m.post(http.StatusConflict, "cancel", "id=1&people=30").Body.String(), "Nothing was cancelled", "Cancel for 40 people")
 	s.WantCounts(name, "sending sent=10 unknown=10 pending=40")
 	m.post(http.StatusSeeOther, "cancel", "id=1&people=40")
 	s.Run()
@@ -86,10 +90,10 @@ func TestAnOperatorFollowsARunAndSteersIt(t *testing.T) {
 	link := "\nIn the console: " + testsite.PublicURL + "/console/"
 	s.WantSlack(`&lt;evil&gt; "sale" &amp; &lt;!here&gt;" (run 1) was cancelled`, link+"run?id=1")
 	s.WantSlack("lane is held", link+"#lanes")
-	s.AddCampaign("a&b <c>", testsite.Columns{"send_at": nil, "cron": "never"})
+	s.AddCampaign("a&b <c>.", testsite.Columns{"send_at": nil, "cron": "never"})
 	s.Tick()
-	s.WantSlack("failed to be scheduled", link+"campaign?name=a%26b+%3Cc%3E")
-	m.sees("campaign?name=a%26b+%3Cc%3E", "Repeats never in UTC", "#2 failed")
+	s.WantSlack("failed to be scheduled", link+"campaign?name=a%26b+%3Cc%3E%2E")
+	m.sees("campaign?name=a%26b+%3Cc%3E%2E", "Repeats never in UTC", "#2 failed")
 	m.sees("run?id=2", "It had no audience")
 
 	s.Exec(`UPDATE drumbeat.runs SET skipped = 100001 WHERE id = 1`)
@@ -109,7 +113,7 @@ func TestAPreviewIsInertOnEveryChannelAndATestIsReal(t *testing.T) {
 	s.Exec(`UPDATE users SET name = '<evil>Ada', locale = 'ko_KR' WHERE id = 1`)
 	draft := testsite.Columns{"send_at": nil}
 	s.AddCampaign("email", draft, testsite.Columns{
-		"subject": "For {{ name }}", "html_body": `<LINK rel=preconnect href="https://other.example"><p>Hi {{ name }}</p>`,
+		"subject": "For {{ name }}", "html_body": `<LINK rel=preconnect href="https://other.example"><p>Hi {{ name }}</p><iframe srcdoc="&lt;link&gt;">`,
 		"translations": `{"ko": {"html_body": "<p>안녕 {{ name }}</p>"}}`,
 	})
 	m := signIn(s, "ada", access.Operator)
@@ -117,7 +121,8 @@ func TestAPreviewIsInertOnEveryChannelAndATestIsReal(t *testing.T) {
 	m.sees("preview?name=email&as=1", "안녕 <evil>Ada", "수신 거부")
 	m.sees("preview?name=email&as=1&locale=default&part=text", "Hi <evil>Ada")
 	frame := m.ask(http.StatusOK, http.MethodGet, "preview?name=email&as=1&locale=default", "")
-	if body := frame.Body.String(); strings.Contains(body, "/u/") || strings.Contains(body, "<LINK") || !strings.Contains(body, "<p>Hi &lt;evil&gt;Ada</p>") ||
+	if body := frame.Body.String(); strings.Contains(body, "/u/") || strings.Contains(body, "<LINK") || strings.Contains(body, "<iframe") ||
+		!strings.Contains(body, "<p>Hi &lt;evil&gt;Ada</p>") ||
 		!strings.HasPrefix(frame.Header().Get("Content-Security-Policy"), "sandbox; default-src 'none';") {
 		t.Errorf("the preview is %v %s", frame.Header(), body)
 	}
@@ -137,8 +142,12 @@ func TestAPreviewIsInertOnEveryChannelAndATestIsReal(t *testing.T) {
 	if got := s.LastTo("me@example.com"); got.Subject != "For <evil>Ada" || !strings.Contains(got.HTML, "Hi &lt;evil") {
 		t.Errorf("the test was %+v", got)
 	}
+	s.Box.OnSend(func(sandbox.Call) sandbox.Answer { return sandbox.Answer{Status: http.StatusBadGateway} })
+	m.wantIn(m.post(http.StatusUnprocessableEntity, "test", "name=email&to=me@example.com").Body.String(), "may or may not arrive")
+	s.Box.OnSend(nil)
 	if got := s.Text(`SELECT key_name, campaign, detail FROM drumbeat.actions ORDER BY id`); got !=
-		"ada email not accepted\nada email accepted, in the default language\nada push accepted, in the default language" {
+		"ada email not accepted\nada email accepted, in the default language\nada push accepted, in the default language"+
+			"\nada email no clear answer, so it may have arrived" {
 		t.Errorf("the actions are:\n%s", got)
 	}
 
@@ -165,9 +174,10 @@ func TestTheConsoleWarnsWhereTheCommandNeedsAFlag(t *testing.T) {
 
 	m.post(http.StatusSeeOther, "pause", "id=2")
 	s.Exec(`UPDATE drumbeat.campaigns SET audience_sql = 'SELECT 1'`)
-	m.sees("run?id=2", "Resume with its first audience")
+	m.sees("run?id=2", "Resume with its first audience", "without that canary")
 	m.post(http.StatusConflict, "resume", "id=2")
 	m.post(http.StatusSeeOther, "resume", "id=2&keep-audience=1")
+	m.sees("run?id=2", "by ada in the console: with its first audience")
 
 	m.wantIn(m.post(http.StatusConflict, "redrive", "id=1&people=2&later=0").Body.String(), "Run 2 of the same campaign came later")
 	s.WantCounts("terms", "done failed=2", "sending pending=2")

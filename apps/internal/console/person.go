@@ -63,6 +63,8 @@ func (c *Console) person(v *visit) error {
 	return v.show(http.StatusOK, "person", p)
 }
 
+var errSearching = errors.New("another search of the contacts is under way")
+
 // identify bounds what a look-up costs your database: an address means reading every contact.
 func (c *Console) identify(ctx context.Context, typed string) (audience.Person, error) {
 	ctx, cancel := context.WithTimeout(ctx, contactsTimeout)
@@ -71,8 +73,8 @@ func (c *Console) identify(ctx context.Context, typed string) (audience.Person, 
 		select {
 		case c.scanning <- struct{}{}:
 			defer func() { <-c.scanning }()
-		case <-ctx.Done():
-			return audience.Person{IDs: []string{typed}}, ctx.Err()
+		default: // those who waited here would keep a pause waiting at the door
+			return audience.Person{IDs: []string{typed}}, errSearching
 		}
 	}
 	who, err := c.Audience.Identify(ctx, typed)

@@ -25,8 +25,8 @@ const (
 	fieldsShown    = 50
 )
 
-// A policy does not govern <link rel="preconnect">, and a mail reader ignores the element anyway.
-var linkElement = regexp.MustCompile(`(?i)<link[\s/]`)
+// A policy does not govern <link rel="preconnect">, nor a frame's srcdoc, which may hold one. A mail reader ignores both.
+var ungoverned = regexp.MustCompile(`(?i)<(link|iframe)[\s/]`)
 
 // sample is a campaign's message for one user, in one language.
 type sample struct {
@@ -81,7 +81,7 @@ func (s *sample) add(name, value string) {
 func (s *sample) body(asText bool) string {
 	m, r := s.message, s.recipient
 	if s.HasHTML && !asText {
-		return linkElement.ReplaceAllString(m.HTML.Render(r), "<wbr ")
+		return ungoverned.ReplaceAllString(m.HTML.Render(r), "<wbr ")
 	}
 	text := cmp.Or(m.Text.Render(r), "This message has no body.")
 	if m.ProviderTemplate != "" {

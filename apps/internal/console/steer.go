@@ -40,6 +40,18 @@ func (c *Console) resume(v *visit) error {
 	})
 }
 
+// agreed is how many people the form spoke of. What cannot be read agrees to nobody.
+func (v *visit) agreed() int64 {
+	people, _ := strconv.ParseInt(v.Get("people"), 10, 64)
+	return max(people, 0)
+}
+
+type cancelPage struct {
+	ledger.RunStatus
+	// Changed means that there are more than were agreed to.
+	Changed bool
+}
+
 func (c *Console) askToCancel(v *visit) error {
 	run, status, err := c.statusOf(v)
 	if err != nil {
@@ -47,12 +59,19 @@ func (c *Console) askToCancel(v *visit) error {
 	} else if status.FinishedAt != nil || status.State == ledger.RunCancelled {
 		return door.Refusal{Status: http.StatusConflict, Why: fmt.Sprintf("%s is %s, so there is nothing to cancel", run, status.State)}
 	}
-	return v.show(http.StatusOK, "cancel", status)
+	return v.show(http.StatusOK, "cancel", cancelPage{RunStatus: status})
 }
 
+// cancel asks again if it would skip more people than its form said. Before the snapshot, the form says "all".
 func (c *Console) cancel(v *visit) error {
 	if v.Get("people") == "" {
 		return c.askToCancel(v)
+	}
+	_, status, err := c.statusOf(v)
+	if err != nil {
+		return err
+	} else if v.Get("people") != "all" && status.Pending > v.agreed() && status.State != ledger.RunCancelled {
+		return v.show(http.StatusConflict, "cancel", cancelPage{RunStatus: status, Changed: true})
 	}
 	return c.steer(v, func(l *ledger.Ledger, run ledger.Run) (string, error) { return "cancelled", l.Cancel(v.ctx, run) })
 }
@@ -95,8 +114,8 @@ func (c *Console) redrive(v *visit) error {
 	if people == 0 {
 		return v.goTo(ledger.RunPage(p.Run.ID)) // a second press
 	}
-	agreed, _ := strconv.ParseInt(v.Get("people"), 10, 64) // what cannot be read agrees to nobody
-	if p.Changed = people > agreed || o.Again && v.Get("later") != fmt.Sprint(p.Later); p.Changed {
+	o.AtMost = v.agreed()
+	if p.Changed = people > o.AtMost || o.Again && v.Get("later") != fmt.Sprint(p.Later); p.Changed {
 		return v.show(http.StatusConflict, "redrive", p)
 	}
 	return c.steer(v, func(l *ledger.Ledger, run ledger.Run) (string, error) {

@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 	"net/url"
+	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
 )
@@ -17,8 +18,10 @@ const (
 // RunPage names a run's page in the console.
 func RunPage(id int64) string { return fmt.Sprint("run?id=", id) }
 
-// CampaignPage names a campaign's.
-func CampaignPage(name string) string { return "campaign?name=" + url.QueryEscape(name) }
+// CampaignPage names a campaign's. Dots are encoded, since a chat would take a last one for a full stop.
+func CampaignPage(name string) string {
+	return "campaign?name=" + strings.ReplaceAll(url.QueryEscape(name), ".", "%2E")
+}
 
 func lettersPage(runID int64) string {
 	if runID == 0 {

@@ -23,6 +23,8 @@ type RedriveOptions struct {
 	// Again goes on though a later run of a one-off campaign has mailed people.
 	Again  bool
 	DryRun bool
+	// AtMost, unless 0, is how many people somebody agreed to.
+	AtMost int64
 }
 
 const laterRunSQL = `
@@ -43,6 +45,8 @@ func (l *Ledger) Redrive(ctx context.Context, run Run, o RedriveOptions) (r Redr
 			FROM drumbeat.batches WHERE `+chosen, run.ID, o.Unknown).Scan(&r.Failed, &r.Unknown)
 		if err != nil || r.Failed+r.Unknown == 0 {
 			return err
+		} else if o.AtMost > 0 && r.Failed+r.Unknown > o.AtMost {
+			return fmt.Errorf("nothing was sent, because it would now reach %s, and you agreed to %d; ask for the redrive again", People(r.Failed+r.Unknown), o.AtMost)
 		}
 		if err = tx.QueryRow(ctx, laterRunSQL, run.ID).Scan(&r.Disabled, &r.Later); r.Later != 0 && !o.Again {
 			return fmt.Errorf("run %d of the same campaign came after run %d, so these people could get two copies; to send all the same, add --again", r.Later, run.ID)

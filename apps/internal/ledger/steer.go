@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -160,11 +161,14 @@ func (l *Ledger) Resume(ctx context.Context, run Run, keepAudience bool) (risk R
 		} else if err != nil {
 			return err
 		}
-		var warning string
-		if risk.Since != nil {
-			warning = risk.String()
+		var warnings []string
+		if other {
+			warnings = append(warnings, "with its first audience")
 		}
-		return errors.Join(rejudgeQuiet(ctx, tx, run), l.noteAction(ctx, tx, run, "resumed", "by drumbeat resume", warning))
+		if risk.Since != nil {
+			warnings = append(warnings, risk.String())
+		}
+		return errors.Join(rejudgeQuiet(ctx, tx, run), l.noteAction(ctx, tx, run, "resumed", "by drumbeat resume", strings.Join(warnings, "; ")))
 	})
 	return risk, err
 }

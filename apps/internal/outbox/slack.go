@@ -21,7 +21,7 @@ type Slack struct {
 }
 
 // Deliver implements Sink. Escaping and formatting are dealt with here alone, so
-// no campaign name or provider's error can become a mention, a link or markup.
+// no campaign name or provider's error can become a mention, a disguised link or markup.
 func (s Slack) Deliver(ctx context.Context, text string) error {
 	body, err := json.Marshal(map[string]any{"text": escapeToFit(text), "mrkdwn": false})
 	if err != nil {

@@ -98,3 +98,6 @@ type Result struct {
 func ForAll(call Call, result Result) []Result {
 	return slices.Repeat([]Result{result}, len(call.Recipients))
 }
+
+// ErrNoClearAnswer is for a test message that the provider may have taken.
+var ErrNoClearAnswer = errors.New("the provider gave no clear answer, so the message may or may not arrive")

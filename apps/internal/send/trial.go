@@ -97,7 +97,7 @@ func (s *Sender) Try(ctx context.Context, definition ledger.Definition, trial Tr
 	case provider.Accepted:
 		return call.Message, nil
 	case provider.Lost, provider.Doubtful:
-		return nil, errors.New("the provider gave no clear answer, so the message may or may not arrive: " + result.Reason)
+		return nil, fmt.Errorf("%w: %s", provider.ErrNoClearAnswer, result.Reason)
 	case provider.AccountFault:
 		return nil, fmt.Errorf("the provider refuses the account: %s; to find the cause, run: drumbeat doctor", result.Reason)
 	default:
