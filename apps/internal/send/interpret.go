@@ -49,14 +49,14 @@ func (t *turn) interpret(b *ledger.Batch, userIDs []string, results []provider.R
 	}
 	groups := groupResults(userIDs, results)
 	all, lastAttempt := mixOf(groups), b.Attempts+1 >= t.Ledger.MaxAttempts && !b.Lane.Probing
-	a.Fault = all.accepted > 0 && all.inTrouble >= manyInTrouble
+	a.Fault = all.isProvidersFault()
 	setAside := func(g group) {
 		closeAs(g, ledger.Waiting, g.Reason)
 		part := &a.Closed[len(a.Closed)-1]
 		part.Deferred, part.NotBefore = true, t.now().Add(cmp.Or(g.Wait, t.Ledger.RetryDelay))
 	}
 	for _, g := range groups {
-		if a.Fault && a.Reason == "" && g.Verdict == provider.Unavailable {
+		if a.Fault && a.Reason == "" && (g.Verdict == provider.Unavailable || g.Verdict == provider.AccountFault) {
 			a.Reason = g.Reason
 		}
 		if all.isTheirOwn(b, g.Verdict) {

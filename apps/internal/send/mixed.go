@@ -27,6 +27,13 @@ func mixOf(groups []group) (m mix) {
 	return m
 }
 
+// isProvidersFault reports whether a call counts towards an outage, though some of it was taken.
+// Trouble cuts a call short, perhaps after a handful of requests, so then it is their share that tells.
+func (m mix) isProvidersFault() bool {
+	const oneIn = 4
+	return m.accepted > 0 && (m.inTrouble >= manyInTrouble || m.untried > 0 && m.inTrouble*oneIn >= m.accepted+m.inTrouble)
+}
+
 // isTheirOwn reports whether what reads as the provider's trouble is likelier that of a few recipients, who must not hold the lane.
 func (m mix) isTheirOwn(b *ledger.Batch, v provider.Verdict) bool {
 	few := m.inTrouble < manyInTrouble
