@@ -39,7 +39,7 @@ func ParseAddress(text string) (Address, error) {
 	if !isASCII(domain) {
 		encoded, err := idna.Lookup.ToASCII(domain)
 		// A domain that maps to plain ASCII was only disguised by wide or invisible characters.
-		if err != nil || !strings.Contains(encoded, "xn--") {
+		if err != nil || !utf8.ValidString(domain) || !strings.Contains(encoded, "xn--") {
 			return "", ErrInvalidAddress
 		}
 		domain, text = encoded, local+"@"+encoded

@@ -111,3 +111,10 @@ func FuzzParseAddress(f *testing.F) {
 		}
 	})
 }
+
+func TestADomainThatIsNotUTF8IsNoOtherDomain(t *testing.T) {
+	t.Parallel()
+	if address, err := ParseAddress("a@m\xfcller.example"); err == nil {
+		t.Errorf("it was read as %s", address)
+	}
+}

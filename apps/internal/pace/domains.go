@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 )
@@ -28,7 +29,7 @@ func ParseDomains(text string) (Domains, error) {
 		}
 		typed, rate, paired := strings.Cut(entry, "=")
 		domain, err := idna.Lookup.ToASCII(strings.Trim(strings.TrimSpace(typed), "@*."))
-		if !paired || err != nil || !hostName.MatchString(domain) {
+		if !paired || err != nil || !utf8.ValidString(typed) || !hostName.MatchString(domain) {
 			return nil, fmt.Errorf("%.80q is not a domain and its pace; write naver.com=600/1m, with commas between several", strings.TrimSpace(entry))
 		}
 		if _, twice := domains[domain]; twice {

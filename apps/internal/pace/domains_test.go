@@ -27,6 +27,7 @@ func TestDomainsAreReadAsPeopleTypeThem(t *testing.T) {
 
 func FuzzParseDomains(f *testing.F) {
 	f.Add("naver.com=600/1m, daum.net=off")
+	f.Add("\xb4=off") // idna alone encodes it
 	f.Fuzz(func(t *testing.T, text string) {
 		domains, _ := ParseDomains(text)
 		for domain, pace := range domains {
