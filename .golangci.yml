@@ -21,9 +21,9 @@ linters:
     # and from its own folder:
     #
     #   row 3  app campaignfile
-    #   row 2  schedule extract send notify gateway console
-    #   row 1  ledger access audience consent filter provider
-    #   row 0  clock config door logging memo metrics postgres message queue pace outbox sheet
+    #   row 2  schedule extract send notify gateway console crawl
+    #   row 1  ledger access audience consent filter frontier provider
+    #   row 0  clock config door logging memo metrics postgres message queue pace outbox sheet web
     #
     # Each rule closes one package to all of apps/internal except itself and the
     # rows above it. A new package needs a rule, and its name in the `above`
@@ -36,7 +36,7 @@ linters:
             - &internal "**/apps/internal/**"
             - "!$test"
             - "!**/apps/internal/clock/**"
-            - &above0 "!**/apps/internal/{ledger,access,audience,consent,filter,provider,schedule,extract,send,notify,gateway,console,app,campaignfile,testsite}/**"
+            - &above0 "!**/apps/internal/{ledger,access,audience,consent,filter,frontier,provider,schedule,extract,send,notify,gateway,console,crawl,app,campaignfile,testsite}/**"
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/clock, desc: &lower "import only from lower rows"}]
         config:
           files: [*internal, "!$test", "!**/apps/internal/config/**", *above0]
@@ -71,6 +71,9 @@ linters:
         sheet:
           files: [*internal, "!$test", "!**/apps/internal/sheet/**", *above0]
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/sheet, desc: *lower}]
+        web:
+          files: [*internal, "!$test", "!**/apps/internal/web/**", *above0]
+          deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/web, desc: *lower}]
 
         # Row 1
         ledger:
@@ -78,7 +81,7 @@ linters:
             - *internal
             - "!$test"
             - "!**/apps/internal/ledger/**"
-            - &above1 "!**/apps/internal/{schedule,extract,send,notify,gateway,console,app,campaignfile,testsite}/**"
+            - &above1 "!**/apps/internal/{schedule,extract,send,notify,gateway,console,crawl,app,campaignfile,testsite}/**"
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/ledger, desc: *lower}]
         access:
           files: [*internal, "!$test", "!**/apps/internal/access/**", *above1]
@@ -92,6 +95,9 @@ linters:
         filter:
           files: [*internal, "!$test", "!**/apps/internal/filter/**", *above1]
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/filter, desc: *lower}]
+        frontier:
+          files: [*internal, "!$test", "!**/apps/internal/frontier/**", *above1]
+          deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/frontier, desc: *lower}]
         provider:
           files: [*internal, "!$test", "!**/apps/internal/provider/**", *above1]
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/provider, desc: *lower}]
@@ -119,6 +125,9 @@ linters:
         console:
           files: [*internal, "!$test", "!**/apps/internal/console/**", *above2]
           deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/console, desc: *lower}]
+        crawl:
+          files: [*internal, "!$test", "!**/apps/internal/crawl/**", *above2]
+          deny: [{pkg: github.com/drumbeat-mail/drumbeat/apps/internal/crawl, desc: *lower}]
 
         # Row 3
         app:
