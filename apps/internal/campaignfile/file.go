@@ -115,8 +115,11 @@ func checkContent(columns map[string]any) error {
 	if err == nil {
 		err = json.Unmarshal(encoded, &content)
 	}
+	if columns["template"] != nil {
+		content.Source = "" // the body that shows the digest is in the database
+	}
 	if err == nil {
-		_, err = message.Compile(content)
+		_, err = message.Compile(content.WithSampleDigest())
 	}
 	return err
 }

@@ -45,13 +45,13 @@ func (m *Message) RenderData(r Recipient) map[string]string {
 }
 
 // compileData reads a number or a boolean as its text, since FCM takes only strings.
-func compileData(data map[string]json.RawMessage, columns *columnList) (fields []Field, err error) {
+func compileData(data map[string]json.RawMessage, indexOf func(string) int) (fields []Field, err error) {
 	for _, name := range slices.Sorted(maps.Keys(data)) {
 		var text string
 		if json.Unmarshal(data[name], &text) != nil {
 			text = string(data[name])
 		}
-		value, err := parseTemplate(text, InText, columns.indexOf)
+		value, err := parseTemplate(text, InText, indexOf)
 		if err != nil {
 			return nil, fmt.Errorf("data %.60q, %w", name, err)
 		}

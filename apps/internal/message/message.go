@@ -26,6 +26,9 @@ type Content struct {
 	Channel         string                     `json:"channel"`
 	TemplateChannel string                     `json:"template_channel"`
 	Data            map[string]json.RawMessage `json:"data"`
+	// Source names a row of drumbeat.sources, and Digest has the pages from it that this run tells of.
+	Source string `json:"source"`
+	Digest []Page `json:"digest"`
 }
 
 // Tracking says whether the provider is to report opens and clicks. Nil leaves that to its own setting.
@@ -54,6 +57,8 @@ type Message struct {
 	Columns []string
 	// Translations are in order of Locale.
 	Translations []*Message
+
+	textIsFromHTML bool
 }
 
 // Recipient is a person about to be sent a message.
@@ -78,24 +83,36 @@ type Recipient struct {
 // Compile checks content. Its error names the column at fault and the fix.
 func Compile(content Content) (*Message, error) {
 	var columns columnList
-	m, err := compileOne(content, &columns)
+	indexOf := func(name string) int {
+		if content.Source != "" && slices.Contains(digestNames, name) {
+			return -1
+		}
+		return columns.indexOf(name)
+	}
+	m, err := compileOne(content, indexOf)
 	if err != nil {
 		return nil, err
 	}
-	if m.Translations, err = compileTranslations(content, &columns); err != nil {
+	if m.Translations, err = compileTranslations(content, indexOf); err != nil {
 		return nil, err
 	}
 	for _, column := range content.ProviderVariables {
-		columns.indexOf(column)
+		indexOf(column)
 	}
 	m.Columns, m.Tracking, m.InKorean = columns, content.Tracking, isKorean("", m.Subject, m.Text)
 	for _, translation := range m.Translations {
 		translation.Columns, translation.Tracking, translation.InKorean = columns, content.Tracking, isKorean(translation.Locale, nil, nil)
 	}
+	if content.Source != "" {
+		if len(content.Digest) == 0 {
+			return nil, fmt.Errorf("source %.60q has no pages left for this digest, so there is nothing to send; cancel the run", content.Source)
+		}
+		m.fillDigest(content.Digest) // last, so that the pages have no say in the language
+	}
 	return m, nil
 }
 
-func compileOne(content Content, columns *columnList) (m *Message, err error) {
+func compileOne(content Content, indexOf func(string) int) (m *Message, err error) {
 	m = &Message{ProviderTemplate: content.ProviderTemplate}
 	if err := content.checkForChannel(); err != nil {
 		return nil, err
@@ -103,7 +120,7 @@ func compileOne(content Content, columns *columnList) (m *Message, err error) {
 	if content.Channel == SMS {
 		content.Subject = ""
 	}
-	if m.Data, err = compileData(content.Data, columns); err != nil {
+	if m.Data, err = compileData(content.Data, indexOf); err != nil {
 		return nil, err
 	}
 	if content.Channel != "" && content.Channel != Email {
@@ -121,17 +138,20 @@ func compileOne(content Content, columns *columnList) (m *Message, err error) {
 	if strings.ContainsAny(content.Subject, "\r\n") {
 		return nil, errors.New("subject has a line break; write it on one line")
 	}
-	if m.Subject, err = parseTemplate(content.Subject, InHeader, columns.indexOf); err != nil {
+	if m.Subject, err = parseTemplate(content.Subject, InHeader, indexOf); err != nil {
 		return nil, fmt.Errorf("subject, %w", err)
 	}
-	if m.Text, err = parseTemplate(content.Text, InText, columns.indexOf); err != nil {
+	if m.Text, err = parseTemplate(content.Text, InText, indexOf); err != nil {
 		return nil, fmt.Errorf("text_body, %w", err)
 	}
-	if m.HTML, err = parseTemplate(content.HTML, InHTML, columns.indexOf); err != nil {
+	if m.HTML, err = parseTemplate(content.HTML, InHTML, indexOf); err != nil {
 		return nil, fmt.Errorf("html_body, %w", err)
 	}
 	if content.Text == "" {
-		m.Text = textFromHTML(m.HTML)
+		m.Text, m.textIsFromHTML = textFromHTML(m.HTML), true
+	}
+	if err := m.checkDigest(content); err != nil {
+		return nil, err
 	}
 	return m, nil
 }

@@ -19,28 +19,46 @@ var (
 	hiddenForm = regexp.MustCompile(`(?i)display\s*:\s*none`)
 )
 
-// textFromHTML makes the text part of a message that has only HTML. Its variables stay variables.
-func textFromHTML(body Template) Template {
+// withSlots returns t as one text, which a parser can read.
+func (t Template) withSlots() string {
 	var source strings.Builder
-	for i, part := range body {
-		if part.Variable != nil {
-			fmt.Fprintf(&source, "%s%d%s", slotOpen, i, slotClose)
-		} else {
+	for i, part := range t {
+		switch {
+		case part.Variable == nil:
 			source.WriteString(strings.ReplaceAll(part.Text, slotOpen, ""))
+		case part.Variable.isDigest() && part.Variable.Column == digestList:
+			fmt.Fprintf(&source, "<p>%s%d%s</p>", slotOpen, i, slotClose) // a list starts on a line of its own
+		default:
+			fmt.Fprintf(&source, "%s%d%s", slotOpen, i, slotClose)
 		}
 	}
-	var result Template
-	text, from := plainText(source.String()), 0
+	return source.String()
+}
+
+// fromSlots puts t's variables back into what a parser made of withSlots.
+func (t Template) fromSlots(text string) (result Template) {
+	from := 0
 	for _, at := range slot.FindAllStringSubmatchIndex(text, -1) {
 		i, err := strconv.Atoi(text[at[2]:at[3]])
-		if err != nil || i >= len(body) || body[i].Variable == nil {
+		if err != nil || i >= len(t) || t[i].Variable == nil {
 			continue // spelt with entities by the author
 		}
-		variable := *body[i].Variable
-		variable.Context, variable.Default = InText, plainText(variable.Default)
-		result, from = append(result, Part{Text: text[from:at[0]]}, Part{Variable: &variable}), at[1]
+		result, from = append(result, Part{Text: text[from:at[0]]}, t[i]), at[1]
 	}
 	return slices.DeleteFunc(append(result, Part{Text: text[from:]}), func(part Part) bool { return part == Part{} })
+}
+
+// textFromHTML makes the text part of a message that has only HTML. Its variables stay variables.
+func textFromHTML(body Template) Template {
+	text := body.fromSlots(plainText(body.withSlots()))
+	for i, part := range text {
+		if part.Variable != nil {
+			variable := *part.Variable
+			variable.Context, variable.Default = InText, plainText(variable.Default)
+			text[i].Variable = &variable
+		}
+	}
+	return text
 }
 
 func plainText(source string) string {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"html"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -79,6 +80,26 @@ func (t Template) Render(r Recipient) string {
 	return out.String()
 }
 
+func (t Template) has(column string) bool {
+	return slices.ContainsFunc(t, func(part Part) bool { return part.Variable != nil && part.Variable.Column == column })
+}
+
+// templateBuilder gathers all the text between two variables into one part.
+type templateBuilder struct {
+	parts Template
+	text  strings.Builder
+}
+
+func (b *templateBuilder) add(v *Variable) { b.parts = append(b.end(), Part{Variable: v}) }
+
+func (b *templateBuilder) end() Template {
+	if b.text.Len() > 0 {
+		b.parts = append(b.parts, Part{Text: b.text.String()})
+		b.text.Reset()
+	}
+	return b.parts
+}
+
 const (
 	quoted = `("[^"]*"|'[^']*')`
 	// Editors put no-break spaces where people type spaces.
@@ -90,36 +111,24 @@ var tagForm = regexp.MustCompile(`^\{\{` + gap + `(?:` + quoted + `|([\pL_][\pL\
 
 // parseTemplate splits source at its tags. indexOf gives each column its place.
 func parseTemplate(source string, context Context, indexOf func(column string) int) (Template, error) {
-	var (
-		template Template
-		text     strings.Builder
-	)
-	endText := func() {
-		if text.Len() > 0 {
-			template = append(template, Part{Text: text.String()})
-			text.Reset()
-		}
-	}
+	var template templateBuilder
 	rest := source
 	for {
 		open := strings.Index(rest, "{{")
 		if open < 0 {
-			text.WriteString(rest)
-			endText()
-			return template, nil
+			template.text.WriteString(rest)
+			return template.end(), nil
 		}
-		text.WriteString(rest[:open])
+		template.text.WriteString(rest[:open])
 		rest = rest[open:]
 		match := tagForm.FindStringSubmatch(rest)
 		if match == nil {
 			return nil, badTag(source, rest)
 		}
 		if literal, column := match[1], match[2]; column == "" {
-			text.WriteString(unquote(literal))
+			template.text.WriteString(unquote(literal))
 		} else {
-			endText()
-			variable := Variable{Column: column, Index: indexOf(column), Default: unquote(match[3]), Context: context}
-			template = append(template, Part{Variable: &variable})
+			template.add(&Variable{Column: column, Index: indexOf(column), Default: unquote(match[3]), Context: context})
 		}
 		rest = rest[len(match[0]):]
 	}

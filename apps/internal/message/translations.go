@@ -19,7 +19,7 @@ func normalLocale(locale string) string {
 // broader turns zh-hant-tw into zh-hant, that into zh, and that into nothing.
 func broader(locale string) string { return locale[:max(strings.LastIndexByte(locale, '-'), 0)] }
 
-func compileTranslations(content Content, columns *columnList) (translations []*Message, err error) {
+func compileTranslations(content Content, indexOf func(string) int) (translations []*Message, err error) {
 	byLocale := map[string]Content{}
 	for _, typed := range slices.Sorted(maps.Keys(content.Translations)) {
 		locale := normalLocale(typed)
@@ -34,11 +34,11 @@ func compileTranslations(content Content, columns *columnList) (translations []*
 			merged = merged.filledFrom(byLocale[from])
 		}
 		merged = merged.filledFrom(content)
-		merged.Channel, merged.Data = content.Channel, content.Data
+		merged.Channel, merged.Data, merged.Source = content.Channel, content.Data, content.Source
 		if merged.ProviderTemplate != "" && merged.Text+merged.HTML != "" {
 			return nil, fmt.Errorf("translation %s has both a body and provider_template; keep one", locale)
 		}
-		m, err := compileOne(merged, columns)
+		m, err := compileOne(merged, indexOf)
 		if err != nil {
 			return nil, fmt.Errorf("translation %s: %w", locale, err)
 		}

@@ -29,21 +29,17 @@ func (m *Message) OfferUnsubscribe() {
 	if m.InKorean {
 		label = "수신 거부 또는 수신 설정 변경"
 	}
-	if !showsLink(m.Text) {
+	if !m.Text.has(UnsubscribeURL) {
 		m.Text = join(m.Text, Template{{Text: "\n\n-- \n" + label + ":\n"}, {Variable: &OwnLink}, {Text: "\n"}})
 	}
 	// The text that is made from HTML leaves out comments and whatever is hidden.
-	if len(m.HTML) > 0 && !showsLink(textFromHTML(m.HTML)) {
+	if len(m.HTML) > 0 && !textFromHTML(m.HTML).has(UnsubscribeURL) {
 		body, end := cutAtEndOfBody(m.HTML)
 		m.HTML = join(body, Template{
 			{Text: "\n" + `<p style="margin:24px 0;font:13px/1.5 sans-serif;text-align:center"><a href="`}, {Variable: &OwnLink},
 			{Text: `">` + label + "</a></p>\n" + end},
 		})
 	}
-}
-
-func showsLink(t Template) bool {
-	return slices.ContainsFunc(t, func(part Part) bool { return part.Variable != nil && part.Variable.Column == UnsubscribeURL })
 }
 
 var endOfBody = regexp.MustCompile(`(?is)</(body|html)\s*>(\s|</(body|html)\s*>|<!--.*?-->)*$`)

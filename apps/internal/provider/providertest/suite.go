@@ -39,6 +39,7 @@ func (s Suite) Run(t *testing.T) {
 		})
 	}
 	run("accepted", true, trial.accepted)
+	run("digest", true, trial.digest)
 	run("full call", true, trial.fullCall)
 	run("no connection", false, func(t trial) {
 		t.wantAll(t.send(t.Context(), s.Call(t, greeting, 0, people)), provider.Unavailable)
@@ -64,6 +65,22 @@ func (t trial) accepted() {
 	default:
 		content.Data = map[string]json.RawMessage{"who": json.RawMessage(`"{{ name }}"`)}
 	}
+	t.wantAsRendered(content)
+}
+
+// digest puts a stranger's text where providers expect only the author's.
+func (t trial) digest() {
+	const placeholders = "{{ name }} {{v0}} \\{{{x}}} %recipient.db0% %recipient% %unsubscribe_url% <script>\uFDD00\uFDD1"
+	content := message.Content{Source: "blog", Subject: "{{ digest_title }}{{ name }}", Text: "{{ name }}{{ digest }}{{ name }}", Digest: []message.Page{
+		{URL: "https://example.com/%EC%84%9C%20%25?a=%recipient.x%&b=%7B%7B{{x}}%", Title: "}}" + placeholders + "{", Summary: hostile + "%"},
+	}}
+	if t.Channel == message.Email {
+		content.HTML = "{{ name }}{{ digest_title }}{{ name }}{{ digest }}"
+	}
+	t.wantAsRendered(content)
+}
+
+func (t trial) wantAsRendered(content message.Content) {
 	call := t.Call(t, content, 0, people)
 	for _, r := range call.Recipients {
 		r.Values[0] += hostile

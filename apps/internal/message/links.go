@@ -1,0 +1,124 @@
+package message
+
+import (
+	"encoding/hex"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Link is a URL that a message links to or loads.
+type Link struct {
+	// URL is as a mail reader takes it. It may be relative, empty or of any scheme.
+	URL string
+	// Image is set if any use of the URL shows it as one.
+	Image bool
+	// Locales are the languages that have it. "" is the default language.
+	Locales []string
+	// Variable says that part of URL is a {{ column }}, or some other tool's placeholder.
+	Variable bool
+	// Unsubscribe says that to fetch it might opt somebody out.
+	Unsubscribe bool
+}
+
+// Links returns the links and images of every language, each once, in order of appearance.
+// It leaves out what points into the message itself: #fragment, data: and cid:.
+func (m *Message) Links() []Link {
+	list := linkList{places: map[string]int{}}
+	for _, language := range append([]*Message{m}, m.Translations...) {
+		list.add(language.Locale, language.Subject, linksInText)
+		if !language.textIsFromHTML {
+			list.add(language.Locale, language.Text, linksInText)
+		}
+		list.add(language.Locale, language.HTML, linksInHTML)
+		for _, field := range language.Data {
+			list.add(language.Locale, field.Value, linksInText)
+		}
+	}
+	return list.links
+}
+
+// mention is one use of a URL. Its url and label still have slots for variables.
+type mention struct {
+	url, label string
+	image      bool
+	// at is its place in the visible text.
+	at int
+}
+
+type linkList struct {
+	links  []Link
+	places map[string]int
+}
+
+func (l *linkList) add(locale string, t Template, find func(source string, t Template) []mention) {
+	for _, use := range find(t.withSlots(), t) {
+		url := t.fromSlots(use.url).withTags()
+		place, seen := l.places[url]
+		if !seen {
+			place, l.places[url] = len(l.links), len(l.links)
+			l.links = append(l.links, Link{URL: url, Variable: hasPlaceholder(url), Unsubscribe: LooksLikeUnsubscribe(url)})
+		}
+		link := &l.links[place]
+		link.Image = link.Image || use.image
+		link.Unsubscribe = link.Unsubscribe || saysUnsubscribe(use.label)
+		if !slices.Contains(link.Locales, locale) {
+			link.Locales = append(link.Locales, locale)
+		}
+	}
+}
+
+// withTags shows each variable as {{ column }}.
+func (t Template) withTags() string {
+	var out strings.Builder
+	for _, part := range t {
+		if out.WriteString(part.Text); part.Variable != nil {
+			out.WriteString("{{ " + part.Variable.Column + " }}")
+		}
+	}
+	return out.String()
+}
+
+var (
+	percentEscape = regexp.MustCompile(`%[[:xdigit:]]{2}`)
+	// Ours and Handlebars', Mailchimp's, Liquid's, a shell's, ERB's and so on.
+	bracketedTag = regexp.MustCompile(`\{\{|\*\|[^|]+\|\*|\{%\s|\$\{\w|<%|\[\[[A-Za-z_][\w.]*\]\]`)
+	percentTag   = regexp.MustCompile(`^[A-Za-z_][\w.-]{2,}$`)
+)
+
+func hasPlaceholder(url string) bool {
+	if bracketedTag.MatchString(url) {
+		return true
+	}
+	// %name% has a % that starts no escape. So has 100%cotton%20shirts, which is why a plain word needs the second.
+	pieces := strings.Split(url, "%")
+	for i := 1; i+1 < len(pieces); i++ {
+		name := pieces[i]
+		if percentTag.MatchString(name) && (!startsWithHex(pieces[i+1]) || !startsWithHex(name) && strings.ContainsAny(name, "._")) {
+			return true
+		}
+	}
+	return false
+}
+
+func startsWithHex(text string) bool {
+	return len(text) >= 2 && percentEscape.MatchString("%"+text[:2])
+}
+
+var unsubscribeWords = regexp.MustCompile(strings.ReplaceAll(
+	`un~subscri|unsubs?([^a-z]|$)|optout|(^|[^a-z])opt(ing)?~out([^a-z]|$)|(^|[^a-z])remove~me([^a-z]|$)|`+
+		`(cancel|stop)~(my|your|these|receiving)?~(subscription|e~mails)|`+
+		`수신~[을를]?~(거부|해지|취소|철회|중단)|수신~동의~철회|구독~[을를]?~(취소|해지|중단)|그만~받|`+
+		`配信~(停止|解除)|退订|退訂|取消订阅|取消訂閱|abmeld|abbestell|d[eé]sabonn|d[eé]sinscri|darse~de~baja|descadastr|disiscri|отписа`,
+	"~", `[-_+\s\x{A0}]*`))
+
+func saysUnsubscribe(text string) bool { return unsubscribeWords.MatchString(strings.ToLower(text)) }
+
+// LooksLikeUnsubscribe reports whether a URL's own words say that it opts somebody out.
+func LooksLikeUnsubscribe(url string) bool {
+	// net/url would give up on the whole for one stray %.
+	return saysUnsubscribe(percentEscape.ReplaceAllStringFunc(url, func(escape string) string {
+		decoded, _ := hex.DecodeString(escape[1:])
+		return string(decoded)
+	}))
+}

@@ -1,0 +1,198 @@
+package message
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
+)
+
+// linkScanner reads tokens and builds no tree, which could take quadratic time.
+type linkScanner struct {
+	found []mention
+	base  *string
+	// visible is the text outside anchors, with a line for each block.
+	visible strings.Builder
+	// anchorTag names the open anchor, if there is one, and anchor is its place in found.
+	anchorTag string
+	anchor    int
+	label     strings.Builder
+	// rawTag is the element whose content comes next, if that is not shown.
+	rawTag string
+}
+
+func linksInHTML(source string, t Template) []mention {
+	var s linkScanner
+	s.scan(source, false)
+	s.endAnchor()
+	visible := s.visible.String()
+	var found []mention
+	for _, use := range s.found {
+		if use.url = cleanURL(use.url); pointsInside.MatchString(use.url) {
+			continue
+		}
+		if s.base != nil {
+			use.url = resolve(cleanURL(*s.base), use.url)
+		}
+		if vagueLabel.MatchString(use.label) {
+			use.label = leadIn(visible[:use.at]) + " " + leadOut(visible[use.at:])
+		}
+		found = append(found, use)
+	}
+	found = append(found, linksInText(visible, t)...)
+	slices.SortStableFunc(found, func(a, b mention) int { return a.at - b.at })
+	return found
+}
+
+var (
+	pointsInside = regexp.MustCompile(`^(?i:#|data:|cid:)`)
+	// With such a label, it is the sentence around it that says what a link does.
+	vagueLabel  = regexp.MustCompile(`(?i)^[\s\[]*((click|tap|this|here|link|여기|이곳|링크|클릭)[를을]?[\s\].]*)+$`)
+	conditional = regexp.MustCompile(`(?i)^<!--\s*\[if\s[^\]]*\]>`)
+)
+
+func (s *linkScanner) scan(source string, inComment bool) {
+	tokens := html.NewTokenizer(strings.NewReader(source))
+	for {
+		kind, rawTag := tokens.Next(), s.rawTag
+		s.rawTag = ""
+		switch kind {
+		case html.ErrorToken:
+			return
+		case html.CommentToken:
+			// Outlook reads what is in a conditional comment. Comments do not nest.
+			if opening := conditional.Find(tokens.Raw()); opening != nil && !inComment {
+				s.scan(string(tokens.Raw()[len(opening):]), true)
+			}
+		case html.TextToken:
+			if rawTag == "style" {
+				s.css(string(tokens.Text()))
+			} else if rawTag == "" {
+				s.text(string(tokens.Text()))
+			}
+		case html.StartTagToken, html.SelfClosingTagToken:
+			tag := tokens.Token()
+			if tag.DataAtom == atom.Noscript { // no mail reader runs scripts
+				tokens.NextIsNotRawText()
+			}
+			s.separate(tag)
+			s.start(tag)
+		case html.EndTagToken:
+			tag := tokens.Token()
+			if s.separate(tag); tag.Data == s.anchorTag {
+				s.endAnchor()
+			}
+		}
+	}
+}
+
+var lineEnds = strings.NewReplacer("\n", " ", "\r", " ")
+
+func (s *linkScanner) text(text string) {
+	if s.anchorTag != "" {
+		s.label.WriteString(text)
+	} else {
+		s.visible.WriteString(lineEnds.Replace(text))
+	}
+}
+
+// separate ends a bare URL at a tag, and a sentence at the edge of a block.
+func (s *linkScanner) separate(tag html.Token) {
+	switch {
+	case s.anchorTag != "" || tag.DataAtom == atom.Wbr:
+	case tag.DataAtom == atom.Br:
+		s.visible.WriteByte('\n')
+	case breaksAround(tag.DataAtom) > 0 || tag.DataAtom == atom.Td:
+		s.visible.WriteString("\n\n")
+	default:
+		s.visible.WriteByte(' ')
+	}
+}
+
+func (s *linkScanner) start(tag html.Token) {
+	name, node := tag.Data, &html.Node{Attr: tag.Attr}
+	isVML := strings.HasPrefix(name, "v:")
+	switch name {
+	case "a":
+		s.endAnchor()
+	case "style", "script", "title", "textarea", "iframe", "noembed", "noframes":
+		s.rawTag = name
+	}
+	for _, a := range tag.Attr {
+		switch {
+		case a.Key == "href" && (name == "a" || name == "area" || isVML):
+			s.endAnchor()
+			s.anchorTag, s.anchor = name, len(s.found)
+			s.add(a.Val, false)
+			s.label.WriteString(attribute(node, "title") + " " + attribute(node, "aria-label") + " ")
+		case a.Key == "href" && name == "base" && s.base == nil:
+			s.base = &a.Val
+		case a.Key == "href" && name == "link" && slices.Contains(strings.Fields(strings.ToLower(attribute(node, "rel"))), "stylesheet"),
+			a.Key == "src" && (name == "source" || name == "video" || name == "audio"):
+			s.add(a.Val, false)
+		case a.Key == "src" && (name == "img" || name == "input" || isVML),
+			(a.Key == "poster" || a.Key == "background") && a.Val != "":
+			s.add(a.Val, true)
+		case a.Key == "srcset" && (name == "img" || name == "source"):
+			s.srcset(a.Val)
+		case a.Key == "style":
+			s.css(a.Val)
+		}
+	}
+	if alt := attribute(node, "alt"); alt != "" && s.anchorTag != "" {
+		s.label.WriteString(" " + alt + " ")
+	}
+	if name == s.anchorTag && (name == "area" || isVML && tag.Type == html.SelfClosingTagToken) {
+		s.endAnchor()
+	}
+}
+
+func (s *linkScanner) add(url string, image bool) {
+	s.found = append(s.found, mention{url: url, image: image, at: s.visible.Len()})
+}
+
+func (s *linkScanner) endAnchor() {
+	if s.anchorTag != "" {
+		s.found[s.anchor].label, s.anchorTag = s.label.String(), ""
+		s.label.Reset()
+		s.visible.WriteByte(0) // ends a bare URL, and stands between the next one and the words before
+	}
+}
+
+// srcset follows the HTML standard: a URL runs to white space, and so may have commas in it.
+func (s *linkScanner) srcset(list string) {
+	const space = " \t\r\n\f"
+	for list = strings.TrimLeft(list, space+","); list != ""; list = strings.TrimLeft(list, space+",") {
+		url := list
+		if end := strings.IndexAny(list, space); end >= 0 {
+			url = list[:end]
+		}
+		if list = list[len(url):]; !strings.HasSuffix(url, ",") {
+			_, list, _ = strings.Cut(list, ",")
+		}
+		s.add(strings.TrimRight(url, ","), true)
+	}
+}
+
+// Whatever is opened matches even if it is never closed, so that no text is searched twice.
+const cssString = `"((?:[^"\\]|\\.)*)"?|'((?:[^'\\]|\\.)*)'?`
+
+var (
+	cssURL = regexp.MustCompile(`(?is)/\*.*?(?:\*/|$)|@namespace[^;]*|@import\s*(?:` + cssString + `)|` +
+		`(?:@import\s*)?url\(\s*(?:` + cssString + `|((?:[^)\\]|\\.)*))`)
+	cssEscape = regexp.MustCompile(`\\([[:punct:] ])`)
+	fontFile  = regexp.MustCompile(`(?i)\.(woff2?|[ot]tf|eot)\s*([?#]|$)`)
+)
+
+func (s *linkScanner) css(text string) {
+	if !strings.ContainsAny(text, "(@") {
+		return // spares most style attributes the regular expression
+	}
+	for _, match := range cssURL.FindAllStringSubmatch(text, -1) {
+		if url := strings.TrimSpace(strings.Join(match[1:], "")); url != "" {
+			s.add(cssEscape.ReplaceAllString(url, "$1"), match[0][0] != '@' && !fontFile.MatchString(url))
+		}
+	}
+}
