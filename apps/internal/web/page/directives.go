@@ -1,0 +1,41 @@
+package page
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+// botName is how a page addresses this crawler alone.
+const botName = "drumbeat"
+
+var (
+	// The colon in these names no bot, and "max-image-preview: none" is not "none".
+	valuedDirective = regexp.MustCompile(`(max-[a-z-]+|unavailable_after)\s*:\s*[^,;\s]*`)
+	addressee       = regexp.MustCompile(`^\s*([a-z*][\w.-]*)\s*:`)
+)
+
+// Obey applies the values of a response's X-Robots-Tag headers, except the parts addressed to another bot.
+func (d *Document) Obey(robotsTags []string) {
+	for _, value := range robotsTags {
+		d.obey(value)
+	}
+}
+
+// obey reads a list such as "noarchive, otherbot: noindex, nofollow". A name holds until the next one.
+func (d *Document) obey(list string) {
+	forUs := true
+	for part := range strings.SplitSeq(valuedDirective.ReplaceAllString(strings.ToLower(list), ""), ",") {
+		if named := addressee.FindStringSubmatch(part); named != nil {
+			forUs = named[1] == botName || named[1] == "robots" || named[1] == "*"
+			part = part[len(named[0]):]
+		}
+		if !forUs {
+			continue
+		}
+		for word := range strings.FieldsFuncSeq(part, func(r rune) bool { return r == ';' || unicode.IsSpace(r) }) {
+			d.NoIndex = d.NoIndex || word == "noindex" || word == "none"
+			d.NoFollow = d.NoFollow || word == "nofollow" || word == "none"
+		}
+	}
+}

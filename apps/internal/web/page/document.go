@@ -1,0 +1,89 @@
+package page
+
+import "strings"
+
+// Kind is what a body turned out to be.
+type Kind string
+
+// The kinds of Document.
+const (
+	HTML         Kind = "html"
+	Feed         Kind = "feed"
+	Sitemap      Kind = "sitemap"
+	SitemapIndex Kind = "sitemap index"
+)
+
+// A Document is what a body says. Every title and summary in it is one line of plain text, not yet escaped.
+type Document struct {
+	Kind              Kind
+	Title, Summary    string
+	Base, Canonical   string // unresolved
+	NoIndex, NoFollow bool   // Links is filled even so
+	Links             []Link // each Ref once, in document order
+	Cut               bool   // there were more links than are kept
+}
+
+// A Link is a reference to another URL.
+type Link struct {
+	Ref   string // unresolved, except against xml:base
+	Entry *Entry // only in a feed
+}
+
+// An Entry is what a feed says of a link.
+type Entry struct {
+	ID             string // empty unless it tells this entry from the others
+	Title, Summary string
+}
+
+const (
+	mostLinks    = 50_000
+	mostRefBytes = 4 << 10
+)
+
+// A builder is a Document that is still gaining links.
+type builder struct {
+	Document
+	seen     map[string]struct{}
+	refBytes int // bounded too, because a long xml:base multiplies a small body
+}
+
+func newBuilder(kind Kind) *builder {
+	return &builder{Document: Document{Kind: kind}, seen: map[string]struct{}{}}
+}
+
+func (b *builder) add(ref string, entry *Entry) {
+	ref = cleanRef(ref)
+	if _, repeated := b.seen[ref]; repeated || ref == "" {
+		return
+	}
+	if b.Cut || len(b.Links) == mostLinks || b.refBytes+len(ref) > mostListBytes {
+		b.Cut = true
+		return
+	}
+	ref = strings.Clone(ref) // it may be a small part of a long string
+	b.seen[ref] = struct{}{}
+	b.refBytes += len(ref)
+	b.Links = append(b.Links, Link{Ref: ref, Entry: entry})
+}
+
+// finish returns a copy, which does not keep the builder's memory alive.
+func (b *builder) finish() *Document {
+	document := b.Document
+	return &document
+}
+
+var refBreaks = strings.NewReplacer("\t", "", "\n", "", "\r", "")
+
+// cleanRef drops the white space that browsers drop. It gives "" for a ref that is too long or cannot be a URL.
+func cleanRef(ref string) string {
+	ref = refBreaks.Replace(strings.TrimSpace(ref))
+	if len(ref) > mostRefBytes || strings.ContainsFunc(ref, func(r rune) bool { return r < ' ' || r == 0x7f }) {
+		return ""
+	}
+	return ref
+}
+
+func isWebURL(s string) bool {
+	scheme, _, found := strings.Cut(s, "://")
+	return found && (strings.EqualFold(scheme, "http") || strings.EqualFold(scheme, "https"))
+}

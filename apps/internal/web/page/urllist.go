@@ -1,0 +1,56 @@
+package page
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+)
+
+// urlListParser reads a sitemap in plain text: a URL on each line.
+var urlListParser = parser{
+	limit:      listLimit,
+	recognises: func(o opening) bool { return urlListOpening.MatchString(o.head) },
+	parse:      parseURLList,
+}
+
+var urlListOpening = regexp.MustCompile(`(?i)^(?:[\s\pZ]|#[^\r\n]*[\r\n])*https?://[^\s<>]+[ \t]*(?:[\r\n]|$)`)
+
+func parseURLList(s *source) (*Document, error) {
+	b, in := newBuilder(Sitemap), bufio.NewReader(s)
+	for number := 1; ; number++ {
+		text, err := readLine(in)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		if ref := strings.TrimSpace(text); isWebURL(ref) {
+			b.add(ref, nil)
+		} else if oneLine(ref, titleLength) != "" && ref[0] != '#' {
+			return nil, fmt.Errorf("the list of URLs is broken at line %d, which does not start with http:// or https://", number)
+		}
+		if err != nil {
+			return b.finish(), nil //nolint:nilerr // the end of the body
+		}
+	}
+}
+
+// readLine reads up to LF, CRLF or CR. Of a very long line it keeps enough to show that it is too long.
+func readLine(in *bufio.Reader) (string, error) {
+	var text []byte
+	for {
+		c, err := in.ReadByte()
+		if c == '\r' {
+			if next, _ := in.Peek(1); string(next) == "\n" {
+				continue
+			}
+		}
+		if err != nil || c == '\n' || c == '\r' {
+			return string(text), err
+		}
+		if len(text) < 2*mostRefBytes && (len(text) > 0 || c != ' ') {
+			text = append(text, c)
+		}
+	}
+}

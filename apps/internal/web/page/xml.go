@@ -1,0 +1,168 @@
+package page
+
+import (
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"html"
+	"io"
+	"regexp"
+	"strings"
+
+	"golang.org/x/net/html/atom"
+)
+
+// Enough for a summary, even after a long start of markup.
+const mostFieldBytes = 256 << 10
+
+var xmlDeclaration = regexp.MustCompile(`^\s*<\?xml\s[^>]*encoding\s*=\s*["']\s*([\w.:-]+)`)
+
+func xmlCharset(head string) string { return submatch(xmlDeclaration, head) }
+
+// An xmlReader walks a feed or a sitemap. It matches tags itself, because a lenient xml.Decoder answers
+// a stray end tag by closing every element, and the document would seem to end there.
+type xmlReader struct{ decoder *xml.Decoder }
+
+func newXMLReader(text io.Reader) xmlReader {
+	decoder := xml.NewDecoder(newMender(text))
+	decoder.Strict = false
+	return xmlReader{decoder}
+}
+
+// rootName names the first element of a body, unless text comes before it.
+func rootName(head string) string {
+	root, err := newXMLReader(strings.NewReader(head)).root()
+	if err != nil {
+		return ""
+	}
+	return root.Name.Local
+}
+
+func (x xmlReader) root() (*element, error) {
+	for {
+		token, err := x.next()
+		if err != nil {
+			return nil, err
+		}
+		switch token := token.(type) {
+		case xml.StartElement:
+			return newElement(token, &element{}), nil
+		case xml.CharData:
+			if oneLine(string(token), titleLength) != "" {
+				return nil, ErrUnknown
+			}
+		}
+	}
+}
+
+// children calls visit with each child of parent, which must consume it: by children, text or skip.
+func (x xmlReader) children(parent *element, visit func(child *element) error) error {
+	for {
+		token, err := x.next()
+		if err != nil {
+			return err
+		}
+		switch token := token.(type) {
+		case xml.StartElement:
+			if err := visit(newElement(token, parent)); err != nil {
+				return err
+			}
+		case xml.EndElement:
+			if !parent.endsAt(token) {
+				return x.mismatch(parent, token)
+			}
+			return nil
+		}
+	}
+}
+
+// text returns what e holds. Elements in it are written as bare tags, and need not be closed.
+func (x xmlReader) text(e *element) (string, error) {
+	return x.gather(e, func(text string) string { return text })
+}
+
+// markup returns what e holds as HTML, for an element whose children are XHTML.
+func (x xmlReader) markup(e *element) (string, error) { return x.gather(e, html.EscapeString) }
+
+func (x xmlReader) skip(e *element) error { return x.contents(e, func(xml.Token) {}) }
+
+func (x xmlReader) gather(e *element, escape func(string) string) (string, error) {
+	var out strings.Builder
+	err := x.contents(e, func(token xml.Token) {
+		room := mostFieldBytes - out.Len()
+		if room <= 0 {
+			return
+		}
+		switch token := token.(type) {
+		case xml.CharData:
+			out.WriteString(escape(string(token[:min(len(token), room)])))
+		case xml.StartElement:
+			out.WriteString("<" + tagName(token.Name) + ">")
+		case xml.EndElement:
+			out.WriteString("</" + tagName(token.Name) + ">")
+		}
+	})
+	return out.String(), err
+}
+
+// tagName drops the prefix of XHTML, and keeps any other, which marks a tag that is not for reading.
+func tagName(name xml.Name) string {
+	if name.Space == "" || atom.Lookup([]byte(name.Local)) != 0 {
+		return name.Local
+	}
+	return name.Space + ":" + name.Local
+}
+
+// contents passes on each token up to the end of e.
+func (x xmlReader) contents(e *element, use func(xml.Token)) error {
+	// An element in e may share the name of e, or that of its parent.
+	var likeSelf, likeParent int
+	for {
+		token, err := x.next()
+		if err != nil {
+			return err
+		}
+		switch token := token.(type) {
+		case xml.StartElement:
+			if e.endsAt(token.End()) {
+				likeSelf++
+			} else if e.parent.endsAt(token.End()) {
+				likeParent++
+			}
+		case xml.EndElement:
+			if e.endsAt(token) {
+				likeSelf--
+			} else if e.parent.endsAt(token) {
+				likeParent--
+			}
+			if likeSelf < 0 {
+				return nil
+			} else if likeParent < 0 {
+				return x.mismatch(e, token)
+			}
+		}
+		use(token)
+	}
+}
+
+func (x xmlReader) next() (xml.Token, error) {
+	token, err := x.decoder.RawToken()
+	if err == nil {
+		return token, nil
+	}
+	line, _ := x.decoder.InputPos()
+	var syntax *xml.SyntaxError
+	switch isSyntax := errors.As(err, &syntax); {
+	case errors.Is(err, io.EOF), isSyntax && strings.HasPrefix(syntax.Msg, "unexpected EOF"):
+		return nil, fmt.Errorf("the XML is cut off at line %d", line)
+	case isSyntax:
+		return nil, fmt.Errorf("the XML is broken at line %d: %s", line, oneLine(syntax.Msg, 60))
+	}
+	return nil, err
+}
+
+func (x xmlReader) mismatch(open *element, end xml.EndElement) error {
+	line, _ := x.decoder.InputPos()
+	return fmt.Errorf("the XML is broken at line %d: </%s> comes where <%s> is still open",
+		line, oneLine(end.Name.Local, 40), oneLine(open.Name.Local, 40))
+}
