@@ -10,8 +10,8 @@ const blank = "*"
 
 var (
 	dateParameters = wordSet(`year yr month mon week wk day date ym ymd jahr monat woche datum annee mois semaine`)
-	// On a calendar's own page, any other number is a step through time.
-	itemParameters = wordSet(`id eid uid event eventid item cat category`)
+	// These name a thing. On a calendar's own page, any other number is a step through time.
+	itemParameters = wordSet(`id p eid uid event eventid item cat category`)
 )
 
 // CalendarShape returns "" unless u is no more than a date in a calendar. It
@@ -32,14 +32,15 @@ func CalendarShape(u *url.URL) string {
 // blankPath blanks the date that a path ends in, and reports whether there was one.
 func blankPath(segments []string) bool {
 	var parts []string
-	start := len(segments)
+	start, inWeeks := len(segments), false
 	for i := len(segments) - 1; i >= 0; i-- {
 		own, ok := dateParts(segments[i])
 		if !ok {
 			break
 		}
 		parts = append(own, parts...)
-		if isDate(parts) || namesCalendar(segments[i]) && len(parts) > 0 && len(parts) <= 3 {
+		inWeeks = inWeeks || hasWord(segments[i], weekWords)
+		if isDate(parts) || inWeeks && isWeek(parts) || namesCalendar(segments[i]) && len(parts) > 0 && len(parts) <= 3 {
 			start = i
 		}
 		if namesCalendar(segments[i]) && len(parts) > 0 {

@@ -37,11 +37,12 @@ type Options struct {
 // Client fetches from servers that it does not trust. It uses no proxy, sends
 // no cookies or Referer, and may be used concurrently.
 type Client struct {
-	transport *http.Transport
-	dialer    *dialer
-	userAgent string
-	timeout   time.Duration
-	now       func() time.Time
+	transport        *http.Transport
+	dialer           *dialer
+	userAgent        string
+	timeout          time.Duration
+	now              func() time.Time
+	betweenDripLooks time.Duration
 }
 
 // Request is what to fetch, and how much of it.
@@ -83,7 +84,7 @@ func NewClient(o Options) *Client {
 		MaxResponseHeaderBytes: mostHeaderBytes,
 		WriteBufferSize:        1 << 10,
 	}
-	return &Client{transport: transport, dialer: d, userAgent: o.UserAgent, timeout: timeout, now: o.Now}
+	return &Client{transport: transport, dialer: d, userAgent: o.UserAgent, timeout: timeout, now: o.Now, betweenDripLooks: betweenDripLooks}
 }
 
 // Close drops the idle connections.
@@ -108,7 +109,7 @@ func (c *Client) Get(ctx context.Context, r Request) Response {
 		return response
 	}
 	if limit := r.Limit(response.MediaType); limit > 0 {
-		paced := watchForDrip(answer.Body, c.now, abort)
+		paced := c.watchForDrip(answer.Body, abort)
 		defer paced.stop()
 		response.Body, err = download(answer, paced, limit, r.Truncate)
 		if err != nil {

@@ -11,6 +11,7 @@ var (
 	monthNames = wordSet(`january february march april may june july august september october november december
 		jan feb mar apr jun jul aug sep sept oct nov dec`)
 	calendarWords = wordSet(`calendar calendars cal agenda kalender calendrier calendario`)
+	weekWords     = wordSet(`week w`)
 	// What may stand in or beside a date without making it an article's address.
 	dateFillers = wordSet(`year month week day date list view w t z index html htm php asp aspx jsp`)
 
@@ -63,6 +64,10 @@ func isDate(parts []string) bool {
 		return isYear(a) && isMonth(b) && isDay(c) || isYear(c) && (isDay(a) && isMonth(b) || isMonth(a) && isDay(b))
 	}
 	return false
+}
+
+func isWeek(parts []string) bool {
+	return len(parts) == 2 && isYear(parts[0]) && within(parts[1], 1, 53)
 }
 
 func isYear(text string) bool  { return len(text) == 4 && within(text, 1900, 2199) }

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	dripGrace          = 5 * time.Second
-	leastBytesASecond  = 1000
-	betweenSilentLooks = 500 * time.Millisecond
+	dripGrace         = 5 * time.Second
+	leastBytesASecond = 1000
+	betweenDripLooks  = 500 * time.Millisecond
 )
 
 var errDrip = &Failure{Trap, "the body arrives too slowly: under 1 KB a second"}
@@ -25,9 +25,9 @@ type dripWatch struct {
 	stopped  chan struct{}
 }
 
-func watchForDrip(body io.Reader, now func() time.Time, abort context.CancelCauseFunc) *dripWatch {
-	w := &dripWatch{body: body, now: now, abort: abort, began: now(), stopped: make(chan struct{})}
-	go w.watchSilence()
+func (c *Client) watchForDrip(body io.Reader, abort context.CancelCauseFunc) *dripWatch {
+	w := &dripWatch{body: body, now: c.now, abort: abort, began: c.now(), stopped: make(chan struct{})}
+	go w.watchSilence(c.betweenDripLooks)
 	return w
 }
 
@@ -41,8 +41,8 @@ func (w *dripWatch) Read(p []byte) (int, error) {
 }
 
 // watchSilence catches a body that sends nothing, when Read does not return to judge it.
-func (w *dripWatch) watchSilence() {
-	for looks := time.Tick(betweenSilentLooks); ; {
+func (w *dripWatch) watchSilence(every time.Duration) {
+	for looks := time.Tick(every); ; {
 		select {
 		case <-w.stopped:
 			return
