@@ -3,7 +3,6 @@ package page
 import (
 	"bufio"
 	"bytes"
-	"fmt"
 	"io"
 	"net/url"
 	"regexp"
@@ -156,5 +155,5 @@ func (s *source) encodeQuery(ref string) string {
 		encoded, _ := encoding.HTMLEscapeUnsupported(s.charset.NewEncoder()).String(run) // it takes any UTF-8
 		return url.QueryEscape(encoded)
 	})
-	return fmt.Sprintf("%s?%s%s", path, query, ref[len(beforeFragment):])
+	return path + "?" + query + ref[len(beforeFragment):]
 }

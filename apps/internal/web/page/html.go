@@ -128,7 +128,9 @@ func parseHTML(s *source) (*Document, error) {
 func (p *htmlPage) element(tag atom.Atom, z *html.Tokenizer) {
 	switch tag {
 	case atom.A, atom.Area:
-		if a := attributesOf(z); !a.hasRel("nofollow") {
+		a := attributesOf(z)
+		p.prose.inLink = tag == atom.A && a.href != ""
+		if !a.hasRel("nofollow") {
 			p.add(p.ref(a.href), nil)
 		}
 	case atom.Frame, atom.Iframe:

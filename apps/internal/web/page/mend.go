@@ -38,7 +38,11 @@ func (m *mender) Read(p []byte) (int, error) {
 			end -= longestReference // so that each step sees the whole of what it mends
 		}
 		for m.pending = m.scratch[:0]; at < end; {
-			at += m.step(ahead[at:])
+			if c := ahead[at]; m.closer == "" && isPlain(c) {
+				m.pending, at = append(m.pending, c), at+1
+			} else {
+				at += m.step(ahead[at:])
+			}
 		}
 		m.scratch = m.pending
 		_, _ = m.in.Discard(at) // they are buffered
@@ -119,6 +123,8 @@ func isReference(text []byte) bool {
 func isWholeReference(unescaped string) bool {
 	return unescaped == ";" || unescaped[len(unescaped)-1] != ';'
 }
+
+func isPlain(c byte) bool { return ' ' <= c && c <= '~' && c != '<' && c != '&' && c != ']' }
 
 func isXMLCharacter(r rune) bool {
 	return r >= ' ' && r != '\uFFFE' && r != '\uFFFF' || r == '\t' || r == '\n' || r == '\r'

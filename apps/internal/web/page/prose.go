@@ -19,7 +19,7 @@ type prose struct {
 	title, heading        line
 	inTitle, inHeading    bool
 	paragraph             line
-	inParagraph           bool
+	inParagraph, inLink   bool
 	linked                int // how many characters of paragraph are in links
 	firstReal, firstShort string
 }
@@ -27,7 +27,7 @@ type prose struct {
 func (p *prose) tag(token html.TokenType, tag atom.Atom) {
 	starts := token == html.StartTagToken
 	if tag == atom.A {
-		p.open[atom.A] = 0 // links do not nest, and an anchor is often left open
+		p.inLink = false // links do not nest
 	}
 	p.open.note(token, tag)
 	p.inTitle = starts && tag == atom.Title && len(p.title.runes) == 0 && p.open[atom.Svg]+p.open[atom.Template] == 0
@@ -60,7 +60,7 @@ func (p *prose) write(text string) {
 	if p.inParagraph {
 		before := len(p.paragraph.runes)
 		p.paragraph.write(text)
-		if p.open[atom.A] > 0 {
+		if p.inLink {
 			p.linked += len(p.paragraph.runes) - before
 		}
 	}
@@ -75,7 +75,7 @@ func (p *prose) endParagraph() {
 			p.firstShort = p.paragraph.cut(summaryLength)
 		}
 	}
-	p.paragraph, p.linked, p.open[atom.A] = line{runes: p.paragraph.runes[:0]}, 0, 0
+	p.paragraph, p.linked = line{runes: p.paragraph.runes[:0]}, 0
 }
 
 func (p *prose) bestTitle() string {

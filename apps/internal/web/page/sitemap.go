@@ -27,7 +27,7 @@ func parseSitemap(s *source) (*Document, error) {
 		return err
 	}
 	err = x.children(root, func(e *element) error {
-		if e.ownName() != member {
+		if e.Name.Local != member {
 			return x.skip(e)
 		}
 		return x.children(e, readMember)

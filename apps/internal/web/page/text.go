@@ -119,7 +119,8 @@ func markupLine(markup string, length int) string {
 				z.NextIsNotRawText()
 			case tag == atom.Br || isBlock(tag):
 				l.write(" ")
-			case tag == 0 && token == html.StartTagToken && !hasAttributes && !bytes.ContainsAny(name, ":-") && !open.any(unread):
+			case open.any(unread) || open[atom.Math] > 0: // SVG and MathML have tags of their own
+			case tag == 0 && token == html.StartTagToken && !hasAttributes && !bytes.ContainsAny(name, ":-"):
 				l.write(raw)
 			}
 		}

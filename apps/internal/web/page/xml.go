@@ -1,6 +1,7 @@
 package page
 
 import (
+	"bufio"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -21,12 +22,16 @@ func xmlCharset(head string) string { return submatch(xmlDeclaration, head) }
 
 // An xmlReader walks a feed or a sitemap. It matches tags itself, because a lenient xml.Decoder answers
 // a stray end tag by closing every element, and the document would seem to end there.
-type xmlReader struct{ decoder *xml.Decoder }
+type xmlReader struct {
+	decoder *xml.Decoder
+	guard   *tokenGuard
+}
 
 func newXMLReader(text io.Reader) xmlReader {
-	decoder := xml.NewDecoder(newMender(text))
+	guard := &tokenGuard{in: bufio.NewReader(newMender(text))}
+	decoder := xml.NewDecoder(guard)
 	decoder.Strict = false
-	return xmlReader{decoder}
+	return xmlReader{decoder, guard}
 }
 
 // rootName names the first element of a body, unless text comes before it.
@@ -146,6 +151,7 @@ func (x xmlReader) contents(e *element, use func(xml.Token)) error {
 }
 
 func (x xmlReader) next() (xml.Token, error) {
+	x.guard.nextToken()
 	token, err := x.decoder.RawToken()
 	if err == nil {
 		return token, nil
