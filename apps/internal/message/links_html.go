@@ -37,7 +37,7 @@ func linksInHTML(source string, t Template) []mention {
 			use.url = resolve(cleanURL(*s.base), use.url)
 		}
 		if vagueLabel.MatchString(use.label) {
-			use.label = leadIn(visible[:use.at]) + " " + leadOut(visible[use.at:])
+			use.label = leadIn(visible[:use.at]) + " " + leadOut(strings.TrimPrefix(visible[use.at:], anchorMark))
 		}
 		found = append(found, use)
 	}
@@ -157,7 +157,7 @@ func (s *linkScanner) endAnchor() {
 	if s.anchorTag != "" {
 		s.found[s.anchor].label, s.anchorTag = s.label.String(), ""
 		s.label.Reset()
-		s.visible.WriteByte(0) // ends a bare URL, and stands between the next one and the words before
+		s.visible.WriteString(anchorMark)
 	}
 }
 

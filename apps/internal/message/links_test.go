@@ -36,6 +36,7 @@ var htmlLinks = [][2]string{
 	{`<td>http://a.test/x<wbr>y</td><td>z &lt;http://b.test&gt; http://c.test/{{id}}&nbsp;x`, "http://a.test/xy ; http://b.test ; http://c.test/{{ id }} VARIABLE"},
 	{`<a href={{unsubscribe_url}}>x</a><a href=a>x</a><a href=a><b>Un</b>subscribe</a><a href=b><img src=c alt="수신 거부"></a><a href=d>Home</a>`, "{{ unsubscribe_url }} VARIABLE UNSUBSCRIBE ; a UNSUBSCRIBE ; b UNSUBSCRIBE ; c IMAGE ; d"},
 	{`<p>To unsubscribe, <a href=a>click here</a>. Shop <a href=b>here</a>.<p><a href=c>여기</a>를 눌러 수신거부<p><a href=d>Here</a>`, "a UNSUBSCRIBE ; b ; c UNSUBSCRIBE ; d"},
+	{`Opt out <a href=a>here</a> or shop <a href=b>here</a>`, "a UNSUBSCRIBE ; b"},
 	{`<a href="*|UNSUB|*"></a><a href="%unsubscribe_url%"></a>`, "*|UNSUB|* VARIABLE UNSUBSCRIBE ; %unsubscribe_url% VARIABLE UNSUBSCRIBE"},
 }
 
@@ -120,7 +121,7 @@ func FuzzLinks(f *testing.F) {
 func BenchmarkLinks(b *testing.B) {
 	for name, unit := range map[string]string{
 		"newsletter": `<p style="color:red">Some words, and <a href="https://a.test/x">a link</a></p>`, "nested": "<b><a href=x>here",
-		"comments": "<!--[if mso]>", "css": "url(/**/", "urls": "http://a)", "dots": "http://.", "angles": "<http://a", "variables": "{{ a }}", "host": "a가.",
+		"comments": "<!--[if mso]>", "css": "url(/**/", "urls": "http://a)", "verbs": "http://a to ", "dots": "http://.", "angles": "<http://a", "variables": "{{ a }}", "host": "a가.",
 	} {
 		for size, bytes := range map[string]int{"512KiB": 512 << 10, "2MiB": 2 << 20} {
 			b.Run(name+"/"+size, func(b *testing.B) {

@@ -108,7 +108,11 @@ func withoutParticle(url string) string {
 	return stem
 }
 
-const longestLead = 200 // bytes
+const (
+	longestLead = 200 // bytes
+	// anchorMark stands for an anchor in the visible text of HTML.
+	anchorMark = "\x00"
+)
 
 var (
 	endOfSentence = regexp.MustCompile(`[.!?]\s|[\n。|]`)
@@ -116,14 +120,17 @@ var (
 	verbFollows = regexp.MustCompile(`^[>)]? ?(에서|[을를] |으?로 |to )`)
 )
 
-// leadOut returns the rest of the sentence after a link.
+// leadOut returns the rest of the sentence after a link, as far as the next one.
 func leadOut(text string) string {
-	return endOfSentence.Split(text[:min(len(text), longestLead)], 2)[0]
+	text, _, _ = strings.Cut(text[:min(len(text), longestLead)], anchorMark)
+	text, _, _ = strings.Cut(text, "://")
+	return endOfSentence.Split(text, 2)[0]
 }
 
 // leadIn returns the sentence that leads up to a link. It may end on the line before.
 func leadIn(text string) string {
 	text = text[max(len(text)-longestLead, 0):]
+	text = text[strings.LastIndex(text, anchorMark)+1:]
 	if trimmed := strings.TrimRight(text, " \t\r\n<"); strings.HasSuffix(trimmed, ":") || strings.Count(text[len(trimmed):], "\n") < 2 {
 		text = trimmed
 	}
