@@ -3,6 +3,7 @@ package console
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"strconv"
 
@@ -10,13 +11,8 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 )
 
-// steer does something to the visit's run in its key's name, and goes back to the run's page.
-func (c *Console) steer(v *visit, do func(*ledger.Ledger, ledger.Run) (done string, err error)) error {
-	run, err := c.runOf(v)
-	if err != nil {
-		return err
-	}
-	done, err := do(c.Ledger.By(v.actor()), run)
+// steered goes back to the run's page, which says what was done, or explains why it was not.
+func (v *visit) steered(run ledger.Run, done string, err error) error {
 	if err != nil {
 		return explain(err)
 	}
@@ -24,20 +20,26 @@ func (c *Console) steer(v *visit, do func(*ledger.Ledger, ledger.Run) (done stri
 }
 
 func (c *Console) pause(v *visit) error {
-	return c.steer(v, func(l *ledger.Ledger, run ledger.Run) (string, error) { return "paused", l.Pause(v.ctx, run) })
+	run, err := c.runOf(v)
+	if err != nil {
+		return err
+	}
+	return v.steered(run, "paused", c.Ledger.By(v.actor()).Pause(v.ctx, run))
 }
 
 func (c *Console) resume(v *visit) error {
-	return c.steer(v, func(l *ledger.Ledger, run ledger.Run) (string, error) {
-		risk, err := l.Resume(v.ctx, run, v.Get("keep-audience") != "")
-		switch {
-		case errors.Is(err, ledger.ErrNotPaused):
-			return "", nil // a second press
-		case risk.Since != nil:
-			return "doubted", err
-		}
-		return "resumed", err
-	})
+	run, err := c.runOf(v)
+	if err != nil {
+		return err
+	}
+	risk, err := c.Ledger.By(v.actor()).Resume(v.ctx, run, v.Get("keep-audience") != "")
+	switch {
+	case errors.Is(err, ledger.ErrNotPaused):
+		return v.steered(run, "", nil) // a second press
+	case risk.Since != nil:
+		return v.steered(run, "doubted", err)
+	}
+	return v.steered(run, "resumed", err)
 }
 
 // agreed is how many people the form spoke of. What cannot be read agrees to nobody.
@@ -67,13 +69,22 @@ func (c *Console) cancel(v *visit) error {
 	if v.Get("people") == "" {
 		return c.askToCancel(v)
 	}
-	_, status, err := c.statusOf(v)
+	run, err := c.runOf(v)
 	if err != nil {
 		return err
-	} else if v.Get("people") != "all" && status.Pending > v.agreed() && status.State != ledger.RunCancelled {
-		return v.show(http.StatusConflict, "cancel", cancelPage{RunStatus: status, Changed: true})
 	}
-	return c.steer(v, func(l *ledger.Ledger, run ledger.Run) (string, error) { return "cancelled", l.Cancel(v.ctx, run) })
+	agreed := v.agreed()
+	if v.Get("people") == "all" {
+		agreed = math.MaxInt64
+	}
+	if err := c.Ledger.By(v.actor()).CancelAtMost(v.ctx, run, agreed); !errors.Is(err, ledger.ErrMoreThanAgreed) {
+		return v.steered(run, "cancelled", err)
+	}
+	status, err := c.Ledger.Status(v.ctx, run.ID)
+	if err != nil {
+		return err
+	}
+	return v.show(http.StatusConflict, "cancel", cancelPage{RunStatus: status, Changed: true})
 }
 
 type redrivePage struct {
@@ -118,8 +129,6 @@ func (c *Console) redrive(v *visit) error {
 	if p.Changed = people > o.AtMost || o.Again && v.Get("later") != fmt.Sprint(p.Later); p.Changed {
 		return v.show(http.StatusConflict, "redrive", p)
 	}
-	return c.steer(v, func(l *ledger.Ledger, run ledger.Run) (string, error) {
-		_, err := l.Redrive(v.ctx, run, o)
-		return "redriven", err
-	})
+	_, err = c.Ledger.By(v.actor()).Redrive(v.ctx, p.Run, o)
+	return v.steered(p.Run, "redriven", err)
 }

@@ -182,18 +182,3 @@ func rejudgeQuiet(ctx context.Context, tx pgx.Tx, run Run) error {
 	_, err := tx.Exec(ctx, `UPDATE drumbeat.batches SET not_before = 'epoch' WHERE run_id = $1 AND state = 'waiting' AND reason = 'quiet_hours'`, run.ID)
 	return err
 }
-
-// Cancel skips everyone who is still pending. A call in flight ends as it will.
-func (l *Ledger) Cancel(ctx context.Context, run Run) error {
-	return l.steer(ctx, run, func(tx pgx.Tx, state RunState) error {
-		if state == RunCancelled {
-			return nil
-		} else if !state.active() && state != RunPaused {
-			return wrongState(run, state, "cancel")
-		}
-		if _, err := tx.Exec(ctx, `UPDATE drumbeat.runs SET state = 'cancelled', detail = NULL WHERE id = $1`, run.ID); err != nil {
-			return err
-		}
-		return errors.Join(l.skipCancelled(ctx, tx, run.Lane), l.noteAction(ctx, tx, run, "cancelled", "", ""))
-	})
-}
