@@ -9,9 +9,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"golang.org/x/net/idna"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
 )
 
 const (
@@ -78,19 +78,11 @@ func (f *BlockedDomains) load(ctx context.Context) (map[string]bool, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, domain := range domains {
-			blocked[normalDomain(domain)] = true
+		for _, typed := range domains {
+			domain, _ := pace.ReadDomain(typed)
+			blocked[strings.Trim(domain, ".")] = true // an ideographic full stop has only now become a dot
 		}
 	}
 	f.blocked, f.freshUntil = blocked, start.Add(min(f.Now().Sub(start)*reuseFactor, longestReuse))
 	return blocked, nil
-}
-
-// normalDomain reads "@Example.com", "*.example.com" and "example.com." alike.
-func normalDomain(typed string) string {
-	domain := strings.Trim(strings.TrimSpace(typed), "@*.")
-	if encoded, err := idna.Lookup.ToASCII(domain); err == nil {
-		return strings.Trim(encoded, ".") // an ideographic full stop has only now become a dot
-	}
-	return strings.ToLower(domain)
 }

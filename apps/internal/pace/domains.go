@@ -17,6 +17,17 @@ type Domains map[string]Pace
 
 var hostName = regexp.MustCompile(`^[a-z0-9-]+(\.[a-z0-9-]+)*$`)
 
+// ReadDomain reads "@Example.com", "*.example.com" and "example.com." alike, into lower case and Punycode.
+// What cannot be encoded is only trimmed and put in lower case.
+func ReadDomain(typed string) (domain string, encoded bool) {
+	domain = strings.Trim(strings.TrimSpace(typed), "@*.")
+	// idna alone would encode what is not UTF-8 as some other domain.
+	if ascii, err := idna.Lookup.ToASCII(domain); err == nil && utf8.ValidString(domain) {
+		return ascii, true
+	}
+	return strings.ToLower(domain), false
+}
+
 // ParseDomains reads "naver.com=600/1m, daum.net=100/10s". An empty text, or off, gives none.
 func ParseDomains(text string) (Domains, error) {
 	if strings.EqualFold(strings.TrimSpace(text), "off") {
@@ -28,13 +39,14 @@ func ParseDomains(text string) (Domains, error) {
 			continue
 		}
 		typed, rate, paired := strings.Cut(entry, "=")
-		domain, err := idna.Lookup.ToASCII(strings.Trim(strings.TrimSpace(typed), "@*."))
-		if !paired || err != nil || !utf8.ValidString(typed) || !hostName.MatchString(domain) {
+		domain, encoded := ReadDomain(typed)
+		if !paired || !encoded || !hostName.MatchString(domain) {
 			return nil, fmt.Errorf("%.80q is not a domain and its pace; write naver.com=600/1m, with commas between several", strings.TrimSpace(entry))
 		}
 		if _, twice := domains[domain]; twice {
 			return nil, fmt.Errorf("%s is there twice; keep one", domain)
 		}
+		var err error
 		if domains[domain], err = Parse(rate); err != nil {
 			return nil, fmt.Errorf("%s: %w", domain, err)
 		}
