@@ -39,7 +39,14 @@ func groupResults(userIDs []string, results []provider.Result) []group {
 
 // interpret is the table of answers in docs/guarantees.md.
 func (t *turn) interpret(b *ledger.Batch, userIDs []string, results []provider.Result) ledger.Answer {
-	a := ledger.Answer{Suspects: b.Suspects}
+	groups := groupResults(userIDs, results)
+	all, lastAttempt := mixOf(groups), b.Attempts+1 >= t.Ledger.MaxAttempts && !b.Lane.Probing
+	a := ledger.Answer{Suspects: b.Suspects, Fault: all.isProvidersFault(), Reason: all.reason(b, groups)}
+	for i, g := range groups {
+		if all.isTheirOwn(b, g.Verdict) {
+			groups[i].Verdict = provider.Later
+		}
+	}
 	closeAs := func(g group, state ledger.State, reason string) {
 		a.Closed = append(a.Closed, ledger.Part{UserIDs: g.userIDs, State: state, Reason: reason})
 		a.Suspects = max(a.Suspects-len(g.userIDs), 0)
@@ -47,25 +54,14 @@ func (t *turn) interpret(b *ledger.Batch, userIDs []string, results []provider.R
 	hold := func(g group, kind ledger.HoldKind) {
 		a.Hold = &ledger.Hold{Kind: kind, Reason: g.Reason, Until: t.now().Add(cmp.Or(g.Wait, t.Ledger.RetryDelay))}
 	}
-	groups := groupResults(userIDs, results)
-	all, lastAttempt := mixOf(groups), b.Attempts+1 >= t.Ledger.MaxAttempts && !b.Lane.Probing
-	a.Fault = all.isProvidersFault()
 	setAside := func(g group) {
 		closeAs(g, ledger.Waiting, g.Reason)
 		part := &a.Closed[len(a.Closed)-1]
 		part.Deferred, part.NotBefore = true, t.now().Add(cmp.Or(g.Wait, t.Ledger.RetryDelay))
 	}
 	for _, g := range groups {
-		if a.Fault && a.Reason == "" && (g.Verdict == provider.Unavailable || g.Verdict == provider.AccountFault) {
-			a.Reason = g.Reason
-		}
-		if all.isTheirOwn(b, g.Verdict) {
-			g.Verdict = provider.Later
-		} else if all.keptOthersUntried(g.Verdict) && !lastAttempt {
+		if all.keptOthersUntried(g.Verdict) && !lastAttempt {
 			setAside(g)
-		}
-		if g.Verdict != provider.Refused && g.Verdict != provider.Later {
-			a.Reason = cmp.Or(g.Reason, a.Reason)
 		}
 		switch size := len(g.userIDs); {
 		case g.Verdict == provider.Accepted:

@@ -1,6 +1,8 @@
 package send
 
 import (
+	"cmp"
+
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
@@ -44,6 +46,22 @@ func (m mix) isTheirOwn(b *ledger.Batch, v provider.Verdict) bool {
 		return few && (m.accepted > 0 || b.Deferred)
 	}
 	return false
+}
+
+// reason is what went wrong with the call as a whole. What concerns only some recipients
+// is no part of it, unless it counts towards an outage and nothing else went wrong.
+func (m mix) reason(b *ledger.Batch, groups []group) string {
+	var ofCall, ofOutage string
+	for _, g := range groups {
+		switch {
+		case g.Verdict == provider.Refused, g.Verdict == provider.Later:
+		case !m.isTheirOwn(b, g.Verdict):
+			ofCall = cmp.Or(g.Reason, ofCall)
+		case m.isProvidersFault():
+			ofOutage = cmp.Or(ofOutage, g.Reason)
+		}
+	}
+	return cmp.Or(ofCall, ofOutage)
 }
 
 // keptOthersUntried reports whether they should stand aside, so that the batch's next call is led by others.
