@@ -67,9 +67,10 @@ func (s *linkScanner) scan(source string, inComment bool) {
 				s.scan(string(tokens.Raw()[len(opening):]), true)
 			}
 		case html.TextToken:
-			if rawTag == "style" {
+			switch rawTag {
+			case "style":
 				s.css(string(tokens.Text()))
-			} else if rawTag == "" {
+			case "":
 				s.text(string(tokens.Text()))
 			}
 		case html.StartTagToken, html.SelfClosingTagToken:
