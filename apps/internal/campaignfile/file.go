@@ -3,6 +3,7 @@
 package campaignfile
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -103,8 +104,8 @@ func (r *reader) checkWhole(f *File) {
 	if end, ends := f.Columns["expires_at"].(time.Time); len(r.problems) == 0 && starts && ends && !end.After(start) {
 		r.refuse(f.lines["expires_at"], errors.New("expires_at is not after send_at, so everyone would be skipped; move one of them"))
 	}
-	if len(r.problems) == 0 && f.Columns["translations"] != nil {
-		r.refuse(f.lines["translations"], checkContent(f.Columns))
+	if line := cmp.Or(f.lines["translations"], f.lines["source"]); len(r.problems) == 0 && (f.Columns["translations"] != nil || f.Columns["source"] != nil) {
+		r.refuse(line, checkContent(f.Columns))
 	}
 }
 

@@ -31,6 +31,7 @@ var campaignKeys = withTranslationKeys(keySet{
 	"priority": integer(32), "max_audience": integer(64), "pace": sendingPace, "once_per": interval, "on_unknown": oneLine,
 	"quiet_hours": quietHours, "canary": integer(32), "canary_wait": interval, "max_bounce_percent": percent, "max_complaint_percent": percent,
 	"track_opens": boolean, "track_clicks": boolean, "data": data,
+	"source": oneLine, "needs_approval": boolean, "check_links": boolean, "check_links_every": interval,
 })
 
 func withTranslationKeys(keys keySet) keySet {

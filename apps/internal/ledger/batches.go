@@ -96,7 +96,7 @@ const batchSQL = `
 	SELECT b.state, b.generation, b.revision, b.attempts, b.suspects, b.not_before, coalesce(b.reason, ''),
 		CASE WHEN b.size <> $2 OR b.generation <> $3 THEN drumbeat.without(b.user_ids, b.skipped_ids) END, b.claimed_ids,
 		coalesce(b.call_id, ''), coalesce(b.call_account, ''), coalesce(b.called_at, 'epoch'), b.domain, b.deferred,
-		r.id, r.campaign, r.lane, r.revision, r.state = 'sending' AND drumbeat.may_send(r.campaign_id, $4, $5),
+		r.id, r.campaign, r.lane, r.revision, r.state = 'sending' AND r.awaits IS NULL AND drumbeat.may_send(r.campaign_id, $4, $5),
 		coalesce((SELECT pace FROM drumbeat.campaigns WHERE id = r.campaign_id), ''), r.paced_at, r.paced_size, ` + laneColumns + `
 	FROM drumbeat.batches b JOIN drumbeat.runs r ON r.id = b.run_id JOIN drumbeat.lanes l ON l.name = r.lane
 	WHERE b.id = $1`

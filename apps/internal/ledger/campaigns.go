@@ -19,13 +19,15 @@ type Campaign struct {
 	// RunID is that of its unfinished run, or 0. The rest is about that run.
 	RunID                 int64
 	Paused, OtherAudience bool
+	// NoNews means that its source has nothing new, and so its digest is made up.
+	NoNews bool
 }
 
 // Campaign reads the campaign with this name.
 func (l *Ledger) Campaign(ctx context.Context, name string) (c Campaign, err error) {
 	s := &c.Schedule
 	err = l.Pool.QueryRow(ctx, `
-		SELECT drumbeat.definition(c), c.id, c.name, c.enabled, c.send_at, c.cron, c.timezone, c.expires_at,
+		SELECT drumbeat.definition(c) || `+previewDigestSQL+`, c.id, c.name, c.enabled, c.send_at, c.cron, c.timezone, c.expires_at,
 			coalesce(r.id, 0), coalesce(r.state = 'paused', false), `+otherAudienceSQL+`
 		FROM drumbeat.campaigns c LEFT JOIN drumbeat.runs r ON r.campaign_id = c.id AND r.finished_at IS NULL AND r.state <> 'cancelled'
 		WHERE c.name = $1 ORDER BY r.id DESC LIMIT 1`, name).
@@ -34,6 +36,8 @@ func (l *Ledger) Campaign(ctx context.Context, name string) (c Campaign, err err
 	if errors.Is(err, pgx.ErrNoRows) {
 		return c, noSuchCampaign(name)
 	}
+	c.NoNews = c.Definition.Source != "" && len(c.Definition.Digest) == 0
+	c.Definition.Content = c.Definition.WithSampleDigest()
 	return c, err
 }
 
@@ -41,13 +45,15 @@ func (l *Ledger) Campaign(ctx context.Context, name string) (c Campaign, err err
 // enabled is not among them, so that applying a file never undoes a stop.
 var appliedColumns = strings.Fields(`audience_sql list topic channel from_address reply_to subject text_body html_body
 	provider_template provider_variables template translations send_at cron timezone priority pace max_audience
-	expires_at once_per only_if on_unknown quiet_hours canary canary_wait max_bounce_percent max_complaint_percent track_opens track_clicks data`)
+	expires_at once_per only_if on_unknown quiet_hours canary canary_wait max_bounce_percent max_complaint_percent track_opens track_clicks data
+	source needs_approval check_links check_links_every`)
 
 const applySQL = `
 	INSERT INTO drumbeat.campaigns AS c (name, enabled, %[1]s)
 	SELECT name, coalesce(enabled, true), %[1]s FROM jsonb_populate_record(NULL::drumbeat.campaigns,
 		'{"channel": "email", "timezone": "UTC", "priority": 0, "on_unknown": "hold",
-			"canary_wait": "1 hour", "max_bounce_percent": 5, "max_complaint_percent": 0.3}' || $1::jsonb)
+			"canary_wait": "1 hour", "max_bounce_percent": 5, "max_complaint_percent": 0.3,
+			"needs_approval": false, "check_links": false, "check_links_every": "30 minutes"}' || $1::jsonb)
 	ON CONFLICT (name) DO UPDATE SET (enabled, %[1]s) = (%[4]s, %[2]s)
 	WHERE (c.enabled, %[3]s) IS DISTINCT FROM (%[4]s, %[2]s)
 	RETURNING xmax = 0`
@@ -121,8 +127,10 @@ func (l *Ledger) ApplyCampaign(ctx context.Context, columns map[string]any, agai
 	switch postgres.Code(err) {
 	case "22007", "22008", "22015": // a malformed or overflowing interval; the times come as time.Time
 		column := "once_per"
-		if wait, set := columns["canary_wait"].(string); set && strings.Contains(err.Error(), `"`+wait+`"`) {
-			column = "canary_wait"
+		for _, other := range []string{"canary_wait", "check_links_every"} {
+			if text, set := columns[other].(string); set && strings.Contains(err.Error(), `"`+text+`"`) {
+				column = other
+			}
 		}
 		return a, BrokenRule(column + " must be an interval, such as 30 days or 12 hours")
 	}

@@ -45,6 +45,7 @@ type filedLetter struct {
 	batchID   int64
 	people    int
 	lastError string
+	crawl     bool
 }
 
 // FileDeadLetter stores a dead letter, puts its work right, and tells Slack if
@@ -59,11 +60,13 @@ func (l *Ledger) FileDeadLetter(ctx context.Context, letter DeadLetter) error {
 	if err != nil {
 		return unreadable(err)
 	}
-	if ticket.NotificationID != 0 {
-		// The sweep queues it again, until it expires.
-		return l.inTx(ctx, func(tx pgx.Tx) error {
-			return l.file(ctx, tx, filedLetter{DeadLetter: letter, key: letter.MessageID, kind: letterRetried, lastError: "the sender could not handle the message; see its log"})
-		})
+	if ticket.RunID == 0 {
+		// The tick asks again for a single message, until it expires, and for the crawler.
+		filed := filedLetter{DeadLetter: letter, key: letter.MessageID, kind: letterRetried, crawl: ticket.Crawl}
+		if filed.lastError = "the sender could not handle the message; see its log"; ticket.Crawl {
+			filed.lastError = "the crawler could not work; see its log"
+		}
+		return l.inTx(ctx, func(tx pgx.Tx) error { return l.file(ctx, tx, filed) })
 	}
 	run := Run{ID: ticket.RunID}
 	var state RunState

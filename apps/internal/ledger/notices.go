@@ -191,6 +191,9 @@ func deadLetterNotice(f filedLetter) string {
 	if f.kind == letterUnreadable {
 		return head + fmt.Sprintf("It cannot be read: %s\nBody: %s\nTo close it: drumbeat resolve --all", cut(f.lastError, 150), rawBody(f.Body))
 	}
+	if f.crawl {
+		return head + fmt.Sprintf("A call to the crawler.\nLast error: %s\nThe next tick calls it again. Digests and link checks wait meanwhile.", f.lastError)
+	}
 	if f.run.ID == 0 {
 		return head + fmt.Sprintf("A single message.\nLast error: %s\nIt is tried again by itself, until it expires.", f.lastError)
 	}
@@ -212,6 +215,8 @@ func UnfiledLetterNotice(letter DeadLetter, cause error) string {
 	what := "Body: " + rawBody(letter.Body)
 	if t, err := ParseTicket(letter.Body); err == nil && t.NotificationID != 0 {
 		what = "A single message."
+	} else if err == nil && t.Crawl {
+		what = "A call to the crawler."
 	} else if err == nil && t.BatchID == 0 {
 		what = fmt.Sprintf("Run %d, its snapshot.", t.RunID)
 	} else if err == nil {

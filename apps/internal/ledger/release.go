@@ -30,7 +30,7 @@ const candidatesSQL = `
 		FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id, unnest($5::text[]) d (domain), LATERAL (
 			SELECT id, size, row_number() OVER (ORDER BY id) AS round FROM drumbeat.batches
 			WHERE run_id = r.id AND domain = d.domain AND state = 'waiting' AND not_before <= $2 ORDER BY id LIMIT $3) b
-		WHERE r.finished_at IS NULL AND r.lane = $1 AND r.state = 'sending' AND drumbeat.may_send(r.campaign_id, $2, $4))
+		WHERE r.finished_at IS NULL AND r.lane = $1 AND r.state = 'sending' AND r.awaits IS NULL AND drumbeat.may_send(r.campaign_id, $2, $4))
 	SELECT id, run_id, size, domain, pace, paced_at, paced_size FROM (
 		(SELECT * FROM offers WHERE pace = '' AND domain = '' ORDER BY priority DESC, round, last_turn, run_id LIMIT $3)
 		UNION ALL

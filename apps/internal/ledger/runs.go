@@ -51,6 +51,7 @@ type Definition struct {
 	// Canary is how many go first, or 0.
 	Canary     int64  `json:"canary"`
 	CanaryWait string `json:"canary_wait"`
+	CheckLinks bool   `json:"check_links"`
 }
 
 // Definition returns a run's definition, and the revision that it is.

@@ -126,11 +126,12 @@ func unfinishedRun(ctx context.Context, tx pgx.Tx, campaignID int64) (id int64, 
 }
 
 const insertRunSQL = `
-	INSERT INTO drumbeat.runs (campaign_id, campaign, lane, scheduled_for, state, detail, definition, started_at, finished_at)
+	INSERT INTO drumbeat.runs (campaign_id, campaign, lane, scheduled_for, state, detail, definition, started_at, finished_at, awaits)
 	SELECT c.id, c.name, c.channel, $2, $3, nullif($4, ''),
 		CASE WHEN $3 = 'extracting' THEN drumbeat.definition(c) END,
 		CASE WHEN $3 = 'extracting' THEN $5::timestamptz END,
-		CASE WHEN $3 <> 'extracting' THEN $5::timestamptz END
+		CASE WHEN $3 <> 'extracting' THEN $5::timestamptz END,
+		CASE WHEN $3 <> 'extracting' THEN NULL WHEN c.source IS NOT NULL THEN 'source' ELSE ` + awaitsLinksSQL + ` END
 	FROM drumbeat.campaigns c WHERE c.id = $1
 	ON CONFLICT (campaign_id, scheduled_for) DO NOTHING
 	RETURNING id`
@@ -146,7 +147,7 @@ func insertRun(ctx context.Context, tx pgx.Tx, campaignID int64, at time.Time, s
 
 // Start begins a run of the campaign now, and leaves its schedule as it is.
 // Unless again is set, it refuses a one-off campaign that has already mailed
-// anyone or is still to start by itself.
+// anyone or is still to start by itself. A digest has new content each time.
 func (l *Ledger) Start(ctx context.Context, campaign string, again bool) (runID int64, err error) {
 	if err := l.CheckDeployment(ctx); err != nil {
 		return 0, err
@@ -162,7 +163,7 @@ func (l *Ledger) Start(ctx context.Context, campaign string, again bool) (runID 
 		err := tx.QueryRow(ctx, `
 			SELECT c.id, c.enabled, coalesce(c.expires_at <= $2, false), c.send_at IS NOT NULL AND s.due_at IS NOT NULL
 					AND NOT EXISTS (SELECT FROM drumbeat.runs WHERE campaign_id = c.id AND scheduled_for = c.send_at),
-				(SELECT coalesce(sum(sent + unknown), 0) FROM drumbeat.runs WHERE campaign_id = c.id AND c.cron IS NULL)
+				(SELECT coalesce(sum(sent + unknown), 0) FROM drumbeat.runs WHERE campaign_id = c.id AND c.cron IS NULL AND c.source IS NULL)
 			FROM drumbeat.campaigns c JOIN drumbeat.schedules s ON s.campaign_id = c.id
 			WHERE c.name = $1 FOR UPDATE OF s`, campaign, now).Scan(&id, &enabled, &expired, &toStart, &mailed)
 		if errors.Is(err, pgx.ErrNoRows) {

@@ -23,7 +23,7 @@ func (l *Ledger) DueSnapshots(ctx context.Context) ([]int64, error) {
 	now := l.Clock.Now()
 	ids, err := column[int64](l.Pool.Query(ctx, `
 		UPDATE drumbeat.runs SET snapshot_due_at = $2 WHERE id IN (
-			SELECT id FROM drumbeat.runs WHERE finished_at IS NULL AND state = 'extracting' AND snapshot_due_at <= $1
+			SELECT id FROM drumbeat.runs WHERE finished_at IS NULL AND state = 'extracting' AND awaits IS NULL AND snapshot_due_at <= $1
 			FOR NO KEY UPDATE SKIP LOCKED)
 		RETURNING id`, now, now.Add(l.LostAfter)))
 	if err != nil {
@@ -63,7 +63,7 @@ func (l *Ledger) BeginSnapshot(ctx context.Context, runID int64) (*Snapshot, err
 	if err == nil {
 		// Outside tx, so that an attempt which crashes still counts.
 		err = l.Pool.QueryRow(ctx, `
-			UPDATE drumbeat.runs SET snapshot_attempts = snapshot_attempts + 1 WHERE id = $1 AND state = 'extracting'
+			UPDATE drumbeat.runs SET snapshot_attempts = snapshot_attempts + 1 WHERE id = $1 AND state = 'extracting' AND awaits IS NULL
 			RETURNING campaign, lane, definition, snapshot_attempts, revision, coalesce(detail, '')`, runID).
 			Scan(&s.Run.Campaign, &s.Run.Lane, &s.Definition, &s.attempt, &s.revision, &s.lastError)
 	}

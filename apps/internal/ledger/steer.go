@@ -117,8 +117,10 @@ func OtherAudience(runID int64) string {
 // resumeSQL is the assignments that resume a run, r, with the content of its campaign, c.
 const resumeSQL = `
 	state = CASE WHEN r.audience IS NULL THEN 'extracting' ELSE 'sending' END, detail = NULL, disabled = false,
-	definition = drumbeat.definition(c) || CASE WHEN r.audience IS NULL THEN '{}'
+	definition = drumbeat.definition(c) || ` + digestSQL + ` || CASE WHEN r.audience IS NULL THEN '{}'
 		ELSE jsonb_build_object('audience_sql', r.definition -> 'audience_sql', 'list', r.definition -> 'list') END,
+	awaits_since = NULL, awaits = CASE WHEN c.source IS NOT NULL AND r.audience IS NULL AND NOT EXISTS (` + runsNewsSQL + `)
+		THEN 'source' ELSE ` + awaitsLinksSQL + ` END,
 	revision = r.revision + 1, snapshot_attempts = 0, snapshot_due_at = 'epoch'`
 
 // Resume lets a paused run go on, with its campaign's current content. It

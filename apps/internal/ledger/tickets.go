@@ -8,12 +8,13 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
 )
 
-// Ticket is a queue message. It asks for a batch or a single message to be sent, or with
-// only a run for its snapshot. Messages outlive an upgrade, so its JSON is only added to.
+// Ticket is a queue message. It asks for a batch or a single message to be sent, with only a run
+// for its snapshot, or for the crawler to wake. Messages outlive an upgrade, so its JSON is only added to.
 type Ticket struct {
 	BatchID        int64    `json:"batch_id,omitempty"`
 	RunID          int64    `json:"run_id"`
 	NotificationID int64    `json:"notification_id,omitempty" db:"-"`
+	Crawl          bool     `json:"crawl,omitempty" db:"-"`
 	Generation     int      `json:"generation,omitempty"`
 	UserIDs        []string `json:"user_ids,omitempty"`
 }
@@ -48,7 +49,7 @@ func ParseTicket(body string) (Ticket, error) {
 	if err != nil {
 		return t, fmt.Errorf("the message is not Drumbeat's: %w", err)
 	}
-	if (t.RunID > 0) == (t.NotificationID > 0) || t.RunID < 0 || t.BatchID < 0 || t.Generation < 0 || t.Generation > 1<<30 {
+	if (t.RunID > 0) == (t.NotificationID > 0 || t.Crawl) || t.RunID < 0 || t.BatchID < 0 || t.Generation < 0 || t.Generation > 1<<30 {
 		return t, fmt.Errorf("the message is not Drumbeat's: it names run %d and batch %d", t.RunID, t.BatchID)
 	}
 	return t, nil

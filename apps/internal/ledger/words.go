@@ -42,6 +42,14 @@ func People(n int64) string {
 	return Number(n) + " people"
 }
 
+// Counted writes "1 page" or "2,000 pages".
+func Counted[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return Number(int64(n)) + " " + noun + "s"
+}
+
 // Elapsed writes a duration to a precision that suits its size.
 func Elapsed(d time.Duration) string {
 	switch {

@@ -60,7 +60,7 @@ func (d Database) AddCampaign(name string, changes ...Columns) {
 // TryCampaign is AddCampaign that returns the error.
 func (d Database) TryCampaign(name string, changes ...Columns) error {
 	row := Columns{
-		"name": name, "topic": "news", "audience_sql": "SELECT id FROM users", "send_at": d.clock.Now(),
+		"name": name, "topic": "news", "audience_sql": "SELECT id FROM users", "send_at": d.clock.Now(), "created_at": d.clock.Now(),
 		"from_address": "News <news@example.com>", "subject": name, "text_body": "Hi {{ name }}",
 	}
 	for _, columns := range changes {

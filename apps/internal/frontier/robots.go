@@ -1,0 +1,40 @@
+package frontier
+
+import (
+	"context"
+	"net/url"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
+)
+
+// A robots.txt is a page of the crawl while it is being fetched. So each request for it, after a
+// redirect to another host too, waits for its turn like any other.
+
+// AskForRobots puts the robots.txt of a turn's origin first in the queue. It reports whether that was not already under way.
+func (u *Update) AskForRobots(ctx context.Context, t *Turn) (bool, error) {
+	tag, err := u.tx.Exec(ctx, `
+		INSERT INTO drumbeat.pages (key, crawl_id, priority, url, host, origin, role, age, depth, hops, trap)
+		VALUES ($1, $2, `+priorityRobots+`, $3 || '/robots.txt', $4, $3, 'robots', 'old', 0, 0, '') ON CONFLICT DO NOTHING`,
+		keyOf(u.ID, "robots "+t.Origin), u.ID, t.Origin, t.Host)
+	return tag.RowsAffected() > 0, err
+}
+
+// RedirectRobots has a turn's robots.txt asked for at another URL.
+func (u *Update) RedirectRobots(ctx context.Context, t *Turn, to *url.URL) error {
+	u.filled[web.Host(to)] = true
+	_, err := u.tx.Exec(ctx, `UPDATE drumbeat.pages SET url = $2, host = $3, hops = hops + 1, claims = 0 WHERE key = $1`, t.Key, to.String(), web.Host(to))
+	return err
+}
+
+// While a robots.txt cannot be reached, its last copy stays in force (RFC 9309, section 2.4).
+const storeRobotsSQL = `
+	WITH asked AS (DELETE FROM drumbeat.pages WHERE key = $1)
+	INSERT INTO drumbeat.robots AS r (origin, asked_at, body, failure, outcome) VALUES ($2, $3, $4, nullif($5, ''), nullif($6, ''))
+	ON CONFLICT (origin) DO UPDATE SET asked_at = $3, body = coalesce($4, r.body), failure = excluded.failure, outcome = excluded.outcome`
+
+// StoreRobots ends the fetching of a turn's robots.txt.
+func (u *Update) StoreRobots(ctx context.Context, t *Turn, r Robots) error {
+	_, err := u.tx.Exec(ctx, storeRobotsSQL, t.Key, t.Origin, u.now(), r.Rules, postgres.Storable(r.Failure), r.Outcome)
+	return err
+}

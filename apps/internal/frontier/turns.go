@@ -1,0 +1,118 @@
+package frontier
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
+)
+
+// Background stands for every crawl that no command works on.
+const Background int64 = 0
+
+// Turn is the right to make one request to a host, for one page.
+type Turn struct {
+	Host    string
+	Number  int64
+	CrawlID int64
+	Purpose Purpose
+
+	Key         Key
+	URL, Origin string
+	Role        Role
+	Age         Age
+	Depth, Hops int
+	// Attempts counts its turns that ended in passing trouble, and Claims its turns since one was last recorded.
+	Attempts, Claims int
+	// Trap is why it is not to be fetched.
+	Trap               string
+	ETag, LastModified string
+	Revisit            time.Duration
+	Robots
+}
+
+// Robots is what is known of the robots.txt of a turn's origin.
+type Robots struct {
+	// Fresh is false when it must be asked for first.
+	Fresh bool
+	// Rules is nil when there is no copy. The page then has this Outcome, because of this Failure.
+	Rules   []byte
+	Outcome Outcome
+	Failure string
+}
+
+// workedOnSQL holds for a crawl, c, that the worker of $1 takes.
+const workedOnSQL = `(c.id = $1 OR $1 = 0 AND c.background)`
+
+// A host goes to a check of links first, even one of another worker's, and then to the crawl that has waited longest.
+// A copy of robots.txt serves a command for a round, and the background for a day (RFC 9309, section 2.4).
+const claimSQL = `
+	WITH best AS (
+		SELECT DISTINCT ON (q.host) q.host, c.id, c.purpose, c.background, c.began_at, ` + workedOnSQL + ` AS ours
+		FROM drumbeat.host_queues q JOIN drumbeat.crawls c ON c.id = q.crawl_id
+		WHERE ` + workedOnSQL + ` OR c.purpose = 'links' AND c.worked_at > $2::timestamptz - interval '10 seconds'
+		ORDER BY q.host, c.purpose = 'links' DESC, ours DESC, c.worked_at
+	), ready AS (
+		SELECT best.* FROM best JOIN drumbeat.hosts h ON h.name = best.host
+		WHERE ours AND h.ready_at <= $2 ORDER BY h.ready_at LIMIT $3 FOR NO KEY UPDATE OF h SKIP LOCKED
+	), first AS MATERIALIZED (
+		SELECT ready.*, (SELECT key FROM drumbeat.pages WHERE crawl_id = ready.id AND place = 0 AND host = ready.host
+			ORDER BY priority, depth, id LIMIT 1) FROM ready
+	), page AS (
+		UPDATE drumbeat.pages SET claims = claims + 1 WHERE key IN (
+			SELECT key FROM drumbeat.pages WHERE key = ANY (ARRAY(SELECT key FROM first)) AND place + 0 = 0 FOR NO KEY UPDATE SKIP LOCKED)
+		RETURNING *
+	), turn AS (
+		UPDATE drumbeat.hosts SET ready_at = $4, turn = turn + 1 WHERE name = ANY (ARRAY(SELECT host FROM page)) RETURNING name, turn)
+	SELECT p.host, turn, crawl_id, purpose, key, url, origin, role, age, depth, hops, attempts, claims, trap, etag, last_modified, revisit,
+		coalesce(asked_at > $2::timestamptz - interval '1 day' AND (asked_at >= began_at OR background AND failure IS NULL), false),
+		body, coalesce(r.outcome, ''), coalesce(failure, '')
+	FROM page p JOIN first USING (key) JOIN turn ON turn.name = p.host LEFT JOIN drumbeat.robots r USING (origin)`
+
+// Claim takes turns at up to so many hosts that are ready, each for the first of its pages:
+// by priority, then by depth, then in the order found. The turns lapse after lease.
+func (f *Frontier) Claim(ctx context.Context, crawlID int64, most int, lease time.Duration) ([]Turn, error) {
+	now := f.Clock.Now()
+	rows, _ := f.Pool.Query(ctx, claimSQL, crawlID, now, most, now.Add(lease))
+	turns, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Turn])
+	if err != nil {
+		return nil, fmt.Errorf("claim turns at hosts: %w", err)
+	}
+	return turns, nil
+}
+
+// Next returns the host that a crawl can go on at soonest, and when. It is empty when no page is waiting.
+func (f *Frontier) Next(ctx context.Context, crawlID int64) (host string, at time.Time, err error) {
+	err = f.Pool.QueryRow(ctx, `
+		SELECT coalesce(min(name), ''), coalesce(min(ready_at), 'epoch') FROM (
+			SELECT h.name, h.ready_at FROM drumbeat.host_queues q JOIN drumbeat.crawls c ON c.id = q.crawl_id JOIN drumbeat.hosts h ON h.name = q.host
+			WHERE `+workedOnSQL+` ORDER BY h.ready_at LIMIT 1) soonest`, crawlID).Scan(&host, &at)
+	return host, at, err
+}
+
+// Hold is when a turn's host may next be asked.
+type Hold struct {
+	Turn  *Turn
+	Until time.Time
+}
+
+// Extend keeps turns from lapsing.
+func (f *Frontier) Extend(ctx context.Context, holds []Hold) error {
+	_, err := holdHosts(ctx, f.Pool, holds)
+	return err
+}
+
+// holdHosts returns the hosts whose turn no other worker has taken since.
+func holdHosts(ctx context.Context, db postgres.Querier, holds []Hold) ([]string, error) {
+	hosts, numbers, times := make([]string, len(holds)), make([]int64, len(holds)), make([]time.Time, len(holds))
+	for i, hold := range holds {
+		hosts[i], numbers[i], times[i] = hold.Turn.Host, hold.Turn.Number, hold.Until
+	}
+	rows, _ := db.Query(ctx, `UPDATE drumbeat.hosts h SET ready_at = t.until
+		FROM unnest($1::text[], $2::bigint[], $3::timestamptz[]) AS t (name, turn, until)
+		WHERE h.name = ANY ($1) AND h.name = t.name AND h.turn = t.turn RETURNING h.name`, hosts, numbers, times)
+	return pgx.CollectRows(rows, pgx.RowTo[string])
+}

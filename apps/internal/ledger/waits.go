@@ -1,0 +1,126 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
+)
+
+const linksInNotice = 5
+
+// awaitsLinksSQL is what a run of a campaign, c, awaits once it has its content.
+const awaitsLinksSQL = `CASE WHEN c.check_links THEN 'links' END`
+
+// Wait is a run that needs the crawler: for its source, or else for a check of its links.
+type Wait struct {
+	Run
+	Revision int
+	// ForSource means that it has no digest yet. Source is empty if its campaign no longer has one.
+	ForSource bool
+	Source    string
+	// Held means that it sends nothing meanwhile. Since is then when the crawler was asked, or nil before.
+	Held           bool
+	Since          *time.Time
+	LinksCheckedAt time.Time
+	// CheckLinks is false if its campaign has stopped asking for that.
+	CheckLinks bool
+}
+
+func (w Wait) since() time.Time {
+	if w.Since == nil {
+		return time.Time{}
+	}
+	return *w.Since
+}
+
+const waitsSQL = `
+	SELECT r.id, r.campaign, r.lane, r.revision, r.awaits IS NOT DISTINCT FROM 'source', coalesce(c.source, ''),
+		r.awaits IS NOT NULL, r.awaits_since, r.links_checked_at, c.check_links
+	FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id
+	WHERE r.finished_at IS NULL AND r.state IN ('extracting', 'sending')
+		AND (r.awaits IS NOT NULL OR c.check_links AND r.state = 'sending' AND r.links_checked_at + c.check_links_every <= $1)
+	ORDER BY r.id`
+
+// Waits returns the runs that need the crawler now.
+func (l *Ledger) Waits(ctx context.Context) ([]Wait, error) {
+	return collect[Wait](l.Pool.Query(ctx, waitsSQL, l.Clock.Now()))
+}
+
+// sameWaitSQL holds for run $1 while nothing has changed since its Wait was read.
+const sameWaitSQL = `id = $1 AND revision = $2 AND state IN ('extracting', 'sending')
+	AND (awaits IS NOT DISTINCT FROM 'source') = $3 AND links_checked_at = $4`
+
+// BeginWait notes that the crawler has been asked, and says so in the run's detail.
+func (l *Ledger) BeginWait(ctx context.Context, w Wait) error {
+	_, err := l.Pool.Exec(ctx, `UPDATE drumbeat.runs SET awaits_since = $5,
+			detail = CASE awaits WHEN 'source' THEN 'its source is being crawled' ELSE 'its links are being checked' END
+		WHERE `+sameWaitSQL+` AND awaits IS NOT NULL`, w.ID, w.Revision, w.ForSource, w.LinksCheckedAt, l.Clock.Now())
+	return err
+}
+
+// endWait lets a run go on and then calls do in the same transaction, unless the run has changed.
+func (l *Ledger) endWait(ctx context.Context, w Wait, do func(pgx.Tx) error) error {
+	return l.inLane(ctx, w.Lane, func(tx pgx.Tx, _ Lane) error {
+		tag, err := tx.Exec(ctx, `UPDATE drumbeat.runs SET awaits = NULL, awaits_since = NULL, detail = CASE WHEN awaits IS NULL THEN detail END
+			WHERE `+sameWaitSQL, w.ID, w.Revision, w.ForSource, w.LinksCheckedAt)
+		if err != nil || tag.RowsAffected() == 0 {
+			return err
+		}
+		return do(tx)
+	})
+}
+
+// holdRun pauses a run that endWait has locked.
+func (l *Ledger) holdRun(ctx context.Context, tx pgx.Tx, run Run, why, notice string) error {
+	if _, err := tx.Exec(ctx, `UPDATE drumbeat.runs SET state = 'paused', detail = $2 WHERE id = $1`, run.ID, why); err != nil {
+		return err
+	}
+	return l.tellOfPause(ctx, tx, run, why, notice)
+}
+
+// PauseWait stops a run whose wait could never end, and tells Slack why.
+func (l *Ledger) PauseWait(ctx context.Context, w Wait, why string) error {
+	return l.endWait(ctx, w, func(tx pgx.Tx) error { return l.holdRun(ctx, tx, w.Run, why, pausedNotice(w.Run, why)) })
+}
+
+// LinkCheck is what came of checking a run's links.
+type LinkCheck struct {
+	// Summary counts them, and is empty if no check was made.
+	Summary string
+	// Broken has each broken link, with its reason.
+	Broken []string
+}
+
+// RecordLinkCheck lets a run go on or, if a link is broken, pauses it and tells Slack.
+func (l *Ledger) RecordLinkCheck(ctx context.Context, w Wait, check LinkCheck) error {
+	return l.endWait(ctx, w, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, `UPDATE drumbeat.runs SET links_checked_at = greatest($2, links_checked_at + '1 microsecond') WHERE id = $1`, w.ID, l.Clock.Now())
+		// A check that changes nothing in a long run is not worth a line each time.
+		if w.Held && check.Summary != "" {
+			err = errors.Join(err, l.note(ctx, tx, w.Run, "links checked", w.since(), check.Summary))
+		}
+		if err != nil || len(check.Broken) == 0 {
+			return err
+		}
+		var shown []string
+		for _, link := range check.Broken[:min(len(check.Broken), linksInNotice)] {
+			shown = append(shown, cut(postgres.Storable(link), 400))
+		}
+		if more := len(check.Broken) - len(shown); more > 0 {
+			shown = append(shown, fmt.Sprintf("… and %d more", more))
+		}
+		why := "it has " + Counted(len(check.Broken), "broken link") + ":"
+		return l.holdRun(ctx, tx, w.Run, why+" "+strings.Join(shown, "; "), brokenLinksNotice(w.Run, why, shown))
+	})
+}
+
+func brokenLinksNotice(run Run, why string, links []string) string {
+	return fmt.Sprintf("%s is paused: %s\n%s\nMend the site or the campaign, then run: drumbeat resume --run %d\n"+
+		"That checks them again. To send regardless, first set check_links = false.", run, why, strings.Join(links, "\n"), run.ID)
+}
