@@ -24,7 +24,7 @@ func (o operator) try(line string) (printed string, exitCode int) {
 		args, environ = args[1:], append(environ, "DRUMBEAT_"+args[0])
 	}
 	var out strings.Builder
-	c := &cli{options: app.Options{Environ: environ, Log: &out, Clock: o.Clock, Transport: o.Box.Client().Transport}, out: &out}
+	c := &cli{options: app.Options{Environ: environ, Log: &out, Clock: o.Clock, Transport: o.Box.Client().Transport, Resolver: testsite.Names{}}, out: &out}
 	exitCode = c.run(o.T.Context(), args)
 	return out.String(), exitCode
 }

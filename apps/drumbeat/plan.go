@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,55 +10,54 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 )
 
-const progressEvery = 200 * time.Millisecond
-
 func (c *cli) planCommand() *cobra.Command {
-	return &cobra.Command{
+	var noLinks bool
+	command := &cobra.Command{
 		Use:   "plan CAMPAIGN",
 		Short: "Do a dry run over the whole audience",
 		Long: `Reads a campaign's whole audience as a run would now, and sends nothing. It shows
-who would be skipped and why, empty variables, how long it would take, and a sample
-in each language. It exits 1 if the run would fail.`,
+who would be skipped and why, empty variables, how long it would take, a sample in
+each language, and the links that are broken. It exits 1 if the run would fail, or
+be paused by check_links.`,
 		Example: `  drumbeat plan new-terms`,
 		Args:    takes("CAMPAIGN"),
-		RunE:    c.withLedger(c.plan),
+		RunE:    c.withLedger(func(ctx context.Context, a *app.App, args []string) error { return c.plan(ctx, a, args[0], !noLinks) }),
 	}
+	command.Flags().BoolVar(&noLinks, "no-links", false, "do not fetch its links")
+	return command
 }
 
-func (c *cli) plan(ctx context.Context, a *app.App, args []string) error {
-	campaign, err := a.Ledger.Campaign(ctx, args[0])
+func (c *cli) plan(ctx context.Context, a *app.App, name string, checkLinks bool) error {
+	campaign, err := a.Ledger.Campaign(ctx, name)
 	if err != nil {
 		return err
 	}
 	timing, err := a.Timing(ctx, campaign)
 	if err != nil {
-		return fmt.Errorf("campaign %q would fail: %w", args[0], err)
+		return fmt.Errorf("campaign %q would fail: %w", name, err)
 	}
-	progress, clearProgress := c.progressLine()
-	plan, err := a.Sender(campaign.Definition.Channel).Plan(ctx, campaign.Definition, progress)
-	if clearProgress(); err != nil {
-		return fmt.Errorf("campaign %q would fail: %w", args[0], err)
+	progress := c.progressLine()
+	plan, err := a.Sender(campaign.Definition.Channel).Plan(ctx, campaign.Definition, func(people int64) {
+		progress.show("Read so far: " + ledger.People(people))
+	})
+	if progress.erase(); err != nil {
+		return fmt.Errorf("campaign %q would fail: %w", name, err)
 	}
-	c.sayf("%s", planPage{Plan: plan, name: args[0], timing: timing, ruleWarnings: a.RuleWarnings(campaign.Definition, plan, timing)})
-	if limit := campaign.Definition.MaxAudience; limit != nil && plan.Audience > *limit {
-		return fmt.Errorf("campaign %q would fail: its audience of %s is over its max_audience of %s; check the audience, or raise max_audience",
-			args[0], ledger.Number(plan.Audience), ledger.Number(*limit))
-	}
-	return nil
-}
-
-// progressLine keeps a count up to date on a terminal, and is silent elsewhere.
-func (c *cli) progressLine() (show func(people int64), erase func()) {
-	const eraseLine = "\r\x1b[K"
-	if !isTerminal(c.options.Log) {
-		return func(int64) {}, func() {}
-	}
-	shownAt := time.Now()
-	show = func(people int64) {
-		if time.Since(shownAt) > progressEvery {
-			shownAt = time.Now()
-			_, _ = fmt.Fprintf(c.options.Log, "%sRead so far: %s", eraseLine, ledger.People(people))
+	page := planPage{Plan: plan, name: name, timing: timing, ruleWarnings: a.RuleWarnings(campaign.Definition, plan, timing)}
+	if checkLinks {
+		if page.links, err = c.checkLinks(ctx, a, campaign.Definition.Content); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			page.ruleWarnings = append(page.ruleWarnings, "its links could not be checked: "+err.Error())
 		}
 	}
-	return show, func() { _, _ = fmt.Fprint(c.options.Log, eraseLine) }
+	c.sayf("%s", page)
+	if limit := campaign.Definition.MaxAudience; limit != nil && plan.Audience > *limit {
+		return fmt.Errorf("campaign %q would fail: its audience of %s is over its max_audience of %s; check the audience, or raise max_audience",
+			name, ledger.Number(plan.Audience), ledger.Number(*limit))
+	}
+	if campaign.Definition.CheckLinks {
+		return brokenLinks(name, page.links)
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/send"
@@ -22,6 +23,7 @@ type planPage struct {
 	name         string
 	timing       app.Timing
 	ruleWarnings []string
+	links        crawl.Findings
 }
 
 func (p planPage) String() string {
@@ -31,7 +33,13 @@ func (p planPage) String() string {
 	for _, locale := range slices.Sorted(maps.Keys(p.Languages)) {
 		sections = append(sections, p.sample(p.Languages[locale].Sample))
 	}
+	if len(p.links) > 0 {
+		sections = append(sections, linksPage(p.links, p.Message))
+	}
 	warnings := append(p.timing.Warnings(p.Recipients()), p.ruleWarnings...)
+	if broken := len(p.links.With(crawl.Broken)); broken > 0 {
+		warnings = append(warnings, "it has "+ledger.Counted(broken, "broken link"))
+	}
 	for _, translation := range p.Message.Translations {
 		if p.Languages[translation.Locale] == nil && p.Recipients() > 0 {
 			warnings = append(warnings, "nobody has a locale that matches the translation "+translation.Locale)

@@ -56,6 +56,7 @@ DRUMBEAT_MAILGUN_API_KEY and DRUMBEAT_MAILGUN_DOMAIN.`,
 		c.importCommand(),
 		c.suppressCommand(),
 		c.planCommand(),
+		c.checkCommand(),
 		c.testCommand(),
 		c.startCommand(),
 	)
@@ -73,7 +74,7 @@ DRUMBEAT_MAILGUN_API_KEY and DRUMBEAT_MAILGUN_DOMAIN.`,
 		c.resolveCommand(),
 		c.forgetCommand(),
 	)
-	root.AddCommand(c.adoptCommand(), c.blocklistCommand(), c.eventsSecretCommand())
+	root.AddCommand(c.crawlCommand(), c.adoptCommand(), c.blocklistCommand(), c.eventsSecretCommand())
 	return root
 }
 

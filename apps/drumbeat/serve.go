@@ -22,7 +22,7 @@ On SIGTERM or Ctrl-C it finishes the call in flight; killing it is safe too.`,
 		Args: takes(),
 		RunE: c.withApp(func(ctx context.Context, a *app.App, _ []string) error { return a.Serve(ctx, o) }),
 	}
-	command.Flags().BoolVar(&o.UntilIdle, "until-idle", false, "exit 0 once no run is due or sending and every notice is delivered, whatever the outcomes")
+	command.Flags().BoolVar(&o.UntilIdle, "until-idle", false, "exit 0 once no run is due or sending, no source is due and every notice is delivered, whatever the outcomes")
 	command.Flags().StringVar(&o.Listen, "listen", "", "serve links, webhooks, the API and the console at this `ADDRESS`, such as 127.0.0.1:8080")
 	return command
 }

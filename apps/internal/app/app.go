@@ -19,12 +19,14 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/console"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/gateway"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/logging"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
 )
 
 // Options is what a program, or a test, decides.
@@ -38,6 +40,7 @@ type Options struct {
 	Clock     clock.Clock
 	Transport http.RoundTripper
 	Tracer    pgx.QueryTracer
+	Resolver  web.Resolver
 }
 
 // App is the settings and the connections that all steps share.
@@ -48,6 +51,7 @@ type App struct {
 	Audience *audience.Source
 	Consent  *consent.Store
 	Keys     *access.Keys
+	Crawler  *crawl.Crawler
 	// Paces is by channel.
 	Paces map[string]pace.Pace
 
@@ -87,6 +91,7 @@ func Open(ctx context.Context, options Options) (*App, error) {
 		a.Close()
 		return nil, err
 	}
+	a.Crawler = a.newCrawler(options.Resolver)
 	return a, nil
 }
 
@@ -125,6 +130,9 @@ func (a *App) Close() {
 	}
 	if a.redis != nil {
 		_ = a.redis.Close() // nothing is buffered
+	}
+	if a.Crawler != nil {
+		a.Crawler.Client.Close()
 	}
 	a.providers.close()
 	a.httpClient().CloseIdleConnections()

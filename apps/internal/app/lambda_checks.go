@@ -20,6 +20,8 @@ func (s *lambdaSite) checkForQueueing(context.Context) error {
 	return errors.Join(problems...)
 }
 
+func (s *lambdaSite) checkForCrawling(context.Context) error { return s.queues.platform().NoCrawler }
+
 // checkForTicks asks for Mailgun alone, since no other provider has a log to settle from.
 func (s *lambdaSite) checkForTicks(ctx context.Context) error {
 	err := s.checkForQueueing(ctx)

@@ -11,8 +11,10 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/metrics"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/send"
 )
 
@@ -21,6 +23,8 @@ const (
 	tickPatience = 10 * time.Second
 	// Kept after a snapshot's time-out, to record it and to release.
 	snapshotWrapUp = 20 * time.Second
+	// Kept after the crawler's last requests, to record them.
+	crawlWrapUp = 15 * time.Second
 	// Kept before a lane's next call, for its message to arrive and its batch to be read.
 	nextCallLead = time.Second
 	// With less than this to spare, a delivery would only be cut off.
@@ -55,6 +59,14 @@ func SenderLambda(options Options) *Lambda {
 func NotifierLambda(options Options) *Lambda {
 	return newLambda(Lambda{
 		step: "notifier", options: options, onTick: (*lambdaSite).emptyOutbox, onMessages: (*lambdaSite).fileDeadLetters,
+	})
+}
+
+// CrawlerLambda takes the crawl queue, and works on whatever sources and link checks are due.
+func CrawlerLambda(options Options) *Lambda {
+	return newLambda(Lambda{
+		step: "crawler", options: options, onMessages: (*lambdaSite).crawl,
+		check: (*lambdaSite).checkForCrawling,
 	})
 }
 
@@ -127,6 +139,18 @@ func (s *lambdaSite) takeSnapshots(ctx context.Context, event events.SQSEvent) (
 	}
 	s.tryOutbox(ctx, outboxTry)
 	return response, nil
+}
+
+// crawl leaves the outbox to the tick.
+func (s *lambdaSite) crawl(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
+	return s.consume(ctx, event, s.queues.crawl, func(ctx context.Context, _ queue.Delivery) error {
+		lastRequest := s.Settings.Crawl.Timeout + crawlWrapUp
+		shift := timeLeft(ctx, crawl.Shift+lastRequest) - lastRequest
+		if shift <= 0 {
+			return errors.New("the function's time-out leaves no time for a request; set it to DRUMBEAT_CRAWL_TIMEOUT and 90 s")
+		}
+		return s.Crawler.Work(ctx, shift)
+	})
 }
 
 func (s *lambdaSite) sendBatches(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {

@@ -20,16 +20,20 @@ const lambdaErrorWait = time.Minute
 
 // lambdaQueues has those whose URL the function was given.
 type lambdaQueues struct {
-	extract queue.Queue
+	extract, crawl queue.Queue
 	// lanes and instant are by channel.
 	lanes, instant map[string]queue.Queue
 }
 
 func (q lambdaQueues) platform() Platform {
-	return Platform{
+	p := Platform{
 		Extract: q.extract, Lanes: publishers(q.lanes), Instant: publishers(q.instant), Tick: time.Minute, LostAfter: 5 * time.Minute, MaxBatches: 2000,
 		WhyOff: func(string) error { return errors.New("it has no lane; turn the channel on in the Terraform module") },
 	}
+	if p.Crawl = q.crawl; q.crawl == nil {
+		p.NoCrawler = missingQueue(CrawlQueue)
+	}
+	return p
 }
 
 func missingQueue(name string) error {
@@ -49,6 +53,9 @@ func openSQS(ctx context.Context, a *App, url string) (queue.Queue, error) {
 func (l *Lambda) openQueues(ctx context.Context, a *App) (q lambdaQueues, err error) {
 	if url := a.Settings.ExtractQueueURL; url != "" {
 		q.extract, err = l.openQueue(ctx, a, url)
+	}
+	if url := a.Settings.Crawl.QueueURL; err == nil && url != "" {
+		q.crawl, err = l.openQueue(ctx, a, url)
 	}
 	q.lanes, q.instant = map[string]queue.Queue{}, map[string]queue.Queue{}
 	for channel, lane := range a.Settings.Lanes {

@@ -2,21 +2,24 @@ package app
 
 import (
 	"errors"
+	"net/netip"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/filter"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
 )
 
 // Each message that counts is an entry in Redis, which a script reads for a whole batch.
 const highestCap = 1000
 
-// rules is the settings that say who is sent to, and how fast.
+// rules is the settings that say who is sent to and how fast, and where the crawler may go.
 type rules struct {
 	allowed      *filter.Allowed
 	frequencyCap pace.Pace
 	domainPaces  pace.Domains
+	crawlAllowed []netip.Prefix
 }
 
 func (a *App) parseRules() error {
@@ -40,6 +43,8 @@ func (a *App) parseRules() error {
 	check("ALLOW_RECIPIENTS", err)
 	a.domainPaces, err = pace.ParseDomains(s.DomainPace)
 	check("DOMAIN_PACE", err)
+	a.crawlAllowed, err = web.ParseNetworks(s.Crawl.Allow)
+	check("CRAWL_ALLOW", err)
 	if a.frequencyCap, err = pace.Parse(s.FrequencyCap); err != nil || a.frequencyCap.Count > highestCap {
 		check("FREQUENCY_CAP", errors.New("write up to 1000 messages and a period, such as 3/24h or 5/7d, or off"))
 	} else if !a.frequencyCap.Off() && s.RedisURL == "" {

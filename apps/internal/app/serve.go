@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
 )
@@ -123,6 +124,7 @@ func (s *server) startChores(ctx context.Context, every time.Duration) {
 		})
 	}
 	s.repeat(ctx, InstantLane, every, nil, s.steps.Requeuer.Requeue)
+	s.repeat(ctx, "crawler", every, nil, func(ctx context.Context) error { return s.Crawler.Work(ctx, crawl.Shift) })
 }
 
 func (s *server) startWorkers(ctx context.Context) {
@@ -171,6 +173,9 @@ func (s *server) deliver(destinations []outbox.Destination) {
 // whenIdle looks in the order in which work flows, so that none slips between two looks.
 func (s *server) whenIdle(ctx context.Context, do func()) error {
 	if busy, err := s.Ledger.Busy(ctx); busy || err != nil || s.queues.DeadLetters.Len() > 0 {
+		return err
+	}
+	if busy, err := s.steps.Warden.Busy(ctx); busy || err != nil {
 		return err
 	}
 	if open, err := s.Ledger.NotificationsOpen(ctx); open || err != nil {

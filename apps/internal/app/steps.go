@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/extract"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/notify"
@@ -20,6 +21,7 @@ import (
 // The queues' labels. A lane's is its channel.
 const (
 	ExtractQueue = "extract"
+	CrawlQueue   = "crawl"
 	InstantLane  = "instant"
 )
 
@@ -40,6 +42,9 @@ type Platform struct {
 	MaxBatches int
 	// NoTestSends says why the console sends no tests, or is nil.
 	NoTestSends error
+	// Crawl wakes the crawler, unless that looks for work by itself. NoCrawler says why there is none, or is nil.
+	Crawl     queue.Publisher
+	NoCrawler error
 }
 
 // Steps are the handlers, which are the same on every platform.
@@ -49,6 +54,7 @@ type Steps struct {
 	Requeuer  *extract.Requeuer
 	Notifier  *notify.Notifier
 	Courier   *outbox.Courier
+	Warden    *crawl.Warden
 	// Lanes is by channel.
 	Lanes map[string]*Lane
 }
@@ -68,12 +74,14 @@ func (a *App) Steps(ctx context.Context, p Platform) (*Steps, error) {
 		return nil, err
 	}
 	a.Ledger.LostAfter = p.LostAfter
+	warden := a.warden(p)
 	steps := &Steps{
-		Scheduler: &schedule.Scheduler{Ledger: a.Ledger, Off: map[string]error{}, Extract: p.Extract, Log: a.logFor("scheduler")},
+		Scheduler: &schedule.Scheduler{Ledger: a.Ledger, Off: map[string]error{}, Extract: p.Extract, Prepare: warden.Tick, Log: a.logFor("scheduler")},
 		Extractor: &extract.Extractor{Ledger: a.Ledger, Audience: a.Audience, BatchSize: a.Settings.BatchSize, Log: a.logFor("extractor")},
 		Requeuer:  &extract.Requeuer{Ledger: a.Ledger, Queues: p.Instant},
 		Notifier:  &notify.Notifier{Ledger: a.Ledger, Labels: queueLabels(), Slack: a.slack(), Log: a.logFor("notifier")},
 		Courier:   courier,
+		Warden:    warden,
 		Lanes:     map[string]*Lane{},
 	}
 	for _, channel := range message.Channels {
@@ -92,7 +100,7 @@ func queueLabels() (labels []string) {
 	for _, channel := range message.Channels {
 		labels = append(labels, InstantLane+"-"+channel, channel)
 	}
-	return append(labels, ExtractQueue, InstantLane)
+	return append(labels, ExtractQueue, CrawlQueue, InstantLane)
 }
 
 func (a *App) lane(ctx context.Context, channel string, p Platform) *Lane {

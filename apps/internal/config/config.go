@@ -49,6 +49,8 @@ type Settings struct {
 	// Retention is zero for ever.
 	Retention time.Duration
 
+	Crawl Crawl
+
 	ExtractQueueURL string
 
 	LogLevel slog.Level
@@ -101,6 +103,8 @@ func Load(ctx context.Context, environ []string, readSecret SecretReader) (Setti
 		Settle:          env.duration("SETTLE", 30*time.Minute, 0, 12*time.Hour),
 		SnapshotTimeout: env.duration("SNAPSHOT_TIMEOUT", 14*time.Minute, time.Millisecond, 24*time.Hour),
 		Retention:       env.retention("RETENTION", 400*day),
+
+		Crawl: loadCrawl(env),
 
 		ExtractQueueURL: env.text("EXTRACT_QUEUE_URL", "", httpURL),
 	}

@@ -27,6 +27,8 @@ type Scheduler struct {
 	// Off says why, for each lane that has no sender.
 	Off     map[string]error
 	Extract queue.Publisher
+	// Prepare sees to what runs need before they may send.
+	Prepare func(context.Context) error
 	Log     *slog.Logger
 }
 
@@ -37,7 +39,7 @@ func (s *Scheduler) Tick(ctx context.Context) error {
 	}
 	// Finishing comes before starting, so that a run which is over makes no overlap.
 	return errors.Join(s.eachBusyLane(ctx, s.Ledger.Sweep), s.Ledger.Watch(ctx), s.finish(ctx), s.Ledger.StartDue(ctx, occurrences),
-		s.eachBusyLane(ctx, s.pauseIfOff), s.askForSnapshots(ctx), s.Ledger.CountDeadLetters(ctx), s.Ledger.Prune(ctx))
+		s.eachBusyLane(ctx, s.pauseIfOff), s.Prepare(ctx), s.askForSnapshots(ctx), s.Ledger.CountDeadLetters(ctx), s.Ledger.Prune(ctx))
 }
 
 func (s *Scheduler) eachBusyLane(ctx context.Context, do func(context.Context, string) error) error {

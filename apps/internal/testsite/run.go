@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
 )
@@ -22,6 +23,7 @@ func (s *Site) Tick() {
 	s.Check(s.Steps.Scheduler.Tick(ctx))
 	s.Check(s.Steps.EachLane(func(_ string, lane *app.Lane) error { return lane.Settler.SettleDue(ctx) }))
 	s.Check(s.Steps.Requeuer.Requeue(ctx))
+	s.Check(s.App.Crawler.Work(ctx, crawl.Shift))
 	s.drain(s.Queues.Extract, s.Steps.Extractor.Handle)
 	s.drain(s.Queues.DeadLetters, s.Steps.Notifier.Handle)
 	s.Check(s.Steps.Release(ctx))
@@ -97,7 +99,9 @@ func (s *Site) Run() {
 		s.Check(err)
 		open, err := s.App.Ledger.NotificationsOpen(s.T.Context())
 		s.Check(err)
-		return !busy && !open && waiting == 0
+		crawling, err := s.Steps.Warden.Busy(s.T.Context())
+		s.Check(err)
+		return !busy && !open && !crawling && waiting == 0
 	})
 }
 

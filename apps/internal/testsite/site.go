@@ -103,6 +103,7 @@ func (s *Site) NewProcess(options app.Options) *Process {
 	if options.Transport == nil {
 		options.Transport = s.Box.Client().Transport
 	}
+	options.Resolver = Names{}
 	a, err := app.Open(s.T.Context(), options)
 	s.Check(err)
 	s.T.Cleanup(a.Close)

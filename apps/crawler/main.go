@@ -1,0 +1,16 @@
+// Crawler is the Lambda that fetches sources and checks links. See docs/deploy.md.
+package main
+
+import (
+	"log"
+	"os"
+
+	"github.com/aws/aws-lambda-go/lambda"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+)
+
+func main() {
+	log.SetFlags(0) // leaves the runtime's report of an error as plain JSON
+	lambda.Start(app.CrawlerLambda(app.Options{Environ: os.Environ(), Log: os.Stdout}))
+}

@@ -1,0 +1,38 @@
+package app
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawl"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/frontier"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
+)
+
+func (a *App) newCrawler(resolver web.Resolver) *crawl.Crawler {
+	s := a.Settings.Crawl
+	c := &crawl.Crawler{
+		Frontier: &frontier.Frontier{Pool: a.Ledger.Pool, Clock: a.Ledger.Clock},
+		Client: web.NewClient(web.Options{
+			Allow: a.crawlAllowed, UserAgent: fmt.Sprintf("%s/1.0 (+%s)", crawl.Token, s.Contact), Timeout: s.Timeout, Resolver: resolver, Now: a.now,
+		}),
+		Delay: s.Delay, Timeout: s.Timeout, Concurrency: s.Concurrency, Log: a.logFor("crawler"),
+	}
+	if a.Ledger.HasLinks {
+		c.OwnLinks = a.Settings.PublicURL + consent.LinkPath
+	}
+	return c
+}
+
+func (a *App) warden(p Platform) *crawl.Warden {
+	w := &crawl.Warden{Crawler: a.Crawler, Ledger: a.Ledger, Off: p.NoCrawler}
+	if p.Crawl != nil {
+		w.Wake = func(ctx context.Context) error {
+			return p.Crawl.Publish(ctx, []queue.Message{{Body: ledger.Ticket{Crawl: true}.Body()}})
+		}
+	}
+	return w
+}

@@ -1,0 +1,51 @@
+package crawl
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/frontier"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/web/robots"
+)
+
+// RFC 9309, section 2.3.1.2.
+const mostRobotsRedirects = 5
+
+// requestRobots leaves the file in v.Rules, or nil there if none came.
+func (c *Crawler) requestRobots(ctx context.Context, v *visit, crawlDelay time.Duration) {
+	c.request(ctx, v, web.Request{Limit: func(string) int64 { return robots.MostBytes }, Truncate: true}, crawlDelay)
+	if v.body == nil {
+		return
+	}
+	var err error
+	if v.Rules, err = io.ReadAll(v.body.Reader()); err != nil {
+		v.end(frontier.Failed, err.Error())
+		v.result.Status = 0
+	}
+	if at := c.now().Add(robots.Parse(v.Rules, Token).Delay); at.After(v.readyAt) {
+		v.readyAt = at
+	}
+}
+
+// closeRobots follows RFC 9309, section 2.3.1: a file that is not there allows everything, and one that cannot be reached, nothing.
+func closeRobots(ctx context.Context, u *frontier.Update, v *visit) error {
+	var file frontier.Robots
+	switch r := v.result; {
+	case r.Outcome == frontier.Redirected && v.Hops < mostRobotsRedirects:
+		return u.RedirectRobots(ctx, v.Turn, r.Location)
+	case r.Outcome == frontier.Fetched && v.body != nil:
+		file.Rules = v.Rules
+	case r.Status == 0:
+		// Nor would any other page answer, so a link here is as dead as this.
+		file.Outcome, file.Failure = r.Outcome, r.Reason
+	case r.Status/100 == 3 || r.Status/100 == 4 && r.Status != http.StatusTooManyRequests:
+		file.Rules = []byte{}
+	default:
+		file.Outcome, file.Failure = frontier.Refused, fmt.Sprintf("robots.txt cannot be read, which disallows everything: %s", r.Reason)
+	}
+	return u.StoreRobots(ctx, v.Turn, file)
+}

@@ -1,0 +1,177 @@
+package crawl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/frontier"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/web/page"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/web/robots"
+)
+
+const (
+	mostAttempts = 3
+	// A host that says when to come back is given more.
+	mostThrottledAttempts = 5
+	// A page whose turns keep lapsing may be what kills its workers.
+	mostClaims = 6
+)
+
+// next is what a visit leaves to be done with its page.
+type next int
+
+const (
+	closePage next = iota
+	retry
+	askForRobots
+	putBack
+)
+
+// visit is what happened in one turn.
+type visit struct {
+	*frontier.Turn
+	url    *url.URL
+	next   next
+	result frontier.Result
+	// readyAt is when the host may be asked again.
+	readyAt time.Time
+
+	body        *web.Body
+	contentType string
+	robotsTags  []string
+	document    *page.Document
+}
+
+func (v *visit) size() int64 {
+	if v.body == nil {
+		return 0
+	}
+	return v.body.Size()
+}
+
+func (v *visit) end(outcome frontier.Outcome, reason string) {
+	v.result.Outcome, v.result.Reason = outcome, reason
+}
+
+// visit makes at most one request, and touches no table.
+func (c *Crawler) visit(ctx context.Context, t *frontier.Turn) *visit {
+	v := &visit{Turn: t, readyAt: c.now()}
+	var err error
+	v.url, err = web.Resolve(nil, t.URL)
+	rules := robots.Parse(t.Rules, Token)
+	switch {
+	case err != nil:
+		v.end(frontier.Failed, err.Error())
+	case t.Trap != "":
+		v.end(frontier.Trapped, t.Trap)
+	case t.Claims > mostClaims:
+		v.end(frontier.Failed, fmt.Sprintf("the crawler stopped %d times while fetching it", mostClaims))
+	case t.Role == frontier.RobotsFile:
+		c.requestRobots(ctx, v, rules.Delay)
+	case !t.Fresh:
+		v.next = askForRobots
+	case t.Rules == nil:
+		v.end(t.Outcome, t.Failure)
+	case !rules.Allows(v.url):
+		v.end(frontier.Refused, "robots.txt disallows it")
+	case t.Purpose == frontier.ForLinks:
+		c.request(ctx, v, web.Request{}, rules.Delay)
+	default:
+		c.request(ctx, v, web.Request{ETag: t.ETag, LastModified: t.LastModified, Limit: page.Limit}, rules.Delay)
+	}
+	return v
+}
+
+func (c *Crawler) request(ctx context.Context, v *visit, request web.Request, crawlDelay time.Duration) {
+	request.URL = v.url
+	r := c.Client.Get(ctx, request)
+	v.body, v.contentType, v.robotsTags = r.Body, r.ContentType, r.RobotsTag
+	v.result = frontier.Result{Status: r.Status, ETag: r.ETag, LastModified: r.LastModified}
+	v.interpret(r)
+
+	wait, attempts := max(c.Delay, crawlDelay), mostAttempts
+	if r.RetryAfter > 0 {
+		attempts = mostThrottledAttempts
+	}
+	if mayPass(r) && v.Attempts+1 < attempts {
+		v.next, wait = retry, max(wait, c.Delay<<(v.Attempts+1))
+	}
+	v.readyAt = c.now().Add(max(wait, r.RetryAfter))
+}
+
+func mayPass(r web.Response) bool {
+	if r.Failure != nil {
+		return r.Failure.Kind == web.Passing
+	}
+	return r.Status == http.StatusTooManyRequests || r.Status == http.StatusRequestTimeout || r.Status/100 == 5
+}
+
+var outcomeOfFailure = map[web.Kind]frontier.Outcome{
+	web.Refused: frontier.Refused, web.Trap: frontier.Trapped, web.Unreachable: frontier.Failed, web.Passing: frontier.Failed,
+}
+
+func (v *visit) interpret(r web.Response) {
+	switch {
+	case r.Failure != nil:
+		v.end(outcomeOfFailure[r.Failure.Kind], r.Failure.Reason)
+	case r.Status/100 == 2 && (r.Body != nil || v.Purpose == frontier.ForLinks):
+		v.end(frontier.Fetched, "")
+	case r.Status/100 == 2:
+		v.ignore()
+	case r.Status == http.StatusNotModified && v.ETag+v.LastModified != "":
+		v.result = frontier.Result{Outcome: frontier.Unchanged, Status: r.Status, ETag: v.ETag, LastModified: v.LastModified}
+	case r.Status/100 == 3 && r.Location != "":
+		v.redirect(r.Location)
+	default:
+		v.end(frontier.Failed, strings.TrimSpace(fmt.Sprintf("it answers %d %s", r.Status, http.StatusText(r.Status))))
+	}
+}
+
+func (v *visit) ignore() {
+	v.end(frontier.Ignored, fmt.Sprintf("it is not a page, a feed or a sitemap, but %.80q", v.contentType))
+}
+
+func (v *visit) redirect(location string) {
+	to, err := web.Resolve(v.url, location)
+	switch {
+	case isLeftAlone(err):
+		v.end(frontier.Refused, "it redirects to a link that is not followed: "+err.Error())
+	case err != nil:
+		v.end(frontier.Failed, "it redirects to a malformed link: "+err.Error())
+	default:
+		v.result.Outcome, v.result.Location = frontier.Redirected, withoutFragment(to)
+	}
+}
+
+// isLeftAlone reports whether err is for a link that may well work in a browser.
+func isLeftAlone(err error) bool {
+	return errors.Is(err, web.ErrNotWeb) || errors.Is(err, web.ErrCredentials) || errors.Is(err, web.ErrTooLong)
+}
+
+func withoutFragment(u *url.URL) *url.URL {
+	u.Fragment, u.RawFragment = "", ""
+	return u
+}
+
+// parse reads the body of a page that is to be closed.
+func (v *visit) parse() {
+	if v.body == nil || v.Role == frontier.RobotsFile {
+		return
+	}
+	document, err := page.Parse(v.body.Reader(), v.contentType)
+	switch {
+	case errors.Is(err, page.ErrUnknown):
+		v.ignore()
+	case err != nil:
+		v.end(frontier.Failed, err.Error())
+	default:
+		document.Obey(v.robotsTags)
+		v.document, v.result.Hash, v.result.Title, v.result.Summary = document, new(v.body.Hash()), document.Title, document.Summary
+	}
+}
