@@ -29,7 +29,8 @@ type RedriveOptions struct {
 
 const laterRunSQL = `
 	SELECT NOT c.enabled, (SELECT coalesce(max(id), 0) FROM drumbeat.runs later
-		WHERE campaign_id = c.id AND later.id > r.id AND (sent + unknown > 0 OR finished_at IS NULL) AND c.cron IS NULL AND NOT r.definition ? 'once_per')
+		WHERE campaign_id = c.id AND later.id > r.id AND (sent + unknown > 0 OR finished_at IS NULL) AND c.cron IS NULL AND c.source IS NULL
+			AND NOT r.definition ? 'once_per')
 	FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id WHERE r.id = $1`
 
 // Redrive makes a run's failed people pending again.
@@ -87,8 +88,9 @@ func (l *Ledger) LookAgain(ctx context.Context, run Run) (people int64, err erro
 }
 
 func (l *Ledger) reopen(ctx context.Context, tx pgx.Tx, run Run, step string, people int64) error {
-	_, err := tx.Exec(ctx, `UPDATE drumbeat.runs SET state = 'sending', detail = NULL, finished_at = NULL, steered_at = $2 WHERE id = $1 AND state = 'done'`,
-		run.ID, l.Clock.Now())
+	_, err := tx.Exec(ctx, `UPDATE drumbeat.runs r SET state = 'sending', detail = NULL, finished_at = NULL, steered_at = $2,
+			awaits_since = NULL, awaits = (SELECT `+awaitsLinksSQL+` FROM drumbeat.campaigns c WHERE c.id = r.campaign_id)
+		WHERE id = $1 AND state = 'done'`, run.ID, l.Clock.Now())
 	if err != nil {
 		return err
 	}

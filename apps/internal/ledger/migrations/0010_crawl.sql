@@ -174,3 +174,16 @@ CREATE TABLE drumbeat.digest_pages (
     PRIMARY KEY (news_id, run_id)
 );
 CREATE INDEX digest_pages_by_run ON drumbeat.digest_pages (run_id);
+
+-- A role that may write the ledger is one that Drumbeat runs as, and it now needs these too.
+DO $$
+DECLARE
+    writer regrole;
+BEGIN
+    FOR writer IN SELECT DISTINCT grantee FROM pg_class, aclexplode(relacl)
+        WHERE oid = 'drumbeat.batches'::regclass AND privilege_type = 'UPDATE' AND grantee NOT IN (0, relowner)
+    LOOP
+        EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON drumbeat.sources, drumbeat.news, drumbeat.known, drumbeat.hosts, drumbeat.robots,
+            drumbeat.crawls, drumbeat.host_queues, drumbeat.pages, drumbeat.digest_pages, drumbeat.source_status TO %s', writer);
+    END LOOP;
+END $$;
