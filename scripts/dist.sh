@@ -26,7 +26,7 @@ for platform in "$@"; do
   "$stage/zip" "dist/drumbeat_${version}_${platform%/*}_${platform#*/}.tar.gz" "$stage/drumbeat" LICENSE README.md
 done
 
-for lambda in scheduler extractor sender notifier gateway; do
+for lambda in scheduler extractor sender notifier crawler gateway; do
   compile linux/arm64 -tags lambda.norpc -ldflags "-s -w -buildid=" -o "$stage/bootstrap" "./apps/$lambda"
   "$stage/zip" "dist/lambda/$lambda.zip" "$stage/bootstrap"
 done

@@ -12,7 +12,7 @@ find terraform scripts/rehearse -name .terraform -prune -o \( -name '*.tf' -o -n
   tar -cf - -T - | tar -xf - -C "$work"
 cd "$work"
 mkdir -p dist/lambda
-touch dist/lambda/{scheduler,extractor,sender,notifier,gateway}.zip
+touch dist/lambda/{scheduler,extractor,sender,notifier,crawler,gateway}.zip
 
 set -x
 terraform fmt -check -diff -recursive

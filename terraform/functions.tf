@@ -7,8 +7,11 @@ locals {
   instant_chores_seconds = 10
   # A request gives up after 10 s, and then needs time to say so.
   gateway_request_seconds = 15
+  # The crawler starts requests for a shift, and then needs time to record the last.
+  crawl_shift_seconds   = 60
+  crawl_wrap_up_seconds = 15
 
-  # Every worker delivers its own notices, so all need Slack. None starts with a cap and no Redis.
+  # Every worker but the crawler delivers its own notices, and so needs Slack. None starts with a cap and no Redis.
   common_secrets = concat(["database_url", "slack_webhook_url"], var.frequency_cap == "off" ? [] : ["redis_url"])
   event_secrets  = ["events_url", "events_secret"]
   sender_secrets = concat(local.common_secrets, ["audience_url", "redis_url", "secret"])
@@ -22,6 +25,7 @@ locals {
     consumes         = []
     feeds            = []
     ticks            = false
+    crawls           = false
     takes_dead       = false
     publishes_events = true
     knows_results    = false
@@ -37,7 +41,7 @@ locals {
         # Settling one lost answer takes up to two look-ups.
         timeout       = 60 + 2 * var.send_timeout_seconds
         ticks         = true
-        feeds         = concat(["extract"], local.lanes_on, local.instant_queues)
+        feeds         = concat(["extract", local.crawl_queue], local.lanes_on, local.instant_queues)
         secrets       = concat(local.common_secrets, local.event_secrets, var.email_provider == "mailgun" ? ["mailgun_api_key"] : [])
         knows_results = true
       })
@@ -63,6 +67,18 @@ locals {
         secrets        = concat(local.common_secrets, local.event_secrets)
         knows_results  = true
         writes_results = true
+      })
+      # It reads strangers' pages, so it has the database and nothing else.
+      crawler = merge(local.function_defaults, {
+        program   = "crawler"
+        memory_mb = 512
+        # Its 32 requests may each bring a body of 50 MiB.
+        disk_mb          = 2048
+        timeout          = local.cold_start_seconds + local.crawl_shift_seconds + var.crawl_timeout_seconds + local.crawl_wrap_up_seconds
+        crawls           = true
+        consumes         = [local.crawl_queue]
+        secrets          = ["database_url"]
+        publishes_events = false
       })
     },
     {

@@ -14,7 +14,7 @@ output "results_bucket" {
 }
 
 output "function_names" {
-  description = "The Lambdas' names, by scheduler, extractor, notifier, sender-LANE, and any sender-instant and gateway."
+  description = "The Lambdas' names, by scheduler, extractor, notifier, crawler, sender-LANE, and any sender-instant and gateway."
   value       = { for name, function in local.lambdas : name => function.function_name }
 }
 
@@ -26,7 +26,7 @@ output "role_arns" {
 output "environment" {
   description = "The settings for the drumbeat command to act on this installation. Secrets appear as their ARNs."
   value = merge(
-    local.environments["notifier"], local.gateway_settings, lookup(local.own_settings, "gateway", {}),
+    local.environments["crawler"], local.environments["notifier"], local.gateway_settings, lookup(local.own_settings, "gateway", {}),
     merge([for name in local.lanes_on : local.own_settings["sender-${name}"]]...),
   )
 }

@@ -1,8 +1,13 @@
 locals {
+  # A spare lane that is named crawl keeps its queues.
+  crawl_queue = contains(keys(var.lanes), "crawl") ? "web-crawl" : "crawl"
+
   # `at_once` is the most invocations that a queue's mapping makes.
   queues = merge(
     # Spares the database more than four snapshots at once.
     { extract = { fifo = false, grouped_singly = false, consumer = "extractor", dead = "extract", at_once = 4 } },
+    # The tick wakes a crawler each minute, and one may outlast its minute.
+    { (local.crawl_queue) = { fifo = false, grouped_singly = false, consumer = "crawler", dead = local.crawl_queue, at_once = 2 } },
     # A lane is limited by its message groups.
     { for name in keys(var.lanes) : name => { fifo = true, grouped_singly = false, consumer = "sender-${name}", dead = name, at_once = null } },
     # A queue for each channel, so that a provider which hangs cannot use up another's places.

@@ -1,7 +1,7 @@
 # What each function is told.
 
 locals {
-  # Every worker must agree on these, since any of them may change the ledger.
+  # Every worker but the crawler must agree on these, since any of them may change the ledger.
   shared_settings = merge(
     {
       DRUMBEAT_DEPLOYMENT       = var.deployment
@@ -21,6 +21,15 @@ locals {
   )
   lane_prefixes = { for name in keys(var.lanes) : name => name == "email" ? "DRUMBEAT_" : "DRUMBEAT_${upper(name)}_" }
 
+  # The crawler gets these in their place.
+  crawl_settings = {
+    DRUMBEAT_DEPLOYMENT    = var.deployment
+    DRUMBEAT_CRAWL_ALLOW   = join(",", var.crawl_allow)
+    DRUMBEAT_CRAWL_CONTACT = var.crawl_contact == null ? "" : var.crawl_contact
+    DRUMBEAT_CRAWL_DELAY   = "${var.crawl_delay_seconds}s"
+    DRUMBEAT_CRAWL_TIMEOUT = "${var.crawl_timeout_seconds}s"
+  }
+
   pace_form = "[1-9]\\d{0,8}/([1-9]\\d*)?(ms|s|m|h|d)"
 
   required_secrets = concat(["database_url"], lookup(local.required_keys, var.email_provider, []))
@@ -32,8 +41,9 @@ locals {
   managed_settings = concat(
     # extra_environment may repeat this one, which it could set before the module did.
     [for name in keys(local.shared_settings) : name if name != "DRUMBEAT_EMAIL_PROVIDER"],
+    keys(local.crawl_settings),
     [for key in concat(local.secret_names, keys(local.provider_setting_forms)) : "DRUMBEAT_${upper(key)}"],
-    [for queue in concat(["extract"], local.channels, formatlist("instant_%s", local.channels)) : "DRUMBEAT_${upper(queue)}_QUEUE_URL"],
+    [for queue in concat(["extract", "crawl"], local.channels, formatlist("instant_%s", local.channels)) : "DRUMBEAT_${upper(queue)}_QUEUE_URL"],
     ["DRUMBEAT_EVENTS_TOPIC_ARN", "DRUMBEAT_RESULTS_BUCKET", "DRUMBEAT_PUBLIC_URL", "DRUMBEAT_LANE", "DRUMBEAT_CONSOLE_TEST_SENDS"],
   )
 
@@ -49,7 +59,10 @@ locals {
     for name, function in local.functions : name => merge(
       local.function_secrets[name],
       { for key, value in var.provider_settings : "DRUMBEAT_${upper(key)}" => value if contains(local.provider_keys[name], key) },
-      { for queue in concat(function.consumes, function.feeds) : "DRUMBEAT_${upper(replace(queue, "-", "_"))}_QUEUE_URL" => aws_sqs_queue.work[queue].url },
+      {
+        for queue in concat(function.consumes, function.feeds) :
+        "DRUMBEAT_${queue == local.crawl_queue ? "CRAWL" : upper(replace(queue, "-", "_"))}_QUEUE_URL" => aws_sqs_queue.work[queue].url
+      },
     )
   }
 
@@ -70,7 +83,7 @@ locals {
   environments = {
     for name, function in local.workers : name => merge(
       var.extra_environment,
-      { for key, value in local.shared_settings : key => value if value != "" },
+      { for key, value in function.crawls ? local.crawl_settings : local.shared_settings : key => value if value != "" },
       local.own_settings[name],
       function.lane == null ? {} : { DRUMBEAT_LANE = function.lane },
       function.publishes_events ? { DRUMBEAT_EVENTS_TOPIC_ARN = aws_sns_topic.events.arn } : {},

@@ -25,7 +25,7 @@ variable "deployment" {
 }
 
 variable "lambda_directory" {
-  description = "The directory of scheduler.zip, extractor.zip, sender.zip, notifier.zip and gateway.zip. By default, where `make dist` puts them."
+  description = "The directory of scheduler.zip, extractor.zip, sender.zip, notifier.zip, crawler.zip and gateway.zip. By default, where `make dist` puts them."
   type        = string
   default     = null
 
@@ -47,7 +47,7 @@ variable "subnet_ids" {
 }
 
 variable "security_group_ids" {
-  description = "The functions' security groups. They must let out HTTPS, PostgreSQL and any Redis or SMTP, and need let nothing in."
+  description = "The functions' security groups. They must let out HTTPS, PostgreSQL, any Redis or SMTP, and HTTP for the crawler, and need let nothing in."
   type        = list(string)
   nullable    = false
 

@@ -77,7 +77,7 @@ run "every_channel" {
   assert {
     condition = [for name, queue in aws_sqs_queue.dead : trimprefix(queue.name, "drumbeat-")
       if aws_lambda_event_source_mapping.dead[name].event_source_arn == queue.arn && strcontains(aws_iam_role_policy.this["notifier"].policy, queue.arn)
-    ] == ["email-dlq.fifo", "extract-dlq", "instant-dlq.fifo", "push-dlq.fifo", "sms-dlq.fifo", "webhook-dlq.fifo"]
+    ] == ["crawl-dlq", "email-dlq.fifo", "extract-dlq", "instant-dlq.fifo", "push-dlq.fifo", "sms-dlq.fifo", "webhook-dlq.fifo"]
     error_message = "Every lane's dead letters must reach the notifier."
   }
 
@@ -108,7 +108,7 @@ run "every_channel" {
   }
 
   assert {
-    condition = length(local.alarms) == 32 && alltrue([for lane in ["push", "sms", "webhook", "instant"] :
+    condition = length(local.alarms) == 35 && alltrue([for lane in ["push", "sms", "webhook", "instant"] :
       length([for alarm in local.alarms : alarm if strcontains(alarm.alarm_name, lane)]) == 4 &&
       aws_cloudwatch_metric_alarm.threshold["${lane}-no-progress"].dimensions.Lane == lane &&
       aws_cloudwatch_metric_alarm.threshold["${lane}-no-progress"].threshold == (lane == "instant" ? 120 : 1800) &&
@@ -160,13 +160,14 @@ run "ses" {
 
   assert {
     condition = aws_lambda_function.this["sender-email"].environment[0].variables.DRUMBEAT_SES_CONFIGURATION_SET == "drumbeat" && alltrue([
-      for function in local.lambdas : function.environment[0].variables.DRUMBEAT_EMAIL_PROVIDER == "ses" && !strcontains(jsonencode(function.environment), "MAILGUN")
+      for name, function in local.lambdas :
+      function.environment[0].variables.DRUMBEAT_EMAIL_PROVIDER == "ses" && !strcontains(jsonencode(function.environment), "MAILGUN") if name != "crawler"
     ])
-    error_message = "Every function must know the provider, and none need hear of Mailgun."
+    error_message = "Every function but the crawler must know the provider, and none need hear of Mailgun."
   }
 
   assert {
-    condition = (keys(aws_sqs_queue.work) == ["email", "extract", "instant-email", "instant-push", "push"] &&
+    condition = (keys(aws_sqs_queue.work) == ["crawl", "email", "extract", "instant-email", "instant-push", "push"] &&
     aws_lambda_function.this["sender-instant"].reserved_concurrent_executions == 4)
     error_message = "Only a channel that is on may have an instant queue, and places."
   }
@@ -182,7 +183,7 @@ run "smtp_without_the_api" {
   assert {
     condition = [for key in ["smtp_url", "mailgun_api_key", "apns_key"] :
       join(" ", [for name, policy in aws_iam_role_policy.this : name if strcontains(policy.policy, var.secret_arns[key])])
-    ] == ["sender-email", "", ""] && keys(aws_sqs_queue.dead) == ["email", "extract"] && output.api_url == null
+    ] == ["sender-email", "", ""] && keys(aws_sqs_queue.dead) == ["crawl", "email", "extract"] && output.api_url == null
     error_message = "Only the email sender may read the server's URL, and a secret alone must make no lane."
   }
 }

@@ -72,7 +72,7 @@ run "gateway" {
   assert {
     condition = [for name, alarm in aws_cloudwatch_metric_alarm.threshold :
       "${name} ${alarm.namespace} ${alarm.metric_name} ${alarm.threshold}" if lookup(alarm.dimensions, "FunctionName", "") == "drumbeat-gateway"
-    ] == ["gateway-5xx AWS/Lambda Url5xxCount 0", "gateway-throttles AWS/Lambda Throttles 0"] && length(local.alarms) == 16
+    ] == ["gateway-5xx AWS/Lambda Url5xxCount 0", "gateway-throttles AWS/Lambda Throttles 0"] && length(local.alarms) == 19
     error_message = "The gateway must bring its error rate, and one 5xx or one throttle must raise an alarm."
   }
 

@@ -18,7 +18,7 @@ variables {
 run "defaults" {
   assert {
     condition = { for name, function in aws_lambda_function.this : name => function.reserved_concurrent_executions } == {
-      scheduler = -1, extractor = -1, notifier = -1, sender-email = 1
+      scheduler = -1, extractor = -1, notifier = -1, crawler = -1, sender-email = 1
     }
     error_message = "The sender, and only the sender, must have a reservation of 1."
   }
@@ -33,7 +33,8 @@ run "defaults" {
 
   assert {
     condition = [for queue in concat(values(aws_sqs_queue.work), values(aws_sqs_queue.dead)) : "${queue.name} ${queue.fifo_queue}" if queue.sqs_managed_sse_enabled] == [
-      "drumbeat-email.fifo true", "drumbeat-extract false", "drumbeat-email-dlq.fifo true", "drumbeat-extract-dlq false"
+      "drumbeat-crawl false", "drumbeat-email.fifo true", "drumbeat-extract false",
+      "drumbeat-crawl-dlq false", "drumbeat-email-dlq.fifo true", "drumbeat-extract-dlq false"
     ]
     error_message = "The queues must be encrypted, FIFO for a lane, and named as the notifier expects."
   }
@@ -77,6 +78,7 @@ run "defaults" {
     condition = toset([for alarm in local.alarms : trimprefix(alarm.alarm_name, "drumbeat-") if alarm.alarm_actions == toset([aws_sns_topic.alarms.arn])]) == toset([
       "scheduler-error-rate", "extractor-error-rate", "sender-email-error-rate", "notifier-error-rate",
       "extractor-failed-items", "sender-email-failed-items", "notifier-failed-items", "extract-dlq-depth", "email-dlq-depth",
+      "crawler-error-rate", "crawler-failed-items", "crawl-dlq-depth",
       "open-dead-letters", "email-no-progress", "failing-deliveries", "scheduler-silent",
     ])
     error_message = "These alarms, and no others, must go to the alarms' topic."
@@ -120,6 +122,7 @@ run "defaults" {
       extractor    = "secretsmanager:GetSecretValue sqs:ChangeMessageVisibility sqs:SendMessage"
       sender-email = "secretsmanager:GetSecretValue sqs:ChangeMessageVisibility sns:Publish"
       notifier     = "secretsmanager:GetSecretValue sns:Publish s3:PutObject"
+      crawler      = "secretsmanager:GetSecretValue sqs:ChangeMessageVisibility"
     }
     error_message = "A role must allow only what its function calls."
   }
@@ -130,11 +133,11 @@ run "defaults" {
   }
 
   assert {
-    condition = alltrue([for function in aws_lambda_function.this :
+    condition = alltrue([for name, function in aws_lambda_function.this :
       function.environment[0].variables.DRUMBEAT_SLACK_WEBHOOK_URL == var.secret_arns.slack_webhook_url &&
-      !contains(keys(function.environment[0].variables), "DRUMBEAT_REDIS_URL")
+      !contains(keys(function.environment[0].variables), "DRUMBEAT_REDIS_URL") if name != "crawler"
     ])
-    error_message = "Every function must have Slack's ARN, and none a secret that was not given."
+    error_message = "Every function but the crawler must have Slack's ARN, and none a secret that was not given."
   }
 
   assert {
@@ -161,13 +164,13 @@ run "limits_follow_the_settings" {
 
   assert {
     condition = { for name, function in aws_lambda_function.this : name => function.timeout } == {
-      scheduler = 660, extractor = 160, sender-email = 410, notifier = 900
+      scheduler = 660, extractor = 160, sender-email = 410, notifier = 900, crawler = 105
     }
     error_message = "The time-outs must follow the settings."
   }
 
   assert {
-    condition     = concat(values(aws_sqs_queue.work), values(aws_sqs_queue.dead))[*].visibility_timeout_seconds == [470, 220, 960, 960]
+    condition     = concat(values(aws_sqs_queue.work), values(aws_sqs_queue.dead))[*].visibility_timeout_seconds == [165, 470, 220, 960, 960, 960]
     error_message = "Lambda refuses a queue whose visibility is under its function's time-out."
   }
 
@@ -198,7 +201,7 @@ run "each_secret_reaches_only_those_that_use_it" {
         if lookup(function.environment[0].variables, "DRUMBEAT_${upper(key)}", "") == arn && strcontains(aws_iam_role_policy.this[name].policy, arn)
       ])
       } == {
-      database_url      = "extractor notifier scheduler sender-email"
+      database_url      = "crawler extractor notifier scheduler sender-email"
       slack_webhook_url = "extractor notifier scheduler sender-email"
       mailgun_api_key   = "scheduler sender-email"
       audience_url      = "extractor sender-email"
@@ -210,7 +213,7 @@ run "each_secret_reaches_only_those_that_use_it" {
   }
 }
 
-run "a_cap_brings_redis_to_every_worker" {
+run "a_cap_brings_redis_to_every_worker_but_the_crawler" {
   variables {
     frequency_cap = "3/24h"
     domain_pace   = { "naver.com" = "600/1m", "daum.net" = "100/10s" }
@@ -223,24 +226,33 @@ run "a_cap_brings_redis_to_every_worker" {
     condition = alltrue([for name, function in aws_lambda_function.this :
       [for setting in ["FREQUENCY_CAP", "DOMAIN_PACE", "REDIS_URL"] : function.environment[0].variables["DRUMBEAT_${setting}"]] ==
       ["3/24h", "daum.net=100/10s,naver.com=600/1m", var.secret_arns.redis_url] && strcontains(aws_iam_role_policy.this[name].policy, "redis_url")
+      if name != "crawler"
     ])
-    error_message = "Every worker must have the cap, the Redis without which it would not start, and the domains' paces."
+    error_message = "Each of them must have the cap, the Redis without which it would not start, and the domains' paces."
   }
 }
 
 run "spare_lanes_and_settings_of_old_are_still_taken" {
   variables {
-    lanes             = { email = { pace = "1000/5s" }, push = { pace = "off" }, bulk = { pace = "off" } }
+    lanes             = { email = { pace = "1000/5s" }, push = { pace = "off" }, crawl = { pace = "off" } }
     extra_environment = { DRUMBEAT_EMAIL_PROVIDER = "mailgun" }
   }
 
   expect_failures = [check.every_lane_has_a_provider]
 
   assert {
-    condition = keys(aws_sqs_queue.work) == ["bulk", "email", "extract", "push"] && !anytrue([
-      for name in ["scheduler", "extractor"] : can(regex("(PUSH|BULK)_QUEUE_URL", jsonencode(aws_lambda_function.this[name].environment)))
+    condition = keys(aws_sqs_queue.work) == ["crawl", "email", "extract", "push", "web-crawl"] && !anytrue([
+      for pair in setproduct(["scheduler", "extractor"], ["push", "crawl"]) :
+      contains(values(aws_lambda_function.this[pair[0]].environment[0].variables), aws_sqs_queue.work[pair[1]].url)
     ])
     error_message = "A lane with no provider must keep its queue, and stay off."
+  }
+
+  assert {
+    condition = aws_sqs_queue.work["crawl"].name == "drumbeat-crawl.fifo" && alltrue([for name in ["scheduler", "crawler"] :
+      aws_lambda_function.this[name].environment[0].variables.DRUMBEAT_CRAWL_QUEUE_URL == aws_sqs_queue.work["web-crawl"].url
+    ])
+    error_message = "The crawler's queue must make way for a lane of its name."
   }
 }
 

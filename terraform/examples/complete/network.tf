@@ -92,6 +92,16 @@ resource "aws_vpc_security_group_egress_rule" "https" {
   to_port           = 443
 }
 
+# Without this, a link check would find every http:// link broken.
+resource "aws_vpc_security_group_egress_rule" "http" {
+  description       = "The crawler"
+  security_group_id = aws_security_group.clients.id
+  cidr_ipv4         = "0.0.0.0/0"
+  ip_protocol       = "tcp"
+  from_port         = 80
+  to_port           = 80
+}
+
 locals {
   store_ports = { PostgreSQL = 5432, Redis = 6379 }
 }

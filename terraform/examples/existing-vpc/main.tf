@@ -55,6 +55,16 @@ resource "aws_vpc_security_group_egress_rule" "https" {
   to_port           = 443
 }
 
+# Without this, a link check would find every http:// link broken.
+resource "aws_vpc_security_group_egress_rule" "http" {
+  description       = "The crawler"
+  security_group_id = aws_security_group.drumbeat.id
+  cidr_ipv4         = "0.0.0.0/0"
+  ip_protocol       = "tcp"
+  from_port         = 80
+  to_port           = 80
+}
+
 resource "aws_vpc_security_group_egress_rule" "database" {
   description                  = "PostgreSQL"
   security_group_id            = aws_security_group.drumbeat.id
