@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawl"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/metrics"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
@@ -143,7 +144,10 @@ func (s *lambdaSite) takeSnapshots(ctx context.Context, event events.SQSEvent) (
 
 // crawl leaves the outbox to the tick.
 func (s *lambdaSite) crawl(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
-	return s.consume(ctx, event, s.queues.crawl, func(ctx context.Context, _ queue.Delivery) error {
+	return s.consume(ctx, event, s.queues.crawl, func(ctx context.Context, delivery queue.Delivery) error {
+		if _, err := ledger.ParseTicket(delivery.Body); err != nil {
+			return queue.RetryAfter(0, err)
+		}
 		lastRequest := s.Settings.Crawl.Timeout + crawlWrapUp
 		shift := timeLeft(ctx, crawl.Shift+lastRequest) - lastRequest
 		if shift <= 0 {

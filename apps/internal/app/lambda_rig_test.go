@@ -19,6 +19,7 @@ import (
 
 const (
 	extractQueueURL = "http://127.0.0.1:0/1/test-extract"
+	crawlQueueURL   = "http://127.0.0.1:0/1/test-crawl"
 	emailQueueURL   = "http://127.0.0.1:0/1/test-email.fifo"
 	tickEvent       = `{"source":"aws.events","detail-type":"Scheduled Event","detail":{}}`
 )
@@ -26,7 +27,9 @@ const (
 // lambdaRig is a site whose steps are the Lambdas, on the site's queues in memory. The rehearsal runs them on SQS.
 type lambdaRig struct {
 	*testsite.Site
-	scheduler, extractor, sender, notifier *app.Lambda
+	scheduler, extractor, sender, notifier, crawler *app.Lambda
+	// crawlQueue is fed only if the settings name it.
+	crawlQueue *queue.Memory
 	// timeout is that of each invocation.
 	timeout time.Duration
 
@@ -37,6 +40,8 @@ type lambdaRig struct {
 func newLambdaRig(t *testing.T, settings ...string) *lambdaRig {
 	r := &lambdaRig{timeout: 15 * time.Minute, Site: testsite.New(t,
 		append([]string{"EXTRACT_QUEUE_URL=" + extractQueueURL, "EMAIL_QUEUE_URL=" + emailQueueURL}, settings...)...)}
+	r.crawlQueue = queue.NewMemory(queue.MemoryOptions{Name: "test-crawl", MaxReceives: 5, DeadLetters: r.Queues.DeadLetters, Now: r.Clock.Now})
+	r.crawler = r.newFunction(app.CrawlerLambda)
 	r.scheduler, r.extractor = r.newFunction(app.SchedulerLambda), r.newFunction(app.ExtractorLambda)
 	r.sender, r.notifier = r.newFunction(app.SenderLambda), r.newFunction(app.NotifierLambda)
 	t.Cleanup(func() {
@@ -50,9 +55,9 @@ func newLambdaRig(t *testing.T, settings ...string) *lambdaRig {
 func (r *lambdaRig) newFunction(build func(app.Options) *app.Lambda, environ ...string) *app.Lambda {
 	function := build(app.Options{
 		Environ: slices.Concat(r.Environ, []string{"AWS_LAMBDA_FUNCTION_NAME=test-function"}, environ),
-		Log:     r, Clock: r.Clock, Transport: r.Box.Client().Transport,
+		Log:     r, Clock: r.Clock, Transport: r.Box.Client().Transport, Resolver: testsite.Names{},
 	})
-	function.UseQueues(map[string]queue.Queue{extractQueueURL: r.Queues.Extract, emailQueueURL: r.Queues.Lanes["email"]})
+	function.UseQueues(map[string]queue.Queue{extractQueueURL: r.Queues.Extract, crawlQueueURL: r.crawlQueue, emailQueueURL: r.Queues.Lanes["email"]})
 	function.SetTickPatience(time.Hour)
 	r.T.Cleanup(function.Close)
 	return function

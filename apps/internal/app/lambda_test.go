@@ -265,6 +265,7 @@ func TestLambdaNamesWhatItCannotStartWithout(t *testing.T) {
 		{app.SchedulerLambda, tickEvent, "DRUMBEAT_EXTRACT_QUEUE_URL is not set"},
 		{app.SchedulerLambda, tickEvent, "DRUMBEAT_MAILGUN_API_KEY is not set"},
 		{app.SenderLambda, sqsEvent, "DRUMBEAT_EMAIL_QUEUE_URL is not set"},
+		{app.CrawlerLambda, sqsEvent, "DRUMBEAT_CRAWL_QUEUE_URL is not set"},
 		{app.SchedulerLambda, sqsEvent, "from a schedule"},
 		{app.SenderLambda, tickEvent, "from its queue"},
 		{app.NotifierLambda, `[]`, "neither SQS's nor EventBridge's"},
