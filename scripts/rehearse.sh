@@ -13,8 +13,8 @@ fi
 programs=build/rehearsal
 rm -rf "$programs"
 go build -tags lambda.norpc -ldflags "-s -w" -o "$programs/" \
-  ./apps/{scheduler,extractor,sender,notifier,gateway,drumbeat,sandbox} ./scripts/{zip,rehearse}
-for lambda in scheduler extractor sender notifier gateway; do
+  ./apps/{scheduler,extractor,sender,notifier,crawler,gateway,drumbeat,sandbox} ./scripts/{zip,rehearse}
+for lambda in scheduler extractor sender notifier crawler gateway; do
   mv "$programs/$lambda" "$programs/bootstrap"
   "$programs/zip" "$programs/$lambda.zip" "$programs/bootstrap"
 done

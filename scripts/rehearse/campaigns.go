@@ -135,7 +135,7 @@ func (s *stage) redrive(ctx context.Context) error {
 
 func (s *stage) sendGarbage(ctx context.Context) error {
 	const garbage = "{ this is not JSON, for "
-	queues := map[string]string{"email": emailQueue, "extract": extractQueue, "sms": smsQueue, "instant": instantSMSQueue}
+	queues := map[string]string{"email": emailQueue, "extract": extractQueue, "crawl": crawlQueue, "sms": smsQueue, "instant": instantSMSQueue}
 	for label, queue := range queues {
 		if err := s.publish(ctx, queue, garbage+label); err != nil {
 			return err

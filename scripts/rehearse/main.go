@@ -35,6 +35,7 @@ type stage struct {
 	// news is the first mail with links, by its recipient.
 	news   map[string]mail
 	apiKey string
+	blog   blog
 	alarms func() ([]resource, error)
 	// stops end what was started, and run in reverse.
 	stops []func()
@@ -81,6 +82,7 @@ func rehearse(ctx context.Context, args []string) (err error) {
 		{"the manifest and its files are in S3", s.checkResults},
 		{"a failing batch comes back after its delay, then reaches the DLQ and Slack", s.failBatch},
 		{"drumbeat redrive sends it, but for the domain that Redis blocks", s.redrive},
+		{"the crawler sleeps until there is a source, and then takes the feed's baseline", s.takeBaseline},
 		{"a message that is not JSON reaches Slack raw, from each kind of queue", s.sendGarbage},
 		{"news goes out with links to the Function URL", s.sendNews},
 		{"GET and HEAD on a link change nothing, and one click unsubscribes", s.followLinks},
@@ -90,6 +92,7 @@ func rehearse(ctx context.Context, args []string) (err error) {
 		{"drumbeat keys create makes a key, without which the API refuses", s.createKey},
 		{"a login code goes by SMS: 202, 200 for a repeat, and then sent; one by email waits", s.sendCodeBySMS},
 		{"once Mailgun is back, that code and the held campaign go by themselves", s.recoverEmail},
+		{"a digest has the feed's new entry alone, and goes once the crawler has checked its link", s.sendDigest},
 		{"the functions know all their settings, log JSON and no code, and publish each metric that an alarm watches", s.checkLogs},
 		{"every call to AWS is allowed by its function's role, and by no role that lacks its action", s.checkRoles},
 	} {

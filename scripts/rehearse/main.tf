@@ -73,6 +73,9 @@ module "drumbeat" {
   retry_delay_seconds = 2
   frequency_cap       = "2/24h"
   domain_pace         = { "naver.com" = "600/1m", "daum.net" = "100/10s" }
+  crawl_allow         = ["127.0.0.1"]
+  crawl_contact       = "crawler@example.com"
+  crawl_delay_seconds = 0.1
   create_gateway      = var.create_gateway
   create_api          = var.create_gateway
   extra_environment   = { DRUMBEAT_CONTACTS = "contacts", DRUMBEAT_SMS_REGION = "KR" }
