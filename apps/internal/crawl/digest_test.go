@@ -178,9 +178,10 @@ func TestDigestOfASite(t *testing.T) {
 
 	// An edit is no news, but a page that was linked to before it was published is.
 	r.web.Page("/new", "New, corrected")
-	r.web.Page("/draft", "Published")
+	r.web.Serve("/draft", "text/html", `<meta name="description" content="About Home"><p>Its own words`)
 	r.Clock.Advance(24 * time.Hour)
 	r.wantDigest("/draft")
+	r.want("the summary of a page that has the site's description", r.Text(`SELECT summary FROM drumbeat.news WHERE url LIKE '%/draft'`), "Its own words")
 }
 
 func TestPagesThatTheBaselineLeftOutAreNotNews(t *testing.T) {

@@ -4,6 +4,7 @@ package crawl
 // its content, and its ID in a feed. It is news only if none of them is known.
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 
@@ -85,13 +86,24 @@ func announcePage(ctx context.Context, u *frontier.Update, v *visit) error {
 	if canonical, err := web.Resolve(v.base(), d.Canonical); err == nil && d.Canonical != "" && canonical.RequestURI() != "/" {
 		names = append(names, nameOf(web.Tidy(canonical)))
 	}
+	// Many also give every page the site's own description.
+	summary := []frontier.Key{frontier.Name("summary", d.Summary)}
 	switch {
 	case v.Age == frontier.Old:
-		return u.Know(ctx, names)
+		return u.Know(ctx, append(names, summary...))
 	case d.NoIndex:
 		return nil
 	}
-	return u.Announce(ctx, []frontier.Item{{URL: link.String(), Title: d.Title, Summary: d.Summary, Names: names}})
+	item := frontier.Item{URL: link.String(), Title: d.Title, Summary: d.Summary, Names: names}
+	if stale, err := u.Known(ctx, summary); err != nil {
+		return err
+	} else if len(stale) > 0 {
+		item.Summary = cmp.Or(d.Lead, d.Summary)
+	}
+	if err := u.Know(ctx, summary); err != nil {
+		return err
+	}
+	return u.Announce(ctx, []frontier.Item{item})
 }
 
 // announceFeed takes a feed's entries at its word, and fetches none of them.

@@ -17,6 +17,7 @@ const (
 type Document struct {
 	Kind              Kind
 	Title, Summary    string
+	Lead              string // a page's first paragraph, which is its Summary if it has no description
 	Base, Canonical   string // unresolved
 	NoIndex, NoFollow bool   // Links is filled even so
 	Links             []Link // each Ref once, in document order

@@ -121,7 +121,8 @@ func parseHTML(s *source) (*Document, error) {
 		return nil, fmt.Errorf("read the page: %w", err)
 	}
 	p.Title = cmp.Or(p.ogTitle, p.prose.bestTitle())
-	p.Summary = cmp.Or(p.description, p.ogDescription, p.prose.bestParagraph())
+	p.Lead = p.prose.bestParagraph()
+	p.Summary = cmp.Or(p.description, p.ogDescription, p.Lead)
 	return p.finish(), nil
 }
 
