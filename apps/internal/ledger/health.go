@@ -24,12 +24,13 @@ type LaneHealth struct {
 	Stalled time.Duration
 }
 
-// A run progresses when it starts and when anyone gets an outcome. It may then
-// wait for its earliest batch to be due, for a batch of each run in the lane, and
+// A run progresses when it starts or is resumed, when its first check of links ends, and when anyone gets an outcome.
+// It may then wait for its earliest batch to be due, for a batch of each run in the lane, and
 // for as long as a run of higher priority progresses.
 const laneHealthSQL = `
 	WITH live AS (
-		SELECT r.lane, coalesce(b.pending, 0) AS pending, b.largest, greatest(r.started_at, b.moved_at, b.ready_at,
+		SELECT r.lane, coalesce(b.pending, 0) AS pending, b.largest, greatest(r.started_at, r.steered_at, b.moved_at, b.ready_at,
+			CASE WHEN r.state = 'extracting' THEN r.links_checked_at END,
 			CASE WHEN r.state = 'sending' THEN max(b.moved_at) OVER (
 				PARTITION BY r.lane ORDER BY c.priority DESC GROUPS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) END) AS since
 		FROM drumbeat.runs r JOIN drumbeat.lanes l ON l.name = r.lane LEFT JOIN drumbeat.campaigns c ON c.id = r.campaign_id, LATERAL (

@@ -38,6 +38,10 @@ func TestRunIsStalledOnlyBeyondWhatThePaceExplains(t *testing.T) {
 
 	site.Check(site.App.Ledger.Pause(t.Context(), site.RunOf("terms")))
 	wantLaneHealth(t, site, 0, 0)
+	site.RunFor(10 * time.Minute)
+	_, err := site.App.Ledger.Resume(t.Context(), site.RunOf("terms"), false)
+	site.Check(err)
+	wantLaneHealth(t, site, 20, 0)
 }
 
 func TestRunBehindAHigherPriorityIsNotStalled(t *testing.T) {

@@ -213,13 +213,15 @@ func rawBody(body string) string { return cut(postgres.Storable(body), rawBodySh
 // UnfiledLetterNotice is what Slack hears of a dead letter while the ledger is out of reach.
 func UnfiledLetterNotice(letter DeadLetter, cause error) string {
 	what := "Body: " + rawBody(letter.Body)
-	if t, err := ParseTicket(letter.Body); err == nil && t.NotificationID != 0 {
+	switch t, err := ParseTicket(letter.Body); {
+	case err != nil:
+	case t.NotificationID != 0:
 		what = "A single message."
-	} else if err == nil && t.Crawl {
+	case t.Crawl:
 		what = "A call to the crawler."
-	} else if err == nil && t.BatchID == 0 {
+	case t.BatchID == 0:
 		what = fmt.Sprintf("Run %d, its snapshot.", t.RunID)
-	} else if err == nil {
+	default:
 		what = fmt.Sprintf("Run %d, batch %d, of %s.", t.RunID, t.BatchID, People(int64(len(t.UserIDs))))
 	}
 	return fmt.Sprintf("Dead letter from the %s queue (receive count %d), which the database could not store: %s\n%s\n"+
