@@ -17,7 +17,7 @@ import (
 var keepSQL string
 
 // keepUp serves the console beside a slow send, until ctx ends.
-func keepUp(ctx context.Context, site *scratch.Site, box *sandbox) error {
+func keepUp(ctx context.Context, site *scratch.Site, box *scratch.Sandbox) error {
 	key, err := site.Drumbeat(ctx, "keys", "create", "demo", "--role", "operator")
 	if err != nil {
 		return err
@@ -55,7 +55,7 @@ func keepUp(ctx context.Context, site *scratch.Site, box *sandbox) error {
 		if !shown && listens(ctx, address) {
 			shown = true
 			heading("The console is up, and a slow campaign is going out")
-			show(fmt.Sprintf("Open:     http://%s/console/\nKey:      %s\nThe mail: %s\n\nCtrl-C ends it, and removes everything.", address, strings.TrimSpace(key), box.url))
+			show(fmt.Sprintf("Open:     http://%s/console/\nKey:      %s\nThe mail: %s\n\nCtrl-C ends it, and removes everything.", address, strings.TrimSpace(key), box.URL))
 		}
 	}
 }

@@ -71,20 +71,21 @@ func run(ctx context.Context, program string, keep bool) (err error) {
 	}()
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	box, err := startSandbox(ctx, site, filepath.Join(filepath.Dir(program), "sandbox"))
+	box, err := site.StartSandbox(ctx, filepath.Join(filepath.Dir(program), "sandbox"), "DRUMBEAT_SLACK_WEBHOOK_URL", "--latency", "100ms")
 	if err != nil {
 		return err
 	}
-	defer box.stop()
+	defer box.Stop()
+	site.Settings = append(site.Settings, box.Settings...)
 
 	if err := setUp(limited, site); err != nil {
 		return err
 	}
-	heading("Drumbeat sends it to the sandbox, a stand-in for Mailgun and Slack at %s", box.url)
+	heading("Drumbeat sends it to the sandbox, a stand-in for Mailgun and Slack at %s", box.URL)
 	if err := send(limited, site); err != nil {
 		return err
 	}
-	if err := box.show(limited); err != nil {
+	if err := showArrivals(limited, box); err != nil {
 		return err
 	}
 	if err := verify(limited, site, box); err != nil {

@@ -16,9 +16,9 @@ const outcomesSQL = `
 	WHERE r.state = 'done'`
 
 // verify holds what the ledger says of each person against what the sandbox got.
-func verify(ctx context.Context, site *scratch.Site, box *sandbox) error {
+func verify(ctx context.Context, site *scratch.Site, box *scratch.Sandbox) error {
 	var messages []message
-	if err := box.get(ctx, fmt.Sprint("/api/messages?limit=", people), &messages); err != nil {
+	if err := box.Get(ctx, fmt.Sprint("/api/messages?limit=", people), &messages); err != nil {
 		return err
 	}
 	texts := map[string]string{}
