@@ -23,6 +23,8 @@ Scenarios:
   push        a push campaign to the sandbox at concurrency 1: with the pace off, then at 1000/s
   api         single messages at a steady rate beside bulk email: at 10000/s, then with the pace off
   console     each page of the console beside a run of 20 million, made of copies of -users people
+  crawl       drumbeat crawl over 200 hosts, as a share of what politeness allows
+  frontier    a crawl with a million URLs waiting, from pages and then from sitemaps, and after a kill
 
 Flags:
 `
@@ -30,20 +32,22 @@ Flags:
 type options struct {
 	program, sandbox, scenario, ids, pace, cpuProfile string
 	users, concurrency, repeat, campaigns, runs       int
-	suppressed, optOuts, rate, batchSize              int
+	suppressed, optOuts, rate, batchSize, processes   int
 	marketing, capped                                 bool
-	latency, duration                                 time.Duration
+	latency, duration, delay                          time.Duration
 	// given names the flags on the command line, where a default depends on the scenario.
 	given map[string]bool
 }
 
 var scenarios = map[string]func(context.Context, options) error{
 	"throughput": measureThroughput, "pace": measurePace, "many": measureMany, "idle": measureIdle, "events": measureEvents,
-	"push": measurePush, "api": measureAPI, "console": measureConsole,
+	"push": measurePush, "api": measureAPI, "console": measureConsole, "crawl": measureCrawl, "frontier": measureFrontier,
 }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// A reader that leaves early must not prevent the clean-up. Nor is SIGPIPE a reason to stop: a killed crawler's sockets raise it too.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	err := run(ctx)
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
@@ -77,14 +81,14 @@ func parseFlags() options {
 	o := options{given: map[string]bool{}}
 	flag.StringVar(&o.program, "drumbeat", "build/drumbeat", "`path` of the binary")
 	flag.StringVar(&o.sandbox, "sandbox", "build/sandbox", "push: `path` of the sandbox")
-	flag.StringVar(&o.scenario, "scenario", "throughput", "throughput, pace, many, idle, events, push, api or console")
+	flag.StringVar(&o.scenario, "scenario", "throughput", "throughput, pace, many, idle, events, push, api, console, crawl or frontier")
 	flag.IntVar(&o.users, "users", 1_000_000, "people in a run; without it, push takes 15,000, console 100,000 and api 500,000; idle's unfinished run has 20 times as many")
 	flag.StringVar(&o.ids, "ids", "int", "kind of user ID: int, uuid or text; without it, idle takes int and then uuid")
 	flag.IntVar(&o.concurrency, "concurrency", 1, "DRUMBEAT_CONCURRENCY; the floor always makes one call at a time")
 	flag.IntVar(&o.repeat, "repeat", 1, "throughput: rounds, of which the one with the median ratio is reported")
 	flag.StringVar(&o.pace, "pace", "1000/5s", "pace, api: DRUMBEAT_PACE")
-	flag.DurationVar(&o.duration, "duration", time.Minute, "pace, events, api: how long to send for; without it, events and api take 20s")
-	flag.DurationVar(&o.latency, "latency", 0, "how long the sink takes to answer (default 300ms for pace, 50ms for push, otherwise 0)")
+	flag.DurationVar(&o.duration, "duration", time.Minute, "pace, events, api, crawl, frontier: how long to go on for; without it, events and api take 20s, and frontier 15s")
+	flag.DurationVar(&o.latency, "latency", 0, "how long the sink takes to answer (default 300ms for pace, 50ms for push, crawl and frontier, otherwise 0)")
 	flag.IntVar(&o.batchSize, "batch", 1000, "console: DRUMBEAT_BATCH_SIZE; 100 gives the run 200,000 rows")
 	flag.IntVar(&o.campaigns, "campaigns", 500, "many: campaigns")
 	flag.IntVar(&o.runs, "runs", 100, "idle: finished runs of -users people; there are also 100 times as many of 10 people")
@@ -92,6 +96,8 @@ func parseFlags() options {
 	flag.BoolVar(&o.marketing, "marketing", false, "add unsubscribe links and 200,000 opt-outs, of whom the audience has the same share")
 	flag.BoolVar(&o.capped, "cap", false, "-marketing, and a frequency cap on a Redis that this starts")
 	flag.IntVar(&o.rate, "rate", 2000, "events, api: posts a second; without it, api takes 100")
+	flag.IntVar(&o.processes, "processes", 1, "crawl: processes that share it")
+	flag.DurationVar(&o.delay, "delay", time.Second, "crawl, frontier: DRUMBEAT_CRAWL_DELAY")
 	flag.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of the last serve to this `file`; builds its own binary")
 	flag.Usage = func() {
 		fmt.Fprint(os.Stderr, usage)
@@ -110,13 +116,15 @@ func (o options) check() error {
 	case flag.NArg() > 0:
 		return fmt.Errorf("%q is not a flag; see -help", flag.Arg(0))
 	case scenarios[o.scenario] == nil:
-		return fmt.Errorf("-scenario %q is not throughput, pace, many, idle, events, push, api or console", o.scenario)
+		return fmt.Errorf("-scenario %q is not throughput, pace, many, idle, events, push, api, console, crawl or frontier", o.scenario)
 	case idKinds[o.ids] == idKind{}:
 		return fmt.Errorf("-ids %q is not int, uuid or text", o.ids)
-	case min(o.users, o.concurrency, o.repeat, o.campaigns, o.runs, o.rate) < 1:
-		return errors.New("-users, -concurrency, -repeat, -campaigns, -runs and -rate must each be at least 1")
+	case min(o.users, o.concurrency, o.repeat, o.campaigns, o.runs, o.rate, o.processes) < 1:
+		return errors.New("-users, -concurrency, -repeat, -campaigns, -runs, -rate and -processes must each be at least 1")
 	case o.suppressed < 0:
 		return errors.New("-suppressed must be 0 or more")
+	case o.cpuProfile != "" && (o.scenario == "crawl" || o.scenario == "frontier"):
+		return fmt.Errorf("-cpuprofile is of serve, which -scenario %s does not run", o.scenario)
 	}
 	return nil
 }

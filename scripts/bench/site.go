@@ -64,7 +64,18 @@ type site struct {
 }
 
 // withSite seeds o.users people, calls do, and removes everything.
-func withSite(ctx context.Context, o options, do func(*site) error) (err error) {
+func withSite(ctx context.Context, o options, do func(*site) error) error {
+	return withEmptySite(ctx, o, func(s *site) error {
+		say("Seeding %d users with %s IDs, %d suppressed addresses and %d opt-outs", o.users, o.ids, o.suppressed, o.optOuts)
+		kind := idKinds[o.ids]
+		if err := s.exec(ctx, fmt.Sprintf(usersSQL, kind.ofN, kind.sqlType, o.users), `VACUUM (FREEZE, ANALYZE) users`); err != nil {
+			return fmt.Errorf("seed the users: %w", err)
+		}
+		return do(s)
+	})
+}
+
+func withEmptySite(ctx context.Context, o options, do func(*site) error) (err error) {
 	s := &site{options: o, sink: &sink{latency: o.latency}}
 	if s.Site, err = scratch.New(ctx, "bench", o.program); err != nil {
 		return err
@@ -89,12 +100,6 @@ func withSite(ctx context.Context, o options, do func(*site) error) (err error) 
 			return err
 		}
 		defer stop()
-	}
-
-	say("Seeding %d users with %s IDs, %d suppressed addresses and %d opt-outs", o.users, o.ids, o.suppressed, o.optOuts)
-	kind := idKinds[o.ids]
-	if err := s.exec(ctx, fmt.Sprintf(usersSQL, kind.ofN, kind.sqlType, o.users), `VACUUM (FREEZE, ANALYZE) users`); err != nil {
-		return fmt.Errorf("seed the users: %w", err)
 	}
 	return do(s)
 }

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	webHosts   = 200
+	robotsPath = "/robots.txt"
+)
+
+// web is webHosts sites on loopback, which record every request.
+type web struct {
+	hosts   []*webHost
+	latency time.Duration
+	content
+}
+
+type webHost struct {
+	// name is an address with its port.
+	name   string
+	server *http.Server
+
+	mu   sync.Mutex
+	hits []hit
+}
+
+// hit is one request. It ends just before its last byte is sent, which no client can have had sooner.
+type hit struct {
+	path         string
+	began, ended time.Time
+}
+
+// startWeb gives each host an address of its own or, where there is only 127.0.0.1, a port. The caller must close it.
+func startWeb(ctx context.Context, latency time.Duration, c content) (*web, error) {
+	w := &web{latency: latency, content: c}
+	var config net.ListenConfig
+	var listeners []net.Listener
+	for i := range webHosts {
+		listener, err := config.Listen(ctx, "tcp", fmt.Sprintf("127.0.1.%d:0", i+1))
+		if err != nil {
+			listener, err = config.Listen(ctx, "tcp", "127.0.0.1:0")
+		}
+		if err != nil {
+			for _, opened := range listeners {
+				_ = opened.Close()
+			}
+			return nil, fmt.Errorf("listen for host %d of %d: %w", i+1, webHosts, err)
+		}
+		listeners = append(listeners, listener)
+		w.hosts = append(w.hosts, &webHost{name: listener.Addr().String(), server: &http.Server{Handler: w.handler(i)}})
+	}
+	for i, h := range w.hosts {
+		go func() { _ = h.server.Serve(listeners[i]) }() // it ends when it is closed
+	}
+	return w, nil
+}
+
+func (w *web) close() {
+	for _, h := range w.hosts {
+		_ = h.server.Close()
+	}
+}
+
+// handler streams its answers, because this process's memory counts towards the peak of those that it starts.
+func (w *web) handler(host int) http.HandlerFunc {
+	return func(out http.ResponseWriter, r *http.Request) {
+		began := time.Now()
+		contentType, write := w.find(host, r.RequestURI)
+		time.Sleep(w.latency)
+		if write == nil {
+			http.NotFound(out, r)
+		} else {
+			out.Header().Set("Content-Type", contentType)
+			body := bufio.NewWriterSize(out, pageBytes)
+			write(body)
+			_ = body.Flush() // a crawler that is killed hangs up
+			_, _ = io.WriteString(out, "\n")
+		}
+		h := w.hosts[host]
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.hits = append(h.hits, hit{r.RequestURI, began, time.Now()})
+	}
+}
+
+// traffic is each host's requests, in the order in which they began.
+type traffic [][]hit
+
+func (w *web) traffic() (t traffic) {
+	for _, h := range w.hosts {
+		h.mu.Lock()
+		t = append(t, slices.SortedFunc(slices.Values(h.hits), func(a, b hit) int { return a.began.Compare(b.began) }))
+		h.mu.Unlock()
+	}
+	return t
+}
