@@ -130,7 +130,7 @@ func (s *site) goOn(ctx context.Context, w *web, args []string) error {
 		return err
 	}
 	say("After SIGKILL it went on at every host within %.1f s, and fetched %d pages again. It was polite throughout.", reached.Sub(began).Seconds(), again)
-	t.between(began, ended).print(ended.Sub(began), s.options)
+	say("  rate:            %.1f requests a second, while the killed turns lapse", float64(t.between(began, ended).requests())/ended.Sub(began).Seconds())
 	say("  process:         %s; the load is %s", c.cost(), machineLoad())
 	return nil
 }
