@@ -140,38 +140,27 @@ func (f Findings) plan(key string) frontier.Plan {
 	return plan
 }
 
-// judge gives each link that has a target the verdict of the page at the end of its redirects.
+// judge gives each link that has a target the verdict of its page.
 func (c *Crawler) judge(ctx context.Context, crawlID int64, findings Findings) error {
 	pages, err := c.Frontier.Pages(ctx, crawlID)
 	byKey := map[string]frontier.Page{}
 	for _, p := range pages {
-		byKey[keyOf(p.URL)] = p
+		if u, err := web.Resolve(nil, p.URL); err == nil {
+			byKey[web.Key(u)] = p
+		}
 	}
 	for i := range findings {
-		f := &findings[i]
-		if f.target == nil {
-			continue
-		}
-		first := byKey[web.Key(f.target)]
-		last := first
-		// A loop has a trap in it, and the bound is only a safeguard.
-		for n := 0; last.Outcome == frontier.Redirected && n < len(pages); n++ {
-			last = byKey[keyOf(last.Location)]
-		}
-		if f.Verdict, f.Reason = verdictOf(last); last.URL != first.URL && f.Reason != "" && last.Outcome != frontier.Trapped {
-			f.Reason = fmt.Sprintf("it leads to %s, where %s", last.URL, f.Reason)
+		if f := &findings[i]; f.target != nil {
+			p := byKey[web.Key(f.target)]
+			if f.Verdict, f.Reason = verdictOf(p); p.Outcome == frontier.Failed || p.Outcome == frontier.Refused {
+				f.Reason = reason(f.Reason, p.Location)
+			}
 		}
 	}
 	return err
 }
 
-func keyOf(stored string) string {
-	u, err := web.Resolve(nil, stored)
-	if err != nil {
-		return stored
-	}
-	return web.Key(u)
-}
+const notReached = "its turn did not come in time"
 
 // With these a site turns a robot or a stranger away. LinkedIn's is 999.
 var refusals = []int{
@@ -188,7 +177,7 @@ func verdictOf(p frontier.Page) (Verdict, string) {
 	case slices.Contains(refusals, p.Status):
 		return Unchecked, p.Reason + ", perhaps only to robots"
 	case p.Place == 0 && p.Status/100 != 5:
-		return Unchecked, "its turn did not come in time"
+		return Unchecked, notReached
 	}
 	return Broken, p.Reason
 }

@@ -17,7 +17,8 @@ import (
 
 func TestCheckJudgesEachKindOfLink(t *testing.T) {
 	r := newRig(t, "PUBLIC_URL=http://mail.test")
-	shy, down, held := r.NewWeb(), r.NewWeb(), r.NewWeb()
+	shy, down, held, outage := r.NewWeb(), r.NewWeb(), r.NewWeb(), r.NewWeb()
+	outage.Answer("*", 503)
 	closed := httptest.NewServer(nil)
 	closed.Close()
 	shy.Serve("/robots.txt", "text/plain", "User-agent: *\nDisallow: /")
@@ -26,6 +27,8 @@ func TestCheckJudgesEachKindOfLink(t *testing.T) {
 	r.web.Page("/ok?utm_source=mail&a=1", "OK", "/not-followed")
 	r.web.Serve("/logo.png", "image/png", "PNG")
 	r.web.Answer("/moved", 301, "Location", "/ok?utm_source=mail&a=1")
+	r.web.Answer("/sort?b=1&a=2", 301, "Location", "?a=2&b=1")
+	r.web.Page("/sort?a=2&b=1", "Sorted")
 	r.web.Answer("/stale", 302, "Location", "/gone")
 	r.web.Answer("/loop", 302, "Location", "/loop2")
 	r.web.Answer("/loop2", 302, "Location", "/loop")
@@ -37,7 +40,7 @@ func TestCheckJudgesEachKindOfLink(t *testing.T) {
 	var html strings.Builder
 	var want []string
 	for _, c := range [][2]string{
-		{"/ok?utm_source=mail&a=1#top", "works"}, {"/moved", "works"},
+		{"/ok?utm_source=mail&a=1#top", "works"}, {"/moved", "works"}, {"/sort?b=1&a=2", "works"}, {outage.URL, "broken its site seems to be down"},
 		{"/gone", "broken it answers 404"}, {"/stale", "broken it leads to /gone, where it answers 404"}, {"/error", "broken it answers 500"},
 		{"/loop", "broken its redirects go round"}, {closed.URL, "broken"}, {"https://typo.invalid/", "broken"}, {down.URL, "broken it answers 503"},
 		{"www.example.com", "broken it leads nowhere"}, {"htps://example.com", "broken it leads nowhere"}, {"https://exa mple.com/", "broken"},
@@ -65,7 +68,8 @@ func TestCheckJudgesEachKindOfLink(t *testing.T) {
 	}
 	r.wantLines(lines, append(want, "/logo.png works", "/ko.png broken it answers 404")...)
 	r.want("requests", r.web.Asked(),
-		"/robots.txt /ok?utm_source=mail&a=1 /moved /gone /stale /error /error /error /loop /guarded /click /app /logo.png /ko.png /loop2")
+		"/robots.txt /ok?utm_source=mail&a=1 /moved /ok?utm_source=mail&a=1 /sort?b=1&a=2 /sort?a=2&b=1 /gone /stale /gone "+
+			"/error /error /error /loop /loop2 /guarded /click /app /logo.png /ko.png")
 	r.want("requests to the site that refuses robots", shy.Asked(), "/robots.txt")
 	r.want("what the check left", r.Text(`SELECT count(*) FROM drumbeat.pages`), "0")
 }
@@ -171,6 +175,21 @@ func TestRunIsNotLetGoForWantOfACrawler(t *testing.T) {
 	r.Check(r.Steps.Scheduler.Tick(t.Context()))
 	r.WantCounts("sale", "paused")
 	r.want("detail", r.Detail("sale"), "it needs the crawler, and there is none")
+}
+
+func TestRunGoesOnWithoutALinkWhoseRobotsFileIsHeldUp(t *testing.T) {
+	r := newRig(t)
+	r.AddUsers(1)
+	held := r.NewWeb()
+	held.Answer("*", 429, "Retry-After", "3600")
+	r.web.Answer("/robots.txt", 301, "Location", held.URL+"/robots.txt")
+	r.AddCampaign("sale", testsite.Columns{"text_body": r.web.URL + "/sale", "check_links": true})
+	r.Run()
+	r.WantCounts("sale", "done sent=1")
+	r.WantSlack("no time to check 1 link")
+	if waited := r.Clock.Now().Sub(testsite.Start); waited > time.Minute {
+		t.Errorf("it waited %v", waited)
+	}
 }
 
 func TestBadContentIsReportedAsItselfAndNotAsALink(t *testing.T) {

@@ -23,22 +23,24 @@ func TestCrawlIsBreadthFirstAndKeepsToItsScope(t *testing.T) {
 	r.web.Page("/", "Home", "a/", "./b#top", "/b?utm_source=x", "/x/../%62", other.URL, "mailto:a@example.com", "/logo.PNG", "/report", "/gone", "/out")
 	r.web.Page("/a/", "A", "deep", "../")
 	r.web.Page("/a/deep", "Deep", "/copy/")
-	r.web.Page("/b", "B", "/moved", "/secret")
+	r.web.Page("/b", "B", "/moved", "/secret", "/q?")
 	r.web.Page("/copy/", "A", "deep", "../")
 	r.web.Serve("/report", "application/pdf", "%PDF")
 	r.web.Answer("/moved", 301, "Location", "/korean")
 	r.web.Answer("/out", 302, "Location", other.URL)
+	r.web.Answer("/q", 301, "Location", "/q?")
+	r.web.Page("/q?", "Respelt")
 	r.web.Serve("/secret", "text/html", `<meta name="robots" content="nofollow"><a href="/never">`)
 	legacy, err := korean.EUCKR.NewEncoder().String(testsite.HTML("새 소식"))
 	r.Check(err)
 	r.web.Serve("/korean", "text/html; charset=euc-kr", legacy)
 
 	r.wantLines(r.crawl(r.plan(r.web.URL)), "/ 200 fetched", "/a/ 200 fetched", "/b 200 fetched", "/report 200 ignored", "/gone 404 failed it answers 404",
-		"/out 302 redirected where it leads is out of scope", "/a/deep 200 fetched", "/moved 301 redirected", "/secret 200 fetched", "/korean 200 fetched",
+		"/out 302 redirected where it leads is out of scope", "/a/deep 200 fetched", "/moved 301 redirected", "/secret 200 fetched", "/q 200 fetched", "/korean 200 fetched",
 		"/copy/ 200 duplicate it has the same content as /a/")
-	r.want("requests", r.web.Asked(), "/robots.txt / /a/ /b /report /gone /out /a/deep /moved /secret /korean /copy/")
+	r.want("requests", r.web.Asked(), "/robots.txt / /a/ /b /report /gone /out /a/deep /moved /secret /q /q? /korean /copy/")
 	r.want("requests out of scope", other.Asked(), "")
-	r.want("stored titles", r.Text(`SELECT string_agg(title, ',' ORDER BY place) FROM drumbeat.pages WHERE title <> ''`), "Home,A,B,Deep,새 소식")
+	r.want("stored titles", r.Text(`SELECT string_agg(title, ',' ORDER BY place) FROM drumbeat.pages WHERE title <> ''`), "Home,A,B,Deep,Respelt,새 소식")
 }
 
 func TestScopeTakesInWhereAStartLeadsAndWhatItIsGiven(t *testing.T) {
@@ -125,6 +127,20 @@ func TestTrapsEndWithAReason(t *testing.T) {
 	if asked := r.web.Asked(); strings.Count(asked, "/cal") != 21 || strings.Count(asked, "/ping") != 1 {
 		t.Errorf("asked for %s; want 21 pages of the calendar, and each of the loop once", asked)
 	}
+}
+
+func TestSmallPageCannotMakeEndlessWork(t *testing.T) {
+	r := newRig(t)
+	var page strings.Builder
+	fmt.Fprintf(&page, `<base href="/%s/">`, strings.Repeat("1/2/3/4/5", 210))
+	for i := range 10_000 {
+		fmt.Fprintf(&page, `<a href="%d">`, i)
+	}
+	r.web.Serve("/2027/01/", "text/html", page.String())
+	plan := r.plan(r.web.URL + "/2027/01/")
+	plan.MaxPages = 2
+	r.wantLines(r.crawl(plan), "/2027/01/ 200 fetched it has too many links", "/1/2/3/4/51/2")
+	r.want("requests", r.web.Asked(), "/robots.txt /2027/01/")
 }
 
 func TestDrippingPageIsATrap(t *testing.T) {

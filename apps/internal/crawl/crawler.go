@@ -60,7 +60,7 @@ func (c *Crawler) Work(ctx context.Context, span time.Duration) error {
 
 func (c *Crawler) now() time.Time { return c.Frontier.Clock.Now() }
 
-func (c *Crawler) lease() time.Duration { return c.Timeout + leaseMargin }
+func (c *Crawler) lease() time.Duration { return c.Timeout + max(leaseMargin, c.Delay) }
 
 type worker struct {
 	*Crawler
@@ -170,14 +170,18 @@ func (w *worker) recordAll(ctx context.Context) error {
 		byCrawl[v.CrawlID] = append(byCrawl[v.CrawlID], v)
 	}
 	for _, id := range slices.Sorted(maps.Keys(byCrawl)) {
-		if err := w.record(ctx, id, byCrawl[id]); err != nil {
+		err := w.record(ctx, id, byCrawl[id])
+		if err != nil && ctx.Err() != nil {
 			return err
 		}
+		// After an error their turns are left to lapse, which counts against a page that may have caused it.
 		for _, v := range byCrawl[id] {
 			v.body.Close()
 			delete(w.lapses, v.Turn)
 		}
-		w.unrecorded = slices.DeleteFunc(w.unrecorded, func(v *visit) bool { return v.CrawlID == id })
+		if w.unrecorded = slices.DeleteFunc(w.unrecorded, func(v *visit) bool { return v.CrawlID == id }); err != nil {
+			return err
+		}
 	}
 	return nil
 }

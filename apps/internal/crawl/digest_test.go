@@ -141,7 +141,7 @@ func TestSourceThatFailsMakesNoFalseNews(t *testing.T) {
 	r.web.Page("/feed", "Back soon", "/status")
 	r.web.Page("/status", "Status")
 	r.wantDigest("nothing")
-	r.want("status", r.short(r.Text(`SELECT detail FROM drumbeat.source_status`)), "/feed: it is a web page, where there was a feed or a sitemap")
+	r.want("status", r.short(r.Text(`SELECT detail FROM drumbeat.source_status`)), "/feed: it is a web page, and no longer a feed or a sitemap")
 	r.feed("/3", "/1", "/2")
 	r.wantDigest("/3")
 	r.want("status", r.Text(`SELECT news, waiting, detail FROM drumbeat.source_status`), "1 0 <nil>")
@@ -192,9 +192,90 @@ func TestPagesThatTheBaselineLeftOutAreNotNews(t *testing.T) {
 	r.Run()
 	r.want("status", r.Text(`SELECT detail FROM drumbeat.source_status`), "it has more pages than max_pages")
 	r.web.Page("/", "Home", "/n1", "/n2", "/n3", "/a", "/b", "/c")
-	r.web.Page("/n1", "New", "/linked-from-b")
+	r.web.Page("/n1", "New", "/linked-from-b", "/n3")
 	r.wantDigest("/n1 /n2")
+	r.web.Page("/n1", "New, with a comment", "/linked-from-b", "/n3")
 	r.wantDigest("/n3")
+}
+
+func TestNofollowMakesNeitherSilenceNorFalseNews(t *testing.T) {
+	r := newDigest(t, "/")
+	r.web.Serve("/", "text/html", `<meta name="robots" content="nofollow"><a href="/old">`)
+	r.web.Page("/old", "Old")
+	r.wantDigest("nothing")
+	r.WantSlack("cannot be read", "it has nofollow")
+	r.web.Page("/", "Home", "/old", "/shy")
+	r.web.Serve("/shy", "text/html", `<meta name="robots" content="nofollow"><a href="/older">`)
+	r.wantDigest("nothing")
+	r.web.Page("/shy", "Shy", "/older")
+	r.web.Page("/older", "Older")
+	r.wantDigest("nothing")
+
+	entries := "<item><link>/a</link></item>"
+	r.Exec(`UPDATE drumbeat.sources SET url = url || 'feed'`)
+	for _, want := range []string{"nothing", "/b"} {
+		feed := "<rss><channel>" + entries + "</channel></rss>"
+		r.web.Handle("/feed", func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("X-Robots-Tag", "noindex, nofollow")
+			_, _ = fmt.Fprint(w, `<?xml version="1.0"?>`, feed)
+		})
+		r.wantDigest(want)
+		entries += "<item><link>/b</link></item>"
+	}
+}
+
+func TestOnlyWhereASourceLeadsNowCounts(t *testing.T) {
+	r := newDigest(t, "/")
+	status := r.NewWeb()
+	status.Page("/", "Status", "/incident")
+	status.Page("/incident", "Incident")
+	r.web.Page("/", "Home", "/latest")
+	r.web.Answer("/latest", 302, "Location", "/first")
+	r.Run()
+	r.web.Answer("/", 302, "Location", status.URL)
+	r.wantDigest("nothing")
+	r.WantSlack("it leads to " + status.URL + "/, where it did not lead before")
+
+	r.web.Answer("/latest", 302, "Location", "/second")
+	r.RunFor(3 * time.Hour)
+	r.web.Page("/", "Home", "/latest", "/second")
+	r.web.Serve("/second", "text/html", `<title>Second</title><link rel="canonical" href="/">`)
+	r.wantDigest("/second")
+	if asked := status.Asked(); strings.Contains(asked, "/incident") {
+		t.Errorf("the status site was crawled: %s", asked)
+	}
+
+	// A feed whose URL is signed anew each time is still one feed.
+	var signature atomic.Int32
+	r.Exec(`UPDATE drumbeat.sources SET url = url || 'signed'`)
+	r.web.Handle("/signed", func(w http.ResponseWriter, request *http.Request) {
+		http.Redirect(w, request, fmt.Sprint("/stored?signature=", signature.Add(1)), http.StatusFound)
+	})
+	r.web.Handle("*", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintf(w, `<?xml version="1.0"?><rss><channel><item><link>/post%d</link></item></channel></rss>`, signature.Load())
+	})
+	r.wantDigest("nothing")
+	r.wantDigest("/post2")
+	r.want("rows", r.Text(`SELECT count(*) FROM drumbeat.pages`), "1")
+}
+
+func TestEndlessRevisitsHoldUpNoNews(t *testing.T) {
+	r := newDigest(t, "/")
+	r.Exec(`UPDATE drumbeat.sources SET max_pages = 3`)
+	r.web.Handle("*", func(w http.ResponseWriter, request *http.Request) { _, _ = fmt.Fprint(w, "<html>", request.URL) })
+	r.web.Page("/", "Home", "/a")
+	r.Run()
+	// An ordinary revisit that never comes.
+	r.Exec(`INSERT INTO drumbeat.hosts VALUES ('held.test', '2999-01-01');
+		INSERT INTO drumbeat.host_queues SELECT id, 'held.test' FROM drumbeat.crawls;
+		UPDATE drumbeat.pages SET place = 0, priority = 3, depth = 2, host = 'held.test', revisit_at = NULL WHERE depth = 1`)
+	for i := range 4 {
+		r.web.Page("/", "Home", fmt.Sprint("/post", i))
+		r.wantDigest(fmt.Sprint("/post", i))
+	}
+	if took := r.Clock.Now().Sub(testsite.Start); took > 10*time.Minute {
+		t.Errorf("the digests waited %v", took)
+	}
 }
 
 func TestDigestOfASitemap(t *testing.T) {
@@ -281,14 +362,18 @@ func TestDigestLosesNoPageToAFailedRunOrToItsLimit(t *testing.T) {
 func TestRevisitsFollowHowOftenAPageChanges(t *testing.T) {
 	r := newDigest(t, "/")
 	var version atomic.Int32
-	r.web.Page("/", "Home", "/lively", "/still")
+	r.web.Page("/", "Home", "/restless", "/still", "/lively")
+	r.web.Handle("/restless", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "<html>", r.Clock.Now()) })
 	r.web.Page("/still", "Still")
-	r.web.Handle("/lively", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "<html>", version.Add(1)) })
+	r.web.Handle("/lively", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprint(w, "<html>", testsite.HTML("Lively", fmt.Sprint("/post", version.Add(1))))
+	})
 	for range 4 * 12 {
 		r.Tick()
 		r.Clock.Advance(15 * time.Minute)
 	}
-	r.want("intervals after 12 hours", r.short(r.Text(`SELECT url, revisit::text FROM drumbeat.pages ORDER BY url`)), "/ 04:00:00\n/lively 00:15:00\n/still 05:03:45")
+	r.want("intervals after 12 hours", r.short(r.Text(`SELECT url, revisit::text FROM drumbeat.pages WHERE depth < 2 ORDER BY url`)),
+		"/ 04:00:00\n/lively 00:15:00\n/restless 01:00:00\n/still 05:03:45")
 	asked := r.web.Asked()
 	r.want("visits", fmt.Sprint(strings.Count(asked, "/robots.txt"), strings.Count(asked, "/lively") > 40, strings.Count(asked, "/still")), "1 true 5")
 

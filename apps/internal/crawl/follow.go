@@ -13,93 +13,66 @@ import (
 )
 
 const (
-	mostRedirects = 10
 	// Calendar pages may lead to this many of each kind of calendar page.
 	mostOfShape = 20
+	// A sitemap goes in parts, which bounds the memory.
+	admittedAtOnce = 2000
 )
-
-// followRedirect admits where a page leads, as a page of the same depth.
-func (c *Crawler) followRedirect(ctx context.Context, u *frontier.Update, v *visit) error {
-	to := frontier.Link{URL: v.result.Location, Role: v.Role, Age: ageAfterRedirect(u.Crawl, v.Turn), Depth: v.Depth, Hops: v.Hops + 1}
-	loops, err := u.LeadsBack(ctx, to.URL, v.Turn)
-	switch {
-	case err != nil:
-		return err
-	case loops:
-		v.end(frontier.Trapped, "its redirects go round in a loop")
-	case to.Hops > mostRedirects:
-		v.end(frontier.Trapped, fmt.Sprintf("it is still redirecting after %d redirects", mostRedirects))
-	case u.Purpose == frontier.ForLinks && c.unsubscribes(to.URL.String()):
-		v.end(frontier.Refused, "it redirects to an unsubscribe link")
-	case to.Role == frontier.Start:
-		// As a site's address often leads to its real one.
-		u.Widen(to.URL)
-		_, err = u.Add(ctx, []frontier.Link{to})
-	case isWanted(u.Scope, to):
-		err = admit(ctx, u, v, []frontier.Link{to})
-	default:
-		v.result.Reason = "where it leads is out of scope, or a file"
-	}
-	return err
-}
 
 // followDocument admits a document's links, and tells a source what it has learnt.
 func followDocument(ctx context.Context, u *frontier.Update, v *visit) error {
-	like := frontier.Link{Role: frontier.Linked, Age: ageOfLinks(u.Crawl, v.Turn), Depth: v.Depth + 1}
+	like := frontier.Link{Role: frontier.Linked, Age: frontier.Old, Depth: v.Depth + 1}
 	atStart, inSource := v.Role == frontier.Start, u.Purpose == frontier.ForSource
 	if inSource {
 		if err := announcePage(ctx, u, v); err != nil {
 			return err
 		}
+		like.Role, like.Age = linksInSource(u.Crawl, v.Turn)
 	}
-	if v.document.Cut {
-		v.result.Reason = "it has too many links, and only the first are followed"
-	}
+	v.result.Read = true
 	switch kind := v.document.Kind; {
-	case v.Role == frontier.Listed || v.document.NoFollow:
-		return nil
 	case atStart && inSource && kind == page.Feed:
 		return announceFeed(ctx, u, v)
 	case atStart && inSource && kind == page.Sitemap:
 		like.Role = frontier.Listed
 	case atStart && kind == page.SitemapIndex && v.Hops < mostRedirects:
 		like.Role, like.Depth, like.Hops = frontier.Start, v.Depth, v.Hops+1
+	case v.Role == frontier.Listed:
+		return nil
+	case v.document.NoFollow:
+		// What an old page links to is still old on the day that it may be followed.
+		v.result.Read = v.Age != frontier.Old
+		return nil
 	}
-	base, onCalendar := v.base(), web.CalendarShape(v.url) != ""
-	var links []frontier.Link
-	for _, found := range v.document.Links {
-		to, err := web.Resolve(base, found.Ref)
-		if err != nil {
-			continue
+	inScope := scopeOf(u.Crawl, like.Role)
+	for some := range slices.Chunk(v.links, admittedAtOnce) {
+		var links []frontier.Link
+		for _, found := range some {
+			if link := like; !found.isFile && inScope(found.url) {
+				link.URL, link.Shape, link.Trap = found.url, found.shape, found.trap
+				links = append(links, link)
+			}
 		}
-		link := like
-		if link.URL = web.Tidy(to); !isWanted(u.Scope, link) {
-			continue
+		if err := admit(ctx, u, v, links); err != nil {
+			return err
 		}
-		if web.Repeats(link.URL) {
-			link.Trap = "its URL repeats itself, as from an endless relative link"
-		} else if onCalendar {
-			link.Shape = web.CalendarShape(link.URL)
-		}
-		links = append(links, link)
 	}
-	return admit(ctx, u, v, links)
+	return nil
 }
 
-func (v *visit) base() *url.URL {
-	if base, err := web.Resolve(v.url, v.document.Base); err == nil {
-		return base
+// scopeOf leaves the scope to a source's own sitemap, which may be served from another host than its pages.
+func scopeOf(c frontier.Crawl, role frontier.Role) func(*url.URL) bool {
+	judged := map[string]bool{}
+	return func(u *url.URL) bool {
+		host := web.Host(u)
+		if _, done := judged[host]; !done {
+			judged[host] = c.IsList && role == frontier.Listed || slices.ContainsFunc(c.Scope, func(entry string) bool {
+				domain, wide := strings.CutPrefix(entry, "*.")
+				return host == domain || wide && strings.HasSuffix(host, "."+domain)
+			})
+		}
+		return judged[host]
 	}
-	return v.url
-}
-
-// isWanted leaves the scope to a source's own sitemap, which may be served from another host than its pages.
-func isWanted(scope []string, link frontier.Link) bool {
-	host := web.Host(link.URL)
-	return !web.IsFile(link.URL) && (link.Role == frontier.Listed || slices.ContainsFunc(scope, func(entry string) bool {
-		domain, wide := strings.CutPrefix(entry, "*.")
-		return host == domain || wide && strings.HasSuffix(host, "."+domain)
-	}))
 }
 
 // admit adds the links of one visit that are unseen and within the limits. They all have one role, age and depth.
@@ -129,7 +102,11 @@ func admit(ctx context.Context, u *frontier.Update, v *visit, links []frontier.L
 			v.result.ETag, v.result.LastModified = "", ""
 		}
 	}
-	_, err = u.Add(ctx, links)
+	if len(links) == 0 {
+		return nil
+	}
+	added, err := u.Add(ctx, links)
+	v.added += added
 	return err
 }
 

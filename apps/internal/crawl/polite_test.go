@@ -89,7 +89,8 @@ func TestRobotsFileThatIsNotSimplyThere(t *testing.T) {
 		requests       int
 	}{
 		{403, "", "200 fetched", 2},
-		{503, "", "0 refused robots.txt cannot be read", 3},
+		{503, "", "0 failed its site seems to be down", 3},
+		{302, "http://gone.invalid/robots.txt", "0 refused robots.txt cannot be read", 1},
 		{429, "", "0 refused robots.txt cannot be read", 3},
 		{301, elsewhere.URL + "/rules", "0 refused robots.txt disallows it", 1},
 		{302, "/robots.txt", "200 fetched", 7},
@@ -124,6 +125,19 @@ func TestStoppedCrawlGoesOnAtOnce(t *testing.T) {
 	r.Restart()
 	r.wantLines(r.crawl(r.plan(r.web.URL)), "/ 200 fetched", "/a 200 fetched", "/b 404")
 	r.want("requests", timeline(r.web.Hits()), "+0 /robots.txt, +1 /, +1 /a, +2 /a, +1 /b")
+}
+
+func TestPageThatCannotBeRecordedIsGivenUp(t *testing.T) {
+	r := newRig(t)
+	r.Exec(`ALTER TABLE drumbeat.pages ADD CHECK (title <> 'Poison')`)
+	r.web.Page("/poison", "Poison")
+	plan := r.plan(r.web.URL+"/poison", r.web.URL+"/good")
+	for range 6 {
+		if _, _, err := r.try(t.Context(), plan); err == nil {
+			t.Fatal("it was recorded")
+		}
+	}
+	r.wantLines(r.crawl(plan), "/poison 0 failed the crawler stopped 6 times", "/good 404")
 }
 
 func TestPageThatKeepsKillingItsWorkerIsGivenUp(t *testing.T) {

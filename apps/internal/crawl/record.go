@@ -5,13 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/frontier"
 )
-
-// While an origin's robots.txt waits for a turn at another host, its pages look again this often.
-const robotsPoll = 250 * time.Millisecond
 
 // record stores visits to one crawl, and what they link to, in one transaction.
 func (c *Crawler) record(ctx context.Context, crawlID int64, visits []*visit) error {
@@ -50,34 +46,45 @@ func (c *Crawler) recordVisit(ctx context.Context, u *frontier.Update, v *visit)
 	case v.next == putBack:
 		return u.PutBack(ctx, v.Turn)
 	case v.next == askForRobots:
-		asked, err := u.AskForRobots(ctx, v.Turn)
-		if err == nil && !asked {
-			_, err = u.EndTurns(ctx, []frontier.Hold{{Turn: v.Turn, Until: c.now().Add(robotsPoll)}})
-		}
-		return errors.Join(err, u.PutBack(ctx, v.Turn))
+		return c.awaitRobots(ctx, u, v)
 	case v.Role == frontier.RobotsFile:
 		return closeRobots(ctx, u, v)
 	}
-	if v.document != nil && u.Purpose == frontier.ForSource && v.Role == frontier.Start {
-		keepToKind(u, v)
-	}
 	var err error
-	if v.document != nil {
-		err = u.Compare(ctx, v.Turn, &v.result)
-	}
 	switch {
-	case err != nil:
+	case v.result.Outcome == frontier.Redirected && takesDetour(u, v):
+		if c.mayDetour(v) {
+			return u.Detour(ctx, v.Turn, v.result.Location)
+		}
 	case v.result.Outcome == frontier.Redirected:
-		err = c.followRedirect(ctx, u, v)
-	case v.document != nil && v.result.Outcome != frontier.Duplicate:
-		err = followDocument(ctx, u, v)
+		err = followRedirect(ctx, u, v)
+	case v.document != nil:
+		err = recordDocument(ctx, u, v)
 	}
 	if err != nil {
 		return err
 	}
+	if v.Via != "" && v.result.Outcome != frontier.Redirected {
+		v.result.Location = v.url
+	}
 	if u.Purpose == frontier.ForSource {
-		v.result.Revisit = revisitAfter(u.CheckEvery, v.Turn, v.result.Outcome)
+		closeInSource(u, v)
 	}
 	c.Log.Debug("visited", "crawl", u.ID, "host", v.Host, "status", v.result.Status, "outcome", v.result.Outcome)
-	return u.Close(ctx, v.Turn, v.result)
+	return u.Close(ctx, v.Turn, v.home, v.result)
+}
+
+func recordDocument(ctx context.Context, u *frontier.Update, v *visit) error {
+	if u.Purpose == frontier.ForSource && v.Role == frontier.Start && !acceptStart(u, v) {
+		return nil
+	}
+	if err := u.Compare(ctx, v.Turn, &v.result); err != nil {
+		return err
+	}
+	if v.result.Outcome == frontier.Duplicate {
+		// Its links have been read on its twin. A new page may yet get content of its own.
+		v.result.Read = v.Age == frontier.Old
+		return nil
+	}
+	return followDocument(ctx, u, v)
 }

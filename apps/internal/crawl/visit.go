@@ -36,9 +36,10 @@ const (
 // visit is what happened in one turn.
 type visit struct {
 	*frontier.Turn
-	url    *url.URL
-	next   next
-	result frontier.Result
+	// home is the page's own URL, and url is where its detours have led.
+	home, url *url.URL
+	next      next
+	result    frontier.Result
 	// readyAt is when the host may be asked again.
 	readyAt time.Time
 
@@ -46,6 +47,10 @@ type visit struct {
 	contentType string
 	robotsTags  []string
 	document    *page.Document
+	// links are the document's, resolved.
+	links []found
+	// added counts those that it has brought into the crawl.
+	added int
 }
 
 func (v *visit) size() int64 {
@@ -55,15 +60,32 @@ func (v *visit) size() int64 {
 	return v.body.Size()
 }
 
-func (v *visit) end(outcome frontier.Outcome, reason string) {
-	v.result.Outcome, v.result.Reason = outcome, reason
+// isRoot reports whether the page is a source's own URL.
+func (v *visit) isRoot() bool {
+	return v.Purpose == frontier.ForSource && v.Role == frontier.Start && v.Hops == 0
+}
+
+// reason says where it went wrong, too, if that is not at the page's own URL.
+func reason(why, at string) string {
+	if at == "" {
+		return why
+	}
+	return fmt.Sprintf("it leads to %s, where %s", at, why)
+}
+
+func (v *visit) end(outcome frontier.Outcome, why string) {
+	v.result.Outcome, v.result.Reason = outcome, why
 }
 
 // visit makes at most one request, and touches no table.
 func (c *Crawler) visit(ctx context.Context, t *frontier.Turn) *visit {
 	v := &visit{Turn: t, readyAt: c.now()}
 	var err error
-	v.url, err = web.Resolve(nil, t.URL)
+	if v.home, err = web.Resolve(nil, t.URL); err != nil {
+		v.home = &url.URL{}
+	} else {
+		v.url, err = web.Resolve(v.home, t.Via)
+	}
 	rules := robots.Parse(t.Rules, Token)
 	switch {
 	case err != nil:
@@ -157,21 +179,4 @@ func isLeftAlone(err error) bool {
 func withoutFragment(u *url.URL) *url.URL {
 	u.Fragment, u.RawFragment = "", ""
 	return u
-}
-
-// parse reads the body of a page that is to be closed.
-func (v *visit) parse() {
-	if v.body == nil || v.Role == frontier.RobotsFile {
-		return
-	}
-	document, err := page.Parse(v.body.Reader(), v.contentType)
-	switch {
-	case errors.Is(err, page.ErrUnknown):
-		v.ignore()
-	case err != nil:
-		v.end(frontier.Failed, err.Error())
-	default:
-		document.Obey(v.robotsTags)
-		v.document, v.result.Hash, v.result.Title, v.result.Summary = document, new(v.body.Hash()), document.Title, document.Summary
-	}
 }

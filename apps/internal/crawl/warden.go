@@ -75,9 +75,9 @@ func (w *Warden) pagesDue(ctx context.Context) (bool, error) {
 	return host != "" && at.Before(w.now().Add(Shift)), err
 }
 
-// Busy reports whether a source or a check has work to do now, or within a Shift.
+// Busy reports whether a round of a source or a check is due, or can go on within a Shift. Ordinary revisits, which may never end, do not count.
 func (w *Warden) Busy(ctx context.Context) (bool, error) {
-	if due, err := w.Frontier.SourcesDue(ctx); due || err != nil {
+	if due, underWay, err := w.Frontier.RoundsDue(ctx); due || !underWay || err != nil {
 		return due, err
 	}
 	return w.pagesDue(ctx)
@@ -137,15 +137,19 @@ func (w *Warden) tendCheck(ctx context.Context, wait ledger.Wait) error {
 		return err
 	}
 	check := ledger.LinkCheck{Summary: findings.Summary()}
-	for _, f := range findings.With(Broken) {
-		check.Broken = append(check.Broken, fmt.Sprintf("%.200s (%s)", f.Shown(), f.Reason))
+	for _, f := range findings {
+		if f.Verdict == Broken {
+			check.Broken = append(check.Broken, fmt.Sprintf("%.200s (%s)", f.Shown(), f.Reason))
+		} else if f.Reason == notReached {
+			check.NotReached++
+		}
 	}
 	return w.Ledger.RecordLinkCheck(ctx, wait, check)
 }
 
 // checkIsOver is false for as long as no worker comes, so that a run is never let go for want of a crawler.
 func (w *Warden) checkIsOver(ctx context.Context, crawl frontier.Crawl) (bool, error) {
-	if crawl.Finished || crawl.Visited > 0 && w.now().Sub(crawl.BeganAt) > runPatience {
+	if crawl.Finished || crawl.Worked && w.now().Sub(crawl.BeganAt) > runPatience {
 		return true, nil
 	}
 	_, at, err := w.Frontier.Next(ctx, crawl.ID)

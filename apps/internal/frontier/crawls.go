@@ -34,7 +34,7 @@ type Limits struct {
 	MaxPages, MaxDepth int
 }
 
-// Crawl is one frontier. A round of it ends when no page is waiting.
+// Crawl is one frontier. A round of it ends when no page is waiting but a source's ordinary revisits.
 type Crawl struct {
 	ID      int64
 	Purpose Purpose
@@ -45,17 +45,23 @@ type Crawl struct {
 	// OverPages and OverDepth say that links were left out because of that limit.
 	OverPages, OverDepth bool
 	BeganAt              time.Time
-	Finished             bool
-	// The rest is for a source. IsList means that its URL has been a feed or a sitemap, and Trouble is why that cannot be read.
-	Source              string
-	CheckEvery          time.Duration
-	HasBaseline, IsList bool
-	Trouble             string
+	// Worked means that a turn has been recorded since BeganAt.
+	Worked, Finished bool
+
+	// The rest is for a source.
+	Source      string
+	CheckEvery  time.Duration
+	HasBaseline bool
+	// IsList means that its URL has been a feed or a sitemap. ReadFrom is where that led when it was last read.
+	IsList   bool
+	ReadFrom string
+	// Trouble is why its URL cannot be read.
+	Trouble string
 }
 
 const crawlSQL = `
-	SELECT c.id, purpose, scope, c.max_pages, c.max_depth, admitted, visited, over_pages, over_depth, began_at, finished_at IS NOT NULL,
-		coalesce(source, ''), coalesce(s.check_every, '0'), baseline_at IS NOT NULL, is_list, coalesce(trouble, '')
+	SELECT c.id, purpose, scope, c.max_pages, c.max_depth, admitted, visited, over_pages, over_depth, began_at, worked_at > began_at, finished_at IS NOT NULL,
+		coalesce(source, ''), coalesce(s.check_every, '0'), baseline_at IS NOT NULL, is_list, read_from, coalesce(trouble, '')
 	FROM drumbeat.crawls c LEFT JOIN drumbeat.sources s ON s.name = c.source WHERE `
 
 func readCrawl(ctx context.Context, db postgres.Querier, condition string, arg any) (Crawl, error) {
@@ -122,7 +128,7 @@ func (f *Frontier) create(ctx context.Context, tx pgx.Tx, p Plan, trouble string
 		return err
 	}
 	return f.update(ctx, tx, id, func(u *Update) error {
-		u.Scope, u.badStart = append(u.Scope, p.Scope...), trouble
+		u.Scope, u.Trouble = append(u.Scope, p.Scope...), trouble
 		links := make([]Link, len(p.Starts))
 		for i, start := range p.Starts {
 			u.Widen(start)

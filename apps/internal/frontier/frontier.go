@@ -3,7 +3,7 @@
 //
 // A worker claims turns, makes one request in each, and records them in an Update.
 // A turn that is never recorded lapses, and its page is claimed again.
-// Locks are taken in one order: crawl, host, page.
+// Locks are taken in one order: source, crawl, host, page.
 package frontier
 
 import (

@@ -3,6 +3,7 @@ package frontier_test
 import (
 	"errors"
 	"net/url"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -111,4 +112,28 @@ func TestLinkCheckGoesFirstUnlessItsWorkerHasGone(t *testing.T) {
 			t.Errorf("after %d more days, want %q gone and %q kept", step.days, step.gone, step.kept)
 		}
 	}
+}
+
+func TestSourceThatIsRenamedMeanwhileIsReadWhole(t *testing.T) {
+	r := newRig(t)
+	r.Exec(`INSERT INTO drumbeat.sources (name, url) VALUES ('blog', 'https://a.test/')`)
+	r.Check(r.FollowSources(t.Context()))
+	rename, err := r.Site.Pool.Begin(t.Context())
+	r.Check(err)
+	_, err = rename.Exec(t.Context(), `SELECT FROM drumbeat.sources FOR UPDATE`)
+	r.Check(err)
+	read := make(chan error, 1)
+	go func() {
+		read <- r.Update(t.Context(), 1, func(u *frontier.Update) error {
+			if u.Source != "news" || u.CheckEvery != 15*time.Minute {
+				t.Errorf("it read %q, checked every %v", u.Source, u.CheckEvery)
+			}
+			return u.Know(t.Context(), []frontier.Key{frontier.Name("url", "a")})
+		})
+	}()
+	for len(read) == 0 && r.Text(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`) == "0" {
+		runtime.Gosched()
+	}
+	_, err = rename.Exec(t.Context(), `UPDATE drumbeat.sources SET name = 'news'`)
+	r.Check(errors.Join(err, rename.Commit(t.Context()), <-read))
 }

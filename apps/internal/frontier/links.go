@@ -3,7 +3,6 @@ package frontier
 import (
 	"context"
 	"net/url"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -16,11 +15,11 @@ type Role string
 
 // The roles.
 const (
-	// Start is a start URL, where one redirects to, or a sitemap that one is the index of.
+	// Start is a start URL, where a command's redirects to, or a sitemap that one is the index of.
 	Start Role = "start"
 	// Linked is a page that another links to.
 	Linked Role = "linked"
-	// Listed is a page in the sitemap that a source names. It is read once, and its links are not followed.
+	// Listed is a source's page that is read once, and whose links are not followed.
 	Listed Role = "listed"
 	// RobotsFile is the robots.txt of the page's origin, wherever that has redirected to.
 	RobotsFile Role = "robots"
@@ -43,7 +42,8 @@ const (
 const (
 	priorityRobots  = "0"
 	priorityFirst   = "1"
-	priorityRevisit = "2"
+	priorityTop     = "2"
+	priorityRevisit = "3"
 )
 
 // Link is a page on its way into a crawl.
@@ -95,8 +95,6 @@ func (u *Update) keySet(ctx context.Context, sql string, keys postgres.UUIDs, ar
 	return set, err
 }
 
-const addedAtOnce = 2000
-
 const addSQL = `
 	INSERT INTO drumbeat.pages (key, crawl_id, priority, url, host, origin, role, age, depth, hops, shape, trap)
 	SELECT key, $1, ` + priorityFirst + `, url, host, origin, role, age, depth, hops, nullif(shape, '00000000-0000-0000-0000-000000000000'), trap
@@ -105,38 +103,30 @@ const addSQL = `
 	ON CONFLICT (key) DO NOTHING`
 
 // Add puts links in the frontier, unless they are there, and returns how many were not. They count as admitted.
-func (u *Update) Add(ctx context.Context, links []Link) (added int, err error) {
-	for some := range slices.Chunk(links, addedAtOnce) {
-		var (
-			keys, shapes                             postgres.UUIDs
-			urls, hosts, origins, roles, ages, traps []string
-			depths, hops                             []int
-		)
-		for _, l := range some {
-			var shape Key
-			if l.Shape != "" {
-				shape = keyOf(u.ID, l.Shape)
-			}
-			keys, shapes = append(keys, u.KeyOf(l.URL)), append(shapes, shape)
-			urls, hosts, origins = append(urls, l.URL.String()), append(hosts, web.Host(l.URL)), append(origins, web.Origin(l.URL))
-			roles, ages, traps = append(roles, string(l.Role)), append(ages, string(l.Age)), append(traps, l.Trap)
-			depths, hops = append(depths, l.Depth), append(hops, l.Hops)
-			u.frontier.seen.meet(keys[len(keys)-1])
+func (u *Update) Add(ctx context.Context, links []Link) (int, error) {
+	var (
+		keys, shapes                             postgres.UUIDs
+		urls, hosts, origins, roles, ages, traps []string
+		depths, hops                             []int
+	)
+	for _, l := range links {
+		key, shape, host := u.KeyOf(l.URL), Key{}, web.Host(l.URL)
+		if l.Shape != "" {
+			shape = keyOf(u.ID, l.Shape)
 		}
-		tag, err := u.tx.Exec(ctx, addSQL, u.ID, keys, urls, hosts, origins, roles, ages, depths, hops, shapes, traps)
-		if err != nil {
-			return added, err
-		}
-		added += int(tag.RowsAffected())
-		for _, host := range hosts {
-			if !u.filled[host] {
-				// It is also drained, in case each of its links was there already.
-				u.filled[host], u.drained = true, append(u.drained, host)
-			}
+		keys, shapes = append(keys, key), append(shapes, shape)
+		urls, hosts, origins = append(urls, l.URL.String()), append(hosts, host), append(origins, web.Origin(l.URL))
+		roles, ages, traps = append(roles, string(l.Role)), append(ages, string(l.Age)), append(traps, l.Trap)
+		depths, hops = append(depths, l.Depth), append(hops, l.Hops)
+		u.frontier.seen.meet(key)
+		if !u.filled[host] {
+			// It is also drained, in case each of its links was there already.
+			u.filled[host], u.drained = true, append(u.drained, host)
 		}
 	}
-	u.Admitted += added
-	return added, nil
+	tag, err := u.tx.Exec(ctx, addSQL, u.ID, keys, urls, hosts, origins, roles, ages, depths, hops, shapes, traps)
+	u.Admitted += int(tag.RowsAffected())
+	return int(tag.RowsAffected()), err
 }
 
 // OfShape counts the pages of one kind of calendar page.

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
 )
 
 // Outcome is what came of a visit. The names are stored, and printed by drumbeat crawl.
@@ -36,9 +37,12 @@ var Outcomes = []Outcome{Fetched, Unchanged, Duplicate, Redirected, Ignored, Ref
 type Result struct {
 	Outcome Outcome
 	// Status is 0 without an answer.
-	Status   int
-	Reason   string
+	Status int
+	Reason string
+	// Location is where it redirects to or, after detours, where it was found.
 	Location *url.URL
+	// Read gives the page that Age.
+	Read bool
 	// Hash is of the content, and is nil if that was not read.
 	Hash                               *[32]byte
 	Title, Summary, ETag, LastModified string
@@ -69,28 +73,39 @@ func (u *Update) contentKey(r *Result) *Key {
 	return new(keyOf(u.ID, string(r.Hash[:])))
 }
 
-// The links of an old page that is a duplicate have been read, on its twin.
 const closeSQL = `
 	UPDATE drumbeat.pages SET place = $2, claims = 0, outcome = $3, status = $4, reason = $5, location = $6, location_key = $7,
 		etag = $11, last_modified = $12, revisit = $13, revisit_at = CASE WHEN $13 > interval '0' THEN $14::timestamptz + $13 END,
-		age = CASE WHEN $3 = 'fetched' OR $3 = 'duplicate' AND age = 'old' THEN 'read' ELSE age END,
+		age = CASE WHEN $15 THEN 'read' ELSE age END, via = '', detours = 0, host = $16, origin = $17,
 		content_hash = CASE $3 WHEN 'unchanged' THEN content_hash ELSE $8 END,
 		title = CASE $3 WHEN 'unchanged' THEN title ELSE $9 END, summary = CASE $3 WHEN 'unchanged' THEN summary ELSE $10 END
 	WHERE key = $1`
 
-// Close ends the visit of a turn's page.
-func (u *Update) Close(ctx context.Context, t *Turn, r Result) error {
+// Close ends the visit of a turn's page, whose own URL is home.
+func (u *Update) Close(ctx context.Context, t *Turn, home *url.URL, r Result) error {
 	if r.Outcome != Fetched && r.Outcome != Unchanged {
 		r.Hash, r.Title, r.Summary, r.ETag, r.LastModified = nil, "", "", "", ""
 	}
 	var location string
 	var locationKey *Key
 	if r.Location != nil {
-		location, locationKey = r.Location.String(), new(u.KeyOf(r.Location))
+		location = r.Location.String()
+	}
+	if r.Outcome == Redirected {
+		locationKey = new(u.KeyOf(r.Location))
 	}
 	u.Visited++
 	_, err := u.tx.Exec(ctx, closeSQL, t.Key, u.Visited, r.Outcome, r.Status, postgres.Storable(r.Reason), location, locationKey,
-		u.contentKey(&r), postgres.Storable(r.Title), postgres.Storable(r.Summary), r.ETag, r.LastModified, r.Revisit, u.now())
+		u.contentKey(&r), postgres.Storable(r.Title), postgres.Storable(r.Summary), r.ETag, r.LastModified, r.Revisit, u.now(),
+		r.Read, web.Host(home), web.Origin(home))
+	return err
+}
+
+// Detour has a turn's page asked for at another URL, in a turn at that host. A robots.txt stays that of its origin.
+func (u *Update) Detour(ctx context.Context, t *Turn, to *url.URL) error {
+	u.filled[web.Host(to)] = true
+	_, err := u.tx.Exec(ctx, `UPDATE drumbeat.pages SET via = $2, host = $3, origin = CASE role WHEN 'robots' THEN origin ELSE $4 END,
+		detours = detours + 1, claims = 0, status = 0 WHERE key = $1`, t.Key, to.String(), web.Host(to), web.Origin(to))
 	return err
 }
 

@@ -2,29 +2,25 @@ package frontier
 
 import (
 	"context"
-	"net/url"
+	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
 )
 
 // A robots.txt is a page of the crawl while it is being fetched. So each request for it, after a
 // redirect to another host too, waits for its turn like any other.
 
-// AskForRobots puts the robots.txt of a turn's origin first in the queue. It reports whether that was not already under way.
-func (u *Update) AskForRobots(ctx context.Context, t *Turn) (bool, error) {
-	tag, err := u.tx.Exec(ctx, `
+const askForRobotsSQL = `
+	WITH asked AS (
 		INSERT INTO drumbeat.pages (key, crawl_id, priority, url, host, origin, role, age, depth, hops, trap)
-		VALUES ($1, $2, `+priorityRobots+`, $3 || '/robots.txt', $4, $3, 'robots', 'old', 0, 0, '') ON CONFLICT DO NOTHING`,
-		keyOf(u.ID, "robots "+t.Origin), u.ID, t.Origin, t.Host)
-	return tag.RowsAffected() > 0, err
-}
+		VALUES ($1, $2, ` + priorityRobots + `, $3 || '/robots.txt', $4, $3, 'robots', 'old', 0, 0, '') ON CONFLICT DO NOTHING)
+	SELECT (SELECT h.ready_at FROM drumbeat.pages p JOIN drumbeat.hosts h ON h.name = p.host WHERE p.key = $1)`
 
-// RedirectRobots has a turn's robots.txt asked for at another URL.
-func (u *Update) RedirectRobots(ctx context.Context, t *Turn, to *url.URL) error {
-	u.filled[web.Host(to)] = true
-	_, err := u.tx.Exec(ctx, `UPDATE drumbeat.pages SET url = $2, host = $3, hops = hops + 1, claims = 0 WHERE key = $1`, t.Key, to.String(), web.Host(to))
-	return err
+// AskForRobots puts the robots.txt of a turn's origin first in the queue.
+// If that is already under way, it returns when the host that it waits at is ready.
+func (u *Update) AskForRobots(ctx context.Context, t *Turn) (underWay *time.Time, err error) {
+	err = u.tx.QueryRow(ctx, askForRobotsSQL, keyOf(u.ID, "robots "+t.Origin), u.ID, t.Origin, t.Host).Scan(&underWay)
+	return underWay, err
 }
 
 // While a robots.txt cannot be reached, its last copy stays in force (RFC 9309, section 2.4).

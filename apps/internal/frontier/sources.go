@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
 )
 
@@ -51,13 +52,17 @@ func (f *Frontier) FollowSources(ctx context.Context) error {
 	return nil
 }
 
-// SourcesDue reports whether FollowSources has anything to do.
-func (f *Frontier) SourcesDue(ctx context.Context) (due bool, err error) {
-	err = f.Pool.QueryRow(ctx, `SELECT EXISTS (`+unsettledSourcesSQL+`) OR EXISTS (`+dueCrawlsSQL+`)`, f.Clock.Now()).Scan(&due)
-	return due, err
+// RoundsDue reports whether a source is due to have its URL read, and whether a round in the background is under way.
+func (f *Frontier) RoundsDue(ctx context.Context) (due, underWay bool, err error) {
+	err = f.Pool.QueryRow(ctx, `SELECT EXISTS (`+unsettledSourcesSQL+`) OR EXISTS (`+dueCrawlsSQL+` AND role = 'start'),
+		EXISTS (SELECT FROM drumbeat.crawls WHERE background AND finished_at IS NULL)`, f.Clock.Now()).Scan(&due, &underWay)
+	return due, underWay, err
 }
 
 func (f *Frontier) settle(ctx context.Context, tx pgx.Tx, s source) error {
+	if tag, err := tx.Exec(ctx, `SELECT FROM drumbeat.sources WHERE name = $1 FOR KEY SHARE`, s.Name); err != nil || tag.RowsAffected() == 0 {
+		return err
+	}
 	_, err := tx.Exec(ctx, `
 		WITH outdated AS (DELETE FROM drumbeat.crawls WHERE source = $1 AND key <> $2)
 		UPDATE drumbeat.crawls SET background = $3 WHERE source = $1 AND key = $2`, s.Name, s.Key, s.Enabled)
@@ -73,7 +78,7 @@ func (f *Frontier) settle(ctx context.Context, tx pgx.Tx, s source) error {
 	return f.create(ctx, tx, p, "")
 }
 
-// Refresh has the top of a source visited now, whatever its revisit intervals: its URL, and the pages that it links to.
+// Refresh has the top of a source visited now, whatever its revisit intervals.
 func (f *Frontier) Refresh(ctx context.Context, source string) error {
 	c, err := readCrawl(ctx, f.Pool, `c.source = $1 AND c.background`, source)
 	if err != nil {
@@ -82,21 +87,25 @@ func (f *Frontier) Refresh(ctx context.Context, source string) error {
 	return f.revisit(ctx, c.ID, true)
 }
 
+// topSQL holds, if $3 does, for a source's URL and sitemaps, and for the first 100 pages
+// that its URL has linked to. Those have its sections; later ones are nearly all articles.
+const topSQL = `($3 AND (role = 'start' OR id IN (
+	SELECT id FROM drumbeat.pages WHERE crawl_id = $1 AND depth = 1 AND role = 'linked' ORDER BY id LIMIT 100)))`
+
 func (f *Frontier) revisit(ctx context.Context, crawlID int64, top bool) error {
 	return unlessGone(f.Update(ctx, crawlID, func(u *Update) error {
 		if u.Finished {
 			u.Admitted = 0
 		}
-		return u.requeue(ctx, `CASE WHEN role = 'start' OR $3 AND depth <= 1 THEN `+priorityFirst+` ELSE `+priorityRevisit+` END`,
-			`crawl_id = $1 AND (revisit_at <= $2 OR $3 AND depth <= 1 AND (revisit_at IS NOT NULL OR place = 0 AND priority = `+priorityRevisit+`))`, u.now(), top)
+		return u.requeue(ctx, `CASE WHEN role = 'start' THEN `+priorityFirst+` WHEN `+topSQL+` THEN `+priorityTop+` ELSE `+priorityRevisit+` END`,
+			`crawl_id = $1 AND (revisit_at <= $2 OR `+topSQL+` AND (revisit_at IS NOT NULL OR place = 0 AND priority = `+priorityRevisit+`))`, u.now(), top)
 	}))
 }
 
-// Refreshing reports whether a source has pages waiting other than ordinary revisits, and why its URL cannot be read.
+// Refreshing reports whether a source's round is under way, and why its URL cannot be read.
 func (f *Frontier) Refreshing(ctx context.Context, source string) (busy bool, trouble string, err error) {
 	err = f.Pool.QueryRow(ctx, `
-		SELECT s.enabled AND (c.id IS NULL OR EXISTS (SELECT FROM drumbeat.pages WHERE crawl_id = c.id AND place = 0 AND priority < `+priorityRevisit+`)),
-			CASE WHEN s.enabled THEN coalesce(c.trouble, '') ELSE 'it has enabled = false' END
+		SELECT s.enabled AND c.finished_at IS NULL, CASE WHEN s.enabled THEN coalesce(c.trouble, '') ELSE 'it has enabled = false' END
 		FROM drumbeat.sources s LEFT JOIN drumbeat.crawls c ON c.source = s.name WHERE s.name = $1`, source).Scan(&busy, &trouble)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return false, "", nil
@@ -104,23 +113,8 @@ func (f *Frontier) Refreshing(ctx context.Context, source string) (busy bool, tr
 	return busy, trouble, err
 }
 
-// The URL itself, or where it leads, is the last start that says anything.
-const troubleSQL = `
-	SELECT CASE WHEN bool_or(outcome IN ('fetched', 'unchanged', 'duplicate')) THEN ''
-		ELSE coalesce((array_agg(url || ': ' || reason ORDER BY place DESC) FILTER (WHERE reason <> ''))[1], $2) END
-	FROM drumbeat.pages WHERE crawl_id = $1 AND role = 'start'`
-
-// endSourceRound sets the baseline, or tells Slack when a source has begun to fail.
-func (u *Update) endSourceRound(ctx context.Context) error {
-	var trouble string
-	if err := u.tx.QueryRow(ctx, troubleSQL, u.ID, u.badStart).Scan(&trouble); err != nil {
-		return err
-	}
-	_, err := u.tx.Exec(ctx, `UPDATE drumbeat.crawls SET trouble = nullif($2, ''),
-		baseline_at = coalesce(baseline_at, CASE WHEN $2 = '' THEN $3::timestamptz END) WHERE id = $1`, u.ID, trouble, u.now())
-	if err != nil || trouble == "" || u.Trouble != "" {
-		return err
-	}
+func (u *Update) tellOfTrouble(ctx context.Context) error {
 	return outbox.Alert(ctx, u.tx, u.now(), fmt.Sprint("source:", u.ID), fmt.Sprintf("Source \"%s\" cannot be read: %.1000s\n"+
-		"Its digests get nothing new until it can. It is tried again by itself.\nTo follow it: SELECT * FROM drumbeat.source_status", u.Source, trouble))
+		"Its digests get nothing new until it can. It is tried again by itself.\nTo follow it: SELECT * FROM drumbeat.source_status",
+		u.Source, postgres.Storable(u.Trouble)))
 }

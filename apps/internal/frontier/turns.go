@@ -20,8 +20,11 @@ type Turn struct {
 	CrawlID int64
 	Purpose Purpose
 
-	Key         Key
-	URL, Origin string
+	Key Key
+	URL string
+	// Via is where the page's Detours have led so far, or is empty. Origin and Host are then of that.
+	Via, Origin string
+	Detours     int
 	Role        Role
 	Age         Age
 	Depth, Hops int
@@ -67,7 +70,7 @@ const claimSQL = `
 		RETURNING *
 	), turn AS (
 		UPDATE drumbeat.hosts SET ready_at = $4, turn = turn + 1 WHERE name = ANY (ARRAY(SELECT host FROM page)) RETURNING name, turn)
-	SELECT p.host, turn, crawl_id, purpose, key, url, origin, role, age, depth, hops, attempts, claims, trap, etag, last_modified, revisit,
+	SELECT p.host, turn, crawl_id, purpose, key, url, via, origin, detours, role, age, depth, hops, attempts, claims, trap, etag, last_modified, revisit,
 		coalesce(asked_at > $2::timestamptz - interval '1 day' AND (asked_at >= began_at OR background AND failure IS NULL), false),
 		body, coalesce(r.outcome, ''), coalesce(failure, '')
 	FROM page p JOIN first USING (key) JOIN turn ON turn.name = p.host LEFT JOIN drumbeat.robots r USING (origin)`

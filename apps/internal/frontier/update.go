@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
 )
 
@@ -22,8 +23,7 @@ type Update struct {
 	// filled are the hosts that have been given a page, and drained those that may have none left.
 	filled  map[string]bool
 	drained []string
-	// badStart is why a source has no page at all.
-	badStart string
+	worked  bool
 }
 
 // Update changes a crawl wholly or not at all. It returns ErrNoCrawl if there is none.
@@ -33,13 +33,21 @@ func (f *Frontier) Update(ctx context.Context, crawlID int64, do func(*Update) e
 
 func (f *Frontier) update(ctx context.Context, tx pgx.Tx, crawlID int64, do func(*Update) error) (err error) {
 	u := &Update{frontier: f, tx: tx, filled: map[string]bool{}}
+	// The source goes first, as it does for someone who renames or deletes it.
+	if _, err := tx.Exec(ctx, `SELECT FROM drumbeat.sources WHERE name = (SELECT source FROM drumbeat.crawls WHERE id = $1) FOR KEY SHARE`, crawlID); err != nil {
+		return err
+	}
 	if u.Crawl, err = readCrawl(ctx, tx, `c.id = $1 FOR NO KEY UPDATE OF c`, crawlID); err != nil {
 		return err
 	}
+	wasReadable := u.Trouble == ""
 	if err := do(u); err != nil {
 		return err
 	}
-	return u.store(ctx)
+	if err := u.store(ctx); err != nil || u.Trouble == "" || !wasReadable {
+		return err
+	}
+	return u.tellOfTrouble(ctx)
 }
 
 func (u *Update) now() time.Time { return u.frontier.Clock.Now() }
@@ -54,7 +62,7 @@ func (u *Update) Widen(to *url.URL) {
 // EndTurns gives the hosts back. It returns those whose turn was still the caller's, and so may be recorded.
 func (u *Update) EndTurns(ctx context.Context, holds []Hold) (hosts []string, err error) {
 	hosts, err = holdHosts(ctx, u.tx, holds)
-	u.drained = append(u.drained, hosts...)
+	u.drained, u.worked = append(u.drained, hosts...), true
 	return hosts, err
 }
 
@@ -65,15 +73,21 @@ const fillQueuesSQL = `
 		WHERE NOT EXISTS (SELECT FROM drumbeat.hosts h WHERE h.name = new.name) ORDER BY name ON CONFLICT DO NOTHING)
 	INSERT INTO drumbeat.host_queues (crawl_id, host) SELECT $1, unnest($2::text[]) ON CONFLICT DO NOTHING`
 
+// firstSQL is the priority of the first page in a queue, q, or NULL if it is empty.
+const firstSQL = `(SELECT priority FROM drumbeat.pages WHERE crawl_id = q.crawl_id AND place = 0 AND host = q.host ORDER BY priority, depth, id LIMIT 1)`
+
+// A source has its baseline once a round has ended with its URL readable.
 const storeSQL = `
 	WITH emptied AS (
-		DELETE FROM drumbeat.host_queues q WHERE crawl_id = $1 AND host = ANY ($2) AND (
-			SELECT id FROM drumbeat.pages WHERE crawl_id = $1 AND place = 0 AND host = q.host ORDER BY priority, depth, id LIMIT 1) IS NULL
-		RETURNING host)
-	UPDATE drumbeat.crawls SET scope = $3, admitted = $4, visited = $5, over_pages = $6, over_depth = $7, began_at = $8, worked_at = $9, is_list = $10,
-		finished_at = CASE WHEN NOT EXISTS (SELECT FROM drumbeat.host_queues WHERE crawl_id = $1 AND host NOT IN (SELECT host FROM emptied))
-			THEN coalesce(finished_at, $9) END
-	WHERE id = $1 RETURNING finished_at IS NOT NULL`
+		DELETE FROM drumbeat.host_queues q WHERE crawl_id = $1 AND host = ANY ($2) AND ` + firstSQL + ` IS NULL
+	), round AS (
+		SELECT CASE WHEN NOT EXISTS (SELECT FROM drumbeat.host_queues q WHERE crawl_id = $1 AND ` + firstSQL + ` < ` + priorityRevisit + `)
+			THEN $3::timestamptz END AS ended_at)
+	UPDATE drumbeat.crawls SET scope = $5, admitted = $6, visited = $7, over_pages = $8, over_depth = $9, began_at = $10,
+		is_list = $11, read_from = $12, trouble = nullif($13, ''), worked_at = CASE WHEN $4 THEN $3 ELSE worked_at END,
+		finished_at = CASE WHEN ended_at IS NOT NULL THEN coalesce(finished_at, ended_at) END,
+		baseline_at = coalesce(baseline_at, CASE WHEN source IS NOT NULL AND $13 = '' THEN ended_at END)
+	FROM round WHERE id = $1`
 
 func (u *Update) store(ctx context.Context) error {
 	if len(u.filled) > 0 {
@@ -81,12 +95,9 @@ func (u *Update) store(ctx context.Context) error {
 			return err
 		}
 	}
-	var finished bool
-	err := u.tx.QueryRow(ctx, storeSQL, u.ID, u.drained, u.Scope, u.Admitted, u.Visited, u.OverPages, u.OverDepth, u.BeganAt, u.now(), u.IsList).Scan(&finished)
-	if err != nil || !finished || u.Finished || u.Purpose != ForSource {
-		return err
-	}
-	return u.endSourceRound(ctx)
+	_, err := u.tx.Exec(ctx, storeSQL, u.ID, u.drained, u.now(), u.worked, u.Scope, u.Admitted, u.Visited,
+		u.OverPages, u.OverDepth, u.BeganAt, u.IsList, u.ReadFrom, postgres.Storable(u.Trouble))
+	return err
 }
 
 // requeue has the closed pages that meet a condition visited again, with a priority. Both are SQL, where $1 is the crawl.

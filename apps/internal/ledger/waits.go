@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
 )
 
@@ -95,6 +96,8 @@ type LinkCheck struct {
 	Summary string
 	// Broken has each broken link, with its reason.
 	Broken []string
+	// NotReached counts those that there was no time for.
+	NotReached int
 }
 
 // RecordLinkCheck lets a run go on or, if a link is broken, pauses it and tells Slack.
@@ -104,6 +107,10 @@ func (l *Ledger) RecordLinkCheck(ctx context.Context, w Wait, check LinkCheck) e
 		// A check that changes nothing in a long run is not worth a line each time.
 		if w.Held && check.Summary != "" {
 			err = errors.Join(err, l.note(ctx, tx, w.Run, "links checked", w.since(), check.Summary))
+		}
+		if err == nil && w.Held && check.NotReached > 0 && len(check.Broken) == 0 {
+			err = outbox.Add(ctx, tx, outbox.ToSlack, fmt.Sprintf("%s goes on, though there was no time to check %s.\nTo stop it: drumbeat pause --run %d",
+				w.Run, Counted(check.NotReached, "link"), w.ID)+l.link(RunPage(w.ID)))
 		}
 		if err != nil || len(check.Broken) == 0 {
 			return err

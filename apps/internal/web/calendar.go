@@ -6,7 +6,11 @@ import (
 	"strings"
 )
 
-const blank = "*"
+const (
+	blank = "*"
+	// No date needs a longer URL, and the work grows with the square of its length.
+	longestCalendarURL = 300
+)
 
 var (
 	dateParameters = wordSet(`year yr month mon week wk day date ym ymd jahr monat woche datum annee mois semaine`)
@@ -18,6 +22,9 @@ var (
 // then returns u's Host, path and query with the date blanked, which all pages
 // of that view of the calendar share. Whatever is not the date stays in it.
 func CalendarShape(u *url.URL) string {
+	if len(u.Path)+len(u.RawQuery) > longestCalendarURL {
+		return ""
+	}
 	segments := strings.FieldsFunc(u.EscapedPath(), func(r rune) bool { return r == '/' })
 	pairs := parameters(u)
 	onCalendar := slices.ContainsFunc(segments, namesCalendar)

@@ -8,10 +8,11 @@ import (
 
 // The least repetition that is taken for a trap.
 const (
-	trapRounds         = 3 // of several segments in a row, or of one parameter
-	trapSameInARow     = 4 // of one segment: /a/a/a/aaa1 is how some sites shard
-	trapNumbersInARow  = 7 // one more than in /11/11/11/11/11/11, a date and time
-	trapSameAnywhere   = 6 // a repository's path may well hold its name five times
+	trapRounds         = 3  // of several segments in a row, or of one parameter
+	trapSameInARow     = 4  // of one segment: /a/a/a/aaa1 is how some sites shard
+	trapNumbersInARow  = 7  // one more than in /11/11/11/11/11/11, a date and time
+	trapSameAnywhere   = 6  // a repository's path may well hold its name five times
+	trapSegments       = 50 // of any kind
 	escapedAgainInHTML = "amp;amp;amp;"
 	escapedAgainInURL  = "%25252525"
 )
@@ -23,7 +24,7 @@ func Repeats(u *url.URL) bool {
 	segments := strings.FieldsFunc(u.EscapedPath(), func(r rune) bool { return r == '/' })
 	words := slices.DeleteFunc(slices.Clone(segments), isNumber)
 	pairs := strings.FieldsFunc(u.RawQuery, func(r rune) bool { return r == '&' || r == '?' })
-	return goesInCircles(segments) || mostOfOne(words) >= trapSameAnywhere || mostOfOne(pairs) >= trapRounds ||
+	return len(segments) >= trapSegments || goesInCircles(segments) || mostOfOne(words) >= trapSameAnywhere || mostOfOne(pairs) >= trapRounds ||
 		strings.Contains(u.RawQuery, escapedAgainInHTML) || strings.Contains(u.RequestURI(), escapedAgainInURL)
 }
 

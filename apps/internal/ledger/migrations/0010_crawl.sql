@@ -79,13 +79,15 @@ CREATE TABLE drumbeat.crawls (
     -- Links were left out because of that limit.
     over_pages  boolean NOT NULL DEFAULT false,
     over_depth  boolean NOT NULL DEFAULT false,
-    -- These three are of its latest round.
+    -- These three are of its latest round. It has been worked on once a turn has been recorded.
     began_at    timestamptz NOT NULL,
     worked_at   timestamptz NOT NULL,
     finished_at timestamptz,
     baseline_at timestamptz,
     -- A source's URL has been a feed or a sitemap.
     is_list     boolean NOT NULL DEFAULT false,
+    -- Where a source's URL led when it was last read.
+    read_from   text NOT NULL DEFAULT '',
     -- Why a source's URL cannot be read.
     trouble     text
 ) WITH (fillfactor = 50);
@@ -108,13 +110,16 @@ CREATE TABLE drumbeat.pages (
     place         bigint NOT NULL DEFAULT 0,
     priority      smallint NOT NULL,
     depth         smallint NOT NULL,
-    -- Redirects on the way here.
+    -- Redirects and sitemap indexes on the way here, and redirects that it is itself being followed through.
     hops          smallint NOT NULL,
+    detours       smallint NOT NULL DEFAULT 0,
     -- Turns that ended in passing trouble, and turns in a row that were never heard of.
     attempts      smallint NOT NULL DEFAULT 0,
     claims        smallint NOT NULL DEFAULT 0,
     status        smallint NOT NULL DEFAULT 0,
     url           text NOT NULL,
+    -- Where those have led so far. The host and the origin are then of that URL.
+    via           text NOT NULL DEFAULT '',
     host          text NOT NULL,
     -- Whose robots.txt governs it or, with the role robots, whose it is.
     origin        text NOT NULL,
