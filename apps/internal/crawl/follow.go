@@ -48,8 +48,11 @@ func followDocument(ctx context.Context, u *frontier.Update, v *visit) error {
 	for some := range slices.Chunk(v.links, admittedAtOnce) {
 		var links []frontier.Link
 		for _, found := range some {
-			if link := like; !found.isFile && inScope(found.url) {
-				link.URL, link.Shape, link.Trap = found.url, found.shape, found.trap
+			link := like
+			if link.URL, link.Shape = found.url(), found.shape; found.repeats {
+				link.Trap = "its URL repeats itself, as from an endless relative link"
+			}
+			if !found.isFile && inScope(link.URL) {
 				links = append(links, link)
 			}
 		}

@@ -88,13 +88,11 @@ func announceFeed(ctx context.Context, u *frontier.Update, v *visit) error {
 	var items []frontier.Item
 	var all []frontier.Key
 	for _, found := range v.links {
-		link := found.url
-		link.Fragment = found.fragment
-		names := []frontier.Key{nameOf(link)}
+		names := []frontier.Key{nameOf(found.url())}
 		if id := found.entry.ID; id != "" {
 			names = append(names, frontier.Name("id", web.Host(v.home)+" "+id))
 		}
-		items = append(items, frontier.Item{URL: link.String(), Title: found.entry.Title, Summary: found.entry.Summary, Names: names})
+		items = append(items, frontier.Item{URL: found.link, Title: found.entry.Title, Summary: found.entry.Summary, Names: names})
 		all = append(all, names...)
 	}
 	if v.Age == frontier.Old {

@@ -14,10 +14,15 @@ const mostLinkBytes = 16 << 20
 
 // found is a document's link, with all that can be said of it without the frontier.
 type found struct {
-	url                   *url.URL
-	fragment, shape, trap string
-	isFile                bool
-	entry                 *page.Entry
+	// link is tidy, but in a source's feed keeps its fragment. As text it takes a third of the memory of a URL.
+	link, shape     string
+	isFile, repeats bool
+	entry           *page.Entry
+}
+
+func (f found) url() *url.URL {
+	u, _ := url.Parse(f.link) // it was written from one
+	return u
 }
 
 // parse reads a page's body. It does the slow work before any transaction begins.
@@ -48,15 +53,17 @@ func (v *visit) resolveLinks() {
 		if err != nil {
 			continue
 		}
-		if size += len(to.Path) + len(to.RawQuery); size > mostLinkBytes {
+		tidy := web.Tidy(to)
+		if link.Entry != nil && v.Purpose == frontier.ForSource && v.Role == frontier.Start {
+			tidy.Fragment, tidy.RawFragment = to.Fragment, to.RawFragment
+		}
+		f := found{link: tidy.String(), isFile: web.IsFile(tidy), repeats: web.Repeats(tidy), entry: link.Entry}
+		if size += len(f.link); size > mostLinkBytes {
 			v.document.Cut = true
 			break
 		}
-		f := found{url: web.Tidy(to), fragment: to.Fragment, isFile: web.IsFile(to), entry: link.Entry}
-		if web.Repeats(f.url) {
-			f.trap = "its URL repeats itself, as from an endless relative link"
-		} else if onCalendar {
-			f.shape = web.CalendarShape(f.url)
+		if onCalendar {
+			f.shape = web.CalendarShape(tidy)
 		}
 		v.links = append(v.links, f)
 	}
