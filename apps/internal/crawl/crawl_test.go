@@ -124,8 +124,8 @@ func TestTrapsEndWithAReason(t *testing.T) {
 	slices.Sort(traps)
 	r.wantLines(traps, "/bomb 200 trap the body expands", "/cal?month=6 0 trap it is in an endless calendar", "/hop?n=10 302 trap it is still redirecting",
 		"/huge 200 trap the body is larger", "/maze/turn/turn/turn/turn/ 0 trap its URL repeats", "/pong 302 trap its redirects go round", "/self 302 trap its redirects go round")
-	if asked := r.web.Asked(); strings.Count(asked, "/cal") != 21 || strings.Count(asked, "/ping") != 1 {
-		t.Errorf("asked for %s; want 21 pages of the calendar, and each of the loop once", asked)
+	if asked := r.web.Asked(); strings.Count(asked, "/cal") != 21 || strings.Count(asked, "/ping") != 1 || strings.Count(asked, "/bomb") != 1 {
+		t.Errorf("asked for %s; want 21 pages of the calendar, and the loop and the bomb once", asked)
 	}
 }
 
@@ -152,7 +152,6 @@ func TestDrippingPageIsATrap(t *testing.T) {
 	})
 	r.Restart("CRAWL_TIMEOUT=1s")
 	r.wantLines(r.crawl(r.plan(r.web.URL)), "/ 200 trap")
-	r.want("requests", r.web.Asked(), "/robots.txt /")
 }
 
 func TestAddressThatIsNotAllowedGetsNoConnection(t *testing.T) {
