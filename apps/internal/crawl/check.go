@@ -91,17 +91,12 @@ var mistypedScheme = regexp.MustCompile(`(?i)^(h{0,2}t{1,3}p{1,2}s{0,2}|htts|hht
 
 // findLinks judges the links that are not to be fetched, and gives the others a target.
 func (c *Crawler) findLinks(content message.Content) (findings Findings, err error) {
-	// A URL in a summary is a stranger's text, and may have been cut short.
-	content.Digest = slices.Clone(content.Digest)
-	for i, p := range content.Digest {
-		content.Digest[i] = message.Page{URL: p.URL}
-	}
-	m, err := message.Compile(content)
+	links, err := content.Links()
 	if err != nil {
 		return nil, err
 	}
 	targets := 0
-	for _, link := range m.Links() {
+	for _, link := range links {
 		f := Finding{Link: link, Verdict: Unchecked}
 		target, err := web.Resolve(nil, link.URL)
 		switch {
@@ -176,6 +171,8 @@ func verdictOf(p frontier.Page) (Verdict, string) {
 		return Unchecked, p.Reason
 	case slices.Contains(refusals, p.Status):
 		return Unchecked, p.Reason + ", perhaps only to robots"
+	case p.DownUntil != nil:
+		return Broken, "its site says that it is down, and asks not to be called until " + ledger.Moment(*p.DownUntil)
 	case p.Place == 0 && p.Status/100 != 5:
 		return Unchecked, notReached
 	}

@@ -17,7 +17,8 @@ import (
 
 func TestCheckJudgesEachKindOfLink(t *testing.T) {
 	r := newRig(t, "PUBLIC_URL=http://mail.test")
-	shy, down, held, outage := r.NewWeb(), r.NewWeb(), r.NewWeb(), r.NewWeb()
+	shy, down, held, outage, shut := r.NewWeb(), r.NewWeb(), r.NewWeb(), r.NewWeb(), r.NewWeb()
+	shut.Answer("*", 503, "Retry-After", "600")
 	outage.Answer("*", 503)
 	closed := httptest.NewServer(nil)
 	closed.Close()
@@ -42,7 +43,8 @@ func TestCheckJudgesEachKindOfLink(t *testing.T) {
 	for _, c := range [][2]string{
 		{"/ok?utm_source=mail&a=1#top", "works"}, {"/moved", "works"}, {"/sort?b=1&a=2", "works"}, {outage.URL, "broken its site seems to be down"},
 		{"/gone", "broken it answers 404"}, {"/stale", "broken it leads to /gone, where it answers 404"}, {"/error", "broken it answers 500"},
-		{"/loop", "broken its redirects go round"}, {closed.URL, "broken"}, {"https://typo.invalid/", "broken"}, {down.URL, "broken it answers 503"},
+		{"/loop", "broken its redirects go round"}, {closed.URL, "broken"}, {"https://typo.invalid/", "broken"}, {down.URL, "broken its site says that it is down"},
+		{down.URL + "/next", "broken its site says"}, {shut.URL, "broken its site says"},
 		{"www.example.com", "broken it leads nowhere"}, {"htps://example.com", "broken it leads nowhere"}, {"https://exa mple.com/", "broken"},
 		{"/guarded", "unchecked it answers 403"}, {shy.URL + "/gone", "unchecked robots.txt disallows it"},
 		{held.URL, "unchecked it answers 429"}, {held.URL + "/next", "unchecked its turn did not come"},

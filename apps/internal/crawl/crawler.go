@@ -177,7 +177,7 @@ func (w *worker) recordAll(ctx context.Context) error {
 		// After an error their turns are left to lapse, which counts against a page that may have caused it.
 		for _, v := range byCrawl[id] {
 			v.body.Close()
-			delete(w.lapses, v.Turn)
+			delete(w.lapses, v.claimed)
 		}
 		if w.unrecorded = slices.DeleteFunc(w.unrecorded, func(v *visit) bool { return v.CrawlID == id }); err != nil {
 			return err

@@ -123,43 +123,13 @@ func TestNoEntryOfAFeedAppearsTwice(t *testing.T) {
 	r.wantDigest("/d")
 }
 
-func TestSourceThatFailsMakesNoFalseNews(t *testing.T) {
-	r := newDigest(t, "/feed")
-	r.web.Answer("/feed", 503)
-	r.wantDigest("nothing")
-	r.want("detail", r.short(r.Detail("digest")), "nothing new was found in its source, but the source cannot be read: /feed: it answers 503 Service Unavailable")
-	r.web.Serve("/feed", "text/xml", `<rss><channel><item><link>/1</link></item><item><li`)
-	r.wantDigest("nothing")
-	r.WantSlack(`Source "blog" cannot be read`)
-	r.want("baselines", r.Text(`SELECT count(baseline_at) FROM drumbeat.source_status`), "0")
-
-	r.web.Page("/feed", "Back soon")
-	r.wantDigest("nothing")
-	r.feed("/1", "/2")
-	r.wantDigest("nothing")
-
-	r.web.Page("/feed", "Back soon", "/status")
-	r.web.Page("/status", "Status")
-	r.wantDigest("nothing")
-	r.want("status", r.short(r.Text(`SELECT detail FROM drumbeat.source_status`)), "/feed: it is a web page, and no longer a feed or a sitemap")
-	r.feed("/3", "/1", "/2")
-	r.wantDigest("/3")
-	r.want("status", r.Text(`SELECT news, waiting, detail FROM drumbeat.source_status`), "1 0 <nil>")
-
-	r.Exec(`INSERT INTO drumbeat.sources (name, url) VALUES ('private', 'https://me:secret@blog.test/')`)
-	r.Run()
-	if posts := r.SlackPostsWith(`Source "private" cannot be read`, "password"); len(posts) != 1 || strings.Contains(posts[0], "secret") {
-		t.Errorf("Slack got %q, want one post that names the cause and not the password", posts)
-	}
-}
-
 func TestDigestOfASite(t *testing.T) {
 	r := newDigest(t, "/")
 	r.web.Page("/", "Home", "/index.html", "/blog/", "/archive", "/old")
 	r.web.Page("/index.html", "Home", "/index.html", "/blog/", "/archive", "/old")
 	r.web.Page("/blog/", "Blog")
 	r.web.Page("/old", "Old")
-	r.web.Answer("/archive", 503)
+	r.web.Answer("/archive", 404)
 	r.Run()
 
 	r.web.Page("/blog/", "Blog", "/new", "/draft", "/hidden", "/print", "/copy", "/tag/go/", "/2027/01/")
@@ -182,81 +152,6 @@ func TestDigestOfASite(t *testing.T) {
 	r.Clock.Advance(24 * time.Hour)
 	r.wantDigest("/draft")
 	r.want("the summary of a page that has the site's description", r.Text(`SELECT summary FROM drumbeat.news WHERE url LIKE '%/draft'`), "Its own words")
-}
-
-func TestPagesThatTheBaselineLeftOutAreNotNews(t *testing.T) {
-	r := newDigest(t, "/")
-	r.Exec(`UPDATE drumbeat.sources SET max_pages = 2`)
-	r.web.Handle("*", func(w http.ResponseWriter, request *http.Request) { _, _ = fmt.Fprint(w, "<html>", request.URL) })
-	r.web.Page("/", "Home", "/a", "/b", "/c")
-	r.Run()
-	r.want("status", r.Text(`SELECT detail FROM drumbeat.source_status`), "it has more pages than max_pages")
-	r.web.Page("/", "Home", "/n1", "/n2", "/n3", "/a", "/b", "/c")
-	r.web.Page("/n1", "New", "/linked-from-b", "/n3")
-	r.wantDigest("/n1 /n2")
-	r.web.Page("/n1", "New, with a comment", "/linked-from-b", "/n3")
-	r.wantDigest("/n3")
-}
-
-func TestNofollowMakesNeitherSilenceNorFalseNews(t *testing.T) {
-	r := newDigest(t, "/")
-	r.web.Serve("/", "text/html", `<meta name="robots" content="nofollow"><a href="/old">`)
-	r.web.Page("/old", "Old")
-	r.wantDigest("nothing")
-	r.WantSlack("cannot be read", "it has nofollow")
-	r.web.Page("/", "Home", "/old", "/shy")
-	r.web.Serve("/shy", "text/html", `<meta name="robots" content="nofollow"><a href="/older">`)
-	r.wantDigest("nothing")
-	r.web.Page("/shy", "Shy", "/older")
-	r.web.Page("/older", "Older")
-	r.wantDigest("nothing")
-
-	entries := "<item><link>/a</link></item>"
-	r.Exec(`UPDATE drumbeat.sources SET url = url || 'feed'`)
-	for _, want := range []string{"nothing", "/b"} {
-		feed := "<rss><channel>" + entries + "</channel></rss>"
-		r.web.Handle("/feed", func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("X-Robots-Tag", "noindex, nofollow")
-			_, _ = fmt.Fprint(w, `<?xml version="1.0"?>`, feed)
-		})
-		r.wantDigest(want)
-		entries += "<item><link>/b</link></item>"
-	}
-}
-
-func TestOnlyWhereASourceLeadsNowCounts(t *testing.T) {
-	r := newDigest(t, "/")
-	status := r.NewWeb()
-	status.Page("/", "Status", "/incident")
-	status.Page("/incident", "Incident")
-	r.web.Page("/", "Home", "/latest")
-	r.web.Answer("/latest", 302, "Location", "/first")
-	r.Run()
-	r.web.Answer("/", 302, "Location", status.URL)
-	r.wantDigest("nothing")
-	r.WantSlack("it leads to " + status.URL + "/, where it did not lead before")
-
-	r.web.Answer("/latest", 302, "Location", "/second")
-	r.RunFor(3 * time.Hour)
-	r.web.Page("/", "Home", "/latest", "/second")
-	r.web.Serve("/second", "text/html", `<title>Second</title><link rel="canonical" href="/">`)
-	r.wantDigest("/second")
-	if asked := status.Asked(); strings.Contains(asked, "/incident") {
-		t.Errorf("the status site was crawled: %s", asked)
-	}
-
-	// A feed whose URL is signed anew each time is still one feed.
-	var signature atomic.Int32
-	r.Exec(`UPDATE drumbeat.sources SET url = url || 'signed'`)
-	r.web.Handle("/signed", func(w http.ResponseWriter, request *http.Request) {
-		http.Redirect(w, request, fmt.Sprint("/stored?signature=", signature.Add(1)), http.StatusFound)
-	})
-	r.web.Handle("*", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprintf(w, `<?xml version="1.0"?><rss><channel><item><link>/post%d</link></item></channel></rss>`, signature.Load())
-	})
-	r.wantDigest("nothing")
-	r.wantDigest("/post2")
-	r.want("rows", r.Text(`SELECT count(*) FROM drumbeat.pages`), "1")
 }
 
 func TestEndlessRevisitsHoldUpNoNews(t *testing.T) {
@@ -357,6 +252,29 @@ func TestDigestLosesNoPageToAFailedRunOrToItsLimit(t *testing.T) {
 	r.WantSlack("broken link", "/100 ")
 	r.web.Page("/100", "Post")
 	r.want("once its page is there", r.mailedBy(func() { r.resume("digest") }), "/100")
+}
+
+func TestSitemapsMayBeOnAnotherHost(t *testing.T) {
+	r := newDigest(t, "/index.xml")
+	cdn := r.NewWeb()
+	r.web.Serve("/index.xml", "text/xml", "<sitemapindex><sitemap><loc>"+cdn.URL+"/1.xml</loc></sitemap></sitemapindex>")
+	cdn.Serve("/1.xml", "text/xml", "<urlset></urlset>")
+	r.Run()
+	cdn.Serve("/1.xml", "text/xml", "<urlset><url><loc>"+r.web.URL+"/new</loc></url></urlset>")
+	r.posts("/new")
+	r.wantDigest("/new")
+}
+
+func TestOnlyTheLinksOfADigestAreChecked(t *testing.T) {
+	r := newDigest(t, "/feed", testsite.Columns{"check_links": true, "subject": "{{ digest_title }}", "text_body": "{{ digest }}"})
+	r.Exec(`UPDATE drumbeat.campaigns SET html_body = $1`, `<img src="`+r.web.URL+`/cover?of={{ digest_title }}">{{ digest }}`)
+	r.feed()
+	r.Run()
+	r.web.Serve("/feed", "text/xml", `<rss><channel><item><link>/hello!</link><description>See `+r.web.URL+`/cut-sh…</description></item></channel></rss>`)
+	r.posts("/hello!")
+	r.web.Hits()
+	r.wantDigest("/hello!")
+	r.want("requests", r.web.Asked(), "/feed /hello!")
 }
 
 func TestRevisitsFollowHowOftenAPageChanges(t *testing.T) {

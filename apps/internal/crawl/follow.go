@@ -19,32 +19,16 @@ const (
 	admittedAtOnce = 2000
 )
 
-// followDocument admits a document's links, and tells a source what it has learnt.
-func followDocument(ctx context.Context, u *frontier.Update, v *visit) error {
-	like := frontier.Link{Role: frontier.Linked, Age: frontier.Old, Depth: v.Depth + 1}
-	atStart, inSource := v.Role == frontier.Start, u.Purpose == frontier.ForSource
-	if inSource {
-		if err := announcePage(ctx, u, v); err != nil {
-			return err
-		}
-		like.Role, like.Age = linksInSource(u.Crawl, v.Turn)
-	}
-	v.result.Read = true
-	switch kind := v.document.Kind; {
-	case atStart && inSource && kind == page.Feed:
-		return announceFeed(ctx, u, v)
-	case atStart && inSource && kind == page.Sitemap:
-		like.Role = frontier.Listed
-	case atStart && kind == page.SitemapIndex && v.Hops < mostRedirects:
+// followLinks admits a document's links, with a role and an age. Those of a start's sitemap index are starts themselves.
+func followLinks(ctx context.Context, u *frontier.Update, v *visit, role frontier.Role, age frontier.Age) error {
+	like := frontier.Link{Role: role, Age: age, Depth: v.Depth + 1}
+	if v.Role == frontier.Start && v.document.Kind == page.SitemapIndex && v.Hops < mostRedirects {
 		like.Role, like.Depth, like.Hops = frontier.Start, v.Depth, v.Hops+1
-	case v.Role == frontier.Listed:
-		return nil
-	case v.document.NoFollow:
-		// What an old page links to is still old on the day that it may be followed.
-		v.result.Read = v.Age != frontier.Old
+	}
+	if v.hasNoFollow() {
 		return nil
 	}
-	inScope := scopeOf(u.Crawl, like.Role)
+	inScope := scopeOf(u.Crawl)
 	for some := range slices.Chunk(v.links, admittedAtOnce) {
 		var links []frontier.Link
 		for _, found := range some {
@@ -63,13 +47,18 @@ func followDocument(ctx context.Context, u *frontier.Update, v *visit) error {
 	return nil
 }
 
+// hasNoFollow makes an exception for a feed or a sitemap that was named as a start. It is there to be followed.
+func (v *visit) hasNoFollow() bool {
+	return v.document.NoFollow && (v.Role != frontier.Start || v.document.Kind == page.HTML)
+}
+
 // scopeOf leaves the scope to a source's own sitemap, which may be served from another host than its pages.
-func scopeOf(c frontier.Crawl, role frontier.Role) func(*url.URL) bool {
+func scopeOf(c frontier.Crawl) func(*url.URL) bool {
 	judged := map[string]bool{}
 	return func(u *url.URL) bool {
 		host := web.Host(u)
 		if _, done := judged[host]; !done {
-			judged[host] = c.IsList && role == frontier.Listed || slices.ContainsFunc(c.Scope, func(entry string) bool {
+			judged[host] = c.IsList || slices.ContainsFunc(c.Scope, func(entry string) bool {
 				domain, wide := strings.CutPrefix(entry, "*.")
 				return host == domain || wide && strings.HasSuffix(host, "."+domain)
 			})

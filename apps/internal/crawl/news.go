@@ -1,11 +1,12 @@
 package crawl
 
 // What is news in a source. A page goes by several names: its URL, its canonical URL,
-// its content, and its ID in a feed. It is news only if none of them is known.
+// its bytes, its title and prose, and its ID in a feed. It is news only if none of them is known.
 
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/url"
 	"strings"
 
@@ -47,40 +48,38 @@ func worthFetching(ctx context.Context, u *frontier.Update, links []frontier.Lin
 	return unknown, err
 }
 
-// announcePage deals with a page that has been read for the first time.
-func announcePage(ctx context.Context, u *frontier.Update, v *visit) error {
+// namesOf returns all that a web page goes by.
+func namesOf(v *visit) []frontier.Key {
+	d, link := v.document, web.Tidy(v.url)
+	names := []frontier.Key{nameOf(link), titledName(link, d.Title), frontier.Name("content", fmt.Sprint(v.body.Hash()))}
+	if d.Prose != "" {
+		names = append(names, frontier.Name("prose", d.Prose+d.Title))
+	}
+	canonical, err := web.Resolve(v.base(), d.Canonical)
+	if err != nil || d.Canonical == "" {
+		return names
+	}
+	// Many sites call their home page, or their blog's, the canonical URL of every page below it.
+	if above := strings.TrimSuffix(canonical.Path, "/") + "/"; canonical.RawQuery == "" && strings.HasPrefix(link.Path, above) {
+		return append(names, titledName(canonical, d.Title))
+	}
+	return append(names, nameOf(web.Tidy(canonical)))
+}
+
+// summaryName tells the description that a site gives every page from a page's own.
+func summaryName(d *page.Document) frontier.Key { return frontier.Name("summary", d.Summary) }
+
+// announcePage reports whether a new page is news.
+func announcePage(ctx context.Context, u *frontier.Update, v *visit) (bool, error) {
 	d := v.document
-	if v.Age == frontier.Read || d.Kind != page.HTML {
-		return nil
-	}
-	link := web.Tidy(v.url)
-	names := []frontier.Key{nameOf(link), titledName(link, d.Title), frontier.Name("content", string(v.result.Hash[:]))}
-	if canonical, err := web.Resolve(v.base(), d.Canonical); err == nil && d.Canonical != "" {
-		// Many sites call their home page, or their blog's, the canonical URL of every page below it.
-		if above := strings.TrimSuffix(canonical.Path, "/") + "/"; canonical.RawQuery == "" && (above == "/" || strings.HasPrefix(link.Path, above)) {
-			names = append(names, titledName(canonical, d.Title))
-		} else {
-			names = append(names, nameOf(web.Tidy(canonical)))
-		}
-	}
-	// Many also give every page the site's own description.
-	summary := []frontier.Key{frontier.Name("summary", d.Summary)}
-	switch {
-	case v.Age == frontier.Old:
-		return u.Know(ctx, append(names, summary...))
-	case d.NoIndex:
-		return nil
-	}
-	item := frontier.Item{URL: link.String(), Title: d.Title, Summary: d.Summary, Names: names}
-	if stale, err := u.Known(ctx, summary); err != nil {
-		return err
-	} else if len(stale) > 0 {
+	item := frontier.Item{URL: web.Tidy(v.url).String(), Title: d.Title, Summary: d.Summary, Names: append(namesOf(v), nameOf(v.home))}
+	if shared, err := u.Learn(ctx, summaryName(d)); err != nil {
+		return false, err
+	} else if shared {
 		item.Summary = cmp.Or(d.Lead, d.Summary)
 	}
-	if err := u.Know(ctx, summary); err != nil {
-		return err
-	}
-	return u.Announce(ctx, []frontier.Item{item})
+	announced, err := u.Announce(ctx, []frontier.Item{item})
+	return announced > 0, err
 }
 
 // announceFeed takes a feed's entries at its word, and fetches none of them.
@@ -98,5 +97,6 @@ func announceFeed(ctx context.Context, u *frontier.Update, v *visit) error {
 	if v.Age == frontier.Old {
 		return u.Know(ctx, all)
 	}
-	return u.Announce(ctx, items)
+	_, err := u.Announce(ctx, items)
+	return err
 }

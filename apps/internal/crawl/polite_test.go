@@ -110,6 +110,15 @@ func TestRobotsFileThatIsNotSimplyThere(t *testing.T) {
 	r.wantLines(r.crawl(r.plan(r.web.URL)), "/ 304", "/closed 0 refused robots.txt disallows it")
 }
 
+func TestHostKeepsItsDelayWhenAnothersRobotsFileLeadsThere(t *testing.T) {
+	r := newRig(t)
+	slow := r.NewWeb()
+	slow.Serve("/robots.txt", "text/plain", "User-agent: *\nCrawl-delay: 9")
+	r.web.Answer("/robots.txt", 301, "Location", slow.URL+"/rules")
+	r.crawl(r.plan(slow.URL, r.web.URL))
+	r.want("requests", timeline(slow.Hits()), "+0 /robots.txt, +9 /rules, +9 /")
+}
+
 func TestStoppedCrawlGoesOnAtOnce(t *testing.T) {
 	r := newRig(t)
 	ctx, stop := context.WithCancel(t.Context())

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -65,6 +67,99 @@ func TestHoweverWorkersDieEachPageIsListedOnceAndPolitely(t *testing.T) {
 						t.Errorf("only %v before %s", gap, hits[i].Path)
 					}
 				}
+			}
+		})
+	}
+}
+
+// blog has a feed, a sitemap and a home page that shows only its two latest posts, all behind redirects.
+type blog struct {
+	sync.Mutex
+	posts int
+	edits map[string]int
+	down  map[string]bool
+}
+
+func (b *blog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	b.Lock()
+	defer b.Unlock()
+	post := func(n int) string { return fmt.Sprint("http://", r.Host, "/p", max(n, 1)) }
+	list := func(open, entry, end string) {
+		_, _ = fmt.Fprint(w, `<?xml version="1.0"?>`, open)
+		for n := b.posts; n > 0; n-- {
+			_, _ = fmt.Fprintf(w, entry, post(n))
+		}
+		_, _ = fmt.Fprint(w, end)
+	}
+	var n int
+	path := r.URL.Path
+	switch _, notPost := fmt.Sscanf(path, "/p%d", &n); {
+	case b.down[path] || b.down["*"]:
+		w.WriteHeader(http.StatusServiceUnavailable)
+	case notPost == nil && !strings.HasSuffix(path, "/"):
+		http.Redirect(w, r, path+"/", http.StatusMovedPermanently)
+	case notPost == nil:
+		_, _ = fmt.Fprint(w, "<html>", testsite.HTML(path, "/", post(n-1), post(b.posts)), b.edits[path])
+	case path == "/en/feed":
+		list("<rss><channel>", "<item><link>%s</link></item>", "</channel></rss>")
+	case path == "/en/sitemap":
+		list("<urlset>", "<url><loc>%s</loc></url>", "</urlset>")
+	case path == "/en/":
+		_, _ = fmt.Fprint(w, "<html>", testsite.HTML("Home", post(b.posts), post(b.posts-1)))
+	case path != "/robots.txt":
+		http.Redirect(w, r, "/en"+path, http.StatusFound)
+	}
+}
+
+func TestWhateverABlogDoesEachNewPostIsMailedOnce(t *testing.T) {
+	const oldPosts = 3
+	for seed, source := range []string{"/", "/feed", "/sitemap"} {
+		t.Run(source, func(t *testing.T) {
+			r, dice := newDigest(t, source), rand.New(rand.NewPCG(uint64(seed), 8))
+			b := &blog{posts: oldPosts, edits: map[string]int{}, down: map[string]bool{}}
+			r.web.Handle("*", b.ServeHTTP)
+			r.Run()
+			var got, want []string
+			take := func() {
+				if links := r.mailedBy(func() { r.start("digest") }); links != "nothing" {
+					got = append(got, strings.Fields(strings.ReplaceAll(links, "/", ""))...)
+				}
+			}
+			for range 24 {
+				b.Lock()
+				step, some := dice.IntN(8), fmt.Sprint("/p", 1+dice.IntN(b.posts+1), "/")
+				switch step {
+				case 0, 1:
+					b.posts++
+					want = append(want, fmt.Sprint("p", b.posts))
+				case 2:
+					b.edits[some]++
+				case 3:
+					b.down[[]string{"*", some}[dice.IntN(2)]] = true
+				case 4:
+					clear(b.down)
+				}
+				b.Unlock()
+				switch step {
+				case 5:
+					r.Restart()
+				case 6:
+					take()
+				case 7:
+					r.Clock.Advance(time.Duration(dice.IntN(300)) * time.Minute)
+					r.Tick()
+				}
+			}
+			b.Lock()
+			clear(b.down)
+			b.Unlock()
+			r.Clock.Advance(31 * 24 * time.Hour)
+			r.RunFor(2 * time.Minute)
+			take()
+			slices.Sort(got)
+			slices.Sort(want)
+			if r.want("mailed", fmt.Sprint(got), fmt.Sprint(want)); len(want) < 3 {
+				t.Errorf("this seed publishes only %d posts", len(want))
 			}
 		})
 	}

@@ -16,10 +16,9 @@ func (c *Crawler) record(ctx context.Context, crawlID int64, visits []*visit) er
 	}
 	err := c.Frontier.Update(ctx, crawlID, func(u *frontier.Update) error {
 		ours, err := u.EndTurns(ctx, holdsOf(visits...))
-		for i := 0; err == nil && i < len(visits); i++ {
-			if slices.Contains(ours, visits[i].Host) {
-				err = c.recordVisit(ctx, u, visits[i])
-			}
+		slices.Sort(ours)
+		for i := 0; err == nil && i < len(ours); i++ {
+			err = c.recordVisit(ctx, u, visits[ours[i]])
 		}
 		return err
 	})
@@ -34,7 +33,7 @@ func (c *Crawler) record(ctx context.Context, crawlID int64, visits []*visit) er
 
 func holdsOf(visits ...*visit) (holds []frontier.Hold) {
 	for _, v := range visits {
-		holds = append(holds, frontier.Hold{Turn: v.Turn, Until: v.readyAt})
+		holds = append(holds, frontier.Hold{Turn: v.Turn, Until: v.readyAt, Down: v.down})
 	}
 	return holds
 }
@@ -53,13 +52,17 @@ func (c *Crawler) recordVisit(ctx context.Context, u *frontier.Update, v *visit)
 	var err error
 	switch {
 	case v.result.Outcome == frontier.Redirected && takesDetour(u, v):
-		if c.mayDetour(v) {
-			return u.Detour(ctx, v.Turn, v.result.Location)
+		if c.mayDetour(u.Crawl, v) {
+			return u.Detour(ctx, v.Turn, v.result.Location, !v.isPermanent())
 		}
 	case v.result.Outcome == frontier.Redirected:
 		err = followRedirect(ctx, u, v)
+	case v.document != nil && u.Purpose == frontier.ForSource:
+		err = readInSource(ctx, u, v)
 	case v.document != nil:
-		err = recordDocument(ctx, u, v)
+		if err = u.Compare(ctx, v.Turn, &v.result); err == nil && v.result.Outcome != frontier.Duplicate {
+			err = followLinks(ctx, u, v, frontier.Linked, frontier.Old)
+		}
 	}
 	if err != nil {
 		return err
@@ -72,19 +75,4 @@ func (c *Crawler) recordVisit(ctx context.Context, u *frontier.Update, v *visit)
 	}
 	c.Log.Debug("visited", "crawl", u.ID, "host", v.Host, "status", v.result.Status, "outcome", v.result.Outcome)
 	return u.Close(ctx, v.Turn, v.home, v.result)
-}
-
-func recordDocument(ctx context.Context, u *frontier.Update, v *visit) error {
-	if u.Purpose == frontier.ForSource && v.Role == frontier.Start && !acceptStart(u, v) {
-		return nil
-	}
-	if err := u.Compare(ctx, v.Turn, &v.result); err != nil {
-		return err
-	}
-	if v.result.Outcome == frontier.Duplicate {
-		// Its links have been read on its twin. A new page may yet get content of its own.
-		v.result.Read = v.Age == frontier.Old
-		return nil
-	}
-	return followDocument(ctx, u, v)
 }

@@ -3,7 +3,6 @@ package crawl
 import (
 	"context"
 	"fmt"
-	"net/http"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/frontier"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
@@ -16,14 +15,23 @@ const (
 
 var endlessReason = fmt.Sprintf("it is still redirecting after %d redirects", mostRedirects)
 
-// takesDetour reports whether a page is itself followed to where it leads, which then gets no row of its own. A link and
-// a source's URL are, since only the end matters and the way may differ each time. So is a page that only respells its URL.
+// takesDetour reports whether a page is itself followed to where it leads, which then gets no row of its own. In a check
+// or a source it is, since only the end matters and the way may differ each time. So is a page that only respells its URL.
 func takesDetour(u *frontier.Update, v *visit) bool {
-	return u.Purpose == frontier.ForLinks || u.Purpose == frontier.ForSource && v.Role == frontier.Start || u.KeyOf(v.result.Location) == v.Key
+	return u.Purpose != frontier.ForPages || u.KeyOf(v.result.Location) == v.Key
+}
+
+// leavesScope reports whether a page other than a start redirects to where no link would be followed, and then says so.
+func leavesScope(c frontier.Crawl, v *visit) bool {
+	if to := v.result.Location; v.Role == frontier.Start || !web.IsFile(to) && scopeOf(c)(to) {
+		return false
+	}
+	v.result.Reason = "where it leads is out of scope, or a file"
+	return true
 }
 
 // mayDetour ends a visit whose redirect is not to be followed.
-func (c *Crawler) mayDetour(v *visit) bool {
+func (c *Crawler) mayDetour(crawl frontier.Crawl, v *visit) bool {
 	switch to := v.result.Location.String(); {
 	case to == v.URL || to == v.Via:
 		v.end(frontier.Trapped, loopReason)
@@ -32,19 +40,15 @@ func (c *Crawler) mayDetour(v *visit) bool {
 	case v.Purpose == frontier.ForLinks && c.unsubscribes(to):
 		v.end(frontier.Refused, "it redirects to an unsubscribe link")
 	default:
-		return true
+		return !leavesScope(crawl, v)
 	}
 	v.result.Location = nil
 	return false
 }
 
-// followRedirect admits where a page leads, as a page of the same depth. In a source, a page that has moved is not new.
+// followRedirect admits where a page leads, as a page of the same depth.
 func followRedirect(ctx context.Context, u *frontier.Update, v *visit) error {
 	to := frontier.Link{URL: v.result.Location, Role: v.Role, Age: frontier.Old, Depth: v.Depth, Hops: v.Hops + 1}
-	if v.Age == frontier.New {
-		to.Age = frontier.New
-	}
-	moved := v.result.Status == http.StatusMovedPermanently || v.result.Status == http.StatusPermanentRedirect
 	loops, err := u.LeadsBack(ctx, to.URL, v.Turn)
 	switch {
 	case err != nil:
@@ -56,12 +60,7 @@ func followRedirect(ctx context.Context, u *frontier.Update, v *visit) error {
 		// As a site's address often leads to its real one.
 		u.Widen(to.URL)
 		_, err = u.Add(ctx, []frontier.Link{to})
-	case web.IsFile(to.URL) || !scopeOf(u.Crawl, to.Role)(to.URL):
-		v.result.Reason = "where it leads is out of scope, or a file"
-	case u.Purpose == frontier.ForSource && v.Age == frontier.Read && !moved:
-		// Such as /latest, which would make the newest page an old one.
-	default:
-		v.result.Read = true
+	case !leavesScope(u.Crawl, v):
 		err = admit(ctx, u, v, []frontier.Link{to})
 	}
 	return err

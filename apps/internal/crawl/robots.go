@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/frontier"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
@@ -15,9 +14,9 @@ import (
 // RFC 9309, section 2.3.1.2.
 const mostRobotsRedirects = 5
 
-// requestRobots leaves the file in v.Rules, or nil there if none came.
-func (c *Crawler) requestRobots(ctx context.Context, v *visit, crawlDelay time.Duration) {
-	c.request(ctx, v, web.Request{Limit: func(string) int64 { return robots.MostBytes }, Truncate: true}, crawlDelay)
+// requestRobots leaves the file in v.Rules, if one came.
+func (c *Crawler) requestRobots(ctx context.Context, v *visit) {
+	c.request(ctx, v, web.Request{Limit: func(string) int64 { return robots.MostBytes }, Truncate: true})
 	if v.body == nil {
 		return
 	}
@@ -26,8 +25,8 @@ func (c *Crawler) requestRobots(ctx context.Context, v *visit, crawlDelay time.D
 		v.end(frontier.Failed, err.Error())
 		v.result.Status = 0
 	}
-	if at := c.now().Add(robots.Parse(v.Rules, Token).Delay); at.After(v.readyAt) {
-		v.readyAt = at
+	if asked := robots.Parse(v.Rules, Token).Delay; asked > max(v.CrawlDelay, c.Delay) {
+		v.CrawlDelay, v.readyAt = asked, c.now().Add(asked)
 	}
 }
 
@@ -52,7 +51,7 @@ func closeRobots(ctx context.Context, u *frontier.Update, v *visit) error {
 	var file frontier.Robots
 	switch r := v.result; {
 	case r.Outcome == frontier.Redirected && v.Detours < mostRobotsRedirects:
-		return u.Detour(ctx, v.Turn, r.Location)
+		return u.Detour(ctx, v.Turn, r.Location, false)
 	case r.Outcome == frontier.Fetched && v.body != nil:
 		file.Rules = v.Rules
 	case r.Status == 0 && v.Host == web.Host(v.home):

@@ -35,13 +35,16 @@ const (
 
 // visit is what happened in one turn.
 type visit struct {
+	// Turn is a copy of claimed, for the visit to change.
 	*frontier.Turn
+	claimed *frontier.Turn
 	// home is the page's own URL, and url is where its detours have led.
 	home, url *url.URL
 	next      next
 	result    frontier.Result
 	// readyAt is when the host may be asked again.
 	readyAt time.Time
+	down    bool
 
 	body        *web.Body
 	contentType string
@@ -49,6 +52,8 @@ type visit struct {
 	document    *page.Document
 	// links are the document's, resolved.
 	links []found
+	// away means that a source's page has redirected to another.
+	away bool
 	// added counts those that it has brought into the crawl.
 	added int
 }
@@ -65,6 +70,11 @@ func (v *visit) isRoot() bool {
 	return v.Purpose == frontier.ForSource && v.Role == frontier.Start && v.Hops == 0
 }
 
+// isPermanent is for a visit that has been redirected.
+func (v *visit) isPermanent() bool {
+	return v.result.Status == http.StatusMovedPermanently || v.result.Status == http.StatusPermanentRedirect
+}
+
 // reason says where it went wrong, too, if that is not at the page's own URL.
 func reason(why, at string) string {
 	if at == "" {
@@ -79,7 +89,7 @@ func (v *visit) end(outcome frontier.Outcome, why string) {
 
 // visit makes at most one request, and touches no table.
 func (c *Crawler) visit(ctx context.Context, t *frontier.Turn) *visit {
-	v := &visit{Turn: t, readyAt: c.now()}
+	v := &visit{Turn: new(*t), claimed: t, readyAt: c.now()}
 	var err error
 	if v.home, err = web.Resolve(nil, t.URL); err != nil {
 		v.home = &url.URL{}
@@ -87,6 +97,9 @@ func (c *Crawler) visit(ctx context.Context, t *frontier.Turn) *visit {
 		v.url, err = web.Resolve(v.home, t.Via)
 	}
 	rules := robots.Parse(t.Rules, Token)
+	if t.Role != frontier.RobotsFile && t.Rules != nil {
+		v.CrawlDelay = rules.Delay
+	}
 	switch {
 	case err != nil:
 		v.end(frontier.Failed, err.Error())
@@ -95,7 +108,7 @@ func (c *Crawler) visit(ctx context.Context, t *frontier.Turn) *visit {
 	case t.Claims > mostClaims:
 		v.end(frontier.Failed, fmt.Sprintf("the crawler stopped %d times while fetching it", mostClaims))
 	case t.Role == frontier.RobotsFile:
-		c.requestRobots(ctx, v, rules.Delay)
+		c.requestRobots(ctx, v)
 	case !t.Fresh:
 		v.next = askForRobots
 	case t.Rules == nil:
@@ -103,28 +116,28 @@ func (c *Crawler) visit(ctx context.Context, t *frontier.Turn) *visit {
 	case !rules.Allows(v.url):
 		v.end(frontier.Refused, "robots.txt disallows it")
 	case t.Purpose == frontier.ForLinks:
-		c.request(ctx, v, web.Request{}, rules.Delay)
+		c.request(ctx, v, web.Request{})
 	default:
-		c.request(ctx, v, web.Request{ETag: t.ETag, LastModified: t.LastModified, Limit: page.Limit}, rules.Delay)
+		c.request(ctx, v, web.Request{ETag: t.ETag, LastModified: t.LastModified, Limit: page.Limit})
 	}
 	return v
 }
 
-func (c *Crawler) request(ctx context.Context, v *visit, request web.Request, crawlDelay time.Duration) {
+func (c *Crawler) request(ctx context.Context, v *visit, request web.Request) {
 	request.URL = v.url
 	r := c.Client.Get(ctx, request)
 	v.body, v.contentType, v.robotsTags = r.Body, r.ContentType, r.RobotsTag
 	v.result = frontier.Result{Status: r.Status, ETag: r.ETag, LastModified: r.LastModified}
 	v.interpret(r)
 
-	wait, attempts := max(c.Delay, crawlDelay), mostAttempts
+	wait, attempts := max(c.Delay, v.CrawlDelay), mostAttempts
 	if r.RetryAfter > 0 {
 		attempts = mostThrottledAttempts
 	}
 	if mayPass(r) && v.Attempts+1 < attempts {
 		v.next, wait = retry, max(wait, c.Delay<<(v.Attempts+1))
 	}
-	v.readyAt = c.now().Add(max(wait, r.RetryAfter))
+	v.readyAt, v.down = c.now().Add(max(wait, r.RetryAfter)), r.Status/100 == 5 && r.RetryAfter > 0
 }
 
 func mayPass(r web.Response) bool {

@@ -76,7 +76,7 @@ func (u *Update) contentKey(r *Result) *Key {
 const closeSQL = `
 	UPDATE drumbeat.pages SET place = $2, claims = 0, outcome = $3, status = $4, reason = $5, location = $6, location_key = $7,
 		etag = $11, last_modified = $12, revisit = $13, revisit_at = CASE WHEN $13 > interval '0' THEN $14::timestamptz + $13 END,
-		age = CASE WHEN $15 THEN 'read' ELSE age END, via = '', detours = 0, host = $16, origin = $17,
+		age = CASE WHEN $15 THEN 'read' ELSE age END, via = '', detours = 0, for_now = false, host = $16, origin = $17,
 		content_hash = CASE $3 WHEN 'unchanged' THEN content_hash ELSE $8 END,
 		title = CASE $3 WHEN 'unchanged' THEN title ELSE $9 END, summary = CASE $3 WHEN 'unchanged' THEN summary ELSE $10 END
 	WHERE key = $1`
@@ -102,10 +102,10 @@ func (u *Update) Close(ctx context.Context, t *Turn, home *url.URL, r Result) er
 }
 
 // Detour has a turn's page asked for at another URL, in a turn at that host. A robots.txt stays that of its origin.
-func (u *Update) Detour(ctx context.Context, t *Turn, to *url.URL) error {
+func (u *Update) Detour(ctx context.Context, t *Turn, to *url.URL, forNow bool) error {
 	u.filled[web.Host(to)] = true
 	_, err := u.tx.Exec(ctx, `UPDATE drumbeat.pages SET via = $2, host = $3, origin = CASE role WHEN 'robots' THEN origin ELSE $4 END,
-		detours = detours + 1, claims = 0, status = 0 WHERE key = $1`, t.Key, to.String(), web.Host(to), web.Origin(to))
+		detours = detours + 1, for_now = for_now OR $5, claims = 0, status = 0 WHERE key = $1`, t.Key, to.String(), web.Host(to), web.Origin(to), forNow)
 	return err
 }
 
@@ -133,9 +133,12 @@ type Page struct {
 	Reason   string  `json:"reason,omitempty"`
 	// Place is 0 while it waits. It then has no Outcome, and any Status and Reason are of its last attempt.
 	Place int64 `json:"-"`
+	// DownUntil is set while it waits at a host that has asked for that with a 5xx.
+	DownUntil *time.Time `json:"-"`
 }
 
-const pagesSQL = `SELECT url, status, outcome, depth, title, location, reason, place FROM drumbeat.pages WHERE crawl_id = $1 AND `
+const pagesSQL = `SELECT url, status, outcome, depth, title, location, reason, place,
+	CASE WHEN place = 0 THEN (SELECT ready_at FROM drumbeat.hosts WHERE name = host AND down) END FROM drumbeat.pages WHERE crawl_id = $1 AND `
 
 // Visited returns up to so many pages that were closed after a place, in order.
 func (f *Frontier) Visited(ctx context.Context, crawlID, after int64, most int) ([]Page, error) {

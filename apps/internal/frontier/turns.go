@@ -15,16 +15,20 @@ const Background int64 = 0
 
 // Turn is the right to make one request to a host, for one page.
 type Turn struct {
-	Host    string
-	Number  int64
-	CrawlID int64
-	Purpose Purpose
+	Host   string
+	Number int64
+	// CrawlDelay is what the host last asked for.
+	CrawlDelay time.Duration
+	CrawlID    int64
+	Purpose    Purpose
 
 	Key Key
 	URL string
 	// Via is where the page's Detours have led so far, or is empty. Origin and Host are then of that.
 	Via, Origin string
 	Detours     int
+	// ForNow means that one of them was not permanent.
+	ForNow      bool
 	Role        Role
 	Age         Age
 	Depth, Hops int
@@ -69,14 +73,16 @@ const claimSQL = `
 			SELECT key FROM drumbeat.pages WHERE key = ANY (ARRAY(SELECT key FROM first)) AND place + 0 = 0 FOR NO KEY UPDATE SKIP LOCKED)
 		RETURNING *
 	), turn AS (
-		UPDATE drumbeat.hosts SET ready_at = $4, turn = turn + 1 WHERE name = ANY (ARRAY(SELECT host FROM page)) RETURNING name, turn)
-	SELECT p.host, turn, crawl_id, purpose, key, url, via, origin, detours, role, age, depth, hops, attempts, claims, trap, etag, last_modified, revisit,
+		UPDATE drumbeat.hosts SET ready_at = $4::timestamptz + crawl_delay, turn = turn + 1
+		WHERE name = ANY (ARRAY(SELECT host FROM page)) RETURNING name, turn, crawl_delay)
+	SELECT p.host, turn, crawl_delay, crawl_id, purpose, key, url, via, origin, detours, for_now, role, age, depth, hops,
+		attempts, claims, trap, etag, last_modified, revisit,
 		coalesce(asked_at > $2::timestamptz - interval '1 day' AND (asked_at >= began_at OR background AND failure IS NULL), false),
 		body, coalesce(r.outcome, ''), coalesce(failure, '')
 	FROM page p JOIN first USING (key) JOIN turn ON turn.name = p.host LEFT JOIN drumbeat.robots r USING (origin)`
 
 // Claim takes turns at up to so many hosts that are ready, each for the first of its pages:
-// by priority, then by depth, then in the order found. The turns lapse after lease.
+// by priority, then by depth, then in the order found. The turns lapse after lease and the host's CrawlDelay.
 func (f *Frontier) Claim(ctx context.Context, crawlID int64, most int, lease time.Duration) ([]Turn, error) {
 	now := f.Clock.Now()
 	rows, _ := f.Pool.Query(ctx, claimSQL, crawlID, now, most, now.Add(lease))
@@ -96,10 +102,12 @@ func (f *Frontier) Next(ctx context.Context, crawlID int64) (host string, at tim
 	return host, at, err
 }
 
-// Hold is when a turn's host may next be asked.
+// Hold is when a turn's host may next be asked. It also stores the turn's CrawlDelay.
 type Hold struct {
 	Turn  *Turn
 	Until time.Time
+	// Down means that the host has asked for the wait with a 5xx.
+	Down bool
 }
 
 // Extend keeps turns from lapsing.
@@ -108,14 +116,18 @@ func (f *Frontier) Extend(ctx context.Context, holds []Hold) error {
 	return err
 }
 
-// holdHosts returns the hosts whose turn no other worker has taken since.
-func holdHosts(ctx context.Context, db postgres.Querier, holds []Hold) ([]string, error) {
-	hosts, numbers, times := make([]string, len(holds)), make([]int64, len(holds)), make([]time.Time, len(holds))
-	for i, hold := range holds {
-		hosts[i], numbers[i], times[i] = hold.Turn.Host, hold.Turn.Number, hold.Until
+const holdSQL = `
+	UPDATE drumbeat.hosts h SET ready_at = t.until, crawl_delay = t.crawl_delay, down = t.down
+	FROM unnest($1::text[], $2::bigint[], $3::timestamptz[], $4::interval[], $5::boolean[]) WITH ORDINALITY AS t (name, turn, until, crawl_delay, down, place)
+	WHERE h.name = ANY ($1) AND h.name = t.name AND h.turn = t.turn RETURNING place - 1`
+
+// holdHosts returns the places in holds of the turns that nobody has taken over.
+func holdHosts(ctx context.Context, db postgres.Querier, holds []Hold) ([]int, error) {
+	n := len(holds)
+	hosts, numbers, times, delays, down := make([]string, n), make([]int64, n), make([]time.Time, n), make([]time.Duration, n), make([]bool, n)
+	for i, h := range holds {
+		hosts[i], numbers[i], times[i], delays[i], down[i] = h.Turn.Host, h.Turn.Number, h.Until, h.Turn.CrawlDelay, h.Down
 	}
-	rows, _ := db.Query(ctx, `UPDATE drumbeat.hosts h SET ready_at = t.until
-		FROM unnest($1::text[], $2::bigint[], $3::timestamptz[]) AS t (name, turn, until)
-		WHERE h.name = ANY ($1) AND h.name = t.name AND h.turn = t.turn RETURNING h.name`, hosts, numbers, times)
-	return pgx.CollectRows(rows, pgx.RowTo[string])
+	rows, _ := db.Query(ctx, holdSQL, hosts, numbers, times, delays, down)
+	return pgx.CollectRows(rows, pgx.RowTo[int])
 }

@@ -59,11 +59,13 @@ func (u *Update) Widen(to *url.URL) {
 	}
 }
 
-// EndTurns gives the hosts back. It returns those whose turn was still the caller's, and so may be recorded.
-func (u *Update) EndTurns(ctx context.Context, holds []Hold) (hosts []string, err error) {
-	hosts, err = holdHosts(ctx, u.tx, holds)
-	u.drained, u.worked = append(u.drained, hosts...), true
-	return hosts, err
+// EndTurns gives the hosts back. It returns the places in holds of the turns that were still the caller's, and so may be recorded.
+func (u *Update) EndTurns(ctx context.Context, holds []Hold) (ours []int, err error) {
+	for _, hold := range holds {
+		u.drained = append(u.drained, hold.Turn.Host)
+	}
+	u.worked = true
+	return holdHosts(ctx, u.tx, holds)
 }
 
 // Hosts are added in order, so that two crawls which meet the same new ones cannot deadlock.
@@ -84,7 +86,7 @@ const storeSQL = `
 		SELECT CASE WHEN NOT EXISTS (SELECT FROM drumbeat.host_queues q WHERE crawl_id = $1 AND ` + firstSQL + ` < ` + priorityRevisit + `)
 			THEN $3::timestamptz END AS ended_at)
 	UPDATE drumbeat.crawls SET scope = $5, admitted = $6, visited = $7, over_pages = $8, over_depth = $9, began_at = $10,
-		is_list = $11, read_from = $12, trouble = nullif($13, ''), worked_at = CASE WHEN $4 THEN $3 ELSE worked_at END,
+		is_list = $11, has_gaps = $12, trouble = nullif($13, ''), worked_at = CASE WHEN $4 THEN $3 ELSE worked_at END,
 		finished_at = CASE WHEN ended_at IS NOT NULL THEN coalesce(finished_at, ended_at) END,
 		baseline_at = coalesce(baseline_at, CASE WHEN source IS NOT NULL AND $13 = '' THEN ended_at END)
 	FROM round WHERE id = $1`
@@ -96,7 +98,7 @@ func (u *Update) store(ctx context.Context) error {
 		}
 	}
 	_, err := u.tx.Exec(ctx, storeSQL, u.ID, u.drained, u.now(), u.worked, u.Scope, u.Admitted, u.Visited,
-		u.OverPages, u.OverDepth, u.BeganAt, u.IsList, u.ReadFrom, postgres.Storable(u.Trouble))
+		u.OverPages, u.OverDepth, u.BeganAt, u.IsList, u.HasGaps, postgres.Storable(u.Trouble))
 	return err
 }
 

@@ -38,6 +38,27 @@ func (m *Message) Links() []Link {
 	return list.links
 }
 
+// Links is that of the compiled message, and then the pages of any digest. The digest's variables
+// stay variables, and what its pages say is not searched, since that is a stranger's text and may be cut short.
+func (c Content) Links() ([]Link, error) {
+	pages := c.Digest
+	c.Source = ""
+	m, err := Compile(c)
+	if err != nil {
+		return nil, err
+	}
+	links, locales := m.Links(), []string{""}
+	for _, translation := range m.Translations {
+		locales = append(locales, translation.Locale)
+	}
+	for _, page := range pages {
+		if page.URL != "" {
+			links = append(links, Link{URL: page.URL, Locales: locales, Unsubscribe: LooksLikeUnsubscribe(page.URL)})
+		}
+	}
+	return links, nil
+}
+
 // mention is one use of a URL. Its url and label still have slots for variables.
 type mention struct {
 	url, label string

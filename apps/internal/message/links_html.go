@@ -36,8 +36,9 @@ func linksInHTML(source string, t Template) []mention {
 		if s.base != nil {
 			use.url = resolve(cleanURL(*s.base), use.url)
 		}
-		if vagueLabel.MatchString(use.label) {
-			use.label = leadIn(visible[:use.at]) + " " + leadOut(strings.TrimPrefix(visible[use.at:], anchorMark))
+		// Often it is the sentence around a link that says what it does.
+		if after, isAnchor := strings.CutPrefix(visible[use.at:], anchorMark); isAnchor && !use.image {
+			use.label = leadIn(visible[:use.at]) + " " + use.label + " " + leadOut(after)
 		}
 		found = append(found, use)
 	}
@@ -48,9 +49,7 @@ func linksInHTML(source string, t Template) []mention {
 
 var (
 	pointsInside = regexp.MustCompile(`^(?i:#|data:|cid:)`)
-	// With such a label, it is the sentence around it that says what a link does.
-	vagueLabel  = regexp.MustCompile(`(?i)^[\s\[]*((click|tap|this|here|link|여기|이곳|링크|클릭)[를을]?[\s\].]*)+$`)
-	conditional = regexp.MustCompile(`(?i)^<!--\s*\[if\s[^\]]*\]>`)
+	conditional  = regexp.MustCompile(`(?i)^<!--\s*\[if\s[^\]]*\]>`)
 )
 
 func (s *linkScanner) scan(source string, inComment bool) {

@@ -36,6 +36,8 @@ var htmlLinks = [][2]string{
 	{`<td>http://a.test/x<wbr>y</td><td>z &lt;http://b.test&gt; http://c.test/{{id}}&nbsp;x`, "http://a.test/xy ; http://b.test ; http://c.test/{{ id }} VARIABLE"},
 	{`<a href={{unsubscribe_url}}>x</a><a href=a>x</a><a href=a><b>Un</b>subscribe</a><a href=b><img src=c alt="수신 거부"></a><a href=d>Home</a>`, "{{ unsubscribe_url }} VARIABLE UNSUBSCRIBE ; a UNSUBSCRIBE ; b UNSUBSCRIBE ; c IMAGE ; d"},
 	{`<p>To unsubscribe, <a href=a>click here</a>. Shop <a href=b>here</a>.<p><a href=c>여기</a>를 눌러 수신거부<p><a href=d>Here</a>`, "a UNSUBSCRIBE ; b ; c UNSUBSCRIBE ; d"},
+	{`<p>To unsubscribe, <a href=a>follow this link!</a><p>수신거부를 원하시면 <a href=b>여기를 클릭하세요</a><p><a href=c>Terms</a> | <a href=d>Opt out</a> | <a href=e>Help</a>`,
+		"a UNSUBSCRIBE ; b UNSUBSCRIBE ; c ; d UNSUBSCRIBE ; e"},
 	{`Opt out <a href=a>here</a> or shop <a href=b>here</a>`, "a UNSUBSCRIBE ; b"},
 	{`<a href="*|UNSUB|*"></a><a href="%unsubscribe_url%"></a>`, "*|UNSUB|* VARIABLE UNSUBSCRIBE ; %unsubscribe_url% VARIABLE UNSUBSCRIBE"},
 }

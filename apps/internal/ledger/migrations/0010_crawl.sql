@@ -46,11 +46,15 @@ CREATE TABLE drumbeat.known (
 
 -- The turn at a host is here so that it binds every process.
 CREATE TABLE drumbeat.hosts (
-    name     text PRIMARY KEY,
+    name        text PRIMARY KEY,
     -- When the next request may start. During a request, when that counts as lost.
-    ready_at timestamptz NOT NULL DEFAULT 'epoch',
+    ready_at    timestamptz NOT NULL DEFAULT 'epoch',
     -- Counts turns, so that a worker which has lost its own records nothing.
-    turn     bigint NOT NULL DEFAULT 0
+    turn        bigint NOT NULL DEFAULT 0,
+    -- As its robots.txt last asked.
+    crawl_delay interval NOT NULL DEFAULT '0',
+    -- Its last answer was a 5xx that asked for the wait.
+    down        boolean NOT NULL DEFAULT false
 ) WITH (fillfactor = 50);
 
 CREATE TABLE drumbeat.robots (
@@ -86,8 +90,8 @@ CREATE TABLE drumbeat.crawls (
     baseline_at timestamptz,
     -- A source's URL has been a feed or a sitemap.
     is_list     boolean NOT NULL DEFAULT false,
-    -- Where a source's URL led when it was last read.
-    read_from   text NOT NULL DEFAULT '',
+    -- A page of a source's baseline could not be read.
+    has_gaps    boolean NOT NULL DEFAULT false,
     -- Why a source's URL cannot be read.
     trouble     text
 ) WITH (fillfactor = 50);
@@ -120,6 +124,8 @@ CREATE TABLE drumbeat.pages (
     url           text NOT NULL,
     -- Where those have led so far. The host and the origin are then of that URL.
     via           text NOT NULL DEFAULT '',
+    -- One of them was not permanent.
+    for_now       boolean NOT NULL DEFAULT false,
     host          text NOT NULL,
     -- Whose robots.txt governs it or, with the role robots, whose it is.
     origin        text NOT NULL,

@@ -18,6 +18,7 @@ type Document struct {
 	Kind              Kind
 	Title, Summary    string
 	Lead              string // a page's first paragraph, which is its Summary if it has no description
+	Prose             string // a hash of all its paragraphs, if they say enough to tell it from another page
 	Base, Canonical   string // unresolved
 	NoIndex, NoFollow bool   // Links is filled even so
 	Links             []Link // each Ref once, in document order

@@ -121,7 +121,7 @@ func parseHTML(s *source) (*Document, error) {
 		return nil, fmt.Errorf("read the page: %w", err)
 	}
 	p.Title = cmp.Or(p.ogTitle, p.prose.bestTitle())
-	p.Lead = p.prose.bestParagraph()
+	p.Lead, p.Prose = p.prose.bestParagraph(), p.prose.hash()
 	p.Summary = cmp.Or(p.description, p.ogDescription, p.Lead)
 	return p.finish(), nil
 }

@@ -2,6 +2,11 @@ package page
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"hash"
+	"io"
+	"strings"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
@@ -9,6 +14,9 @@ import (
 
 // A shorter paragraph is likelier a date or a byline, and is the summary only if none is longer.
 const realParagraphLength = 40
+
+// Less than this may be a notice that every page has.
+const leastProseBytes = 400
 
 // furniture is what a site puts around each of its pages.
 var furniture = []atom.Atom{atom.Nav, atom.Header, atom.Footer, atom.Aside, atom.Dialog}
@@ -22,6 +30,9 @@ type prose struct {
 	inParagraph, inLink   bool
 	linked                int // how many characters of paragraph are in links
 	firstReal, firstShort string
+	inProse               bool // in any paragraph outside the furniture, and not only the first
+	words                 hash.Hash
+	wordBytes             int
 }
 
 func (p *prose) tag(token html.TokenType, tag atom.Atom) {
@@ -38,7 +49,8 @@ func (p *prose) tag(token html.TokenType, tag atom.Atom) {
 		p.open[atom.Svg] = 0 // a block ends an SVG that was left open
 		p.write(" ")
 		p.endParagraph()
-		p.inParagraph = starts && tag == atom.P && p.firstReal == "" && !p.open.any(furniture)
+		p.inProse = starts && tag == atom.P && !p.open.any(furniture)
+		p.inParagraph = p.inProse && p.firstReal == ""
 		if tag == atom.H1 || len(p.heading.runes) > 0 && tag != atom.Div {
 			p.inHeading = starts && tag == atom.H1 && len(p.heading.runes) == 0
 		}
@@ -48,7 +60,7 @@ func (p *prose) tag(token html.TokenType, tag atom.Atom) {
 func (p *prose) text(z *html.Tokenizer) {
 	if p.inTitle {
 		p.title.write(string(z.Text()))
-	} else if (p.inHeading || p.inParagraph) && !p.open.any(unread) {
+	} else if (p.inHeading || p.inProse) && !p.open.any(unread) {
 		p.write(string(z.Text()))
 	}
 }
@@ -56,6 +68,15 @@ func (p *prose) text(z *html.Tokenizer) {
 func (p *prose) write(text string) {
 	if p.inHeading {
 		p.heading.write(text)
+	}
+	if p.inProse {
+		if p.words == nil {
+			p.words = sha256.New()
+		}
+		for word := range strings.FieldsSeq(text) {
+			n, _ := io.WriteString(p.words, word) // a hash takes everything
+			p.wordBytes += n
+		}
 	}
 	if p.inParagraph {
 		before := len(p.paragraph.runes)
@@ -85,4 +106,11 @@ func (p *prose) bestTitle() string {
 func (p *prose) bestParagraph() string {
 	p.endParagraph()
 	return cmp.Or(p.firstReal, p.firstShort)
+}
+
+func (p *prose) hash() string {
+	if p.wordBytes < leastProseBytes {
+		return ""
+	}
+	return hex.EncodeToString(p.words.Sum(nil))
 }
