@@ -15,6 +15,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/frontier"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
 )
 
@@ -42,9 +43,9 @@ changed. It exits 1 if no page could be read.`,
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, _ []string) error {
 			list := &crawlList{out: bufio.NewWriter(c.out), asJSON: asJSON, progress: c.progressLine(), counts: map[frontier.Outcome]int{}}
 			err := a.Crawler.Crawl(ctx, plan, afresh, list.add)
-			if list.progress.erase(); ctx.Err() != nil {
+			if list.progress.erase(); ctx.Err() != nil || postgres.Failed(err) {
 				c.notef("To go on with this crawl, run the same command.")
-				return ctx.Err()
+				return cmp.Or(ctx.Err(), err)
 			}
 			if len(list.counts) > 0 {
 				c.notef("%s", list.summary())
@@ -70,7 +71,7 @@ func completePlan(plan *frontier.Plan, urls, scope []string) error {
 	case len(urls)+len(scope) > mostCrawlHosts:
 		return fmt.Errorf("give at most %d URLs and hosts; list more in a sitemap, and crawl that", mostCrawlHosts)
 	case plan.MaxPages < len(urls) || plan.MaxPages > mostCrawlPages:
-		return fmt.Errorf("--max-pages must be from %d, the number of URLs, to %d", len(urls), mostCrawlPages)
+		return fmt.Errorf("--max-pages must be at least the number of URLs, and at most %s", ledger.Number(mostCrawlPages))
 	case plan.MaxDepth < 0 || plan.MaxDepth > mostCrawlDepth:
 		return fmt.Errorf("--max-depth must be from 0 to %d", mostCrawlDepth)
 	}

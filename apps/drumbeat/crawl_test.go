@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
 )
@@ -101,4 +102,10 @@ func TestDigestFromAFileIsPreviewedAndApproved(t *testing.T) {
 	o.does("recipients --run 2")
 	o.does("redrive --run 2")
 	o.WantCounts("weekly", "done sent=1", "done")
+
+	w.Answer("/", 404)
+	o.Clock.Advance(24 * time.Hour)
+	o.Run()
+	o.does("plan weekly", `source "blog" cannot be read`, "it answers 404")
+	o.does("doctor", "note sources these cannot be read", "blog: "+w.URL)
 }

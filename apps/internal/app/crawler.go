@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawl"
@@ -35,4 +36,15 @@ func (a *App) warden(p Platform) *crawl.Warden {
 		}
 	}
 	return w
+}
+
+func (a *App) checkSources(ctx context.Context) (Grade, string, error) {
+	sources, troubles, err := a.Crawler.Frontier.Troubles(ctx)
+	switch {
+	case len(troubles) > 0:
+		return Notable, "these cannot be read, so their digests get nothing new:\n" + strings.Join(troubles, "\n"), err
+	case sources > 0:
+		return Good, ledger.Counted(sources, "source") + ", and none is known to fail", err
+	}
+	return Good, "", err
 }

@@ -43,7 +43,8 @@ type check struct {
 	name string
 	// needs names a check that must not have failed.
 	needs string
-	run   func(context.Context) (Grade, string, error)
+	// run gives no text for what does not apply.
+	run func(context.Context) (Grade, string, error)
 }
 
 // Doctor checks the whole set-up, and reports each finding as it is made. It mails nobody, and changes nothing.
@@ -60,7 +61,9 @@ func (a *App) Doctor(ctx context.Context, report func(Finding)) {
 			cancel()
 		}
 		grades[c.name] = finding.Grade
-		report(finding)
+		if finding.Text != "" {
+			report(finding)
+		}
 	}
 }
 
@@ -83,6 +86,7 @@ func (a *App) checks() []check {
 	if slices.Contains(a.Channels(), message.Email) {
 		checks = append(checks, check{"links", "", a.checkLinks}, check{"webhooks", "", a.checkWebhooks})
 	}
+	checks = append(checks, check{"sources", "schema", a.checkSources})
 	if a.allowed != nil {
 		checks = append(checks, check{"recipients", "", func(context.Context) (Grade, string, error) {
 			return Notable, "DRUMBEAT_ALLOW_RECIPIENTS is set, so everyone else is skipped", nil

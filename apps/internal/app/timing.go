@@ -53,6 +53,14 @@ func (a *App) Timing(ctx context.Context, c ledger.Campaign) (Timing, error) {
 	t.warn(!s.Enabled, "the campaign has enabled = false, so it will not start")
 	t.warn(a.allowed != nil, "DRUMBEAT_ALLOW_RECIPIENTS is set here, so everyone else is skipped")
 	t.warn(c.OtherAudience, "this plan is not for run %d, which keeps the audience that it started with", c.RunID)
+	if source := c.Definition.Source; source != "" {
+		_, trouble, err := a.Crawler.Frontier.Refreshing(ctx, source)
+		if err != nil {
+			return t, err
+		}
+		t.warn(trouble != "", "source %q cannot be read: %s", source, trouble)
+		t.warn(c.Paused && !c.NoNews, "run %d is paused, and the sample is what a resume sends", c.RunID)
+	}
 	t.warn(c.NoNews, "source %q has nothing new so far, so the sample's page is made up; a run that finds nothing sends nothing", c.Definition.Source)
 	if len(runs) > 0 && s.Cron == nil && c.Definition.Source == "" && runs[0].Sent > 0 {
 		t.warn(true, "run %d has already mailed %s, and this plan is for a new run", runs[0].RunID, ledger.People(runs[0].Sent))

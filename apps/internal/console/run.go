@@ -11,6 +11,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/door"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
 )
 
 const (
@@ -32,6 +33,7 @@ type runPage struct {
 	Steps                  []ledger.Step
 	Exceptions             []ledger.Exception
 	MoreReasons, MoreSteps int
+	Digest                 []message.Page
 	Chart                  *chart
 	SkipsUncounted         bool
 }
@@ -57,7 +59,8 @@ func doneWords(action string, s ledger.RunStatus) string {
 func (p runPage) CanPause() bool {
 	return p.State == ledger.RunSending || p.State == ledger.RunExtracting
 }
-func (p runPage) CanResume() bool { return p.State == ledger.RunPaused }
+func (p runPage) CanResume() bool      { return p.State == ledger.RunPaused }
+func (p runPage) AwaitsApproval() bool { return p.Detail != nil && *p.Detail == ledger.AwaitsApproval }
 func (p runPage) CanRedrive() bool {
 	return p.Failed+p.Unknown > 0 && !p.Pruned && p.State != ledger.RunCancelled
 }
@@ -102,10 +105,11 @@ func (c *Console) run(v *visit) error {
 		return err
 	}
 	p := runPage{RunStatus: status, Lane: run.Lane, Done: doneWords(v.Get("done"), status)}
-	var errs [5]error
+	var errs [6]error
 	p.RunFacts, errs[0] = c.Ledger.RunFacts(v.ctx, run.ID)
 	p.Reasons, errs[1] = c.reasons(v, &p)
 	p.Steps, errs[2] = c.Ledger.Timeline(v.ctx, run.ID)
+	p.Digest, errs[5] = c.Ledger.Digest(v.ctx, run.ID)
 	p.Chart, errs[3] = c.chart(v, status, p.SecondsEach)
 	if p.Failed+p.Unknown > 0 {
 		p.Exceptions, errs[4] = c.Ledger.Exceptions(v.ctx, run.ID, rowsShown)

@@ -104,6 +104,8 @@ func (c *Crawler) findLinks(content message.Content) (findings Findings, err err
 			f.Reason = "it is an unsubscribe link"
 		case link.Variable:
 			f.Reason = "it has a variable"
+		case link.URL == "#":
+			f.Reason = "it leads nowhere, as a button does that was never given its link"
 		case errors.Is(err, web.ErrRelative) || errors.Is(err, web.ErrNotWeb) && mistypedScheme.MatchString(link.URL):
 			f.Verdict, f.Reason = Broken, "it leads nowhere from a message; write it in full, starting with https://"
 		case isLeftAlone(err):

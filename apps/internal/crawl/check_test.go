@@ -51,6 +51,7 @@ func TestCheckJudgesEachKindOfLink(t *testing.T) {
 		{"/u?name={{ name }}", "unchecked it has a variable"}, {"/opt-out", "unchecked it is an unsubscribe link"},
 		{"{{ unsubscribe_url }}", "unchecked it is an unsubscribe link"}, {"http://mail.test/u/abc", "unchecked it is an unsubscribe link"},
 		{"/click", "unchecked it redirects to an unsubscribe link"}, {"/app", "unchecked it redirects"}, {"mailto:help@example.com", "unchecked"},
+		{"#", "unchecked it leads nowhere"},
 	} {
 		link := c[0]
 		if strings.HasPrefix(link, "/") {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/text/encoding/korean"
@@ -126,6 +127,25 @@ func TestTrapsEndWithAReason(t *testing.T) {
 		"/huge 200 trap the body is larger", "/maze/turn/turn/turn/turn/ 0 trap its URL repeats", "/pong 302 trap its redirects go round", "/self 302 trap its redirects go round")
 	if asked := r.web.Asked(); strings.Count(asked, "/cal") != 21 || strings.Count(asked, "/ping") != 1 || strings.Count(asked, "/bomb") != 1 {
 		t.Errorf("asked for %s; want 21 pages of the calendar, and the loop and the bomb once", asked)
+	}
+}
+
+func TestTokensMakeNoNewPages(t *testing.T) {
+	r := newRig(t)
+	var nonce atomic.Int64
+	r.web.Handle("*", func(w http.ResponseWriter, request *http.Request) {
+		token := fmt.Sprintf("nonce=%08d", nonce.Add(1))
+		day, _ := strconv.Atoi(request.FormValue("day"))
+		next := []string{"/about?" + token, "/login?" + token}
+		if request.URL.Path == "/cal" {
+			next = []string{fmt.Sprint("/cal?day=", day+1, "&", token)}
+		}
+		_, _ = fmt.Fprintf(w, `<html><input type="hidden" value="%s">%s`, token, testsite.HTML(fmt.Sprint(request.URL.Path, day), next...))
+	})
+	r.wantLines(r.crawl(r.plan(r.web.URL+"/about")), "/about 200 fetched", "/about?nonce=00000002 200 duplicate", "/login?nonce=00000002 200 fetched",
+		"/about?nonce=00000004 200 duplicate", "/login?nonce=00000004 200 duplicate")
+	if lines := r.crawl(r.plan(r.web.URL + "/cal?day=1")); len(lines) != 22 || !strings.Contains(lines[21], "endless calendar") {
+		t.Errorf("the calendar gave %q", lines)
 	}
 }
 

@@ -22,8 +22,10 @@ const Token = "Drumbeat"
 const (
 	// A turn outlasts its request by this much, to be recorded in.
 	leaseMargin = 5 * time.Second
-	// Other workers' changes are noticed within longestWait. Hosts that come due within shortestWait are claimed together.
-	longestWait, shortestWait = 250 * time.Millisecond, 5 * time.Millisecond
+	// A worker that waits for others looks this often.
+	pollEvery = 250 * time.Millisecond
+	// Hosts that come due within this time are claimed together.
+	shortestWait = 5 * time.Millisecond
 	// A transaction takes visits until their bodies come to this.
 	recordedAtOnce  = 1 << 20
 	giveBackTimeout = 2 * time.Second
@@ -103,7 +105,7 @@ func (c *Crawler) work(ctx context.Context, j job) (err error) {
 // startVisits returns the time until there may be more to start, and whether the job is to wait for that.
 func (w *worker) startVisits(ctx context.Context) (wait time.Duration, more bool, err error) {
 	if len(w.lapses) == w.Concurrency || w.over(w.now()) {
-		return longestWait, false, nil
+		return pollEvery, false, nil
 	}
 	lapses := w.now().Add(w.lease())
 	turns, err := w.Frontier.Claim(ctx, w.crawlID, w.Concurrency-len(w.lapses), w.lease())
@@ -112,17 +114,20 @@ func (w *worker) startVisits(ctx context.Context) (wait time.Duration, more bool
 		go func() { w.ended <- w.visit(ctx, &turns[i]) }()
 	}
 	if err != nil || len(w.lapses) == w.Concurrency {
-		return longestWait, true, err
+		return pollEvery, true, err
 	}
 	host, at, err := w.Frontier.Next(ctx, w.crawlID)
 	wait = at.Sub(w.now())
 	if host == "" || wait > w.patience || w.over(at) {
-		return longestWait, false, err
+		return pollEvery, false, err
 	}
-	if wait <= 0 && len(turns) == 0 {
+	switch {
+	case wait > time.Second:
+		wait = pollEvery // it may be another worker's turn, which ends sooner
+	case wait <= 0 && len(turns) == 0:
 		wait = 10 * shortestWait // the host is another worker's to take
 	}
-	return min(max(wait, shortestWait), longestWait), true, err
+	return max(wait, shortestWait), true, err
 }
 
 func (j job) over(at time.Time) bool { return !j.until.IsZero() && at.After(j.until) }

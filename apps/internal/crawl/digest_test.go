@@ -110,7 +110,7 @@ func TestNoEntryOfAFeedAppearsTwice(t *testing.T) {
 	r.wantDigest("/b /brief")
 
 	r.AddCampaign("later", testsite.Columns{"source": "blog", "send_at": nil, "text_body": nil, "html_body": "{{ digest }}"})
-	r.want("another campaign's", r.mailedBy(func() { r.start("other") }), "/b /brief /a /log#v2 /log#v1")
+	r.want("another campaign's", r.mailedBy(func() { r.start("other") }), "/b /brief /a-renamed /log#v2 /log#v1")
 	r.want("a later campaign's", r.mailedBy(func() { r.start("later") }), "nothing")
 
 	// Another URL has a baseline of its own, and a feed that has only moved needs none.
@@ -121,6 +121,29 @@ func TestNoEntryOfAFeedAppearsTwice(t *testing.T) {
 	r.web.Answer("/feed", 301, "Location", "/rss")
 	r.web.Serve("/rss", "text/xml", `<rss><channel><item><link>/d</link></item><item><link>/c</link></item></channel></rss>`)
 	r.wantDigest("/d")
+}
+
+func TestFeedsCorrectionsReachTheDigestAndItsArchiveDoesNot(t *testing.T) {
+	r := newDigest(t, "/feed")
+	// Each entry is a day of December, a link and a title.
+	feed := func(entries ...string) {
+		var items string
+		for _, entry := range entries {
+			f := strings.Fields(entry)
+			items += fmt.Sprintf(`<item><guid>id%s</guid><pubDate>%[1]s Dec 2026 09:00:00 +0900</pubDate><link>%s</link><title>%s</title></item>`, f[0], f[1], f[2])
+		}
+		r.web.Serve("/feed", "text/xml", "<rss><channel>"+items+"</channel></rss>")
+		r.Clock.Advance(5 * time.Hour)
+		r.Run()
+	}
+	feed("12 /b B", "10 /pinned Pinned")
+	feed("22 /lanuch Lanuch", "21 /secret Secret", "20 /authors/jane Jane", "11 /backdated Backdated", "10 /pinned Pinned")
+	r.Exec(`UPDATE drumbeat.news SET title = 'Meet Jane' WHERE title = 'Jane'`)
+	feed("12 /b B", "10 /pinned Pinned") // as from a stale cache
+	feed("22 /launch Launch", "20 /authors/jane Jane", "11 /backdated Backdated", "10 /pinned Pinned", "09 /older Older", "08 /oldest Oldest")
+	feed("10 /pinned Pinned", "22 /launch Launch", "20 /authors/jane Jane")
+	r.wantDigest("/launch /authors/jane /backdated")
+	r.want("titles", r.Text(`SELECT string_agg(title, ',' ORDER BY id) FROM drumbeat.news WHERE NOT withdrawn`), "Launch,Meet Jane,Backdated")
 }
 
 func TestDigestOfASite(t *testing.T) {
@@ -149,7 +172,6 @@ func TestDigestOfASite(t *testing.T) {
 	// An edit is no news, but a page that was linked to before it was published is.
 	r.web.Page("/new", "New, corrected")
 	r.web.Serve("/draft", "text/html", `<meta name="description" content="About Home"><p>Its own words`)
-	r.Clock.Advance(24 * time.Hour)
 	r.wantDigest("/draft")
 	r.want("the summary of a page that has the site's description", r.Text(`SELECT summary FROM drumbeat.news WHERE url LIKE '%/draft'`), "Its own words")
 }
@@ -206,8 +228,8 @@ func TestDigestWaitsForApproval(t *testing.T) {
 	r.Run()
 	r.feed("/a", "/junk")
 	r.wantDigest("nothing")
-	r.want("detail", r.Detail("digest"), "its digest, of 2 new pages, waits for approval")
-	r.WantSlack("waits for approval", r.web.URL+"/junk", "drumbeat resume --run 1")
+	r.want("detail", r.Detail("digest"), "its digest waits for approval")
+	r.WantSlack("2 new pages, waits for approval", r.web.URL+"/junk", "drumbeat resume --run 1")
 	r.want("after enabled is turned off and on", r.mailedBy(func() {
 		r.Exec(`UPDATE drumbeat.campaigns SET enabled = false`)
 		r.Tick()

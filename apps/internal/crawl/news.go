@@ -1,12 +1,11 @@
 package crawl
 
 // What is news in a source. A page goes by several names: its URL, its canonical URL,
-// its bytes, its title and prose, and its ID in a feed. It is news only if none of them is known.
+// its text, its prose, and its ID in a feed. It is news only if none of them is known.
 
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/url"
 	"strings"
 
@@ -51,7 +50,7 @@ func worthFetching(ctx context.Context, u *frontier.Update, links []frontier.Lin
 // namesOf returns all that a web page goes by.
 func namesOf(v *visit) []frontier.Key {
 	d, link := v.document, web.Tidy(v.url)
-	names := []frontier.Key{nameOf(link), titledName(link, d.Title), frontier.Name("content", fmt.Sprint(v.body.Hash()))}
+	names := []frontier.Key{nameOf(link), titledName(link, d.Title), frontier.Name("text", d.Text+d.Title+d.Summary)}
 	if d.Prose != "" {
 		names = append(names, frontier.Name("prose", d.Prose+d.Title))
 	}
@@ -80,23 +79,4 @@ func announcePage(ctx context.Context, u *frontier.Update, v *visit) (bool, erro
 	}
 	announced, err := u.Announce(ctx, []frontier.Item{item})
 	return announced > 0, err
-}
-
-// announceFeed takes a feed's entries at its word, and fetches none of them.
-func announceFeed(ctx context.Context, u *frontier.Update, v *visit) error {
-	var items []frontier.Item
-	var all []frontier.Key
-	for _, found := range v.links {
-		names := []frontier.Key{nameOf(found.url())}
-		if id := found.entry.ID; id != "" {
-			names = append(names, frontier.Name("id", web.Host(v.home)+" "+id))
-		}
-		items = append(items, frontier.Item{URL: found.link, Title: found.entry.Title, Summary: found.entry.Summary, Names: names})
-		all = append(all, names...)
-	}
-	if v.Age == frontier.Old {
-		return u.Know(ctx, all)
-	}
-	_, err := u.Announce(ctx, items)
-	return err
 }

@@ -1,7 +1,9 @@
 package crawl
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"net/url"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/frontier"
@@ -38,11 +40,24 @@ func (v *visit) parse() {
 		v.end(frontier.Failed, err.Error())
 	default:
 		document.Obey(v.robotsTags)
-		v.document, v.result.Hash, v.result.Title, v.result.Summary = document, new(v.body.Hash()), document.Title, document.Summary
+		v.document, v.result.Hash, v.result.Title, v.result.Summary = document, new(contentHash(document, v.body)), document.Title, document.Summary
 		if v.resolveLinks(); document.Cut {
 			v.result.Reason = "it has too many links, and only the first are followed"
 		}
 	}
+}
+
+// contentHash goes by what a web page says and links to, since its bytes often differ with every request.
+func contentHash(d *page.Document, body *web.Body) [32]byte {
+	if d.Kind != page.HTML {
+		return body.Hash()
+	}
+	hash := sha256.New()
+	_, _ = fmt.Fprintln(hash, d.Title, d.Summary, d.Text, d.Base, d.NoIndex, d.NoFollow) // a hash takes everything
+	for _, link := range d.Links {
+		_, _ = fmt.Fprintln(hash, web.WithoutTokens(link.Ref))
+	}
+	return [32]byte(hash.Sum(nil))
 }
 
 func (v *visit) resolveLinks() {

@@ -36,7 +36,7 @@ func (c *Crawler) awaitRobots(ctx context.Context, u *frontier.Update, v *visit)
 	if err == nil && readyAt != nil {
 		// Any nearer time may be that of a turn, which ends sooner.
 		if readyAt.Sub(c.now()) <= c.lease() {
-			*readyAt = c.now().Add(longestWait)
+			*readyAt = c.now().Add(pollEvery)
 		}
 		_, err = u.EndTurns(ctx, []frontier.Hold{{Turn: v.Turn, Until: *readyAt}})
 	}

@@ -52,7 +52,7 @@ func readInSource(ctx context.Context, u *frontier.Update, v *visit) error {
 	case err != nil || !follow || v.Role == frontier.Listed:
 		return err
 	case v.Role == frontier.Start && v.document.Kind == page.Feed:
-		return announceFeed(ctx, u, v)
+		return readFeed(ctx, u, v)
 	}
 	role, age := linksInSource(u.Crawl, v)
 	return followLinks(ctx, u, v, role, age)

@@ -30,6 +30,7 @@ func TestSourceThatFailsMakesNoFalseNews(t *testing.T) {
 	r.want("status", r.short(r.Text(`SELECT detail FROM drumbeat.source_status`)), "/feed: it is a web page, and no longer a feed or a sitemap")
 	r.feed("/3", "/1", "/2")
 	r.wantDigest("/3")
+	r.want("alerts, for two outages", fmt.Sprint(len(r.SlackPostsWith("cannot be read"))), "2")
 	r.want("status", r.Text(`SELECT news, waiting, detail FROM drumbeat.source_status`), "1 0 <nil>")
 
 	r.Exec(`INSERT INTO drumbeat.sources (name, url) VALUES ('private', 'https://me:secret@blog.test/')`)

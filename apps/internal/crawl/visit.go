@@ -21,6 +21,8 @@ const (
 	mostThrottledAttempts = 5
 	// A page whose turns keep lapsing may be what kills its workers.
 	mostClaims = 6
+	// A shorter wait is not worth a line in the log.
+	longRetryAfter = 30 * time.Second
 )
 
 // next is what a visit leaves to be done with its page.
@@ -136,6 +138,9 @@ func (c *Crawler) request(ctx context.Context, v *visit, request web.Request) {
 	}
 	if mayPass(r) && v.Attempts+1 < attempts {
 		v.next, wait = retry, max(wait, c.Delay<<(v.Attempts+1))
+	}
+	if r.RetryAfter >= longRetryAfter {
+		c.Log.Info("the host asks for a wait", "host", v.Host, "status", r.Status, "wait", r.RetryAfter.String())
 	}
 	v.readyAt, v.down = c.now().Add(max(wait, r.RetryAfter)), r.Status/100 == 5 && r.RetryAfter > 0
 }

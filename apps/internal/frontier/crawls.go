@@ -54,13 +54,15 @@ type Crawl struct {
 	HasBaseline bool
 	// IsList means that its URL has been a feed or a sitemap. HasGaps means that a page of its baseline could not be read.
 	IsList, HasGaps bool
+	// OldestEntry is the earliest date in a feed's baseline, if it had any.
+	OldestEntry *time.Time
 	// Trouble is why its URL cannot be read.
 	Trouble string
 }
 
 const crawlSQL = `
 	SELECT c.id, purpose, scope, c.max_pages, c.max_depth, admitted, visited, over_pages, over_depth, began_at, worked_at > began_at, finished_at IS NOT NULL,
-		coalesce(source, ''), coalesce(s.check_every, '0'), baseline_at IS NOT NULL, is_list, has_gaps, coalesce(trouble, '')
+		coalesce(source, ''), coalesce(s.check_every, '0'), baseline_at IS NOT NULL, is_list, has_gaps, oldest_entry, coalesce(trouble, '')
 	FROM drumbeat.crawls c LEFT JOIN drumbeat.sources s ON s.name = c.source WHERE `
 
 func readCrawl(ctx context.Context, db postgres.Querier, condition string, arg any) (Crawl, error) {

@@ -87,10 +87,12 @@ func (f *Frontier) Refresh(ctx context.Context, source string) error {
 	return f.revisit(ctx, c.ID, true)
 }
 
-// topSQL holds, if $3 does, for a source's URL and sitemaps, and for the first 100 pages
-// that its URL has linked to. Those have its sections; later ones are nearly all articles.
+// topSQL holds, if $3 does, for a source's URL and sitemaps; for the latest new pages that could not be read; and
+// for the first pages that its URL has linked to. Those have its sections, and later ones are nearly all articles.
 const topSQL = `($3 AND (role = 'start' OR id IN (
-	SELECT id FROM drumbeat.pages WHERE crawl_id = $1 AND depth = 1 AND role = 'linked' ORDER BY id LIMIT 100)))`
+	(SELECT id FROM drumbeat.pages WHERE crawl_id = $1 AND depth = 1 AND role = 'linked' ORDER BY id LIMIT 100)
+	UNION ALL
+	(SELECT id FROM drumbeat.pages WHERE crawl_id = $1 AND age = 'new' AND outcome = 'failed' ORDER BY id DESC LIMIT 20))))`
 
 func (f *Frontier) revisit(ctx context.Context, crawlID int64, top bool) error {
 	return unlessGone(f.Update(ctx, crawlID, func(u *Update) error {
@@ -113,8 +115,15 @@ func (f *Frontier) Refreshing(ctx context.Context, source string) (busy bool, tr
 	return busy, trouble, err
 }
 
+// Troubles counts the sources that are enabled, and says why for each that cannot be read.
+func (f *Frontier) Troubles(ctx context.Context) (sources int, troubles []string, err error) {
+	err = f.Pool.QueryRow(ctx, `SELECT count(*), array_remove(array_agg(s.name || ': ' || c.trouble ORDER BY s.name), NULL)
+		FROM drumbeat.sources s LEFT JOIN drumbeat.crawls c ON c.source = s.name WHERE s.enabled`).Scan(&sources, &troubles)
+	return sources, troubles, err
+}
+
 func (u *Update) tellOfTrouble(ctx context.Context) error {
-	return outbox.Alert(ctx, u.tx, u.now(), fmt.Sprint("source:", u.ID), fmt.Sprintf("Source \"%s\" cannot be read: %.1000s\n"+
+	return outbox.Add(ctx, u.tx, outbox.ToSlack, fmt.Sprintf("Source \"%s\" cannot be read: %.1000s\n"+
 		"Its digests get nothing new until it can. It is tried again by itself.\nTo follow it: SELECT * FROM drumbeat.source_status",
 		u.Source, postgres.Storable(u.Trouble)))
 }

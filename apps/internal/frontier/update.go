@@ -86,7 +86,7 @@ const storeSQL = `
 		SELECT CASE WHEN NOT EXISTS (SELECT FROM drumbeat.host_queues q WHERE crawl_id = $1 AND ` + firstSQL + ` < ` + priorityRevisit + `)
 			THEN $3::timestamptz END AS ended_at)
 	UPDATE drumbeat.crawls SET scope = $5, admitted = $6, visited = $7, over_pages = $8, over_depth = $9, began_at = $10,
-		is_list = $11, has_gaps = $12, trouble = nullif($13, ''), worked_at = CASE WHEN $4 THEN $3 ELSE worked_at END,
+		is_list = $11, has_gaps = $12, trouble = nullif($13, ''), oldest_entry = $14, worked_at = CASE WHEN $4 THEN $3 ELSE worked_at END,
 		finished_at = CASE WHEN ended_at IS NOT NULL THEN coalesce(finished_at, ended_at) END,
 		baseline_at = coalesce(baseline_at, CASE WHEN source IS NOT NULL AND $13 = '' THEN ended_at END)
 	FROM round WHERE id = $1`
@@ -98,7 +98,7 @@ func (u *Update) store(ctx context.Context) error {
 		}
 	}
 	_, err := u.tx.Exec(ctx, storeSQL, u.ID, u.drained, u.now(), u.worked, u.Scope, u.Admitted, u.Visited,
-		u.OverPages, u.OverDepth, u.BeganAt, u.IsList, u.HasGaps, postgres.Storable(u.Trouble))
+		u.OverPages, u.OverDepth, u.BeganAt, u.IsList, u.HasGaps, postgres.Storable(u.Trouble), u.OldestEntry)
 	return err
 }
 

@@ -18,13 +18,16 @@ const (
 )
 
 // runsNewsSQL is the IDs of the news in the digest of a run, r.
-const runsNewsSQL = `SELECT news_id FROM drumbeat.digest_pages WHERE run_id = r.id`
+const runsNewsSQL = `SELECT news_id FROM drumbeat.digest_pages JOIN drumbeat.news n ON n.id = news_id WHERE run_id = r.id AND NOT withdrawn`
+
+// listPagesSQL matches the lists that a blog grows by itself: of a tag, a category, an author or a date, and further pages.
+const listPagesSQL = `'/(tags?|category|categories|authors?)(/[^/]+)?/?$|/(19|20)\d\d/(\d\d/){0,2}$|/page/\d+/$'`
 
 // nextNewsSQL is the IDs of the news for the next digest of a campaign, c. A run that ended before it reached anyone has used none.
 const nextNewsSQL = `
 	SELECT n.id FROM drumbeat.news n JOIN drumbeat.sources s ON s.name = n.source
-	WHERE n.source = c.source AND n.found_at >= c.created_at
-		AND (n.url ~ s.only_pattern) IS NOT FALSE AND (n.url ~ s.skip_pattern) IS NOT TRUE AND NOT EXISTS (
+	WHERE n.source = c.source AND n.found_at >= c.created_at AND NOT n.withdrawn AND (n.url ~ s.only_pattern) IS NOT FALSE
+		AND (n.url ~ coalesce(s.skip_pattern, CASE WHEN n.as_listed IS NULL THEN ` + listPagesSQL + ` END)) IS NOT TRUE AND NOT EXISTS (
 			SELECT FROM drumbeat.digest_pages d JOIN drumbeat.runs used ON used.id = d.run_id
 			WHERE d.news_id = n.id AND (used.campaign_id = c.id OR used.campaign = c.name)
 				AND NOT (used.state IN ('failed', 'cancelled') AND used.finished_at IS NOT NULL AND used.sent + used.unknown = 0))
@@ -38,6 +41,15 @@ const (
 	digestSQL        = `(` + listSQL + ` WHERE id IN (` + runsNewsSQL + `))`
 	previewDigestSQL = `CASE WHEN c.source IS NULL THEN '{}' ELSE (` + listSQL + ` WHERE id IN (` + nextNewsSQL + `)) || ` + digestSQL + ` END`
 )
+
+// AwaitsApproval is the detail of a run that a resume approves.
+const AwaitsApproval = "its digest waits for approval"
+
+// Digest returns the pages of a run's digest, as a resume would find them.
+func (l *Ledger) Digest(ctx context.Context, runID int64) (pages []message.Page, err error) {
+	err = l.Pool.QueryRow(ctx, `SELECT `+digestSQL+` -> 'digest' FROM drumbeat.runs r WHERE id = $1`, runID).Scan(&pages)
+	return pages, err
+}
 
 // TakeDigest gives a run that awaits its source the pages that are new, or ends it if there are none.
 // doubt is why the source may have more than has been found, or is empty.
@@ -65,11 +77,10 @@ func (l *Ledger) TakeDigest(ctx context.Context, w Wait, doubt string) error {
 		if err != nil {
 			return err
 		}
-		found := Counted(len(pages), "new page")
-		if err := l.note(ctx, tx, w.Run, "digest", w.since(), found+doubt); err != nil || !needsApproval {
+		if err := l.note(ctx, tx, w.Run, "digest", w.since(), Counted(len(pages), "new page")+doubt); err != nil || !needsApproval {
 			return err
 		}
-		return l.holdRun(ctx, tx, w.Run, "its digest, of "+found+", waits for approval", approvalNotice(w.Run, pages))
+		return l.holdRun(ctx, tx, w.Run, AwaitsApproval, approvalNotice(w.Run, pages))
 	})
 }
 

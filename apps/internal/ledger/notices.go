@@ -86,7 +86,7 @@ func lateNotice(campaign string, times []time.Time) string {
 
 func overlapNotice(campaign string, at time.Time, previous int64) string {
 	return fmt.Sprintf("Campaign \"%s\" missed its start at %s, which would overlap run %d. Later starts are missed too until that run ends."+
-		"\nTo end it now: drumbeat cancel --run %[3]d", campaign, Moment(at), previous)
+		"\nIf it is paused, resume it. To end it now: drumbeat cancel --run %[3]d", campaign, Moment(at), previous)
 }
 
 func failedRunNotice(run Run, why string) string {

@@ -123,11 +123,15 @@ func (l *Ledger) RecordLinkCheck(ctx context.Context, w Wait, check LinkCheck) e
 			shown = append(shown, fmt.Sprintf("… and %d more", more))
 		}
 		why := "it has " + Counted(len(check.Broken), "broken link") + ":"
-		return l.holdRun(ctx, tx, w.Run, why+" "+strings.Join(shown, "; "), brokenLinksNotice(w.Run, why, shown))
+		return l.holdRun(ctx, tx, w.Run, why+" "+strings.Join(shown, "; "), brokenLinksNotice(w, why, shown))
 	})
 }
 
-func brokenLinksNotice(run Run, why string, links []string) string {
-	return fmt.Sprintf("%s is paused: %s\n%s\nMend the site or the campaign, then run: drumbeat resume --run %d\n"+
-		"That checks them again. To send regardless, first set check_links = false.", run, why, strings.Join(links, "\n"), run.ID)
+func brokenLinksNotice(w Wait, why string, links []string) string {
+	mend := "Mend the site or the campaign"
+	if w.Source != "" {
+		mend += ", or delete the page from drumbeat.news"
+	}
+	return fmt.Sprintf("%s is paused: %s\n%s\n%s, then run: drumbeat resume --run %d\n"+
+		"That checks them again. To send regardless, first set check_links = false.", w.Run, why, strings.Join(links, "\n"), mend, w.ID)
 }

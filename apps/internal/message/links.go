@@ -128,7 +128,9 @@ func startsWithHex(text string) bool {
 
 var unsubscribeWords = regexp.MustCompile(strings.ReplaceAll(
 	`un~subscri|unsubs?([^a-z]|$)|optout|(^|[^a-z])opt(ing)?~out([^a-z]|$)|(^|[^a-z])remove~me([^a-z]|$)|`+
-		`(cancel|stop)~(my|your|these|receiving)?~(subscription|e~mails)|`+
+		`(cancel|stop)~(my|your|these)?~(subscription|e~mails)|`+
+		`(stop|no~longer|(not|n['’]t)~(want|wish|like))~((want|wish)~)?(to~)?(receiv|get|hear)|(manage|update|change|e~mail)~(your~)?(e~mail~)?(preferences|subscription)|`+
+		`수신~[을를]?~(원치|원하지|희망하지)|받(고~싶지|지~않으|기를?~원(치|하지))|`+
 		`수신~[을를]?~(거부|해지|취소|철회|중단)|수신~동의~철회|구독~[을를]?~(취소|해지|중단)|그만~받|`+
 		`配信~(停止|解除)|退订|退訂|取消订阅|取消訂閱|abmeld|abbestell|d[eé]sabonn|d[eé]sinscri|darse~de~baja|descadastr|disiscri|отписа`,
 	"~", `[-_+\s\x{A0}]*`))

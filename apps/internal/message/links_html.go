@@ -33,7 +33,7 @@ func linksInHTML(source string, t Template) []mention {
 		if use.url = cleanURL(use.url); pointsInside.MatchString(use.url) {
 			continue
 		}
-		if s.base != nil {
+		if s.base != nil && use.url != "#" {
 			use.url = resolve(cleanURL(*s.base), use.url)
 		}
 		// Often it is the sentence around a link that says what it does.
@@ -48,7 +48,7 @@ func linksInHTML(source string, t Template) []mention {
 }
 
 var (
-	pointsInside = regexp.MustCompile(`^(?i:#|data:|cid:)`)
+	pointsInside = regexp.MustCompile(`^(?i:#.|data:|cid:)`)
 	conditional  = regexp.MustCompile(`(?i)^<!--\s*\[if\s[^\]]*\]>`)
 )
 

@@ -38,6 +38,9 @@ var htmlLinks = [][2]string{
 	{`<p>To unsubscribe, <a href=a>click here</a>. Shop <a href=b>here</a>.<p><a href=c>여기</a>를 눌러 수신거부<p><a href=d>Here</a>`, "a UNSUBSCRIBE ; b ; c UNSUBSCRIBE ; d"},
 	{`<p>To unsubscribe, <a href=a>follow this link!</a><p>수신거부를 원하시면 <a href=b>여기를 클릭하세요</a><p><a href=c>Terms</a> | <a href=d>Opt out</a> | <a href=e>Help</a>`,
 		"a UNSUBSCRIBE ; b UNSUBSCRIBE ; c ; d UNSUBSCRIBE ; e"},
+	{`<p>If you no longer wish to receive these, <a href=a>click here</a><p>메일 수신을 원치 않으시면 <a href=b>여기</a><p>받고 싶지 않으시면 <a href=c>여기</a>` +
+		`<p><a href=d>Stop receiving these emails</a><p><a href=e>Update your preferences</a><p><a href=f>Get it before it stops</a>`,
+		"a UNSUBSCRIBE ; b UNSUBSCRIBE ; c UNSUBSCRIBE ; d UNSUBSCRIBE ; e UNSUBSCRIBE ; f"},
 	{`Opt out <a href=a>here</a> or shop <a href=b>here</a>`, "a UNSUBSCRIBE ; b"},
 	{`<a href="*|UNSUB|*"></a><a href="%unsubscribe_url%"></a>`, "*|UNSUB|* VARIABLE UNSUBSCRIBE ; %unsubscribe_url% VARIABLE UNSUBSCRIBE"},
 }

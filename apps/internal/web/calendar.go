@@ -20,7 +20,7 @@ var (
 
 // CalendarShape returns "" unless u is no more than a date in a calendar. It
 // then returns u's Host, path and query with the date blanked, which all pages
-// of that view of the calendar share. Whatever is not the date stays in it.
+// of that view of the calendar share. Whatever is not the date or a nonce stays in it.
 func CalendarShape(u *url.URL) string {
 	if len(u.Path)+len(u.RawQuery) > longestCalendarURL {
 		return ""
@@ -32,6 +32,11 @@ func CalendarShape(u *url.URL) string {
 	inQuery := blankQuery(pairs, onCalendar)
 	if !inPath && !inQuery {
 		return ""
+	}
+	for i, pair := range pairs {
+		if name, value, _ := strings.Cut(pair, "="); isToken(value) && !hasWord(name, itemParameters) {
+			pairs[i] = name + "=" + blank
+		}
 	}
 	return Host(u) + "/" + strings.Join(segments, "/") + sortedQuery(pairs)
 }

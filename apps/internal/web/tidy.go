@@ -52,3 +52,21 @@ func wordSet(words string) map[string]bool {
 	}
 	return set
 }
+
+// isToken reports whether a parameter's value may be made anew for each request, as a nonce or a time is.
+func isToken(value string) bool { return len(value) >= 8 && strings.ContainsAny(value, "0123456789") }
+
+// WithoutTokens returns a link, resolved or not, with any parameter's value that may be a token left out.
+func WithoutTokens(link string) string {
+	path, query, found := strings.Cut(link, "?")
+	if !found {
+		return link
+	}
+	pairs := strings.Split(query, "&")
+	for i, pair := range pairs {
+		if name, value, _ := strings.Cut(pair, "="); isToken(value) {
+			pairs[i] = name
+		}
+	}
+	return path + "?" + strings.Join(pairs, "&")
+}

@@ -3,8 +3,7 @@ CREATE TABLE drumbeat.sources (
     name         text PRIMARY KEY,
     url          text NOT NULL,
     only_pattern text,
-    -- The lists that a blog grows by itself: tags, categories, authors, months and further pages.
-    skip_pattern text DEFAULT '/(tags?|category|categories|authors?)/[^/]+/?$|/(19|20)\d\d/(\d\d/)?$|/page/\d+/$',
+    skip_pattern text,
     check_every  interval NOT NULL DEFAULT '15 minutes',
     max_pages    integer NOT NULL DEFAULT 1000,
     max_depth    integer NOT NULL DEFAULT 5,
@@ -31,6 +30,12 @@ CREATE TABLE drumbeat.news (
     title    text NOT NULL DEFAULT '',
     summary  text NOT NULL DEFAULT '',
     found_at timestamptz NOT NULL DEFAULT now(),
+    -- The rest is for a feed's entry: the keys that it is known by, and a hash of what the feed last said of it.
+    names        uuid[],
+    as_listed    text,
+    published_at timestamptz,
+    -- It has left the feed before older entries have.
+    withdrawn    boolean NOT NULL DEFAULT false,
 
     CONSTRAINT "url must start with https:// or http://" CHECK (url ~* '^https?://[^\s/]\S*$'),
     CONSTRAINT "url, title and summary must be at most 2048 characters" CHECK (greatest(length(url), length(title), length(summary)) <= 2048)
@@ -92,6 +97,8 @@ CREATE TABLE drumbeat.crawls (
     is_list     boolean NOT NULL DEFAULT false,
     -- A page of a source's baseline could not be read.
     has_gaps    boolean NOT NULL DEFAULT false,
+    -- The date of the oldest entry in a feed's baseline.
+    oldest_entry timestamptz,
     -- Why a source's URL cannot be read.
     trouble     text
 ) WITH (fillfactor = 50);

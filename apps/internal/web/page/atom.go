@@ -29,11 +29,15 @@ func readAtom(f *feed, root *element) error {
 
 func readEntry(f *feed, parent *element) error {
 	var entry Entry
-	var pageLink, otherLink, content string
+	var pageLink, otherLink, content, published, updated string
 	err := f.children(parent, func(e *element) error {
 		switch e.ownName() {
 		case "id":
 			return f.fill(&entry.ID, e, cleanRef)
+		case "published":
+			return f.fill(&published, e, cleanRef)
+		case "updated":
+			return f.fill(&updated, e, cleanRef)
 		case "title":
 			return fillAtomText(f, &entry.Title, e, titleLength)
 		case "summary":
@@ -54,7 +58,7 @@ func readEntry(f *feed, parent *element) error {
 		}
 		return f.skip(e)
 	})
-	entry.Summary = cmp.Or(entry.Summary, content)
+	entry.Summary, entry.Published = cmp.Or(entry.Summary, content), readDate(cmp.Or(published, updated))
 	f.addEntry(cmp.Or(pageLink, otherLink), entry)
 	return err
 }

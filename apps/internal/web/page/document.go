@@ -1,6 +1,9 @@
 package page
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 // Kind is what a body turned out to be.
 type Kind string
@@ -18,6 +21,7 @@ type Document struct {
 	Kind              Kind
 	Title, Summary    string
 	Lead              string // a page's first paragraph, which is its Summary if it has no description
+	Text              string // a hash of all the text that a page shows
 	Prose             string // a hash of all its paragraphs, if they say enough to tell it from another page
 	Base, Canonical   string // unresolved
 	NoIndex, NoFollow bool   // Links is filled even so
@@ -35,6 +39,7 @@ type Link struct {
 type Entry struct {
 	ID             string // empty unless it tells this entry from the others
 	Title, Summary string
+	Published      time.Time // zero if it does not say
 }
 
 const (

@@ -121,7 +121,10 @@ func parseHTML(s *source) (*Document, error) {
 		return nil, fmt.Errorf("read the page: %w", err)
 	}
 	p.Title = cmp.Or(p.ogTitle, p.prose.bestTitle())
-	p.Lead, p.Prose = p.prose.bestParagraph(), p.prose.hash()
+	p.Lead, p.Text = p.prose.bestParagraph(), p.prose.shown.sum()
+	if p.prose.paragraphs.size >= leastProseBytes {
+		p.Prose = p.prose.paragraphs.sum()
+	}
 	p.Summary = cmp.Or(p.description, p.ogDescription, p.Lead)
 	return p.finish(), nil
 }

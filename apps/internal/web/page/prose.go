@@ -1,19 +1,19 @@
 package page
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"hash"
-	"io"
-	"strings"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 )
 
 // A shorter paragraph is likelier a date or a byline, and is the summary only if none is longer.
-const realParagraphLength = 40
+// It is in bytes, since a letter of Korean or Chinese says more.
+const realParagraphBytes = 45
 
 // Less than this may be a notice that every page has.
 const leastProseBytes = 400
@@ -31,8 +31,7 @@ type prose struct {
 	linked                int // how many characters of paragraph are in links
 	firstReal, firstShort string
 	inProse               bool // in any paragraph outside the furniture, and not only the first
-	words                 hash.Hash
-	wordBytes             int
+	shown, paragraphs     words
 }
 
 func (p *prose) tag(token html.TokenType, tag atom.Atom) {
@@ -60,23 +59,22 @@ func (p *prose) tag(token html.TokenType, tag atom.Atom) {
 func (p *prose) text(z *html.Tokenizer) {
 	if p.inTitle {
 		p.title.write(string(z.Text()))
-	} else if (p.inHeading || p.inProse) && !p.open.any(unread) {
-		p.write(string(z.Text()))
+		return
+	} else if p.open.any(unread) {
+		return
+	}
+	text := z.Text()
+	if p.shown.add(text); p.inProse {
+		p.paragraphs.add(text)
+	}
+	if p.inHeading || p.inParagraph {
+		p.write(string(text))
 	}
 }
 
 func (p *prose) write(text string) {
 	if p.inHeading {
 		p.heading.write(text)
-	}
-	if p.inProse {
-		if p.words == nil {
-			p.words = sha256.New()
-		}
-		for word := range strings.FieldsSeq(text) {
-			n, _ := io.WriteString(p.words, word) // a hash takes everything
-			p.wordBytes += n
-		}
 	}
 	if p.inParagraph {
 		before := len(p.paragraph.runes)
@@ -90,7 +88,7 @@ func (p *prose) write(text string) {
 func (p *prose) endParagraph() {
 	// A paragraph that is nearly all links is a menu.
 	if length := len(p.paragraph.runes); 4*p.linked < 3*length {
-		if length >= realParagraphLength {
+		if len(string(p.paragraph.runes)) >= realParagraphBytes {
 			p.firstReal = p.paragraph.cut(summaryLength)
 		} else if p.firstShort == "" {
 			p.firstShort = p.paragraph.cut(summaryLength)
@@ -108,9 +106,23 @@ func (p *prose) bestParagraph() string {
 	return cmp.Or(p.firstReal, p.firstShort)
 }
 
-func (p *prose) hash() string {
-	if p.wordBytes < leastProseBytes {
-		return ""
+// words is a hash of text, whatever its white space.
+type words struct {
+	hash hash.Hash
+	size int
+}
+
+func (w *words) add(text []byte) {
+	if w.hash == nil {
+		w.hash = sha256.New()
 	}
-	return hex.EncodeToString(p.words.Sum(nil))
+	for word := range bytes.FieldsSeq(text) {
+		w.hash.Write(word)
+		w.size += len(word)
+	}
+}
+
+func (w *words) sum() string {
+	w.add(nil)
+	return hex.EncodeToString(w.hash.Sum(nil))
 }

@@ -49,7 +49,7 @@ func readChannel(f *feed, channel *element) error {
 
 func readItem(f *feed, item *element) error {
 	var entry Entry
-	var link, permalink, content string
+	var link, permalink, content, date string
 	err := f.children(item, func(e *element) error {
 		switch e.ownName() {
 		case "link":
@@ -67,12 +67,16 @@ func readItem(f *feed, item *element) error {
 			}
 			return err
 		}
+		if name := strings.ToLower(e.Name.Local); name == "pubdate" || name == "date" { // the latter is dc:date
+			return f.fill(&date, e, cleanRef)
+		}
 		if e.Name.Local == "encoded" && entry.Summary == "" { // content:encoded
 			return f.fill(&content, e, rssSummary)
 		}
 		return f.skip(e)
 	})
 	entry.ID, entry.Summary = cmp.Or(entry.ID, item.attribute("about")), cmp.Or(entry.Summary, content)
+	entry.Published = readDate(date)
 	f.addEntry(cmp.Or(link, permalink), entry)
 	return err
 }
