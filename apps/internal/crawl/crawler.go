@@ -57,6 +57,10 @@ type job struct {
 
 // Work does what sources and runs need, and starts no request after span. It returns sooner if there is nothing to start by then.
 func (c *Crawler) Work(ctx context.Context, span time.Duration) error {
+	// It is called every second, and most sites have nothing to crawl.
+	if waiting, err := c.Frontier.Waiting(ctx); err != nil || !waiting {
+		return err
+	}
 	return c.work(ctx, job{crawlID: frontier.Background, until: c.now().Add(span), patience: span})
 }
 

@@ -105,7 +105,9 @@ func TestNoEntryOfAFeedAppearsTwice(t *testing.T) {
 
 	// One that was only in the feed between two runs is not lost.
 	r.feed("/brief")
-	r.RunFor(time.Hour)
+	r.Clock.Advance(time.Hour)
+	r.Run()
+	r.Clock.Advance(time.Minute)
 	r.feed("/b", "/a-renamed 1", "/a/", strings.Replace(r.web.URL, "http", "https", 1)+"/old")
 	r.wantDigest("/b /brief")
 
@@ -242,7 +244,8 @@ func TestDigestWaitsForApproval(t *testing.T) {
 
 	// What goes is what was shown, less what has been deleted, and without what has come since.
 	r.feed("/late", "/a", "/junk")
-	r.RunFor(time.Hour)
+	r.Clock.Advance(time.Hour)
+	r.Run()
 	r.Exec(`DELETE FROM drumbeat.news WHERE url LIKE '%/junk'`)
 	r.want("once approved", r.mailedBy(func() { r.resume("digest") }), "/a")
 

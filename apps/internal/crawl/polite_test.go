@@ -115,8 +115,10 @@ func TestHostKeepsItsDelayWhenAnothersRobotsFileLeadsThere(t *testing.T) {
 	slow := r.NewWeb()
 	slow.Serve("/robots.txt", "text/plain", "User-agent: *\nCrawl-delay: 9")
 	r.web.Answer("/robots.txt", 301, "Location", slow.URL+"/rules")
-	r.crawl(r.plan(slow.URL, r.web.URL))
-	r.want("requests", timeline(slow.Hits()), "+0 /robots.txt, +9 /rules, +9 /")
+	for _, start := range []string{slow.URL, r.web.URL, slow.URL} {
+		r.crawl(r.plan(start))
+	}
+	r.want("requests", timeline(slow.Hits()), "+0 /robots.txt, +9 /, +9 /rules, +9 /robots.txt, +9 /")
 }
 
 func TestStoppedCrawlGoesOnAtOnce(t *testing.T) {

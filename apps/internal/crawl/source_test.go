@@ -79,7 +79,8 @@ func TestOnlyWhereASourceLeadsNowCounts(t *testing.T) {
 	r.WantSlack("it leads to " + status.URL + "/, where it did not lead before")
 
 	r.web.Answer("/latest", 302, "Location", "/second")
-	r.RunFor(3 * time.Hour)
+	r.Clock.Advance(3 * time.Hour)
+	r.Tick()
 	r.web.Page("/", "Home", "/latest", "/second")
 	r.web.Serve("/second", "text/html", `<title>Second</title><link rel="canonical" href="/">`)
 	r.wantDigest("/second")

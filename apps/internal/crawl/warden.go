@@ -77,6 +77,9 @@ func (w *Warden) pagesDue(ctx context.Context) (bool, error) {
 
 // Busy reports whether a round of a source or a check is due, or can go on within a Shift. Ordinary revisits, which may never end, do not count.
 func (w *Warden) Busy(ctx context.Context) (bool, error) {
+	if used, err := w.Frontier.InUse(ctx); err != nil || !used {
+		return false, err
+	}
 	if due, underWay, err := w.Frontier.RoundsDue(ctx); due || !underWay || err != nil {
 		return due, err
 	}

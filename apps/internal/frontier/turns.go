@@ -44,7 +44,8 @@ type Turn struct {
 // Robots is what is known of the robots.txt of a turn's origin.
 type Robots struct {
 	// Fresh is false when it must be asked for first.
-	Fresh bool
+	Fresh   bool
+	AskedAt *time.Time
 	// Rules is nil when there is no copy. The page then has this Outcome, because of this Failure.
 	Rules   []byte
 	Outcome Outcome
@@ -78,7 +79,7 @@ const claimSQL = `
 	SELECT p.host, turn, crawl_delay, crawl_id, purpose, key, url, via, origin, detours, for_now, role, age, depth, hops,
 		attempts, claims, trap, etag, last_modified, revisit,
 		coalesce(asked_at > $2::timestamptz - interval '1 day' AND (asked_at >= began_at OR background AND failure IS NULL), false),
-		body, coalesce(r.outcome, ''), coalesce(failure, '')
+		asked_at, body, coalesce(r.outcome, ''), coalesce(failure, '')
 	FROM page p JOIN first USING (key) JOIN turn ON turn.name = p.host LEFT JOIN drumbeat.robots r USING (origin)`
 
 // Claim takes turns at up to so many hosts that are ready, each for the first of its pages:
@@ -100,6 +101,12 @@ func (f *Frontier) Next(ctx context.Context, crawlID int64) (host string, at tim
 			SELECT h.name, h.ready_at FROM drumbeat.host_queues q JOIN drumbeat.crawls c ON c.id = q.crawl_id JOIN drumbeat.hosts h ON h.name = q.host
 			WHERE `+workedOnSQL+` ORDER BY h.ready_at LIMIT 1) soonest`, crawlID).Scan(&host, &at)
 	return host, at, err
+}
+
+// Waiting reports whether any crawl has a page waiting.
+func (f *Frontier) Waiting(ctx context.Context) (waiting bool, err error) {
+	err = f.Pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM drumbeat.host_queues)`).Scan(&waiting)
+	return waiting, err
 }
 
 // Hold is when a turn's host may next be asked. It also stores the turn's CrawlDelay.
