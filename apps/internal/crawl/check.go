@@ -148,7 +148,10 @@ func (c *Crawler) judge(ctx context.Context, crawlID int64, findings Findings) e
 	}
 	for i := range findings {
 		if f := &findings[i]; f.target != nil {
-			p := byKey[web.Key(f.target)]
+			p, found := byKey[web.Key(f.target)]
+			if !found {
+				return cmp.Or(err, frontier.ErrNoCrawl)
+			}
 			if f.Verdict, f.Reason = verdictOf(p); p.Outcome == frontier.Failed || p.Outcome == frontier.Refused {
 				f.Reason = reason(f.Reason, p.Location)
 			}

@@ -109,7 +109,7 @@ func (p Plan) OwnKey() string {
 
 // Open returns the crawl that has the plan's key, and makes it if there is none.
 func (f *Frontier) Open(ctx context.Context, p Plan) (Crawl, error) {
-	if err := f.inTx(ctx, func(tx pgx.Tx) error { return f.create(ctx, tx, p, "") }); err != nil {
+	if err := postgres.InTx(ctx, f.Pool, func(tx pgx.Tx) error { return f.create(ctx, tx, p, "") }); err != nil {
 		return Crawl{}, fmt.Errorf("open a crawl: %w", err)
 	}
 	return f.Find(ctx, p.Key)

@@ -7,11 +7,9 @@
 package frontier
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/binary"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/clock"
@@ -32,11 +30,4 @@ type Key = [16]byte
 func keyOf(crawlID int64, text string) Key {
 	sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(nil, uint64(crawlID)), text...))
 	return Key(sum[:])
-}
-
-// A process that freezes inside a transaction must not keep its crawl locked.
-const beginSQL = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s'`
-
-func (f *Frontier) inTx(ctx context.Context, do func(tx pgx.Tx) error) error {
-	return pgx.BeginTxFunc(ctx, f.Pool, pgx.TxOptions{BeginQuery: beginSQL}, do)
 }

@@ -39,7 +39,7 @@ func (f *Frontier) FollowSources(ctx context.Context) error {
 	sources, err := pgx.CollectRows(rows, pgx.RowToStructByPos[source])
 	errs := []error{err}
 	for _, s := range sources {
-		errs = append(errs, f.inTx(ctx, func(tx pgx.Tx) error { return f.settle(ctx, tx, s) }))
+		errs = append(errs, postgres.InTx(ctx, f.Pool, func(tx pgx.Tx) error { return f.settle(ctx, tx, s) }))
 	}
 	rows, _ = f.Pool.Query(ctx, dueCrawlsSQL, f.Clock.Now())
 	due, err := pgx.CollectRows(rows, pgx.RowTo[int64])

@@ -28,7 +28,7 @@ type Update struct {
 
 // Update changes a crawl wholly or not at all. It returns ErrNoCrawl if there is none.
 func (f *Frontier) Update(ctx context.Context, crawlID int64, do func(*Update) error) error {
-	return f.inTx(ctx, func(tx pgx.Tx) error { return f.update(ctx, tx, crawlID, do) })
+	return postgres.InTx(ctx, f.Pool, func(tx pgx.Tx) error { return f.update(ctx, tx, crawlID, do) })
 }
 
 func (f *Frontier) update(ctx context.Context, tx pgx.Tx, crawlID int64, do func(*Update) error) (err error) {

@@ -87,9 +87,10 @@ func (h harm) String() string {
 		Number(h.Complained), percent(h.Complained, h.Sent), h.ComplaintLimit)
 }
 
-// pauseForPerson stops a run that is sending, makes an assignment that says why, and tells Slack.
+// pauseForPerson stops a run, makes an assignment that says why, and tells Slack.
 func (l *Ledger) pauseForPerson(ctx context.Context, tx pgx.Tx, run Run, assignment, why, notice string) error {
-	tag, err := tx.Exec(ctx, `UPDATE drumbeat.runs SET state = 'paused', detail = $2, `+assignment+` WHERE id = $1 AND state = 'sending'`, run.ID, why)
+	tag, err := tx.Exec(ctx, `UPDATE drumbeat.runs SET state = 'paused', detail = $2, `+assignment+` WHERE id = $1 AND state IN ('extracting', 'sending')`,
+		run.ID, why)
 	if err != nil || tag.RowsAffected() == 0 {
 		return err
 	}

@@ -45,9 +45,10 @@ const (
 // AwaitsApproval is the detail of a run that a resume approves.
 const AwaitsApproval = "its digest waits for approval"
 
-// Digest returns the pages of a run's digest, as a resume would find them.
+// Digest returns the pages of a run's digest. For a paused run, they are what a resume would send.
 func (l *Ledger) Digest(ctx context.Context, runID int64) (pages []message.Page, err error) {
-	err = l.Pool.QueryRow(ctx, `SELECT `+digestSQL+` -> 'digest' FROM drumbeat.runs r WHERE id = $1`, runID).Scan(&pages)
+	err = l.Pool.QueryRow(ctx, `SELECT CASE WHEN state = 'paused' THEN `+digestSQL+` ELSE definition END -> 'digest'
+		FROM drumbeat.runs r WHERE id = $1`, runID).Scan(&pages)
 	return pages, err
 }
 

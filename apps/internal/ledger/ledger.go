@@ -56,11 +56,8 @@ type Ledger struct {
 	actor *Actor
 }
 
-// A process that freezes inside a transaction must not keep its lane locked.
-const beginSQL = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s'`
-
 func (l *Ledger) inTx(ctx context.Context, do func(tx pgx.Tx) error) error {
-	return pgx.BeginTxFunc(ctx, l.Pool, pgx.TxOptions{BeginQuery: beginSQL}, do)
+	return postgres.InTx(ctx, l.Pool, do)
 }
 
 // The planner takes a query on a large run for one worth compiling, which then takes several times as long as running it.

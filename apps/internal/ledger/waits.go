@@ -77,12 +77,9 @@ func (l *Ledger) endWait(ctx context.Context, w Wait, do func(pgx.Tx) error) err
 	})
 }
 
-// holdRun pauses a run that endWait has locked.
+// holdRun pauses a run that endWait has locked. A resume works out afresh what it awaits.
 func (l *Ledger) holdRun(ctx context.Context, tx pgx.Tx, run Run, why, notice string) error {
-	if _, err := tx.Exec(ctx, `UPDATE drumbeat.runs SET state = 'paused', detail = $2 WHERE id = $1`, run.ID, why); err != nil {
-		return err
-	}
-	return l.tellOfPause(ctx, tx, run, why, notice)
+	return l.pauseForPerson(ctx, tx, run, `awaits = NULL`, why, notice)
 }
 
 // PauseWait stops a run whose wait could never end, and tells Slack why.

@@ -71,6 +71,14 @@ func Open(ctx context.Context, url string, maxConns int, tracer pgx.QueryTracer)
 	return pgxpool.NewWithConfig(ctx, config)
 }
 
+// A process that freezes inside a transaction must not keep its locks.
+const beginSQL = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s'`
+
+// InTx runs do in a transaction, which is committed unless do fails.
+func InTx(ctx context.Context, pool *pgxpool.Pool, do func(tx pgx.Tx) error) error {
+	return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{BeginQuery: beginSQL}, do)
+}
+
 // SQLSTATE codes that Drumbeat explains to its users.
 const (
 	ReadOnlyTransaction = "25006"
