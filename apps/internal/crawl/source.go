@@ -89,7 +89,8 @@ func judgeNews(ctx context.Context, u *frontier.Update, v *visit) (follow bool, 
 		// What an old page links to is still old on the day that it may be followed.
 		v.result.Read = !v.away && (v.Age != frontier.Old || !v.hasNoFollow())
 		// A page that has moved is not new, but /latest must not make the newest page an old one.
-		if d.Kind == page.HTML && (v.Age == frontier.Old || v.away) && !(v.away && v.ForNow && u.HasBaseline) {
+		onlyPointing := v.away && v.ForNow && u.HasBaseline
+		if d.Kind == page.HTML && (v.Age == frontier.Old || v.away) && !onlyPointing {
 			err = u.Know(ctx, append(namesOf(v), summaryName(d)))
 		}
 		return !duplicate, err
