@@ -86,13 +86,11 @@ func (l *Ledger) TakeDigest(ctx context.Context, w Wait, doubt string) error {
 }
 
 func approvalNotice(run Run, pages []message.Page) string {
-	var list strings.Builder
-	for _, page := range pages[:min(len(pages), pagesInNotice)] {
-		fmt.Fprintf(&list, "\n• %s %s", cut(strings.Join(strings.Fields(page.Title), " "), 80), cut(page.URL, 150))
+	var lines []string
+	for _, page := range pages {
+		lines = append(lines, "• "+cut(strings.Join(strings.Fields(page.Title), " "), 80)+" "+cut(page.URL, 150))
 	}
-	if more := len(pages) - pagesInNotice; more > 0 {
-		fmt.Fprintf(&list, "\n… and %d more", more)
-	}
-	return fmt.Sprintf("%s is paused: its digest, of %s, waits for approval.%s\nTo see it: drumbeat plan %s\nTo send it: drumbeat resume --run %d\n"+
-		"To leave these pages for the next digest: drumbeat cancel --run %[5]d", run, Counted(len(pages), "new page"), &list, Argument(run.Campaign), run.ID)
+	list := strings.Join(firstFew(lines, pagesInNotice), "\n")
+	return fmt.Sprintf("%s is paused: its digest, of %s, waits for approval.\n%s\nTo see it: drumbeat plan %s\nTo send it: drumbeat resume --run %d\n"+
+		"To leave these pages for the next digest: drumbeat cancel --run %[5]d", run, Counted(len(pages), "new page"), list, Argument(run.Campaign), run.ID)
 }

@@ -112,13 +112,11 @@ func (l *Ledger) RecordLinkCheck(ctx context.Context, w Wait, check LinkCheck) e
 		if err != nil || len(check.Broken) == 0 {
 			return err
 		}
-		var shown []string
-		for _, link := range check.Broken[:min(len(check.Broken), linksInNotice)] {
-			shown = append(shown, cut(postgres.Storable(link), 400))
+		var links []string
+		for _, link := range check.Broken {
+			links = append(links, cut(postgres.Storable(link), 400))
 		}
-		if more := len(check.Broken) - len(shown); more > 0 {
-			shown = append(shown, fmt.Sprintf("… and %d more", more))
-		}
+		shown := firstFew(links, linksInNotice)
 		why := "it has " + Counted(len(check.Broken), "broken link") + ":"
 		return l.holdRun(ctx, tx, w.Run, why+" "+strings.Join(shown, "; "), brokenLinksNotice(w, why, shown))
 	})

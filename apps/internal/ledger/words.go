@@ -25,6 +25,14 @@ func cut(text string, characters int) string {
 	return text
 }
 
+// firstFew returns up to so many lines, and then one that counts the rest.
+func firstFew(lines []string, most int) []string {
+	if len(lines) <= most {
+		return lines
+	}
+	return append(lines[:most:most], fmt.Sprintf("… and %d more", len(lines)-most))
+}
+
 // Number writes a count with commas between the thousands.
 func Number(n int64) string {
 	digits := strconv.FormatInt(n, 10)
