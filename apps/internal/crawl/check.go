@@ -83,7 +83,7 @@ func (c *Crawler) Check(ctx context.Context, content message.Content, watch Watc
 	if err := c.workWatched(ctx, crawl.ID, checkPatience, watch); err != nil {
 		return nil, err
 	}
-	return findings, c.judge(ctx, crawl.ID, findings)
+	return findings, c.judge(ctx, crawl, findings)
 }
 
 // A scheme such as htps or ttp is a slip, and not an app's.
@@ -138,26 +138,27 @@ func (f Findings) plan(key string) frontier.Plan {
 }
 
 // judge gives each link that has a target the verdict of its page.
-func (c *Crawler) judge(ctx context.Context, crawlID int64, findings Findings) error {
-	pages, err := c.Frontier.Pages(ctx, crawlID)
-	byKey := map[string]frontier.Page{}
+func (c *Crawler) judge(ctx context.Context, crawl frontier.Crawl, findings Findings) error {
+	pages, err := c.Frontier.Pages(ctx, crawl.ID)
+	if err != nil {
+		return err
+	}
+	byKey := map[frontier.Key]frontier.Page{}
 	for _, p := range pages {
-		if u, err := web.Resolve(nil, p.URL); err == nil {
-			byKey[web.Key(u)] = p
-		}
+		byKey[p.Key] = p
 	}
 	for i := range findings {
 		if f := &findings[i]; f.target != nil {
-			p, found := byKey[web.Key(f.target)]
+			p, found := byKey[crawl.KeyOf(f.target)]
 			if !found {
-				return cmp.Or(err, frontier.ErrNoCrawl)
+				return frontier.ErrNoCrawl
 			}
 			if f.Verdict, f.Reason = verdictOf(p); p.Outcome == frontier.Failed || p.Outcome == frontier.Refused {
 				f.Reason = reason(f.Reason, p.Location)
 			}
 		}
 	}
-	return err
+	return nil
 }
 
 const notReached = "its turn did not come in time"

@@ -136,7 +136,7 @@ func (w *Warden) tendCheck(ctx context.Context, wait ledger.Wait) error {
 		}
 		return w.Ledger.BeginWait(ctx, wait)
 	}
-	if err := w.judge(ctx, crawl.ID, findings); err != nil {
+	if err := w.judge(ctx, crawl, findings); err != nil {
 		return err
 	}
 	check := ledger.LinkCheck{Summary: findings.Summary()}

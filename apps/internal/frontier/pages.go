@@ -131,13 +131,14 @@ type Page struct {
 	Title    string  `json:"title,omitempty"`
 	Location string  `json:"location,omitempty"`
 	Reason   string  `json:"reason,omitempty"`
+	Key      Key     `json:"-"`
 	// Place is 0 while it waits. It then has no Outcome, and any Status and Reason are of its last attempt.
 	Place int64 `json:"-"`
 	// DownUntil is set while it waits at a host that has asked for that with a 5xx.
 	DownUntil *time.Time `json:"-"`
 }
 
-const pagesSQL = `SELECT url, status, outcome, depth, title, location, reason, place,
+const pagesSQL = `SELECT url, status, outcome, depth, title, location, reason, key, place,
 	CASE WHEN place = 0 THEN (SELECT ready_at FROM drumbeat.hosts WHERE name = host AND down) END FROM drumbeat.pages WHERE crawl_id = $1 AND `
 
 // Visited returns up to so many pages that were closed after a place, in order.

@@ -57,6 +57,7 @@ const workedOnSQL = `(c.id = $1 OR $1 = 0 AND c.background)`
 
 // A host goes to a check of links first, even one of another worker's, and then to the crawl that has waited longest.
 // A copy of robots.txt serves a command for a round, and the background for a day (RFC 9309, section 2.4).
+// "place + 0" keeps the planner to the primary key, and off the index of a million waiting pages.
 const claimSQL = `
 	WITH best AS (
 		SELECT DISTINCT ON (q.host) q.host, c.id, c.purpose, c.background, c.began_at, ` + workedOnSQL + ` AS ours
