@@ -10,7 +10,7 @@ RAPID_SEED ?= 1
 # The race detector needs a C compiler, and a build of its own. CI always uses it.
 RACE ?= $(if $(CI),-race)
 
-.PHONY: help build test soak lint demo bench dist terraform rehearse
+.PHONY: help build test soak generate lint demo bench dist terraform rehearse
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
@@ -23,6 +23,9 @@ test: ## Run the tests on throwaway servers; narrow with PACKAGES and TESTFLAGS
 
 soak: ## Run the simulation on 1,000 seeds, or on SEEDS, and show that it catches planted faults
 	scripts/with-servers.sh --postgres-only go test -count=1 -timeout 0 ./apps/internal/simulation -seeds $(SEEDS) -mutants
+
+generate: ## Rewrite the files that are generated from the code
+	scripts/with-servers.sh --postgres-only go test -count=1 ./apps/internal/ledger/schema -run TestSchemaFile -update
 
 lint: ## Check the Go code, its layers and the shell scripts
 	scripts/lint.sh
