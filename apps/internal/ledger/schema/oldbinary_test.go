@@ -1,0 +1,73 @@
+package schema_test
+
+import (
+	"context"
+	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/clock"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
+)
+
+// Migrations are applied before the code that needs them, so for a while the last release runs on the new schema.
+func TestLastReleaseSendsSafelyOnTodaysSchema(t *testing.T) {
+	t.Parallel()
+	if len(migrationFiles(t)) == len(released) {
+		t.Skip("there is no migration since the last release, and building that is slow")
+	}
+	program := buildRelease(t)
+	site := testsite.New(t)
+	site.AddUsers(30)
+
+	// Today's code pauses a run, which the release must leave alone.
+	site.AddCampaign("paused")
+	site.Tick()
+	site.Check(site.App.Ledger.Pause(t.Context(), site.RunOf("paused")))
+	// The site's clock is not the binary's, which would take the gap for a restore.
+	site.Exec(`UPDATE drumbeat.installation SET last_tick_at = now()`)
+	testsite.Connect(t, site.URL, clock.System{}).AddCampaign("terms")
+
+	server := httptest.NewServer(site.Box)
+	defer server.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
+	defer cancel()
+	serve := exec.CommandContext(ctx, program, "serve", "--until-idle")
+	serve.Env = append(testsite.Environ(site.URL, server.URL, "PACE=off", "BATCH_SIZE=10"),
+		"AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=http://127.0.0.1:0", "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test")
+	output, err := serve.CombinedOutput()
+	t.Logf("the release printed:\n%s", output[max(len(output)-3000, 0):])
+	if err != nil {
+		t.Fatalf("the last release cannot serve on today's schema: %v; a migration must keep what that release uses", err)
+	}
+
+	site.WantCounts("terms", "done sent=30")
+	site.WantCounts("paused", "paused pending=30")
+	site.WantOneCopyEach(30)
+}
+
+func buildRelease(t *testing.T) (program string) {
+	t.Helper()
+	dir := t.TempDir()
+	archive, program := filepath.Join(dir, "release.tar"), filepath.Join(dir, "drumbeat")
+	root := runIn(t, ".", "git", "rev-parse", "--show-toplevel")
+	runIn(t, root, "git", "archive", "--output", archive, releaseCommit)
+	runIn(t, dir, "tar", "-xf", archive)
+	// With -trimpath, Go's cache serves the next build, though that is in another folder.
+	runIn(t, dir, "go", "build", "-trimpath", "-buildvcs=false", "-o", program, "./apps/drumbeat")
+	return program
+}
+
+func runIn(t *testing.T, dir string, command ...string) (output string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
+	cmd.Dir = dir
+	printed, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("build the last release, which needs a clone that has commit %s: %s: %v\n%s", releaseCommit, strings.Join(command, " "), err, printed)
+	}
+	return strings.TrimSpace(string(printed))
+}
