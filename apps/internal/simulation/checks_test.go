@@ -3,22 +3,21 @@ package simulation
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 )
 
-// copyKey is one campaign's message in one mailbox, or to one user.
-type copyKey struct{ campaign, to string }
+// copyKey is a campaign's message, or a single one, at one address or to one user.
+type copyKey struct{ message, to string }
 
 // copies is the provider's account, which the ledger is held to.
 func (w *world) copies() map[copyKey]int {
 	copies := map[copyKey]int{}
-	for _, call := range w.Box.Calls() {
-		for _, address := range call.To {
-			if call.Accepted {
-				copies[copyKey{call.Subject, strings.ToLower(address)}]++
-			}
+	for _, c := range w.calls {
+		for _, address := range c.accepted {
+			copies[copyKey{c.message, address}]++
 		}
 	}
 	return copies
@@ -47,7 +46,7 @@ func (w *world) checkBooks() {
 	copies := w.copies()
 	for key, n := range copies {
 		if n > 1 {
-			w.failf("doubled: %s got %d copies of %s", key.to, n, key.campaign)
+			w.failf("doubled: %s got %d copies of %s", key.to, n, key.message)
 		}
 	}
 	entries := w.entries()
@@ -56,14 +55,26 @@ func (w *world) checkBooks() {
 		perUser[copyKey{e.Campaign, e.UserID}]++
 		perOutcome[copyKey{e.Campaign, e.Outcome}]++
 		perCampaign[e.Campaign]++
+		if e.Outcome == "pending" && (e.Reason == "quiet_hours" || e.Reason == "domain_pace") {
+			w.counts["waited for "+e.Reason] = 1
+		}
 	}
+	standIns := map[string]int{}
 	for _, e := range entries {
-		hasCopy := copies[copyKey{e.Campaign, w.addresses[e.UserID]}] > 0
+		p := w.byID[e.UserID]
+		hasCopy := p != nil && copies[copyKey{e.Campaign, p.address}] > 0
 		switch {
 		case perUser[copyKey{e.Campaign, e.UserID}] != 1:
 			w.failf("user %s has several outcomes in %s", e.UserID, e.Campaign)
-		case e.Audience != len(w.addresses) || perCampaign[e.Campaign] != e.Audience || perOutcome[copyKey{e.Campaign, e.Outcome}] != e.Claimed:
+		case e.Audience != len(w.people) || perCampaign[e.Campaign] != e.Audience || perOutcome[copyKey{e.Campaign, e.Outcome}] != e.Claimed:
 			w.failf("the outcomes of %s do not add up: %+v, %v", e.Campaign, e, perOutcome)
+		case p == nil:
+			standIns[e.Campaign]++
+			if standIns[e.Campaign] > len(w.forgottenIDs()) {
+				w.failf("%+v is neither a user nor in the place of one who was forgotten", e)
+			}
+		case p.forgottenAfter != nil:
+			w.failf("not forgotten: %+v", e)
 		case e.Outcome == "sent" && !hasCopy:
 			w.failf("missed: %+v has no copy", e)
 		case hasCopy && (e.Outcome == "failed" || e.Outcome == "skipped" && e.Reason != "duplicate_address"):
@@ -85,34 +96,24 @@ func (w *world) checkEnd() {
 			inEvents[copyKey{body.Campaign, id}] = true
 		}
 	}
-	entries, standsFor := w.entries(), map[copyKey]int{}
+	entries := w.entries()
 	for _, e := range entries {
-		if e.Reason != "duplicate_address" {
-			standsFor[copyKey{e.Campaign, w.addresses[e.UserID]}]++
+		ending := e.Outcome
+		if e.Outcome == "sent" || e.Outcome == "skipped" {
+			ending += " " + e.Reason
 		}
-	}
-	for _, e := range entries {
-		address := w.addresses[e.UserID]
-		right := false
-		switch e.Outcome + " " + e.Reason {
-		case "sent accepted", "sent found_in_log":
-			right = true
-		case "skipped invalid_address":
-			right = address == ""
-		case "skipped duplicate_address":
-			right = standsFor[copyKey{e.Campaign, address}] == 1
-		case "skipped cancelled":
-			right = w.cancelled[e.Campaign]
-		default:
-			right = e.Outcome == "failed" && (w.refused[address] || w.cancelled[e.Campaign]) || e.Outcome == "unknown" && w.mayStayUnknown(e.Campaign)
+		w.counts["ended "+ending]++
+		if w.byID[e.UserID] == nil {
+			continue
 		}
-		if w.counts["ended "+e.Outcome]++; !right {
+		if !w.hasCause(e, entries) {
 			w.failf("missed: %+v", e)
 		}
 		if inEvents[copyKey{e.Campaign, e.UserID}] != (e.Outcome == "sent") {
 			w.failf("the events disagree with %+v", e)
 		}
 	}
+	w.checkSinglesEnd()
 	for _, campaign := range campaigns {
 		if len(w.SlackPostsWith(fmt.Sprintf("%q", campaign), "\nAudience: ")) == 0 || !w.cancelled[campaign] && !strings.Contains(w.Counts(campaign), "done") {
 			w.failf("%s did not end with a report: %s", campaign, w.Counts(campaign))
@@ -120,10 +121,57 @@ func (w *world) checkEnd() {
 	}
 }
 
-// Only a log that failed, or that no accepted call could test, leaves anyone unknown, and Slack must have heard.
+func (w *world) hasCause(e entry, all []entry) bool {
+	p := w.byID[e.UserID]
+	switch e.Outcome + " " + e.Reason {
+	case "sent accepted", "sent found_in_log":
+		return true
+	case "skipped invalid_address":
+		return p.address == ""
+	case "skipped duplicate_address":
+		standFor := slices.DeleteFunc(slices.Clone(all), func(other entry) bool {
+			sharer := w.byID[other.UserID]
+			return other.Campaign != e.Campaign || other.Reason == "duplicate_address" || sharer == nil || sharer.address != p.address
+		})
+		return len(standFor) == 1
+	case "skipped cancelled":
+		return w.cancelled[e.Campaign]
+	}
+	switch e.Outcome {
+	case "skipped":
+		return w.skipHasCause(p, e.Reason)
+	case "failed":
+		return w.refused[p.address] || w.cancelled[e.Campaign]
+	case "unknown":
+		return w.mayStayUnknown(e.Campaign)
+	}
+	return false
+}
+
+// skipHasCause is for the reasons that campaigns and single messages share.
+func (w *world) skipHasCause(p *person, reason string) bool {
+	switch reason {
+	case "unsubscribed":
+		return w.optedOut[p.address] > 0
+	case "suppressed":
+		return w.bounced[p.address] > 0
+	case "frequency_cap":
+		// A message holds its place from before its claim, so one that never went may have filled the cap.
+		rivals := len(campaigns) - 1
+		for _, s := range w.requests {
+			if s.to == p && s.template == newsTemplate {
+				rivals++
+			}
+		}
+		return w.frequencyCap > 0 && rivals >= w.frequencyCap
+	}
+	return false
+}
+
+// Only a log that is missing, failed, or could be tested by no accepted call leaves anyone unknown, and Slack must have heard.
 func (w *world) mayStayUnknown(campaign string) bool {
 	told := []string{fmt.Sprintf("%q", campaign), "log cannot settle it"}
-	if w.counts["log fails"] == 0 {
+	if !w.webhook && w.counts["log fails"] == 0 {
 		told = append(told, "no accepted call")
 	}
 	return len(w.SlackPostsWith(told...)) > 0

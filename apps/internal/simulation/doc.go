@@ -4,5 +4,5 @@
 //
 // To repeat one seed:
 //
-//	make test PACKAGES=./apps/internal/simulation TESTFLAGS='-run Nobody -v' SEED=17
+//	make test PACKAGES=./apps/internal/simulation TESTFLAGS='-run Promises -v' SEED=17
 package simulation

@@ -60,5 +60,5 @@ func simulateWith(t *testing.T, file, source string) ([]byte, error) {
 			t.Fatal(err)
 		}
 	}
-	return exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-count=1", "-run", "Nobody", ".", "-seeds", "100").CombinedOutput()
+	return exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-count=1", "-run", "Promises", ".", "-seeds", "100").CombinedOutput()
 }

@@ -4,36 +4,78 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 )
 
-var seeds = flag.Int("seeds", 6, "how many seeds to run")
+const defaultSeeds = 10
 
-func TestNobodyIsMissedOrDoubled(t *testing.T) {
+var seeds = flag.Int("seeds", defaultSeeds, "how many seeds to run")
+
+func TestPromisesHoldUnderFaults(t *testing.T) {
 	t.Parallel()
 	first, count := 1, *seeds
-	if only, err := strconv.Atoi(os.Getenv("SEED")); err == nil {
-		first, count = only, 1
+	if from, err := strconv.Atoi(os.Getenv("SEED")); err == nil {
+		first, count = from, 1
 	}
 	var failed atomic.Bool
-	for seed := first; seed < first+count; seed++ {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			t.Parallel()
-			if failed.Load() {
-				t.Skip("another seed has failed")
+	var mu sync.Mutex
+	ran, counts := 0, map[string]int{}
+	t.Run("seeds", func(t *testing.T) {
+		for seed := first; seed < first+count; seed++ {
+			t.Run(fmt.Sprint(seed), func(t *testing.T) {
+				t.Parallel()
+				if failed.Load() {
+					t.Skip("another seed has failed")
+				}
+				w := simulate(t, seed)
+				if w.failure != "" {
+					failed.Store(true)
+					t.Fatalf("seed %d: %s\nfeatures: %+v\nsettings: %v\n%s", seed, w.failure, w.features, w.settings, w.storyToFailure())
+				}
+				t.Log(w.counts)
+				mu.Lock()
+				defer mu.Unlock()
+				ran++
+				for kind, n := range w.counts {
+					counts[kind] += n
+				}
+			})
+		}
+	})
+	t.Run("every feature has an effect", func(t *testing.T) {
+		if ran < defaultSeeds {
+			t.Skip("too few seeds ran to their end")
+		}
+		for feature, kind := range evidence {
+			if counts[kind] == 0 {
+				t.Errorf("no seed exercised %s: none counted %q", feature, kind)
 			}
-			w := newWorld(t, uint64(seed))
-			w.storm()
-			w.calm()
-			w.checkEnd()
-			if w.failure != "" {
-				failed.Store(true)
-				t.Fatalf("seed %d: %s\nsettings: %v\n%s", seed, w.failure, w.Environ[5:], strings.Join(w.story[max(len(w.story)-60, 0):], "\n"))
-			}
-			t.Log(w.counts)
-		})
+		}
+	})
+}
+
+func simulate(t *testing.T, seed int) *world {
+	w := newWorld(t, uint64(seed))
+	w.storm()
+	if w.failure == "" {
+		w.calm()
 	}
+	if w.failure == "" {
+		w.checkEnd()
+	}
+	return w
+}
+
+// storyToFailure returns the lines that lead up to it, or with -v all of them.
+func (w *world) storyToFailure() string {
+	lines := w.story[:1+slices.IndexFunc(w.story, func(line string) bool { return strings.Contains(line, "FAILED") })]
+	if !testing.Verbose() {
+		lines = lines[max(len(lines)-60, 0):]
+	}
+	return strings.Join(lines, "\n")
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testenv"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
 )
 
@@ -21,27 +21,45 @@ const (
 	processes = 3
 )
 
+// Alpha has the canary and the bounces, and beta a pace of its own.
 var campaigns = []string{"alpha", "beta"}
 
 type world struct {
 	*testsite.Site
+	features
 	ctx context.Context
-	// auditor prepares its one query, which runs after every step.
+	// auditor prepares its queries, which run after every step.
 	auditor *pgx.Conn
 	rand    *rand.Rand
+	// settings are those that the seed drew.
+	settings []string
 
 	processes []*process
 	// busy is how many handlers are under way.
-	busy   int
-	stormy bool
+	busy       int
+	stormy     bool
+	stormEnded time.Time
 	// delayed and seen are messages on their way to a queue, and all that ever were.
 	delayed, seen []parcel
 
-	// addresses has each user's mailbox, or "" for one who cannot be mailed.
-	addresses map[string]string
-	refused   map[string]bool
-	flakyLog  bool
-	cancelled map[string]bool
+	people []*person
+	// byID lacks the random IDs that take the place of those who were forgotten.
+	byID map[string]*person
+	// refused, optedOut and bounced are by address. The last two have the line of the story at which it happened.
+	refused           map[string]bool
+	optedOut, bounced map[string]int
+	flakyLog          bool
+	// reported is how many messages the provider has reported as delivered.
+	reported int
+
+	requests []*single
+	// calls are those that reached the provider, and calling is the one that is about to.
+	calls   []*call
+	calling *call
+
+	cancelled, resumed map[string]bool
+	// stopped has, for each campaign that must not send, the last claim from before it was stopped.
+	stopped map[string]int
 
 	story   []string
 	counts  map[string]int
@@ -52,15 +70,17 @@ func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choic
 
 func newWorld(t *testing.T, seed uint64) *world {
 	r := rand.New(rand.NewPCG(seed, 0))
-	w := &world{ctx: t.Context(), rand: r, flakyLog: r.IntN(3) == 0, cancelled: map[string]bool{}, counts: map[string]int{}}
-	w.Site = testsite.New(t,
-		fmt.Sprint("BATCH_SIZE=", pick(r, 1, 3, 4, 8)), fmt.Sprint("CONCURRENCY=", pick(r, 1, 1, 2, 3)),
-		"PACE="+pick(r, "off", "1000/5s", "3/2s", "5/20s"), fmt.Sprint("MAX_ATTEMPTS=", pick(r, 1, 2, 3, 3)),
-		fmt.Sprint("RETRY_DELAY=", retryDelay), fmt.Sprint("SEND_TIMEOUT=", sendTimeout), "SETTLE=3m",
-		"EVENTS_URL=http://127.0.0.1:0/events", "LOG_LEVEL=error")
+	w := &world{
+		features: drawFeatures(seed), ctx: t.Context(), rand: r, flakyLog: r.IntN(3) == 0,
+		byID: map[string]*person{}, refused: map[string]bool{}, optedOut: map[string]int{}, bounced: map[string]int{},
+		cancelled: map[string]bool{}, resumed: map[string]bool{}, stopped: map[string]int{}, counts: map[string]int{},
+	}
+	w.settings = w.drawSettings(t)
+	w.Site = testsite.New(t, append(w.fixedSettings(), w.settings...)...)
 	// The promise holds for a provider that logs a call within the retry delay.
 	w.Box = sandbox.New(sandbox.Options{Now: w.Clock.Now, LogLag: pick(r, 0, 10*time.Second, retryDelay-time.Second)})
-	w.Box.OnSend(w.answerSend)
+	w.Box.OnSend(w.answerMailgun)
+	w.Box.OnNote(w.answerWebhook)
 	w.Box.OnLogs(w.answerLogs)
 	w.Box.OnSlack(func(string) sandbox.Answer { return w.answerNotice() })
 	w.Box.OnEvent(func(sandbox.Event) sandbox.Answer { return w.answerNotice() })
@@ -68,45 +88,69 @@ func newWorld(t *testing.T, seed uint64) *world {
 	w.auditor, err = pgx.Connect(w.ctx, w.URL)
 	w.Check(err)
 	t.Cleanup(func() { _ = w.auditor.Close(context.Background()) })
+	w.Exec(recordClaimsSQL)
 	for range processes {
 		w.processes = append(w.processes, w.newProcess())
 	}
 	w.addPeople(12 + r.IntN(16))
-	w.AddCampaign("alpha", testsite.Columns{"translations": pick(r, nil, any(`{"ko": {"text_body": "안녕 {{ name }}"}}`))})
-	w.AddCampaign("beta", testsite.Columns{"priority": pick(r, -1, 0, 0, 1), "pace": pick(r, nil, nil, any("2/3s"))})
+	w.addCampaigns()
+	w.addTemplatesAndKey()
 	return w
 }
 
-func (w *world) newProcess() *process {
-	p := &process{world: w}
-	a := w.NewProcess(app.Options{Clock: p, Transport: p, Tracer: p}).App
-	platform := w.Queues.Platform()
-	platform.Extract, platform.Lanes["email"] = courier{p, w.Queues.Extract}, courier{p, w.Queues.Lanes["email"]}
-	platform.LostAfter = pick(w.rand, 30*time.Second, 5*time.Minute)
-	steps, err := a.Steps(w.ctx, platform)
-	w.Check(err)
-	p.app, p.steps = a, steps
-	return p
+func (w *world) fixedSettings() []string {
+	settings := testsite.WithGateway(fmt.Sprint("RETRY_DELAY=", retryDelay), fmt.Sprint("SEND_TIMEOUT=", sendTimeout), "SETTLE=3m",
+		"EVENTS_URL=http://127.0.0.1:0/events", "LOG_LEVEL=error")
+	if w.webhook {
+		return testsite.WithChannels(settings...)
+	}
+	return settings
 }
 
-func (w *world) addPeople(n int) {
-	w.addresses, w.refused = map[string]string{}, map[string]bool{}
-	var typed, locales []string
-	for id := 1; id <= n; id++ {
-		address := fmt.Sprintf("user%d@example.com", id)
-		asTyped := address
-		switch w.rand.IntN(20) {
-		case 0:
-			address, asTyped = "", "not an address"
-		case 1, 2:
-			address, asTyped = "shared@example.com", pick(w.rand, "shared@example.com", "Shared@Example.com")
-		case 3:
-			w.refused[address] = true
-		}
-		w.addresses[fmt.Sprint(id)] = address
-		typed, locales = append(typed, asTyped), append(locales, pick(w.rand, "en", "en", "ko"))
+func (w *world) drawSettings(t *testing.T) []string {
+	lane := ""
+	if w.webhook {
+		lane = "WEBHOOK_"
 	}
-	w.Exec(`INSERT INTO users (email, locale) SELECT * FROM unnest($1::text[], $2::text[])`, typed, locales)
+	settings := []string{
+		fmt.Sprint("BATCH_SIZE=", pick(w.rand, 1, 3, 4, 8)), fmt.Sprint("MAX_ATTEMPTS=", pick(w.rand, 1, 2, 3, 3)),
+		fmt.Sprint(lane+"CONCURRENCY=", pick(w.rand, 1, 1, 2, 3)), fmt.Sprint(lane+"PACE=", w.lanePace),
+	}
+	if w.domainPace {
+		settings = append(settings, fmt.Sprint("DOMAIN_PACE="+slowDomain+"=", slowDomainPace))
+	}
+	if w.frequencyCap > 0 {
+		settings = append(settings, fmt.Sprintf("FREQUENCY_CAP=%d/24h", w.frequencyCap), "REDIS_URL="+testenv.Redis(t).URL)
+	}
+	return settings
+}
+
+func (w *world) addCampaigns() {
+	both := testsite.Columns{"text_body": "Hi {{ name }} {{ unsubscribe_url }}"}
+	alpha := testsite.Columns{"translations": pick(w.rand, nil, any(`{"ko": {"text_body": "안녕 {{ name }} {{ unsubscribe_url }}"}}`))}
+	beta := testsite.Columns{"priority": pick(w.rand, -1, 0, 0, 1)}
+	if w.webhook {
+		both["channel"], both["from_address"] = "webhook", nil
+	}
+	if w.quietHours {
+		both["quiet_hours"] = quietFrom + "-" + quietUntil
+	}
+	if w.canary {
+		alpha["canary"], alpha["canary_wait"] = canarySize, canaryWait
+	}
+	if w.betaPace.count > 0 {
+		beta["pace"] = w.betaPace.String()
+	}
+	w.AddCampaign("alpha", both, alpha)
+	w.AddCampaign("beta", both, beta)
+}
+
+// ask reads one value from the database.
+func ask[T any](w *world, sql string, args ...any) (value T) {
+	if err := w.auditor.QueryRow(w.ctx, sql, args...).Scan(&value); err != nil {
+		w.failf("%.70q: %v", sql, err)
+	}
+	return value
 }
 
 // oneIn is never true once the storm is over.
@@ -115,12 +159,15 @@ func (w *world) oneIn(n int) bool { return w.stormy && w.rand.IntN(n) == 0 }
 // tell adds to the story that a failure prints.
 func (w *world) tell(kind, format string, args ...any) {
 	w.counts[kind]++
-	w.story = append(w.story, fmt.Sprintf("%8s %*s%s %s", w.Clock.Now().Sub(testsite.Start).Round(time.Millisecond), 2*w.busy, "", kind, fmt.Sprintf(format, args...)))
+	w.story = append(w.story, fmt.Sprintf("%8s %*s%s %s", elapsed(w.Clock.Now()), 2*w.busy, "", kind, fmt.Sprintf(format, args...)))
 }
+
+func elapsed(at time.Time) time.Duration { return at.Sub(testsite.Start).Round(time.Millisecond) }
 
 // failf keeps the first failure, since a test must not end in the middle of a handler.
 func (w *world) failf(format string, args ...any) {
 	if w.failure == "" {
 		w.failure = fmt.Sprintf(format, args...)
+		w.tell("FAILED", "%s", w.failure)
 	}
 }

@@ -1,0 +1,118 @@
+package simulation
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// The ledger keeps only a row's last claim, so triggers keep them all, each with the state that its run was in.
+const recordClaimsSQL = `
+	CREATE TABLE claims (number int GENERATED ALWAYS AS IDENTITY, call_id text, at timestamptz, run_state text);
+	CREATE FUNCTION record_claim() RETURNS trigger LANGUAGE plpgsql AS $$
+	BEGIN
+		INSERT INTO public.claims (call_id, at, run_state)
+		VALUES (NEW.call_id, NEW.called_at, (SELECT state FROM drumbeat.runs WHERE id = (to_jsonb(NEW) ->> 'run_id')::bigint));
+		RETURN NULL;
+	END $$;
+	CREATE TRIGGER record_claim AFTER UPDATE ON drumbeat.batches FOR EACH ROW
+		WHEN (NEW.state = 'sending' AND NEW.call_id IS DISTINCT FROM OLD.call_id) EXECUTE FUNCTION record_claim();
+	CREATE TRIGGER record_claim AFTER UPDATE ON drumbeat.notifications FOR EACH ROW
+		WHEN (NEW.state = 'sending' AND NEW.call_id IS DISTINCT FROM OLD.call_id) EXECUTE FUNCTION record_claim()`
+
+type claim struct {
+	// Number orders the claims, where the clock may stand still.
+	Number int
+	At     time.Time
+	// RunState is empty for a single message.
+	RunState string
+}
+
+func (w *world) lastClaim() int { return ask[int](w, `SELECT coalesce(max(number), 0) FROM claims`) }
+
+// moment is a time, and a line of the story to order what happens while the clock stands still.
+type moment struct {
+	at   time.Time
+	line int
+}
+
+// call is one request to send.
+type call struct {
+	body  []byte
+	claim claim
+	// taken is when the sender took its message from the queue, and began when it made the request.
+	taken moment
+	began time.Time
+	// stalled means that the sender stood still between its claim and its request.
+	stalled bool
+
+	// The rest is filled in as the provider gets it. message is a campaign's name or a single message's event ID.
+	message      string
+	single       *single
+	to, accepted []string
+	answer       string
+}
+
+func (c *call) isService() bool { return c.single != nil && c.single.template == serviceTemplate }
+
+// beginCall returns nil for a request that is not a send.
+func (p *process) beginCall(request *http.Request) *call {
+	if !strings.HasSuffix(request.URL.Path, "/messages") && request.URL.Path != "/webhook" {
+		return nil
+	}
+	body, err := io.ReadAll(request.Body)
+	err = errors.Join(err, request.Body.Close())
+	request.Body = io.NopCloser(bytes.NewReader(body))
+	c := &call{body: body, taken: p.taken, began: p.Clock.Now()}
+	if err == nil {
+		rows, _ := p.auditor.Query(p.ctx, `SELECT number, at, coalesce(run_state, '') FROM claims WHERE strpos($1, call_id) > 0`,
+			fmt.Sprint(request.Header, string(body)))
+		c.claim, err = pgx.CollectExactlyOneRow(rows, pgx.RowToStructByPos[claim])
+	}
+	if err != nil {
+		p.failf("a call has no claim of its own: %v", err)
+	}
+	c.stalled = c.claim.Number <= p.lastClaimAtStall
+	return c
+}
+
+// receive notes who the call that has reached the provider is for.
+func (w *world) receive(subject, content string, to []string) *call {
+	c := w.calling
+	c.message, c.single = subject, w.singleIn(content)
+	if c.single != nil {
+		c.message = c.single.eventID
+	}
+	for _, address := range to {
+		c.to = append(c.to, strings.ToLower(address))
+	}
+	w.calls = append(w.calls, c)
+	return c
+}
+
+// checkCall holds for every call that reaches the provider, whatever the answer.
+func (w *world) checkCall(c *call) {
+	if c.single != nil {
+		w.checkSingleCall(c)
+	} else {
+		w.checkNotStopped(c)
+		w.checkPaces(c)
+		w.checkCanary(c)
+	}
+	for _, address := range c.to {
+		p := w.personAt(address)
+		if p == nil {
+			w.failf("%s went to %s, who is nobody's address", c.message, address)
+			continue
+		}
+		w.checkConsent(c, p)
+		w.checkQuietHours(c, p)
+		w.checkFrequencyCap(p)
+	}
+}

@@ -1,0 +1,76 @@
+package simulation
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+)
+
+// features is what a seed turns on. Each takes only some, to stay cheap.
+type features struct {
+	// webhook replaces Mailgun with a provider that answers for each recipient and has no log.
+	webhook bool
+
+	singles, optOuts, quietHours, canary, restore, forget bool
+	// These three are email's alone. deliveries has the provider report them, so that a canary can pass.
+	domainPace, brake, deliveries bool
+	// frequencyCap is messages in a day, or 0 for no cap.
+	frequencyCap int
+
+	lanePace, betaPace rate
+}
+
+// drawFeatures has a generator of its own, so that a seed keeps its features when the rest changes.
+func drawFeatures(seed uint64) features {
+	r := rand.New(rand.NewPCG(seed, 1))
+	oneIn := func(n int) bool { return r.IntN(n) == 0 }
+	f := features{
+		webhook: oneIn(3), singles: oneIn(2), optOuts: oneIn(2), quietHours: oneIn(3), canary: oneIn(3), restore: oneIn(3), forget: oneIn(3),
+		domainPace: oneIn(2), brake: oneIn(2), deliveries: oneIn(2), frequencyCap: pick(r, 0, 0, 0, 1, 1, 2),
+		lanePace: pick(r, rate{}, rate{1000, 5 * time.Second}, rate{3, 2 * time.Second}, rate{5, 20 * time.Second}),
+		betaPace: pick(r, rate{}, rate{}, rate{2, 3 * time.Second}, rate{3, 30 * time.Second}),
+	}
+	if f.webhook {
+		f.domainPace, f.brake, f.deliveries = false, false, false
+	}
+	return f
+}
+
+func (f features) channel() string {
+	if f.webhook {
+		return "webhook"
+	}
+	return "email"
+}
+
+// rate is a pace. It is not the product's type, so that the two cannot share a mistake.
+type rate struct {
+	count  int
+	period time.Duration
+}
+
+func (r rate) String() string {
+	if r.count == 0 {
+		return "off"
+	}
+	return fmt.Sprintf("%d/%s", r.count, r.period)
+}
+
+// evidence has, for each feature, what a world counts when the feature has had an effect.
+var evidence = map[string]string{
+	"a provider's log":           "ended sent found_in_log",
+	"answers for each recipient": "recipient deferred",
+	"single messages":            "single ended sent",
+	"opt-outs":                   "ended skipped unsubscribed",
+	"the frequency cap":          "ended skipped frequency_cap",
+	"quiet hours":                "waited for quiet_hours",
+	"the lane's pace":            "waited for the lane's pace",
+	"a campaign's pace":          "waited for the campaign's pace",
+	"a domain's pace":            "waited for domain_pace",
+	"the canary":                 "call beyond the canary",
+	"the brake":                  "braked",
+	"pausing":                    "paused",
+	"restore detection":          "paused after a silence",
+	"races before a claim":       "slow claim",
+	"forget":                     "ended skipped forgotten",
+}

@@ -1,0 +1,83 @@
+package simulation
+
+import (
+	"strings"
+	"time"
+)
+
+const slowDomain = "slow.example.org"
+
+var slowDomainPace = rate{2, 30 * time.Second}
+
+// ceiling is one pace, and the calls that it covers.
+type ceiling struct {
+	name string
+	rate
+	// size is how many of a call's recipients count.
+	size func(*call) int
+	// start is when a call counts as having started.
+	start func(*call) time.Time
+}
+
+// checkPaces holds a campaign's call to promise 4 of docs/guarantees.md.
+func (w *world) checkPaces(c *call) {
+	w.checkPace(c, ceiling{"lane", w.lanePace, func(c *call) int { return len(c.to) }, startOf})
+	w.checkPace(c, ceiling{"campaign", w.betaPace, sizeInBeta, startOf})
+	if w.domainPace {
+		// A slow claim postpones the lane's next call and the campaign's, but not the domain's.
+		w.checkPace(c, ceiling{"domain", slowDomainPace, sizeAtSlowDomain, func(c *call) time.Time { return c.claim.At }})
+	}
+}
+
+// startOf goes by the claim when the sender stalled after it, since no other process can know of that.
+func startOf(c *call) time.Time {
+	if c.stalled {
+		return c.claim.At
+	}
+	return c.began
+}
+
+func sizeInBeta(c *call) int {
+	if c.message != "beta" {
+		return 0
+	}
+	return len(c.to)
+}
+
+func sizeAtSlowDomain(c *call) (n int) {
+	for _, address := range c.to {
+		if strings.HasSuffix(address, slowDomain) {
+			n++
+		}
+	}
+	return n
+}
+
+func (w *world) checkPace(c *call, limit ceiling) {
+	if limit.count == 0 || limit.size(c) == 0 {
+		return
+	}
+	if limit.size(c) > limit.count {
+		w.failf("the %s's pace is broken: a call has %d recipients, at %v", limit.name, limit.size(c), limit.rate)
+	}
+	for _, other := range w.calls {
+		if other == c || other.single != nil || limit.size(other) == 0 {
+			continue
+		}
+		first, second := other, c
+		if c.claim.Number < other.claim.Number {
+			first, second = c, other
+		}
+		cost := limit.period * time.Duration(limit.size(first)) / time.Duration(limit.count)
+		gap := second.began.Sub(limit.start(first))
+		switch {
+		case gap < cost-slack(first):
+			w.failf("the %s's pace is broken: a call came %v after one to %d, at %v", limit.name, gap, limit.size(first), limit.rate)
+		case gap < cost+time.Millisecond:
+			w.counts["waited for the "+limit.name+"'s pace"]++
+		}
+	}
+}
+
+// slack is the part of a claim's delay that the sender may overlook: a hundredth of the slowest pace's period.
+func slack(c *call) time.Duration { return min(c.began.Sub(c.claim.At), 300*time.Millisecond) }

@@ -1,0 +1,159 @@
+package simulation
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// Opt-outs and the cap apply only to the second.
+	serviceTemplate, newsTemplate = "code", "offer"
+	keyID, keySecret              = "dk_simulationkeyabc", "secret"
+	mostSingles                   = 10
+)
+
+var authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(keyID+":"+keySecret))
+
+// single is a single message, as its caller knows it.
+type single struct {
+	eventID, template string
+	to                *person
+	life              time.Duration
+	// expiresAt is zero until the API has said that it is stored.
+	expiresAt time.Time
+}
+
+type receipt struct {
+	Outcome, Reason string
+	Final           bool
+	ExpiresAt       time.Time `json:"expires_at"`
+}
+
+func (w *world) addTemplatesAndKey() {
+	w.Exec(`INSERT INTO drumbeat.templates (name, topic, channel, from_address, subject, text_body)
+		SELECT name, topic, $1, CASE $1 WHEN 'email' THEN 'a@example.com' END, 'single', '{{ event }}'
+		FROM (VALUES ($2, NULL), ($3, 'news')) t (name, topic)`, w.channel(), serviceTemplate, newsTemplate)
+	w.Exec(`INSERT INTO drumbeat.keys (id, name, secret_hash, role, rate, created_at) VALUES ($1, 'simulation', sha256($2), 'sender', 'off', now())`,
+		keyID, []byte(keySecret))
+}
+
+// singleIn returns the single message whose event ID is in a call's content, or nil.
+func (w *world) singleIn(content string) *single {
+	i := slices.IndexFunc(w.requests, func(s *single) bool { return strings.Contains(content, s.eventID) })
+	if i < 0 {
+		return nil
+	}
+	return w.requests[i]
+}
+
+// askForSingle asks for a new message, or repeats a request as a caller may.
+func (w *world) askForSingle() {
+	if len(w.requests) == mostSingles || len(w.requests) > 0 && w.oneIn(4) {
+		w.request(pick(w.rand, w.requests...))
+		return
+	}
+	s := &single{
+		eventID: fmt.Sprintf("single message %02d", len(w.requests)), template: pick(w.rand, serviceTemplate, newsTemplate),
+		to: w.pickPerson(), life: pick(w.rand, 30*time.Second, 10*time.Minute, 24*time.Hour, 24*time.Hour),
+	}
+	w.requests = append(w.requests, s)
+	w.request(s)
+	if !w.oneIn(4) {
+		w.trySendSingle()
+	}
+}
+
+func (w *world) request(s *single) {
+	wasStored := !s.expiresAt.IsZero()
+	if s.to.forgottenAfter != nil && !wasStored {
+		return // it would rightly bring them back
+	}
+	w.run("request", func(p *process) error {
+		body := fmt.Sprintf(`{"event_id": %[1]q, "user_id": %s, "template": %q, "data": {"event": %[1]q}, "expires_in": %[4]d}`,
+			s.eventID, s.to.id, s.template, int(s.life.Seconds()))
+		request := httptest.NewRequestWithContext(w.ctx, http.MethodPost, "/v1/notifications", strings.NewReader(body))
+		request.Header.Set("Authorization", authorization)
+		response := httptest.NewRecorder()
+		s.to.requests++
+		p.gateway.ServeHTTP(response, request)
+		s.to.requests--
+		w.tell("answered", "%d to %s", response.Code, body)
+		switch {
+		case response.Code == http.StatusOK, response.Code == http.StatusAccepted && !wasStored:
+			s.expiresAt = w.readReceipt(response).ExpiresAt
+		case response.Code != http.StatusServiceUnavailable || !w.stormy:
+			w.failf("the API answered %d to %s: %s", response.Code, body, response.Body)
+		}
+		return nil
+	})
+}
+
+// repeatUnanswered does what docs/api.md asks of a caller who got a 503.
+func (w *world) repeatUnanswered() {
+	for _, s := range w.requests {
+		if s.expiresAt.IsZero() {
+			w.request(s)
+		}
+	}
+}
+
+func (w *world) readReceipt(response *httptest.ResponseRecorder) (r receipt) {
+	if err := json.Unmarshal(response.Body.Bytes(), &r); err != nil {
+		w.failf("read a receipt: %v", err)
+	}
+	return r
+}
+
+func (w *world) checkSingleCall(c *call) {
+	s := c.single
+	switch {
+	case !slices.Equal(c.to, []string{s.to.address}):
+		w.failf("%s is for %s, and went to %v", s.eventID, s.to.address, c.to)
+	case !s.expiresAt.IsZero() && !c.claim.At.Before(s.expiresAt):
+		w.failf("expiry ignored: %s was claimed %v late", s.eventID, c.claim.At.Sub(s.expiresAt))
+	}
+}
+
+// checkSinglesEnd accepts an outcome but sent only where the seed gave cause for it.
+func (w *world) checkSinglesEnd() {
+	copies := w.copies()
+	for _, s := range w.requests {
+		if s.expiresAt.IsZero() {
+			continue
+		}
+		r := w.readReceipt(w.Request(http.MethodGet, "/v1/notifications/"+strings.ReplaceAll(s.eventID, " ", "%20"), "", "Authorization", authorization))
+		hasCopy := copies[copyKey{s.eventID, s.to.address}] > 0
+		w.counts["single ended "+r.Outcome]++
+		switch {
+		case hasCopy && (r.Outcome == "failed" || r.Outcome == "skipped"):
+			w.failf("%s has a copy, and is %+v", s.eventID, r)
+		case !r.Final || r.Outcome == "sent" && !hasCopy || r.Outcome != "sent" && !w.singleHasCause(s, r):
+			w.failf("missed: %s is %+v", s.eventID, r)
+		}
+	}
+	if kept := ask[int](w, `SELECT count(*) FROM drumbeat.notifications WHERE user_id = ANY ($1)`, w.forgottenIDs()); kept > 0 {
+		w.failf("not forgotten: %d single messages keep the ID", kept)
+	}
+}
+
+func (w *world) singleHasCause(s *single, r receipt) bool {
+	switch {
+	case r.Outcome == "failed":
+		return w.refused[s.to.address] || slices.ContainsFunc(w.calls, func(c *call) bool { return c.single == s && c.answer == "campaign fault" })
+	case r.Outcome == "unknown":
+		return ask[bool](w, `SELECT called_at <= $2 FROM drumbeat.notifications WHERE event_id = $1`, s.eventID, w.stormEnded)
+	case r.Reason == "expired":
+		return !w.Clock.Now().Before(s.expiresAt)
+	case r.Reason == "forgotten":
+		return s.to.forgottenAfter != nil
+	case s.template == serviceTemplate && r.Reason != "suppressed":
+		return false
+	}
+	return w.skipHasCause(s.to, r.Reason)
+}
