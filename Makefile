@@ -22,7 +22,7 @@ test: ## Run the tests on throwaway servers; narrow with PACKAGES and TESTFLAGS
 	RAPID_SEED=$(RAPID_SEED) $(if $(RACE),CGO_ENABLED=1) scripts/with-servers.sh go test $(RACE) -vet=off -count=1 $(TESTFLAGS) $(PACKAGES)
 
 soak: ## Run the simulation on 1,000 seeds, or on SEEDS, and show that it catches planted faults
-	scripts/with-servers.sh --postgres-only go test -count=1 -timeout 0 ./apps/internal/simulation -seeds $(SEEDS) -mutants
+	scripts/with-servers.sh --postgres-only go test -count=1 -timeout 0 ./apps/internal/testing/simulation -seeds $(SEEDS) -mutants
 
 lint: ## Check the Go code, its layers and the shell scripts
 	scripts/lint.sh

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/filter"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/filter"
 )
 
 func (c *cli) blocklistCommand() *cobra.Command {

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/campaignfile"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/schedule"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/schedule"
 )
 
 func (c *cli) campaignCommand() *cobra.Command {
@@ -41,7 +41,7 @@ enabled, which is left as it is. If the file has a fault, nothing is changed.
 }
 
 func (c *cli) applyCampaign(ctx context.Context, l *ledger.Ledger, path string, again bool) error {
-	file, err := campaignfile.Read(path)
+	file, err := campaign.Read(path)
 	if err != nil {
 		return err
 	}

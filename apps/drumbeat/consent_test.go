@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
 
 func TestStatusAndWhoShowWhatBecameOfTheMailAndForgetKeepsOnlyTheOptOut(t *testing.T) {

@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/frontier"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 const (
@@ -76,20 +76,20 @@ func completePlan(plan *frontier.Plan, urls, scope []string) error {
 		return fmt.Errorf("--max-depth must be from 0 to %d", mostCrawlDepth)
 	}
 	for i, typed := range urls {
-		start, err := web.Resolve(nil, typed)
+		start, err := fetch.Resolve(nil, typed)
 		if err != nil {
 			// It is named by its place, since it may hold a password.
 			return fmt.Errorf("URL %d cannot be crawled: %w; write one such as https://example.com/", i+1, err)
 		}
-		plan.Starts = append(plan.Starts, web.Tidy(start))
+		plan.Starts = append(plan.Starts, fetch.Tidy(start))
 	}
 	for _, typed := range scope {
 		host, wide := strings.CutPrefix(strings.TrimSpace(typed), "*.")
-		site, err := web.Resolve(nil, "https://"+host)
+		site, err := fetch.Resolve(nil, "https://"+host)
 		if err != nil || site.RequestURI() != "/" || strings.Contains(host, "*") {
 			return fmt.Errorf("--scope %q is not a host; write one such as blog.example.com or *.example.com", typed)
 		}
-		if host = web.Host(site); wide {
+		if host = fetch.Host(site); wide {
 			host = "*." + host
 		}
 		plan.Scope = append(plan.Scope, host)

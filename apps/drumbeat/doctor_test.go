@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testenv"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testenv"
 )
 
 func TestDoctorPassesAGoodSetUpAndMailsNobody(t *testing.T) {

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/audience"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/audience/list"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sheet"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/lists"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
 )
 
 func (c *cli) importCommand() *cobra.Command {
@@ -74,12 +74,12 @@ func (c *cli) importList(ctx context.Context, source *audience.Source, name, pat
 	return nil
 }
 
-func openList(path, encoding string) (file *list.File, done func(), err error) {
+func openList(path, encoding string) (file *lists.File, done func(), err error) {
 	content, size, closeContent, err := openSeekable(path)
 	if err != nil {
 		return nil, nil, err
 	}
-	if file, err = list.Open(content, size, encoding); err != nil {
+	if file, err = lists.Open(content, size, encoding); err != nil {
 		closeContent()
 		return nil, nil, err
 	}
@@ -126,7 +126,7 @@ func importSummary(name string, r audience.Imported) string {
 	}))
 }
 
-func layoutTable(file *list.File, examples map[string]string) string {
+func layoutTable(file *lists.File, examples map[string]string) string {
 	header := "no header"
 	if file.Header.Cells != nil {
 		header = fmt.Sprintf("the header on line %d", file.Header.Line)
@@ -149,7 +149,7 @@ func layoutTable(file *list.File, examples map[string]string) string {
 }
 
 // importNotes lists what was taken but may not be what the file's author meant.
-func importNotes(file *list.File, r audience.Imported, view string) (notes []string) {
+func importNotes(file *lists.File, r audience.Imported, view string) (notes []string) {
 	if r.NoView {
 		notes = append(notes, fmt.Sprintf("there is no contacts view %s, so no row was matched to a user", view))
 	}
@@ -165,7 +165,7 @@ func appendTally(notes []string, rows audience.Tally, which string) []string {
 	return append(notes, fmt.Sprintf("rows %s: %s, from line %d", which, ledger.Number(rows.Rows), rows.FirstLine))
 }
 
-func fileNotes(file *list.File) (notes []string) {
+func fileNotes(file *lists.File) (notes []string) {
 	notes = appendTally(notes, file.Hidden, "that are hidden or filtered out in the sheet, and were read all the same")
 	notes = appendTally(notes, file.Multiline, "with a quoted cell of several lines")
 	notes = appendTally(notes, file.Misconverted, "that look garbled by an earlier conversion, as ZoÃ« is for Zoë")

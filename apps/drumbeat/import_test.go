@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testenv"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testenv"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
 
 type listSite struct{ *testsite.Site }

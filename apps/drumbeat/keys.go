@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 )
 
 func (c *cli) keysCommand() *cobra.Command {

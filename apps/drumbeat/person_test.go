@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
 
 func TestWhoAnswersByIDOrAddress(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/crawl"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/send"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/send"
 )
 
 const sampleLines = 40

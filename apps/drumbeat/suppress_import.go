@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/audience"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/audience/list"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sheet"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/lists"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
 )
 
 const suppressChunkRows = 5000
@@ -88,7 +88,7 @@ func (c *cli) importSuppressions(ctx context.Context, store *consent.Store, path
 
 // suppressionRows reads a file's rows as suppressions.
 type suppressionRows struct {
-	file *list.File
+	file *lists.File
 	// reason is for the rows that name none.
 	reason message.Suppression
 	sayf   func(format string, args ...any)

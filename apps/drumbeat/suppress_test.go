@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 )
 
 const suppressHeader = "email,reason,source,detail,created_at\n"

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
 
 func TestCampaignsAndSingleMessagesOnEveryChannelWhileOneProviderHangs(t *testing.T) {

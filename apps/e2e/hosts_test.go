@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/filter"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testenv"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/filter"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testenv"
 )
 
 func TestSIGTERMFinishesTheCallInFlightAndStartsNoOther(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testenv"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testenv"
 )
 
 func TestBadSettingStopsStartUpAndIsNamed(t *testing.T) {

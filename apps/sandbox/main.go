@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 )
 
 // banner is valid shell, so that a script can source it.

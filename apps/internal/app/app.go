@@ -13,20 +13,20 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/access"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/audience"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/clock"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/config"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/console"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/crawl"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/gateway"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/console"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/gateway"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/logging"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/clock"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/logging"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // Options is what a program, or a test, decides.
@@ -40,7 +40,7 @@ type Options struct {
 	Clock     clock.Clock
 	Transport http.RoundTripper
 	Tracer    pgx.QueryTracer
-	Resolver  web.Resolver
+	Resolver  fetch.Resolver
 }
 
 // App is the settings and the connections that all steps share.

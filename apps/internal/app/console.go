@@ -3,10 +3,10 @@ package app
 import (
 	"context"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/console"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/console"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/send"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/send"
 )
 
 func (a *App) console(p Platform) *console.Console {

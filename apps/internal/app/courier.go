@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/config"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/notify"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/notify"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
 )
 
 // The files of twenty million people take minutes to write.

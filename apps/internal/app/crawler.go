@@ -5,19 +5,19 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/crawl"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/frontier"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 )
 
-func (a *App) newCrawler(resolver web.Resolver) *crawl.Crawler {
+func (a *App) newCrawler(resolver fetch.Resolver) *crawl.Crawler {
 	s := a.Settings.Crawl
 	c := &crawl.Crawler{
 		Frontier: &frontier.Frontier{Pool: a.Ledger.Pool, Clock: a.Ledger.Clock},
-		Client: web.NewClient(web.Options{
+		Client: fetch.NewClient(fetch.Options{
 			Allow: a.crawlAllowed, UserAgent: fmt.Sprintf("%s/1.0 (+%s)", crawl.Token, s.Contact), Timeout: s.Timeout, Resolver: resolver, Now: a.now,
 		}),
 		Delay: s.Delay, Timeout: s.Timeout, Concurrency: s.Concurrency, Log: a.logFor("crawler"),

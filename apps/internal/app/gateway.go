@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/gateway"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/gateway"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 )
 

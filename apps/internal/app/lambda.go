@@ -14,8 +14,8 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/logging"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/metrics"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/logging"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/metrics"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
 func (s *lambdaSite) checkForQueueing(context.Context) error {

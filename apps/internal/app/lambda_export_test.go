@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 )
 
 // UseQueues puts queues, by their URLs, in place of those on SQS.

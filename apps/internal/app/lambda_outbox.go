@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
 )
 
 const (

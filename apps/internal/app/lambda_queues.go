@@ -9,10 +9,10 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/metrics"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/metrics"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 )
 
 // After an error, a message comes back this soon: about the length of a database's failover.

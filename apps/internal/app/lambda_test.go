@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 )
 
 const withEvents = "EVENTS_URL=http://127.0.0.1:0/events"

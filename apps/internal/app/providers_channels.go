@@ -1,8 +1,8 @@
 package app
 
 import (
-	"github.com/drumbeat-mail/drumbeat/apps/internal/config"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/apns"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/fcm"

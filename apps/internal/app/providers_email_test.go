@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox/sesbox"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox/smtpbox"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox/sesbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox/smtpbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
 
 // byHost never dials by itself. The empty host is for all others.

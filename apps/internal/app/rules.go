@@ -4,11 +4,11 @@ import (
 	"errors"
 	"net/netip"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/config"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/filter"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/web"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/filter"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 )
 
 // Each message that counts is an entry in Redis, which a script reads for a whole batch.
@@ -43,7 +43,7 @@ func (a *App) parseRules() error {
 	check("ALLOW_RECIPIENTS", err)
 	a.domainPaces, err = pace.ParseDomains(s.DomainPace)
 	check("DOMAIN_PACE", err)
-	a.crawlAllowed, err = web.ParseNetworks(s.Crawl.Allow)
+	a.crawlAllowed, err = fetch.ParseNetworks(s.Crawl.Allow)
 	check("CRAWL_ALLOW", err)
 	if a.frequencyCap, err = pace.Parse(s.FrequencyCap); err != nil || a.frequencyCap.Count > highestCap {
 		check("FREQUENCY_CAP", errors.New("write up to 1000 messages and a period, such as 3/24h or 5/7d, or off"))

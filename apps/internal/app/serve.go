@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/crawl"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
 )
 
 const (

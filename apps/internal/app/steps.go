@@ -6,16 +6,16 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/consent"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/crawl"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/extract"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/notify"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/extract"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/notify"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/schedule"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/send"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/schedule"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/send"
 )
 
 // The queues' labels. A lane's is its channel.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/schedule"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/schedule"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 )
 
 const cronTimesShown = 5

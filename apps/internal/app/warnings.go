@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/send"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/send"
 )
 
 // RuleWarnings lists how the rules that protect recipients would make a run differ from its plan's figures, or fail to protect them.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
 )
 
 // afterCanary is the not_before of everyone outside a canary's sample, until it passes.

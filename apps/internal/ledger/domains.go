@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 )
 
 // domainCall is an entry of lanes.domain_calls. Its cost is worked out when it is read, so a new pace takes effect at once.

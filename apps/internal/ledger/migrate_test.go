@@ -4,10 +4,10 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/clock"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testenv"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/clock"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testenv"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
 
 func TestMigrateGoesOnFromAnyVersionAndTwiceChangesNothing(t *testing.T) {

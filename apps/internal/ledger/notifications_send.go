@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // Notification is a pending single message as it was read, with its lane. A

@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sheet"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
 )
 
 // Outcomes lists what can have happened to a person.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
 )
 
 // ErrNotPaused is what Resume returns for a run that is already going on.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 )
 
 // Ticket is a queue message. It asks for a batch or a single message to be sent, with only a run

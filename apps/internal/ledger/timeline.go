@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // Holds of a lane that come within this time of each other are one.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/pace"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 )
 
 // Window says how much of a lane's work sits in its queue.

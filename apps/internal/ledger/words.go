@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/logging"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/logging"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 const longestReason = 1000

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/providertest"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/providertest"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 )
 
 type answers = map[providertest.Fault]sandbox.Answer

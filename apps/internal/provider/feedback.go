@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
 // Feedback is what a post to a provider's webhook says of one message. A post with nothing to act on has only its signature.

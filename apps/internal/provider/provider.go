@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
 // Call is one message for some recipients.

@@ -7,7 +7,7 @@ import (
 
 	mailgungo "github.com/mailgun/mailgun-go/v4"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 

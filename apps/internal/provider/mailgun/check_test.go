@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 )
 
 func TestChecksNameTheFixAndMailNobody(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
 func (e *event) classify() (message.Fate, message.Suppression) {

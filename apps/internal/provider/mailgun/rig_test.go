@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/clock"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/clock"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 )
 
 var start = time.Date(2027, time.January, 5, 9, 0, 0, 0, time.UTC)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
 // largestPayload is both services' limit. It is measured on APNs's form, the longer, so that all of a person's devices fare alike.

@@ -8,9 +8,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox/sesbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox/sesbox"
 )
 
 func TestEveryoneGetsWhatTheTemplateRenders(t *testing.T) {

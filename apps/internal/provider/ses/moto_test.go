@@ -11,8 +11,8 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox/sesbox"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testenv"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox/sesbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testenv"
 )
 
 // moto has neither SendBulkEmail nor GetAccount in version 2 of the API. So it judges the

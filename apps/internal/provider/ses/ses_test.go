@@ -13,11 +13,11 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/providertest"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox/sesbox"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testenv"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/providertest"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox/sesbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testenv"
 )
 
 var (

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox/sesbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox/sesbox"
 )
 
 type fields = map[string]string

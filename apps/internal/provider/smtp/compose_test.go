@@ -6,9 +6,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox/smtpbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox/smtpbox"
 )
 
 // The server refuses a long line, a bare line break and 8-bit text.

@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/providertest"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox/smtpbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/providertest"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox/smtpbox"
 )
 
 var (

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox/smtpbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox/smtpbox"
 )
 
 func TestEncryptionAndSigningIn(t *testing.T) {

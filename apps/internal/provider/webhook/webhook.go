@@ -12,7 +12,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 

@@ -1,0 +1,73 @@
+package campaign
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
+)
+
+const (
+	maxFileBytes = 1 << 20
+	// These two follow the table's limits, which are on the text once it is UTF-8.
+	maxTextBytes  = 2 << 20
+	maxTotalBytes = 14 << 20
+)
+
+var errTooLarge = errors.New("the file is over the limit")
+
+func readText(file io.Reader, limit int) (string, error) {
+	// UTF-32 takes up to four times the room, and a CRLF twice that.
+	rawLimit := 8*limit + 4
+	content, err := io.ReadAll(io.LimitReader(file, int64(rawLimit)+1))
+	if err != nil {
+		return "", err
+	}
+	tooLarge := fmt.Errorf("%w of %d MiB", errTooLarge, limit>>20)
+	if len(content) > rawLimit {
+		return "", tooLarge
+	}
+	text, badLine := sheet.DecodeText(content)
+	if badLine > 0 {
+		return "", problem{badLine, errors.New("this is not UTF-8 or UTF-16 text; save the file as UTF-8")}
+	} else if len(text) > limit {
+		return "", tooLarge
+	}
+	return text, nil
+}
+
+// readBeside keeps to the campaign's folder, so that a file applied by CI cannot mail out the machine's secrets.
+func readBeside(folder, name string) (string, error) {
+	name = filepath.FromSlash(strings.ReplaceAll(name, `\`, "/"))
+	if !filepath.IsLocal(name) {
+		return "", errors.New("the file is outside the campaign's folder; put it beside the campaign or in a folder below, and give that relative path")
+	}
+	root, err := os.OpenRoot(folder)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = root.Close() }()
+	switch info, err := root.Stat(name); {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fmt.Errorf("there is no such file in %s, the campaign's folder", folder)
+	case err != nil:
+		return "", err
+	case !info.Mode().IsRegular():
+		return "", errors.New("this is not a regular file")
+	}
+	file, err := root.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := readText(file, maxTextBytes)
+	if err == nil && strings.TrimSpace(text) == "" {
+		err = errors.New("the file is empty; write the text in it, or remove the key")
+	}
+	return text, err
+}

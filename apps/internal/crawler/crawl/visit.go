@@ -1,0 +1,200 @@
+package crawl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/page"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/robots"
+)
+
+const (
+	mostAttempts = 3
+	// A host that says when to come back is given more.
+	mostThrottledAttempts = 5
+	// A page whose turns keep lapsing may be what kills its workers.
+	mostClaims = 6
+	// A shorter wait is not worth a line in the log.
+	longRetryAfter = 30 * time.Second
+)
+
+// next is what a visit leaves to be done with its page.
+type next int
+
+const (
+	closePage next = iota
+	retry
+	askForRobots
+	putBack
+)
+
+// visit is what happened in one turn.
+type visit struct {
+	// Turn is a copy of claimed, for the visit to change.
+	*frontier.Turn
+	claimed *frontier.Turn
+	// home is the page's own URL, and url is where its detours have led.
+	home, url *url.URL
+	next      next
+	result    frontier.Result
+	// readyAt is when the host may be asked again.
+	readyAt time.Time
+	down    bool
+
+	body        *fetch.Body
+	contentType string
+	robotsTags  []string
+	document    *page.Document
+	// links are the document's, resolved.
+	links []found
+	// away means that a source's page has redirected to another.
+	away bool
+	// added counts those that it has brought into the crawl.
+	added int
+}
+
+func (v *visit) size() int64 {
+	if v.body == nil {
+		return 0
+	}
+	return v.body.Size()
+}
+
+// isRoot reports whether the page is a source's own URL.
+func (v *visit) isRoot() bool {
+	return v.Purpose == frontier.ForSource && v.Role == frontier.Start && v.Hops == 0
+}
+
+// isPermanent is for a visit that has been redirected.
+func (v *visit) isPermanent() bool {
+	return v.result.Status == http.StatusMovedPermanently || v.result.Status == http.StatusPermanentRedirect
+}
+
+// reason says where it went wrong, too, if that is not at the page's own URL.
+func reason(why, at string) string {
+	if at == "" {
+		return why
+	}
+	return fmt.Sprintf("it leads to %s, where %s", at, why)
+}
+
+func (v *visit) end(outcome frontier.Outcome, why string) {
+	v.result.Outcome, v.result.Reason = outcome, why
+}
+
+// visit makes at most one request, and touches no table.
+func (c *Crawler) visit(ctx context.Context, t *frontier.Turn) *visit {
+	v := &visit{Turn: new(*t), claimed: t, readyAt: c.now()}
+	var err error
+	if v.home, err = fetch.Resolve(nil, t.URL); err != nil {
+		v.home = &url.URL{}
+	} else {
+		v.url, err = fetch.Resolve(v.home, t.Via)
+	}
+	rules := robots.Parse(t.Rules, Token)
+	if t.Role != frontier.RobotsFile && t.Rules != nil {
+		v.CrawlDelay = rules.Delay
+	}
+	switch {
+	case err != nil:
+		v.end(frontier.Failed, err.Error())
+	case t.Trap != "":
+		v.end(frontier.Trapped, t.Trap)
+	case t.Claims > mostClaims:
+		v.end(frontier.Failed, fmt.Sprintf("the crawler stopped %d times while fetching it", mostClaims))
+	case t.Role == frontier.RobotsFile:
+		c.requestRobots(ctx, v)
+	case !t.Fresh:
+		v.next = askForRobots
+	case t.Rules == nil:
+		v.end(t.Outcome, t.Failure)
+	case !rules.Allows(v.url):
+		v.end(frontier.Refused, "robots.txt disallows it")
+	case t.Purpose == frontier.ForLinks:
+		c.request(ctx, v, fetch.Request{})
+	default:
+		c.request(ctx, v, fetch.Request{ETag: t.ETag, LastModified: t.LastModified, Limit: page.Limit})
+	}
+	return v
+}
+
+func (c *Crawler) request(ctx context.Context, v *visit, request fetch.Request) {
+	request.URL = v.url
+	r := c.Client.Get(ctx, request)
+	v.body, v.contentType, v.robotsTags = r.Body, r.ContentType, r.RobotsTag
+	v.result = frontier.Result{Status: r.Status, ETag: r.ETag, LastModified: r.LastModified}
+	v.interpret(r)
+
+	wait, attempts := max(c.Delay, v.CrawlDelay), mostAttempts
+	if r.RetryAfter > 0 {
+		attempts = mostThrottledAttempts
+	}
+	if mayPass(r) && v.Attempts+1 < attempts {
+		v.next, wait = retry, max(wait, c.Delay<<(v.Attempts+1))
+	}
+	if r.RetryAfter >= longRetryAfter {
+		c.Log.Info("the host asks for a wait", "host", v.Host, "status", r.Status, "wait", r.RetryAfter.String())
+	}
+	v.readyAt, v.down = c.now().Add(max(wait, r.RetryAfter)), r.Status/100 == 5 && r.RetryAfter > 0
+}
+
+func mayPass(r fetch.Response) bool {
+	if r.Failure != nil {
+		return r.Failure.Kind == fetch.Passing
+	}
+	return r.Status == http.StatusTooManyRequests || r.Status == http.StatusRequestTimeout || r.Status/100 == 5
+}
+
+var outcomeOfFailure = map[fetch.Kind]frontier.Outcome{
+	fetch.Refused: frontier.Refused, fetch.Trap: frontier.Trapped, fetch.Unreachable: frontier.Failed, fetch.Passing: frontier.Failed,
+}
+
+func (v *visit) interpret(r fetch.Response) {
+	switch {
+	case r.Failure != nil:
+		v.end(outcomeOfFailure[r.Failure.Kind], r.Failure.Reason)
+	case r.Status/100 == 2 && (r.Body != nil || v.Purpose == frontier.ForLinks):
+		v.end(frontier.Fetched, "")
+	case r.Status/100 == 2:
+		v.ignore()
+	case r.Status == http.StatusNotModified && v.ETag+v.LastModified != "":
+		v.result = frontier.Result{Outcome: frontier.Unchanged, Status: r.Status, ETag: v.ETag, LastModified: v.LastModified}
+	case r.Status/100 == 3 && r.Location != "":
+		v.redirect(r.Location)
+	default:
+		v.end(frontier.Failed, strings.TrimSpace(fmt.Sprintf("it answers %d %s", r.Status, http.StatusText(r.Status))))
+	}
+}
+
+func (v *visit) ignore() {
+	v.end(frontier.Ignored, fmt.Sprintf("it is not a page, a feed or a sitemap, but %.80q", v.contentType))
+}
+
+func (v *visit) redirect(location string) {
+	to, err := fetch.Resolve(v.url, location)
+	switch {
+	case isLeftAlone(err):
+		v.end(frontier.Refused, "it redirects to a link that is not followed: "+err.Error())
+	case err != nil:
+		v.end(frontier.Failed, "it redirects to a malformed link: "+err.Error())
+	default:
+		v.result.Outcome, v.result.Location = frontier.Redirected, withoutFragment(to)
+	}
+}
+
+// isLeftAlone reports whether err is for a link that may well work in a browser.
+func isLeftAlone(err error) bool {
+	return errors.Is(err, fetch.ErrNotWeb) || errors.Is(err, fetch.ErrCredentials) || errors.Is(err, fetch.ErrTooLong)
+}
+
+func withoutFragment(u *url.URL) *url.URL {
+	u.Fragment, u.RawFragment = "", ""
+	return u
+}

@@ -1,0 +1,139 @@
+package fetch
+
+import (
+	"errors"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/net/idna"
+)
+
+// RFC 1035, 2.3.4.
+const longestHostName = 253
+
+var (
+	errNoHost  = errors.New("it has no host name")
+	errBadHost = errors.New("its host name is not valid")
+	errBadPort = errors.New("its port is not a number from 1 to 65535")
+)
+
+var (
+	// As lax as browsers, which open a_b.example and r3---sn.example.
+	browserIDNA = idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
+	hostName    = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
+	ipv4Number  = regexp.MustCompile(`^([0-9]+|0x[0-9a-f]*)$`)
+)
+
+// Host is the unit of politeness and scope: u's host without a leading www.,
+// and with its port unless that is the default.
+func Host(u *url.URL) string {
+	return strings.TrimPrefix(authority(u), "www.")
+}
+
+// Origin is u's scheme, host and port, which is what a robots.txt speaks for.
+func Origin(u *url.URL) string {
+	return u.Scheme + "://" + authority(u)
+}
+
+func authority(u *url.URL) string {
+	return strings.TrimSuffix(strings.ToLower(u.Host), ":"+defaultPort(u.Scheme))
+}
+
+// defaultPort is "" for a scheme that is not the web's.
+func defaultPort(scheme string) string {
+	switch scheme {
+	case "http":
+		return "80"
+	case "https":
+		return "443"
+	}
+	return ""
+}
+
+func normalAuthority(scheme, written string) (string, error) {
+	if at := strings.LastIndexByte(written, '@'); at >= 0 {
+		if user := written[:at]; user != "" && user != ":" {
+			return "", ErrCredentials
+		}
+		written = written[at+1:]
+	}
+	name, port := written, ""
+	if colon := strings.LastIndexByte(written, ':'); colon > strings.LastIndexByte(written, ']') {
+		name, port = written[:colon], written[colon+1:]
+	}
+	host, err := normalHost(name)
+	if err != nil || port == "" {
+		return host, err
+	}
+	number, err := strconv.ParseUint(port, 10, 16)
+	if err != nil || number == 0 {
+		return "", errBadPort
+	}
+	if port = strconv.FormatUint(number, 10); port == defaultPort(scheme) {
+		return host, nil
+	}
+	return host + ":" + port, nil
+}
+
+func normalHost(name string) (string, error) {
+	if name == "" {
+		return "", errNoHost
+	}
+	if name[0] == '[' && name[len(name)-1] == ']' {
+		addr, err := netip.ParseAddr(name[1 : len(name)-1])
+		if err != nil || !addr.Is6() || addr.Zone() != "" {
+			return "", errBadHost
+		}
+		return "[" + addr.String() + "]", nil
+	}
+	name, ok := asciiName(unescape(name))
+	name = strings.TrimSuffix(name, ".")
+	if !ok || len(name) > longestHostName || !hostName.MatchString(name) {
+		return "", errBadHost
+	}
+	labels := strings.Split(name, ".")
+	if ipv4Number.MatchString(labels[len(labels)-1]) {
+		return normalIPv4(labels)
+	}
+	return name, nil
+}
+
+func asciiName(name string) (string, bool) {
+	if !strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return strings.ToLower(name), true
+	}
+	// IDNA would encode bytes that are not UTF-8 as some other name.
+	if !utf8.ValidString(name) {
+		return "", false
+	}
+	encoded, err := browserIDNA.ToASCII(name)
+	return encoded, err == nil
+}
+
+// normalIPv4 reads the old forms that browsers still take, such as 127.1,
+// 0x7f.0.0.1 and 2130706433, so that one server has one name.
+func normalIPv4(labels []string) (string, error) {
+	if len(labels) > 4 {
+		return "", errBadHost
+	}
+	var address uint64
+	for i, label := range labels {
+		bits := 8
+		if i == len(labels)-1 {
+			bits = 32 - 8*i
+		}
+		if label == "0x" {
+			label = "0"
+		}
+		number, err := strconv.ParseUint(label, 0, bits)
+		if err != nil || !ipv4Number.MatchString(label) {
+			return "", errBadHost
+		}
+		address = address<<bits | number
+	}
+	return netip.AddrFrom4([4]byte{byte(address >> 24), byte(address >> 16), byte(address >> 8), byte(address)}).String(), nil
+}

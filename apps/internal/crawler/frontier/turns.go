@@ -1,0 +1,141 @@
+package frontier
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+)
+
+// Background stands for every crawl that no command works on.
+const Background int64 = 0
+
+// Turn is the right to make one request to a host, for one page.
+type Turn struct {
+	Host   string
+	Number int64
+	// CrawlDelay is what the host last asked for.
+	CrawlDelay time.Duration
+	CrawlID    int64
+	Purpose    Purpose
+
+	Key Key
+	URL string
+	// Via is where the page's Detours have led so far, or is empty. Origin and Host are then of that.
+	Via, Origin string
+	Detours     int
+	// ForNow means that one of them was not permanent.
+	ForNow      bool
+	Role        Role
+	Age         Age
+	Depth, Hops int
+	// Attempts counts its turns that ended in passing trouble, and Claims its turns since one was last recorded.
+	Attempts, Claims int
+	// Trap is why it is not to be fetched.
+	Trap               string
+	ETag, LastModified string
+	Revisit            time.Duration
+	Robots
+}
+
+// Robots is what is known of the robots.txt of a turn's origin.
+type Robots struct {
+	// Fresh is false when it must be asked for first.
+	Fresh   bool
+	AskedAt *time.Time
+	// Rules is nil when there is no copy. The page then has this Outcome, because of this Failure.
+	Rules   []byte
+	Outcome Outcome
+	Failure string
+}
+
+// workedOnSQL holds for a crawl, c, that the worker of $1 takes.
+const workedOnSQL = `(c.id = $1 OR $1 = 0 AND c.background)`
+
+// A host goes to a check of links first, even one of another worker's, and then to the crawl that has waited longest.
+// A copy of robots.txt serves a command for a round, and the background for a day (RFC 9309, section 2.4).
+// "place + 0" keeps the planner to the primary key, and off the index of a million waiting pages.
+const claimSQL = `
+	WITH best AS (
+		SELECT DISTINCT ON (q.host) q.host, c.id, c.purpose, c.background, c.began_at, ` + workedOnSQL + ` AS ours
+		FROM drumbeat.host_queues q JOIN drumbeat.crawls c ON c.id = q.crawl_id
+		WHERE ` + workedOnSQL + ` OR c.purpose = 'links' AND c.worked_at > $2::timestamptz - interval '10 seconds'
+		ORDER BY q.host, c.purpose = 'links' DESC, ours DESC, c.worked_at
+	), ready AS (
+		SELECT best.* FROM best JOIN drumbeat.hosts h ON h.name = best.host
+		WHERE ours AND h.ready_at <= $2 ORDER BY h.ready_at LIMIT $3 FOR NO KEY UPDATE OF h SKIP LOCKED
+	), first AS MATERIALIZED (
+		SELECT ready.*, (SELECT key FROM drumbeat.pages WHERE crawl_id = ready.id AND place = 0 AND host = ready.host
+			ORDER BY priority, depth, id LIMIT 1) FROM ready
+	), page AS (
+		UPDATE drumbeat.pages SET claims = claims + 1 WHERE key IN (
+			SELECT key FROM drumbeat.pages WHERE key = ANY (ARRAY(SELECT key FROM first)) AND place + 0 = 0 FOR NO KEY UPDATE SKIP LOCKED)
+		RETURNING *
+	), turn AS (
+		UPDATE drumbeat.hosts SET ready_at = $4::timestamptz + crawl_delay, turn = turn + 1
+		WHERE name = ANY (ARRAY(SELECT host FROM page)) RETURNING name, turn, crawl_delay)
+	SELECT p.host, turn, crawl_delay, crawl_id, purpose, key, url, via, origin, detours, for_now, role, age, depth, hops,
+		attempts, claims, trap, etag, last_modified, revisit,
+		coalesce(asked_at > $2::timestamptz - interval '1 day' AND (asked_at >= began_at OR background AND failure IS NULL), false),
+		asked_at, body, coalesce(r.outcome, ''), coalesce(failure, '')
+	FROM page p JOIN first USING (key) JOIN turn ON turn.name = p.host LEFT JOIN drumbeat.robots r USING (origin)`
+
+// Claim takes turns at up to so many hosts that are ready, each for the first of its pages:
+// by priority, then by depth, then in the order found. The turns lapse after lease and the host's CrawlDelay.
+func (f *Frontier) Claim(ctx context.Context, crawlID int64, most int, lease time.Duration) ([]Turn, error) {
+	now := f.Clock.Now()
+	rows, _ := f.Pool.Query(ctx, claimSQL, crawlID, now, most, now.Add(lease))
+	turns, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Turn])
+	if err != nil {
+		return nil, fmt.Errorf("claim turns at hosts: %w", err)
+	}
+	return turns, nil
+}
+
+// Next returns the host that a crawl can go on at soonest, and when. It is empty when no page is waiting.
+func (f *Frontier) Next(ctx context.Context, crawlID int64) (host string, at time.Time, err error) {
+	err = f.Pool.QueryRow(ctx, `
+		SELECT coalesce(min(name), ''), coalesce(min(ready_at), 'epoch') FROM (
+			SELECT h.name, h.ready_at FROM drumbeat.host_queues q JOIN drumbeat.crawls c ON c.id = q.crawl_id JOIN drumbeat.hosts h ON h.name = q.host
+			WHERE `+workedOnSQL+` ORDER BY h.ready_at LIMIT 1) soonest`, crawlID).Scan(&host, &at)
+	return host, at, err
+}
+
+// Waiting reports whether any crawl has a page waiting.
+func (f *Frontier) Waiting(ctx context.Context) (waiting bool, err error) {
+	err = f.Pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM drumbeat.host_queues)`).Scan(&waiting)
+	return waiting, err
+}
+
+// Hold is when a turn's host may next be asked. It also stores the turn's CrawlDelay.
+type Hold struct {
+	Turn  *Turn
+	Until time.Time
+	// Down means that the host has asked for the wait with a 5xx.
+	Down bool
+}
+
+// Extend keeps turns from lapsing.
+func (f *Frontier) Extend(ctx context.Context, holds []Hold) error {
+	_, err := holdHosts(ctx, f.Pool, holds)
+	return err
+}
+
+const holdSQL = `
+	UPDATE drumbeat.hosts h SET ready_at = t.until, crawl_delay = t.crawl_delay, down = t.down
+	FROM unnest($1::text[], $2::bigint[], $3::timestamptz[], $4::interval[], $5::boolean[]) WITH ORDINALITY AS t (name, turn, until, crawl_delay, down, place)
+	WHERE h.name = ANY ($1) AND h.name = t.name AND h.turn = t.turn RETURNING place - 1`
+
+// holdHosts returns the places in holds of the turns that nobody has taken over.
+func holdHosts(ctx context.Context, db postgres.Querier, holds []Hold) ([]int, error) {
+	n := len(holds)
+	hosts, numbers, times, delays, down := make([]string, n), make([]int64, n), make([]time.Time, n), make([]time.Duration, n), make([]bool, n)
+	for i, h := range holds {
+		hosts[i], numbers[i], times[i], delays[i], down[i] = h.Turn.Host, h.Turn.Number, h.Until, h.Turn.CrawlDelay, h.Down
+	}
+	rows, _ := db.Query(ctx, holdSQL, hosts, numbers, times, delays, down)
+	return pgx.CollectRows(rows, pgx.RowTo[int])
+}

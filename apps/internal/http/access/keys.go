@@ -1,0 +1,123 @@
+// Package access keeps the keys that callers of the gateway use, their sessions and their rate limits.
+package access
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/cache"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+)
+
+// KeptFor is how long a process goes on believing a key, and so how soon one that is revoked stops.
+const KeptFor = 5 * time.Second
+
+// Role is what a key may do. The names are stored, so they never change.
+type Role string
+
+const (
+	// Sender may send single messages, and read their outcomes.
+	Sender Role = "sender"
+	// Viewer may read the console and the metrics.
+	Viewer Role = "viewer"
+	// Operator is a Viewer who may also steer runs and send tests.
+	Operator Role = "operator"
+)
+
+// Roles lists them all.
+var Roles = []Role{Sender, Viewer, Operator}
+
+// ErrNoSuchKey is for a wrong secret and a revoked key too, which callers must not be able to tell apart.
+var ErrNoSuchKey = errors.New("the key or its secret is wrong, or it has been revoked")
+
+// Key is a row of drumbeat.keys.
+type Key struct {
+	ID, Name  string
+	Role      Role
+	Rate      string
+	CreatedAt time.Time
+	RevokedAt *time.Time
+	// The secret has 256 random bits, so a fast hash is enough.
+	SecretHash []byte
+}
+
+const keyColumns = `id, name, role, rate, created_at, revoked_at, secret_hash`
+
+var keyID = regexp.MustCompile(`^dk_[a-z2-7]{16}$`)
+
+// Keys reads and changes them. Its methods may be called concurrently.
+type Keys struct {
+	Pool *pgxpool.Pool
+	Now  func() time.Time
+
+	live cache.Memo[Key]
+}
+
+// Create returns a new key's ID and its secret, which is not stored. Several may have one name, as during a rotation.
+func (k *Keys) Create(ctx context.Context, name string, role Role, rate pace.Pace) (id, secret string, err error) {
+	id, secret = "dk_"+strings.ToLower(rand.Text()[:16]), strings.ToLower(rand.Text()+rand.Text())
+	hash := sha256.Sum256([]byte(secret))
+	_, err = k.Pool.Exec(ctx, `INSERT INTO drumbeat.keys (`+keyColumns+`) VALUES ($1, $2, $3, $4, $5, NULL, $6)`,
+		id, postgres.Storable(name), role, rate.String(), k.Now(), hash[:])
+	if rule := postgres.Constraint(err); rule != "" {
+		return "", "", errors.New(rule)
+	}
+	return id, secret, err
+}
+
+// List returns every key, oldest first.
+func (k *Keys) List(ctx context.Context) ([]Key, error) {
+	rows, _ := k.Pool.Query(ctx, `SELECT `+keyColumns+` FROM drumbeat.keys ORDER BY created_at, id`)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[Key])
+}
+
+// Revoke ends the key with this ID, or the one live key with this name.
+func (k *Keys) Revoke(ctx context.Context, idOrName string) (Key, error) {
+	rows, _ := k.Pool.Query(ctx, `SELECT `+keyColumns+` FROM drumbeat.keys WHERE id = $1 OR name = $1 AND revoked_at IS NULL`, postgres.Storable(idOrName))
+	found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Key])
+	switch {
+	case err != nil:
+		return Key{}, err
+	case len(found) == 0:
+		return Key{}, errors.New("no live key has that ID or name; to see them, run: drumbeat keys list")
+	case len(found) > 1:
+		return Key{}, fmt.Errorf("%d keys have that name; give the ID of one, from: drumbeat keys list", len(found))
+	}
+	_, err = k.Pool.Exec(ctx, `UPDATE drumbeat.keys SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL`, found[0].ID, k.Now())
+	return found[0], err
+}
+
+// Live returns a key that had not been revoked within KeptFor.
+func (k *Keys) Live(ctx context.Context, id string) (Key, error) {
+	if !keyID.MatchString(id) {
+		return Key{}, ErrNoSuchKey
+	}
+	return k.live.Get(id, k.Now(), KeptFor, func() (Key, error) {
+		rows, _ := k.Pool.Query(ctx, `SELECT `+keyColumns+` FROM drumbeat.keys WHERE id = $1 AND revoked_at IS NULL`, id)
+		key, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[Key])
+		if errors.Is(err, pgx.ErrNoRows) {
+			err = ErrNoSuchKey
+		}
+		return key, err
+	})
+}
+
+// Verify returns the live key that has this secret.
+func (k *Keys) Verify(ctx context.Context, id, secret string) (Key, error) {
+	key, err := k.Live(ctx, id)
+	if hash := sha256.Sum256([]byte(secret)); err == nil && subtle.ConstantTimeCompare(hash[:], key.SecretHash) != 1 {
+		return Key{}, ErrNoSuchKey
+	}
+	return key, err
+}

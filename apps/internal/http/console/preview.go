@@ -1,0 +1,112 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"html"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+)
+
+const (
+	// The sandbox is in the policy as well as on the frame, for a preview that is opened by itself.
+	previewPolicy = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'none'; base-uri 'none'; frame-ancestors 'self'"
+	// A link then asks for a new window, which the sandbox refuses.
+	previewStart = `<!doctype html><meta charset="utf-8"><base target="_blank">`
+	textStart    = `<style>:root{color-scheme:light dark}body{margin:16px;font:15px/1.5 system-ui,sans-serif;white-space:pre-wrap;overflow-wrap:anywhere}</style><body dir="auto">`
+
+	// No locale is spelled like this, so it chooses no translation.
+	defaultLocale  = "default"
+	largestPreview = 4 << 20
+	fieldsShown    = 50
+)
+
+// A policy does not govern <link rel="preconnect">, nor a frame's srcdoc, which may hold one. A mail reader ignores both.
+var ungoverned = regexp.MustCompile(`(?i)<(link|iframe)[\s/]`)
+
+// sample is a campaign's message for one user, in one language.
+type sample struct {
+	Locale string
+	// Own is the locale that the user gets.
+	Own     string
+	Locales []string
+	Fields  [][2]string
+	HasHTML bool
+
+	message   *message.Message
+	recipient message.Recipient
+}
+
+func (c *Console) sample(v *visit, d ledger.Definition) (*sample, error) {
+	all, r, err := c.Preview(v.ctx, d, v.Get("as"))
+	if err != nil {
+		return nil, err
+	}
+	m := all.For(cmp.Or(v.Get("locale"), r.Locale))
+	s := &sample{
+		Locale: cmp.Or(m.Locale, defaultLocale), Own: cmp.Or(r.Locale, defaultLocale), Locales: []string{defaultLocale},
+		HasHTML: len(m.HTML) > 0, message: m, recipient: r,
+	}
+	for _, translation := range all.Translations {
+		s.Locales = append(s.Locales, translation.Locale)
+	}
+	s.add("From", message.Decoded(m.From))
+	s.add("Reply to", message.Decoded(m.ReplyTo))
+	s.add("To", string(r.Address))
+	if d.Channel == message.Push {
+		s.add("Title", m.Subject.Render(r))
+	} else {
+		s.add("Subject", m.Subject.Render(r))
+	}
+	if d.Channel == message.SMS {
+		parts, _ := message.Segments(m.Text.Render(r))
+		s.add("Segments", fmt.Sprint(parts))
+	}
+	for _, field := range m.Data {
+		s.add("Data", field.Name+" = "+field.Value.Render(r))
+	}
+	return s, nil
+}
+
+func (s *sample) add(name, value string) {
+	if value != "" && len(s.Fields) < fieldsShown {
+		s.Fields = append(s.Fields, [2]string{name, fmt.Sprintf("%.1000s", value)})
+	}
+}
+
+func (s *sample) body(asText bool) string {
+	m, r := s.message, s.recipient
+	if s.HasHTML && !asText {
+		return ungoverned.ReplaceAllString(m.HTML.Render(r), "<wbr ")
+	}
+	text := cmp.Or(m.Text.Render(r), "This message has no body.")
+	if m.ProviderTemplate != "" {
+		text = fmt.Sprintf("The provider fills in its template %q. To see it, send a test.\n", m.ProviderTemplate)
+		for i, column := range m.Columns {
+			text += fmt.Sprintf("\n%s = %.200q", column, r.Values[i])
+		}
+	}
+	return textStart + html.EscapeString(text)
+}
+
+// preview is what the frame holds: the only response with an author's own markup.
+func (c *Console) preview(v *visit) error {
+	campaign, err := c.campaignOf(v)
+	if err != nil {
+		return err
+	}
+	s, err := c.sample(v, campaign.Definition)
+	if err != nil {
+		return explain(err)
+	}
+	body := strings.ToValidUTF8(s.body(v.Get("part") == "text"), "\uFFFD")
+	if len(body) > largestPreview {
+		body = textStart + "This message is over 4 MiB, which is too large to show here. To see it, send a test."
+	}
+	send(v.w, http.StatusOK, "text/html; charset=utf-8", previewPolicy, []byte(previewStart+body))
+	return nil
+}

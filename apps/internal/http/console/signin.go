@@ -1,0 +1,95 @@
+package console
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
+)
+
+// With no slash, dot or colon before its query, a page cannot lead out of /console/.
+var ownPage = regexp.MustCompile(`^[a-z]+(\?[\w%=&+.~@-]*)?$`)
+
+func showSignIn(v *visit) error { return v.show(http.StatusOK, "sign-in", "") }
+
+func (c *Console) signIn(v *visit) error {
+	err := c.startSession(v)
+	if refused, ok := errors.AsType[limits.Refusal](err); ok {
+		return v.show(refused.Status, "sign-in", refused.Why)
+	} else if err != nil {
+		return err
+	}
+	return v.goTo(ownPage.FindString(v.Get("next")))
+}
+
+func (c *Console) startSession(v *visit) error {
+	if strings.HasPrefix(v.r.Header.Get("Origin"), "http://") && !c.plainOnPurpose(v.r) {
+		return limits.Refusal{Status: http.StatusForbidden, Why: "this page came over plain http; use https, or set DRUMBEAT_PUBLIC_URL to this http address"}
+	}
+	id, secret, _ := strings.Cut(strings.Trim(v.Get("key"), `"'`+"`"), ":")
+	if wait, err := c.Keys.TakeSignIn(v.ctx, clientOf(v.r), id); err != nil {
+		return err
+	} else if wait > 0 {
+		return access.TooMany(v.w, wait, fmt.Sprintf("there have been too many attempts; try again in %s", span(max(wait, time.Second))))
+	}
+	key, err := c.Keys.Verify(v.ctx, id, secret)
+	switch {
+	case errors.Is(err, access.ErrNoSuchKey):
+		return limits.Refusal{Status: http.StatusForbidden, Why: err.Error()}
+	case err != nil:
+		return err
+	case !key.Role.SignsIn():
+		return limits.Refusal{Status: http.StatusForbidden, Why: "this key is for sending; the console takes a viewer's or an operator's"}
+	}
+	token, err := c.Keys.StartSession(v.ctx, key)
+	if err == nil {
+		c.Log.Info("signed in", "key", key.ID)
+		c.setCookie(v, token, int(access.SessionLife.Seconds()))
+	}
+	return err
+}
+
+func (c *Console) signOut(v *visit) error {
+	if err := c.Keys.EndSession(v.ctx, v.session); err != nil {
+		return err
+	}
+	c.setCookie(v, "", -1)
+	return v.goTo("sign-in")
+}
+
+// setCookie gives no path, so the browser takes the console's own, with whatever a proxy has put before it.
+// Lax lets a link from Slack arrive signed in.
+func (c *Console) setCookie(v *visit, token string, seconds int) {
+	http.SetCookie(v.w, &http.Cookie{
+		Name: cookieName, Value: token, MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: !c.plainOnPurpose(v.r),
+	})
+}
+
+// plainOnPurpose goes by the address in the browser, since a proxy hides how a request began.
+func (c *Console) plainOnPurpose(r *http.Request) bool {
+	origin, err := url.Parse(r.Header.Get("Origin"))
+	if err != nil || origin.Scheme != "http" {
+		return false
+	}
+	return origin.String() == c.publicOrigin || origin.Hostname() == "localhost" || net.ParseIP(origin.Hostname()).IsLoopback()
+}
+
+// clientOf believes no header, which a client could make up. One IPv6 customer has a whole /64.
+func clientOf(r *http.Request) string {
+	host, _, err := net.SplitHostPort(r.RemoteAddr)
+	if err != nil {
+		host = r.RemoteAddr // Lambda gives no port
+	}
+	if address, err := netip.ParseAddr(host); err == nil && address.Unmap().Is6() {
+		return netip.PrefixFrom(address, 64).Masked().String()
+	}
+	return host
+}

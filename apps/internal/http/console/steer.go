@@ -1,0 +1,134 @@
+package console
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"strconv"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+)
+
+// steered goes back to the run's page, which says what was done, or explains why it was not.
+func (v *visit) steered(run ledger.Run, done string, err error) error {
+	if err != nil {
+		return explain(err)
+	}
+	return v.goTo(ledger.RunPage(run.ID) + "&done=" + done)
+}
+
+func (c *Console) pause(v *visit) error {
+	run, err := c.runOf(v)
+	if err != nil {
+		return err
+	}
+	return v.steered(run, "paused", c.Ledger.By(v.actor()).Pause(v.ctx, run))
+}
+
+func (c *Console) resume(v *visit) error {
+	run, err := c.runOf(v)
+	if err != nil {
+		return err
+	}
+	risk, err := c.Ledger.By(v.actor()).Resume(v.ctx, run, v.Get("keep-audience") != "")
+	switch {
+	case errors.Is(err, ledger.ErrNotPaused):
+		return v.steered(run, "", nil) // a second press
+	case risk.Since != nil:
+		return v.steered(run, "doubted", err)
+	}
+	return v.steered(run, "resumed", err)
+}
+
+// agreed is how many people the form spoke of. What cannot be read agrees to nobody.
+func (v *visit) agreed() int64 {
+	people, _ := strconv.ParseInt(v.Get("people"), 10, 64)
+	return max(people, 0)
+}
+
+type cancelPage struct {
+	ledger.RunStatus
+	// Changed means that there are more than were agreed to.
+	Changed bool
+}
+
+func (c *Console) askToCancel(v *visit) error {
+	run, status, err := c.statusOf(v)
+	if err != nil {
+		return err
+	} else if status.FinishedAt != nil || status.State == ledger.RunCancelled {
+		return limits.Refusal{Status: http.StatusConflict, Why: fmt.Sprintf("%s is %s, so there is nothing to cancel", run, status.State)}
+	}
+	return v.show(http.StatusOK, "cancel", cancelPage{RunStatus: status})
+}
+
+// cancel asks again if it would skip more people than its form said. Before the snapshot, the form says "all".
+func (c *Console) cancel(v *visit) error {
+	if v.Get("people") == "" {
+		return c.askToCancel(v)
+	}
+	run, err := c.runOf(v)
+	if err != nil {
+		return err
+	}
+	agreed := v.agreed()
+	if v.Get("people") == "all" {
+		agreed = math.MaxInt64
+	}
+	if err := c.Ledger.By(v.actor()).CancelAtMost(v.ctx, run, agreed); !errors.Is(err, ledger.ErrMoreThanAgreed) {
+		return v.steered(run, "cancelled", err)
+	}
+	status, err := c.Ledger.Status(v.ctx, run.ID)
+	if err != nil {
+		return err
+	}
+	return v.show(http.StatusConflict, "cancel", cancelPage{RunStatus: status, Changed: true})
+}
+
+type redrivePage struct {
+	Run ledger.Run
+	ledger.Redriven
+	// Changed means that there are more than were agreed to.
+	Changed bool
+}
+
+func (p redrivePage) Everyone() int64 { return p.Failed + p.Unknown }
+
+func (c *Console) countRedrive(v *visit) (p redrivePage, err error) {
+	if p.Run, err = c.runOf(v); err != nil {
+		return p, err
+	}
+	p.Redriven, err = c.Ledger.Redrive(v.ctx, p.Run, ledger.RedriveOptions{Unknown: true, Again: true, DryRun: true})
+	return p, explain(err)
+}
+
+func (c *Console) askToRedrive(v *visit) error {
+	p, err := c.countRedrive(v)
+	if err != nil {
+		return err
+	}
+	return v.show(http.StatusOK, "redrive", p)
+}
+
+// redrive asks again if it would reach more people than its form said, or if a later run has begun since.
+func (c *Console) redrive(v *visit) error {
+	p, err := c.countRedrive(v)
+	if err != nil {
+		return err
+	}
+	o, people := ledger.RedriveOptions{Unknown: v.Get("unknown") != "", Again: p.Later != 0}, p.Failed
+	if o.Unknown {
+		people = p.Everyone()
+	}
+	if people == 0 {
+		return v.goTo(ledger.RunPage(p.Run.ID)) // a second press
+	}
+	o.AtMost = v.agreed()
+	if p.Changed = people > o.AtMost || o.Again && v.Get("later") != fmt.Sprint(p.Later); p.Changed {
+		return v.show(http.StatusConflict, "redrive", p)
+	}
+	_, err = c.Ledger.By(v.actor()).Redrive(v.ctx, p.Run, o)
+	return v.steered(p.Run, "redriven", err)
+}

@@ -1,0 +1,124 @@
+package console
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+)
+
+const cookieName = "drumbeat_session"
+
+// visit is one request. What it exports is for the templates.
+type visit struct {
+	w   http.ResponseWriter
+	r   *http.Request
+	ctx context.Context
+	// form is the body of a POST, and otherwise the query.
+	form    url.Values
+	session string
+
+	Key access.Key
+	Now time.Time
+}
+
+// Get returns a field as text that PostgreSQL takes.
+func (v *visit) Get(name string) string {
+	return strings.TrimSpace(postgres.Storable(v.form.Get(name)))
+}
+
+// MaySteer decides which buttons are shown. The routes decide what is allowed.
+func (v *visit) MaySteer() bool { return v.Key.Role == access.Operator }
+
+// CSRF is the token that the session's forms carry. It does not give the session away.
+func (v *visit) CSRF() string {
+	mac := hmac.New(sha256.New, []byte(v.session))
+	mac.Write([]byte("csrf"))
+	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
+}
+
+func (v *visit) actor() ledger.Actor { return ledger.Actor{KeyID: v.Key.ID, Name: v.Key.Name} }
+
+func (v *visit) goTo(page string) error {
+	redirect(v.w, page)
+	return nil
+}
+
+// open leads to a page that needs no session.
+func (c *Console) open(do func(*visit) error) limits.Endpoint {
+	return func(w http.ResponseWriter, r *http.Request, body []byte) (err error) {
+		if c.origins.Check(r) != nil {
+			return limits.Refusal{Status: http.StatusForbidden, Why: "this form was sent from another site, so nothing was done; behind a proxy, set DRUMBEAT_PUBLIC_URL"}
+		}
+		v := &visit{w: w, r: r, ctx: r.Context(), form: r.URL.Query(), Now: c.Ledger.Clock.Now()}
+		if r.Method == http.MethodPost {
+			if v.form, err = url.ParseQuery(string(body)); err != nil {
+				return limits.Refusal{Status: http.StatusBadRequest, Why: "the form cannot be read"}
+			}
+		} else if len(r.URL.RawQuery) > largestForm {
+			return limits.Refusal{Status: http.StatusRequestURITooLong, Why: "the address is over the limit of 8 KiB"}
+		}
+		err = do(v)
+		if refused, ok := errors.AsType[limits.Refusal](err); ok {
+			return v.showRefusal(refused)
+		}
+		return err
+	}
+}
+
+func (c *Console) signedIn(to route) limits.Endpoint {
+	return c.open(func(v *visit) error {
+		err := access.ErrNoSuchKey
+		if cookie, missing := v.r.Cookie(cookieName); missing == nil {
+			v.session = cookie.Value
+			v.Key, err = c.Keys.Session(v.ctx, v.session)
+		}
+		switch posts := to.method == http.MethodPost; {
+		case errors.Is(err, access.ErrNoSuchKey) || err == nil && !v.Key.Role.SignsIn():
+			if page := strings.TrimPrefix(v.r.URL.RequestURI(), ledger.ConsolePath); page != "" && !posts {
+				return v.goTo("sign-in?next=" + url.QueryEscape(page))
+			}
+			return v.goTo("sign-in")
+		case err != nil:
+			return err
+		case to.least == access.Operator && !v.MaySteer():
+			return limits.Refusal{Status: http.StatusForbidden, Why: "a viewer's key changes nothing; for this, sign in with an operator's"}
+		case posts && !hmac.Equal([]byte(v.Get("csrf")), []byte(v.CSRF())):
+			return limits.Refusal{Status: http.StatusForbidden, Why: "this form is from another sign-in, so nothing was done; load its page again"}
+		}
+		return to.do(c, v)
+	})
+}
+
+// explain shows an error that is a rule of Drumbeat's, as the command would. A server's failure goes only to the log.
+func explain(err error) error {
+	switch {
+	case err == nil || postgres.Failed(err):
+		return err
+	case errors.Is(err, ledger.ErrNotFound):
+		return limits.Refusal{Status: http.StatusNotFound, Why: err.Error()}
+	}
+	return limits.Refusal{Status: http.StatusConflict, Why: err.Error()}
+}
+
+// reasonOf is explain for a page that is shown all the same.
+func (c *Console) reasonOf(v *visit, err error) string {
+	if !postgres.Failed(err) {
+		return err.Error()
+	}
+	c.Log.Warn("part of a page is missing", "route", v.r.Pattern, "error", err)
+	return "a server failed or was too slow, and the gateway's log says more"
+}
+
+// name is a campaign's, which may begin or end with a space.
+func (v *visit) name() string { return postgres.Storable(v.form.Get("name")) }

@@ -1,0 +1,72 @@
+// Package gateway is what Drumbeat serves over HTTP, beside the console: the preference page behind
+// unsubscribe links, providers' webhooks, and the API for single messages.
+package gateway
+
+import (
+	"io"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/cache"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+const (
+	// Connections is the most that the gateway takes from the database at once, through its three doors.
+	Connections = 3 * limits.AtOnce
+
+	largestBody = 256 << 10
+)
+
+// Gateway answers strangers, and so trusts nothing that is not signed.
+type Gateway struct {
+	Ledger   *ledger.Ledger
+	Audience *audience.Source
+	Consent  *consent.Store
+	Links    *consent.Links
+	Keys     *access.Keys
+	// Webhooks is by the last part of the path.
+	Webhooks map[string]provider.WebhookReader
+	// Instant has the queue of each channel that can send single messages.
+	Instant map[string]queue.Publisher
+	Log     *slog.Logger
+
+	outlines cache.Memo[outline]
+}
+
+// Handler returns the routes.
+func (g *Gateway) Handler() http.Handler {
+	routes := http.NewServeMux()
+	people, providers := limits.New(largestBody, pageRefusal, g.Log), limits.New(largestBody, limits.Plain, g.Log)
+	routes.Handle("GET /healthz", providers.To(g.health))
+	routes.Handle("GET "+consent.LinkPath+"{token...}", people.To(g.showPreferences))
+	routes.Handle("POST "+consent.LinkPath+"{token...}", people.To(g.changePreferences))
+	for name, read := range g.Webhooks {
+		routes.Handle("POST /webhooks/"+name, providers.To(g.webhook(name, read)))
+	}
+	g.addAPI(routes)
+	return routes
+}
+
+// Server serves handler with time-outs that no slow client can outlast.
+func Server(handler http.Handler, log *slog.Logger) *http.Server {
+	return &http.Server{
+		Handler: handler, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn), MaxHeaderBytes: 32 << 10,
+		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second, WriteTimeout: 20 * time.Second, IdleTimeout: 90 * time.Second,
+	}
+}
+
+func (g *Gateway) health(w http.ResponseWriter, r *http.Request, _ []byte) error {
+	if err := g.Ledger.CheckSchema(r.Context()); err != nil {
+		return err
+	}
+	_, _ = io.WriteString(w, "ok\n") // the client has left
+	return nil
+}

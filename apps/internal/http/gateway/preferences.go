@@ -1,0 +1,133 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
+)
+
+// visit is one request by the holder of a link, who needs nothing else: no cookie, and so no token against forgery.
+type visit struct {
+	consent.Link
+	// owners is the person's pseudonym, if the link has a person, and then the mailbox's.
+	owners  []message.Pseudonym
+	choices consent.Choices
+	offers  []consent.Offer
+}
+
+// ownKind is what the mail that had the link was. A service notice's link stands for all the rest.
+func (v *visit) ownKind() consent.Kind {
+	if v.Topic == message.ServiceTopic {
+		return consent.Kind{Channel: v.Channel}
+	}
+	return v.Kind
+}
+
+func (g *Gateway) admit(r *http.Request) (*visit, error) {
+	link, err := g.Links.Read(r.Context(), r.PathValue("token"))
+	if errors.Is(err, consent.ErrBadLink) {
+		return nil, limits.Refusal{Status: http.StatusNotFound, Why: err.Error()}
+	} else if err != nil {
+		return nil, err
+	}
+	owners, err := g.Consent.Owners(r.Context(), link)
+	return &visit{Link: link, owners: owners}, err
+}
+
+func (g *Gateway) readChoices(ctx context.Context, v *visit) (err error) {
+	if v.choices, err = g.Consent.ChoicesOf(ctx, v.owners...); err != nil {
+		return err
+	}
+	own := []consent.Kind{v.ownKind()}
+	for _, choice := range v.choices {
+		own = append(own, choice.Kind)
+	}
+	v.offers, err = g.Consent.Offers(ctx, own)
+	return err
+}
+
+// showPreferences changes nothing, since mail scanners fetch every link.
+func (g *Gateway) showPreferences(w http.ResponseWriter, r *http.Request, _ []byte) error {
+	v, err := g.admit(r)
+	if err != nil {
+		return err
+	}
+	return g.showPage(w, r, v, "")
+}
+
+func (g *Gateway) changePreferences(w http.ResponseWriter, r *http.Request, body []byte) error {
+	v, err := g.admit(r)
+	if err != nil {
+		return err
+	}
+	form := readForm(r, body)
+	action := form.Get("do")
+	// RFC 8058 section 3.1. The type is not trusted, as some receivers leave it out.
+	oneClick := strings.EqualFold(strings.TrimSpace(form.Get("List-Unsubscribe")), "One-Click")
+	var choices []consent.Choice
+	switch {
+	case oneClick || action == "unsubscribe":
+		choices = []consent.Choice{{Kind: v.ownKind()}}
+	case action == "stop":
+		choices = []consent.Choice{{}}
+	case action == "save":
+		if err := g.readChoices(r.Context(), v); err != nil {
+			return err
+		}
+		choices = changedBoxes(v.offers, form)
+	default:
+		return limits.Refusal{Status: http.StatusBadRequest, Why: "the body is neither List-Unsubscribe=One-Click nor this page's form"}
+	}
+	if err := g.choose(r.Context(), v, choices); err != nil {
+		return err
+	}
+	if oneClick {
+		_, _ = io.WriteString(w, "unsubscribed\n") // the client has left
+		return nil
+	}
+	return g.showPage(w, r, v, action)
+}
+
+func (g *Gateway) choose(ctx context.Context, v *visit, choices []consent.Choice) error {
+	if err := g.Consent.Choose(ctx, v.Link, choices...); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(choices, func(c consent.Choice) bool { return !c.Wanted && c.Covers(v.ownKind()) }) {
+		return nil
+	}
+	return g.Ledger.Mark(ctx, v.RunID, v.owners[0], message.Unsubscribed)
+}
+
+// readForm returns what it can of a form in either encoding.
+func readForm(r *http.Request, body []byte) url.Values {
+	parsed := r.Clone(r.Context())
+	parsed.Body = io.NopCloser(bytes.NewReader(body))
+	if parts, err := parsed.MultipartReader(); err == nil {
+		// The body is under this, so nothing goes to a file.
+		if form, err := parts.ReadForm(2 * largestBody); err == nil {
+			return form.Value
+		}
+	}
+	form, _ := url.ParseQuery(string(body))
+	return form
+}
+
+// changedBoxes leaves alone what the person did not touch, so that a page left open undoes no later opt-out.
+func changedBoxes(offers []consent.Offer, form url.Values) (choices []consent.Choice) {
+	for _, offer := range offers {
+		box := boxName(offer.Kind)
+		if ticked := slices.Contains(form["want"], box); ticked && slices.Contains(form["was_off"], box) || !ticked && slices.Contains(form["was_on"], box) {
+			choices = append(choices, consent.Choice{Kind: offer.Kind, Wanted: ticked})
+		}
+	}
+	return choices
+}

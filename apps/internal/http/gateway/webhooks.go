@@ -1,0 +1,76 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"sync/atomic"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+// webhook answers 200 only once an event is stored. Mailgun posts again after any refusal but 406, so a wrong key can be mended in time.
+func (g *Gateway) webhook(name string, read provider.WebhookReader) limits.Endpoint {
+	var warnedAt atomic.Int64
+	return func(w http.ResponseWriter, r *http.Request, body []byte) error {
+		now := g.Ledger.Clock.Now()
+		all, err := read(r, body)
+		var refused limits.Refusal
+		switch {
+		case errors.Is(err, provider.ErrUnavailable):
+			return err
+		case errors.Is(err, provider.ErrUnsigned):
+			refused = limits.Refusal{Status: http.StatusUnauthorized, Why: err.Error()}
+		case err != nil:
+			refused = limits.Refusal{Status: http.StatusBadRequest, Why: err.Error()}
+		case slices.ContainsFunc(all, func(f provider.Feedback) bool {
+			return f.Signature != nil && now.Sub(f.SignedAt).Abs() > ledger.SignatureLife
+		}):
+			refused = limits.Refusal{Status: http.StatusNotAcceptable, Why: "the signature was made over a day from now"}
+		default:
+			for i := 0; err == nil && i < len(all); i++ {
+				err = g.hear(r.Context(), all[i])
+			}
+			if err == nil && name == "twilio" {
+				// Twilio reads the answer to an incoming message as TwiML, and this one sends no reply.
+				w.Header().Set("Content-Type", "text/xml")
+				_, _ = io.WriteString(w, "<Response/>")
+			}
+			return err
+		}
+		if minute := now.Unix() / 60; warnedAt.Swap(minute) != minute {
+			g.Log.Warn("refused a post to a webhook; if it was the provider's, check the signing key", "webhook", name, "error", refused.Why)
+		}
+		return refused
+	}
+}
+
+func (g *Gateway) hear(ctx context.Context, f provider.Feedback) error {
+	news := ledger.News{Signature: f.Signature, SignedAt: f.SignedAt, CallID: f.CallID, Who: f.Person, Fate: f.Fate}
+	pseudonyms, err := g.Consent.Pseudonyms(ctx)
+	if err != nil {
+		return err
+	}
+	if f.Person == (message.Pseudonym{}) {
+		news.Who = pseudonyms.OfMailbox(f.Address)
+	}
+	if f.Suppress == "" && !f.OptIn || f.Address == "" {
+		return g.Ledger.Hear(ctx, news, nil)
+	}
+	return g.Ledger.Hear(ctx, news, func(tx postgres.Querier) error {
+		if f.OptIn {
+			return g.Consent.OptIn(ctx, tx, pseudonyms.OfMailbox(f.Address))
+		}
+		_, err := g.Consent.Suppress(ctx, tx, consent.Suppressed{
+			Channel: f.Channel, Address: f.Address, Reason: f.Suppress, Source: "webhook", Detail: f.Detail, Person: f.Person,
+		})
+		return err
+	})
+}

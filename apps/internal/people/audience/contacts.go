@@ -1,0 +1,178 @@
+package audience
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+)
+
+// contacts reads what one request needs of the contacts view.
+type contacts struct {
+	*view
+	channel string
+	// devices is nil but for a push.
+	devices          *devices
+	variables        int
+	locale, timezone bool
+	// onlyIf is a bracketed expression, or empty.
+	onlyIf            string
+	readSQL, rangeSQL string
+}
+
+func (s *Source) contacts(ctx context.Context, request Request) (*contacts, error) {
+	v, err := s.describe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return v.reader(ctx, request)
+}
+
+// reader leaves the request's SQL and List to its caller.
+func (v *view) reader(ctx context.Context, request Request) (*contacts, error) {
+	err := v.check(request)
+	if err != nil {
+		return nil, err
+	}
+	c := &contacts{view: v, channel: request.Channel, variables: len(request.Columns), locale: request.Locale, timezone: request.Timezone}
+	if c.onlyIf, err = v.checkCondition(ctx, request.OnlyIf); err != nil {
+		return nil, err
+	}
+	selected := []string{"user_id::text", v.asText(addressColumn(c.channel))}
+	if c.idType == "bigint" || c.idType == "uuid" {
+		selected[0] = "user_id" // the same text, with less work
+	}
+	for _, column := range request.Columns {
+		selected = append(selected, v.asText(column))
+	}
+	if c.locale {
+		selected = append(selected, v.asText("locale"))
+	}
+	if c.timezone {
+		selected = append(selected, v.asText("timezone"))
+	}
+	if c.onlyIf != "" {
+		selected = append(selected, "CASE WHEN "+c.onlyIf+" THEN NULL ELSE 'excluded' END")
+	}
+	selectSQL := fmt.Sprintf(`SELECT %s FROM %s WHERE `, strings.Join(selected, ", "), v.Contacts)
+	c.rangeSQL = selectSQL + inRangeSQL
+	c.readSQL = selectSQL + v.amongIDs()
+	if request.Channel == message.Push {
+		if c.devices, err = v.devices(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// asText selects a column, or NULL for one that the view need not have.
+func (v *view) asText(column string) string {
+	if !slices.Contains(v.columns, column) {
+		return "NULL::text"
+	}
+	return pgx.Identifier{column}.Sanitize() + "::text"
+}
+
+// checkCondition has the server parse only_if both bare and in brackets, which
+// only one whole expression survives. It returns the second form.
+func (v *view) checkCondition(ctx context.Context, condition string) (string, error) {
+	if strings.TrimSpace(condition) == "" {
+		return "", nil
+	}
+	condition = trimStatement(condition)
+	conn, err := v.Pool.Acquire(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer conn.Release()
+	bracketed := "(" + condition + "\n)"
+	for _, form := range []string{condition, bracketed} {
+		description, err := conn.Conn().PgConn().Prepare(ctx, "", fmt.Sprintf(`SELECT FROM %s WHERE %s`, v.Contacts, form), nil)
+		if err != nil {
+			return "", blame(err, "only_if must be one condition on a row of "+v.Contacts+", such as: plan = 'free'. It is refused")
+		}
+		if len(description.ParamOIDs) > 0 {
+			return "", Fault("only_if has a parameter such as $1; write the value in its place")
+		}
+	}
+	return bracketed, nil
+}
+
+var asText = pgx.QueryResultFormats{pgx.TextFormatCode}
+
+// Read implements People.
+func (c *contacts) Read(ctx context.Context, userIDs []string) ([]Contact, error) {
+	found, err := c.readRows(ctx, userIDs)
+	if err == nil && c.devices != nil {
+		err = c.devices.addTo(ctx, found, userIDs)
+	}
+	return found, err
+}
+
+func (c *contacts) readRows(ctx context.Context, userIDs []string) ([]Contact, error) {
+	sql, args := c.readSQL, []any{asText, userIDs}
+	if c.idType == "bigint" {
+		if low, high, members, dense := denseRange(userIDs); dense {
+			sql, args = c.rangeSQL, []any{asText, low, high, members}
+		}
+	}
+	if c.onlyIf == "" {
+		rows, _ := c.Pool.Query(ctx, sql, args...)
+		found, err := c.collect(rows, userIDs)
+		return found, blame(err, "cannot read "+c.Contacts)
+	}
+	// The condition is the author's SQL, so it gets no chance to write.
+	tx, err := c.Pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: `BEGIN READ ONLY; SET LOCAL statement_timeout = '20s'`})
+	if err != nil {
+		return nil, err
+	}
+	rows, _ := tx.Query(ctx, sql, args...)
+	found, err := c.collect(rows, userIDs)
+	return found, errors.Join(blame(err, "cannot read "+c.Contacts+" with only_if"), tx.Rollback(ctx))
+}
+
+func (c *contacts) collect(rows pgx.Rows, userIDs []string) ([]Contact, error) {
+	defer rows.Close()
+	found := make([]Contact, len(userIDs))
+	values := make([]string, len(userIDs)*c.variables)
+	// One allocation holds all the strings, nearly always.
+	var texts strings.Builder
+	texts.Grow(len(userIDs) * (32 + 16*c.variables))
+	keep := func(value []byte) string {
+		texts.Write(value)
+		return texts.String()[texts.Len()-len(value):]
+	}
+	places := placeFinder{userIDs: userIDs}
+	for rows.Next() {
+		row := rows.RawValues()
+		i, ok := places.find(row[0])
+		if !ok || found[i].Found && !preferred(string(row[1]), found[i].Address) {
+			continue
+		}
+		found[i] = Contact{
+			Found: true, Address: keep(row[1]), Excluded: c.onlyIf != "" && row[len(row)-1] != nil,
+			Values: values[i*c.variables : (i+1)*c.variables],
+		}
+		for j := range c.variables {
+			found[i].Values[j] = keep(row[2+j])
+		}
+		rest := row[2+c.variables:]
+		if c.locale {
+			found[i].Locale, rest = keep(rest[0]), rest[1:]
+		}
+		if c.timezone {
+			found[i].Timezone = keep(rest[0])
+		}
+	}
+	return found, rows.Err()
+}
+
+// preferred chooses among a user's rows as the snapshot does: the least address that is not empty.
+func preferred(email, other string) bool {
+	return email != "" && (other == "" || email < other)
+}

@@ -1,0 +1,199 @@
+package audience
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+)
+
+// The first of each that a member has chooses the translation, and the time zone.
+var (
+	localeVariables   = []string{"locale", "language"}
+	timezoneVariables = []string{"timezone", "time_zone"}
+)
+
+// listed is an imported list as an audience. It finds the list by name each
+// time, so a run in progress sees a new import as it sees a changed user.
+type listed struct {
+	*view
+	request Request
+	// users reads the members who are users, and is nil when there is no contacts view.
+	users *contacts
+	// fromView is the request's columns that users reads.
+	fromView []string
+}
+
+func (s *Source) listPeople(ctx context.Context, request Request) (People, error) {
+	v, err := s.describe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l := &listed{view: v, request: request}
+	if _, err := l.find(ctx, s.Lists); err != nil {
+		return nil, err
+	}
+	if len(v.columns) == 0 {
+		if strings.TrimSpace(request.OnlyIf) != "" {
+			return nil, faultf("only_if is a condition on a row of %s, which does not exist; make that view, or drop only_if", s.Contacts)
+		}
+		return l, nil
+	}
+	l.fromView = slices.DeleteFunc(slices.Clone(request.Columns), func(name string) bool { return !slices.Contains(v.columns, name) })
+	l.users, err = v.reader(ctx, Request{
+		Channel: request.Channel, List: request.List,
+		Columns: l.fromView, OnlyIf: request.OnlyIf, Locale: request.Locale && slices.Contains(v.columns, "locale"), Timezone: request.Timezone,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// find returns the list's ID, if it exists and has what the request needs.
+func (l *listed) find(ctx context.Context, db postgres.Querier) (id int64, err error) {
+	name := l.request.List
+	var variables []string
+	err = db.QueryRow(ctx, `SELECT id, variables FROM drumbeat.lists WHERE name = $1`, name).Scan(&id, &variables)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return 0, missingList(ctx, db, name)
+	} else if err != nil {
+		return 0, fmt.Errorf("read list %q: %w", name, err)
+	}
+	known := slices.Concat(variables, []string{"email", "user_id"}, l.columns)
+	if variable, err := l.missing(l.request.Columns, known); err != nil {
+		return 0, err
+	} else if variable != "" {
+		slices.Sort(known)
+		return 0, faultf("the content uses {{ %s }}, but neither list %q nor %s has such a column; import a file that has it, or use one of: %.400s",
+			variable, name, l.Contacts, strings.Join(slices.Compact(known), ", "))
+	}
+	if l.request.Channel == message.SMS && !slices.Contains(known, "phone") {
+		return 0, faultf("neither list %q nor %s has a column phone; import a file that has it", name, l.Contacts)
+	}
+	if l.request.Locale && !slices.Contains(known, "locale") && !slices.Contains(variables, "language") {
+		return 0, faultf("the content has translations, but neither list %q nor %s has a column locale to choose by; import a file that has it", name, l.Contacts)
+	}
+	return id, nil
+}
+
+func missingList(ctx context.Context, db postgres.Querier, name string) error {
+	var others string
+	err := db.QueryRow(ctx, `
+		SELECT coalesce(', or name one of: ' || string_agg(name, ', '), '')
+		FROM (SELECT name FROM drumbeat.lists ORDER BY imported_at DESC LIMIT 10) latest`).Scan(&others)
+	if err != nil {
+		return err
+	}
+	return faultf("there is no list named %q; make it with drumbeat import LIST FILE%.400s", name, others)
+}
+
+func (l *listed) readUsers(ctx context.Context, userIDs []string) ([]Contact, error) {
+	switch {
+	case len(userIDs) == 0:
+		return nil, nil
+	case l.users == nil:
+		return nil, faultf("list %q has users in it, but the contacts view %s does not exist; name yours in DRUMBEAT_CONTACTS, or import the list again",
+			l.request.List, l.Contacts)
+	}
+	return l.users.Read(ctx, userIDs)
+}
+
+// listMember is a row of drumbeat.list_members. A user has no email.
+type listMember struct {
+	found     bool
+	email     string
+	variables map[string]string
+}
+
+// A new list has no statistics, so each member is asked for in a way that leaves the planner no choice.
+const readMembersSQL = `
+	SELECT m.user_id IS NOT NULL, coalesce(m.email, ''),
+		(SELECT jsonb_object_agg(name, m.variables -> name) FROM unnest($3::text[]) name WHERE m.variables ? name)
+	FROM unnest($2::text[]) WITH ORDINALITY wanted (id, place) LEFT JOIN LATERAL (
+		SELECT * FROM drumbeat.list_members WHERE list_id = $1 AND user_id = wanted.id LIMIT 1) m ON true
+	ORDER BY wanted.place`
+
+// Read implements People.
+func (l *listed) Read(ctx context.Context, userIDs []string) ([]Contact, error) {
+	members, err := l.readMembers(ctx, userIDs)
+	if err != nil {
+		return nil, err
+	}
+	var matched []string
+	for i, member := range members {
+		if member.found && member.email == "" {
+			matched = append(matched, userIDs[i])
+		}
+	}
+	users, err := l.readUsers(ctx, matched)
+	if err != nil {
+		return nil, err
+	}
+	found := make([]Contact, len(userIDs))
+	for i, member := range members {
+		if member.email != "" {
+			// A condition on a row of the view cannot be true of someone who has none.
+			found[i] = Contact{Found: true, Address: member.email, Excluded: l.users != nil && l.users.onlyIf != ""}
+		} else if member.found {
+			found[i], users = users[0], users[1:]
+		}
+		if found[i].Found {
+			l.overlay(&found[i], userIDs[i], member)
+		}
+	}
+	return found, nil
+}
+
+// readMembers sees one import throughout, so the variables that it checks are those that it reads.
+func (l *listed) readMembers(ctx context.Context, userIDs []string) (members []listMember, err error) {
+	err = pgx.BeginTxFunc(ctx, l.Lists, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
+		id, err := l.find(ctx, tx)
+		if err != nil {
+			return err
+		}
+		rows, _ := tx.Query(ctx, readMembersSQL, id, userIDs, slices.Concat(l.request.Columns, localeVariables, timezoneVariables, []string{"phone"}))
+		members, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (m listMember, err error) {
+			err = row.Scan(&m.found, &m.email, &m.variables)
+			return m, err
+		})
+		return err
+	})
+	return members, err
+}
+
+// overlay puts a member's own values over those from the view.
+func (l *listed) overlay(contact *Contact, userID string, member listMember) {
+	variables, byEmail := member.variables, addressColumn(l.request.Channel) == "email"
+	values := make([]string, len(l.request.Columns))
+	for i, name := range l.request.Columns {
+		switch place := slices.Index(l.fromView, name); {
+		case name == "user_id":
+			values[i] = userID
+		case name == "email" && (byEmail || member.email != ""):
+			values[i] = contact.Address
+		case variables[name] == "" && place >= 0 && contact.Values != nil:
+			values[i] = contact.Values[place]
+		default:
+			values[i] = variables[name]
+		}
+	}
+	if !byEmail && member.email != "" {
+		contact.Address = ""
+	}
+	// A user's own number comes first, as their own email address does.
+	if l.request.Channel == message.SMS {
+		contact.Address = cmp.Or(contact.Address, variables["phone"])
+	}
+	contact.Timezone = cmp.Or(variables[timezoneVariables[0]], variables[timezoneVariables[1]], contact.Timezone)
+	if contact.Values = values; l.request.Locale {
+		contact.Locale = cmp.Or(variables[localeVariables[0]], variables[localeVariables[1]], contact.Locale)
+	}
+}

@@ -1,0 +1,96 @@
+package audience
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+)
+
+const contactPrefix = "contact:"
+
+// contactIDs names mailboxes without revealing them. It is for one goroutine.
+type contactIDs struct{ pseudonyms *message.Pseudonyms }
+
+func loadContactIDs(ctx context.Context, db postgres.Querier) (contactIDs, error) {
+	var key []byte
+	if err := db.QueryRow(ctx, `SELECT key FROM drumbeat.contact_key`).Scan(&key); err != nil {
+		return contactIDs{}, fmt.Errorf("read drumbeat.contact_key: %w", err)
+	}
+	return contactIDs{message.NewPseudonyms(key)}, nil
+}
+
+func (c contactIDs) of(address message.Address) string {
+	mailbox := c.pseudonyms.OfMailbox(address)
+	return contactPrefix + hex.EncodeToString(mailbox[:])
+}
+
+// MailboxOfContact returns the mailbox that an ID stands for, if it is that of a list's contact.
+func MailboxOfContact(userID string) (mailbox message.Pseudonym, ok bool) {
+	digits, isContact := strings.CutPrefix(userID, contactPrefix)
+	decoded, err := hex.DecodeString(digits)
+	if !isContact || err != nil || len(decoded) != len(mailbox) {
+		return mailbox, false
+	}
+	return message.Pseudonym(decoded), true
+}
+
+// ContactID returns the user ID that an address has in every list where it matched no user.
+func (s *Source) ContactID(ctx context.Context, address string) (string, error) {
+	parsed, err := message.ParseAddress(address)
+	if err != nil {
+		return "", fmt.Errorf("%.100q: %w", address, err)
+	}
+	ids, err := loadContactIDs(ctx, s.Lists)
+	if err != nil {
+		return "", err
+	}
+	return ids.of(parsed), nil
+}
+
+// ContactIDsOf returns the IDs that a user's present addresses have as list
+// contacts, which the user is in any list imported before they signed up.
+func (s *Source) ContactIDsOf(ctx context.Context, userID string) (found []string, err error) {
+	v, err := s.describe(ctx)
+	if err != nil || v.check(Request{}) != nil {
+		return nil, err
+	}
+	id, ok := castable(userID, v.idType)
+	if !ok {
+		return nil, nil
+	}
+	ids, err := loadContactIDs(ctx, s.Lists)
+	if err != nil {
+		return nil, err
+	}
+	var email string
+	rows, _ := s.Pool.Query(ctx, fmt.Sprintf(
+		`SELECT DISTINCT email::text FROM %s WHERE user_id = $1::text::%s AND email IS NOT NULL`, s.Contacts, v.idType), id)
+	_, err = pgx.ForEachRow(rows, []any{&email}, func() error {
+		if address, err := message.ParseAddress(email); err == nil {
+			found = append(found, ids.of(address))
+		}
+		return nil
+	})
+	return found, blame(err, "cannot read "+s.Contacts)
+}
+
+// ForgetListMember removes a user or a list contact from every list. With a user go the contacts at their address.
+func (s *Source) ForgetListMember(ctx context.Context, userID string) (removedRows int64, err error) {
+	ids, err := s.ContactIDsOf(ctx, userID)
+	if err != nil {
+		return 0, err
+	}
+	// Naming the lists lets the primary key find the rows.
+	tag, err := s.Lists.Exec(ctx, `
+		DELETE FROM drumbeat.list_members WHERE list_id = ANY (ARRAY(SELECT id FROM drumbeat.lists)) AND user_id = ANY ($1)`, append(ids, userID))
+	if err != nil {
+		return 0, fmt.Errorf("remove a member from the lists: %w", err)
+	}
+	return tag.RowsAffected(), nil
+}

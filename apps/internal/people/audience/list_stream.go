@@ -1,0 +1,81 @@
+package audience
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+)
+
+const beginStreamSQL = `
+	BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+	SET LOCAL statement_timeout = %[1]d;
+	SET LOCAL idle_in_transaction_session_timeout = %[1]d`
+
+// A user gets a mailbox's copy before a list contact does, since it is the user whose choices are known.
+const membersCursorSQL = `
+	DECLARE drumbeat_members NO SCROLL CURSOR FOR
+	SELECT user_id, coalesce(email, '') FROM drumbeat.list_members WHERE list_id = %d
+	ORDER BY email IS NOT NULL, drumbeat.sort_key(user_id) COLLATE "C"`
+
+// Stream implements People.
+func (l *listed) Stream(ctx context.Context, do func(Member) error) error {
+	r := l.rosterFor(l.request.Channel)
+	defer r.close()
+	if err := l.enrol(ctx, r); postgres.Code(err) == postgres.QueryCanceled || errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("reading list %q was cancelled or took longer than DRUMBEAT_SNAPSHOT_TIMEOUT (%v); check that user_id in %s has an index: %w",
+			l.request.List, l.Timeout, l.Contacts, err)
+	} else if err != nil {
+		return err
+	}
+	return r.each(ctx, l.Read, do)
+}
+
+func (l *listed) enrol(ctx context.Context, r *roster) error {
+	ctx, cancel := context.WithTimeout(ctx, l.Timeout+timeoutGrace)
+	defer cancel()
+	tx, err := l.Lists.BeginTx(ctx, pgx.TxOptions{BeginQuery: fmt.Sprintf(beginStreamSQL, l.Timeout.Milliseconds())})
+	if err != nil {
+		return blame(err, "cannot read a list")
+	}
+	defer func() { _ = tx.Rollback(ctx) }()
+	listID, err := l.find(ctx, tx)
+	if err == nil {
+		_, err = tx.Exec(ctx, fmt.Sprintf(membersCursorSQL, listID))
+	}
+	for more := true; more && err == nil; {
+		more, err = l.enrolSome(ctx, tx, r)
+	}
+	return err
+}
+
+// enrolSome reads the users' addresses apart, because they may be in another database than the list.
+func (l *listed) enrolSome(ctx context.Context, tx pgx.Tx, r *roster) (more bool, err error) {
+	rows, _ := tx.Query(ctx, fmt.Sprintf(`FETCH %d FROM drumbeat_members`, chunkRows), pgx.QueryExecModeExec)
+	members, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct{ UserID, Email string }])
+	if err != nil {
+		return false, err
+	}
+	// An email address is the only one that a member's row has as a column.
+	byEmail, read := addressColumn(l.request.Channel) == "email", l.Read
+	if byEmail {
+		read = l.readUsers
+	}
+	var userIDs []string
+	for _, member := range members {
+		if member.Email == "" || !byEmail {
+			userIDs = append(userIDs, member.UserID)
+		}
+	}
+	users, err := read(ctx, userIDs)
+	for i := 0; err == nil && i < len(members); i++ {
+		if i < len(users) { // users come first
+			members[i].Email = users[i].Address
+		}
+		err = r.add([]byte(members[i].UserID), []byte(members[i].Email))
+	}
+	return len(members) > 0, err
+}

@@ -1,0 +1,131 @@
+// Package audience reads who a campaign is for, and how to reach them. It never
+// writes to the user's tables.
+package audience
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+)
+
+// Source is where the people are.
+type Source struct {
+	// Pool is the database that has the contacts view.
+	Pool *pgxpool.Pool
+	// Lists is the ledger's database, which has the imported lists. It may be Pool.
+	Lists *pgxpool.Pool
+	// Contacts and Devices are the views' names, as SQL.
+	Contacts, Devices string
+	// Region is the country of a phone number without a country code.
+	Region string
+	// Timeout bounds an audience's query.
+	Timeout time.Duration
+	// HasLinks says that Drumbeat fills in message.UnsubscribeURL, so no column need have that name.
+	HasLinks bool
+}
+
+// Request is what a campaign needs to know.
+type Request struct {
+	// One of SQL and List says who.
+	SQL, List string
+	// Channel says which address is read. Empty is email.
+	Channel string
+	// OnlyIf, if set, is a condition on a contact's row.
+	OnlyIf string
+	// Columns are the variables that the content uses.
+	Columns []string
+	// AnyColumns reads a column that the view lacks as NULL, for a caller that has values of its own.
+	AnyColumns bool
+	// Locale asks for each contact's locale, because there are translations.
+	Locale bool
+	// Timezone asks for each contact's time zone, if there is such a column.
+	Timezone bool
+}
+
+// RequestFor returns the request of a campaign with this content.
+func RequestFor(content *message.Message, channel, sql, list, onlyIf string) Request {
+	return Request{Channel: channel, SQL: sql, List: list, OnlyIf: onlyIf, Columns: content.Columns, Locale: len(content.Translations) > 0}
+}
+
+// missing returns the first of the variables that neither the columns nor Drumbeat can fill.
+func (s *Source) missing(variables, columns []string) (string, error) {
+	for _, variable := range variables {
+		switch {
+		case slices.Contains(columns, variable):
+		case variable != message.UnsubscribeURL:
+			return variable, nil
+		case !s.HasLinks:
+			return "", faultf("the content uses {{ %s }}, which would be a dead link; set DRUMBEAT_PUBLIC_URL to the gateway's address, "+
+				"or give %s a column of that name with links of your own", variable, s.Contacts)
+		}
+	}
+	return "", nil
+}
+
+// People is one campaign's audience. Its methods may be called concurrently.
+type People interface {
+	// Stream calls do once for each distinct member, in bounded memory, and stops at its first error.
+	// Members come mostly in order of ID, which lets a search for one person skip most batches.
+	Stream(ctx context.Context, do func(Member) error) error
+	// Read returns a contact for each ID, in order, as they are now.
+	Read(ctx context.Context, userIDs []string) ([]Contact, error)
+}
+
+// Member is one person in an audience.
+type Member struct {
+	UserID string
+	// SharesMailbox means that another member gets this mailbox's copy.
+	SharesMailbox bool
+	// Of is how many members there are.
+	Of int64
+}
+
+// Contact is what is known of a person at send time. NULL is empty.
+type Contact struct {
+	Found bool
+	// Excluded means that Request.OnlyIf is not true of them.
+	Excluded bool
+	// Address is as the row has it: an email address, a phone number, or nothing on a channel that has neither.
+	Address string
+	// Devices is for a push.
+	Devices          []message.Device
+	Locale, Timezone string
+	// Values follows Request.Columns.
+	Values []string
+}
+
+// People checks all of a request that can be checked without reading anyone.
+func (s *Source) People(ctx context.Context, request Request) (People, error) {
+	if request.List != "" {
+		return s.listPeople(ctx, request)
+	}
+	return s.queryPeople(ctx, request)
+}
+
+// Fault is a mistake in a campaign or the contacts view. Trying again cannot help.
+type Fault string
+
+func (f Fault) Error() string { return string(f) }
+
+func faultf(format string, args ...any) error { return Fault(fmt.Sprintf(format, args...)) }
+
+// IsFault reports whether err is a Fault.
+func IsFault(err error) bool {
+	_, ok := errors.AsType[Fault](err)
+	return ok
+}
+
+// blame turns the server's refusal of a statement into a Fault, and leaves other errors as they are.
+func blame(err error, what string) error {
+	if words, refused := postgres.Refusal(err); refused {
+		return faultf("%s: %s", what, words)
+	}
+	return err
+}

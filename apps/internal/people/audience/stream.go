@@ -1,0 +1,168 @@
+package audience
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+)
+
+const (
+	maxIDBytes = 128
+	// The client waits this much longer than the server, whose error says more.
+	timeoutGrace = 5 * time.Second
+	notReadOnly  = "audience_sql must be one read-only SELECT whose first column is the user ID"
+)
+
+// query is the people that a campaign's audience_sql returns.
+type query struct {
+	*contacts
+	sql string
+}
+
+func (s *Source) queryPeople(ctx context.Context, request Request) (People, error) {
+	c, err := s.contacts(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return query{contacts: c, sql: request.SQL}, nil
+}
+
+// Stream implements People. It runs the query once, and leaves out any ID that is NULL.
+func (c query) Stream(ctx context.Context, do func(Member) error) error {
+	r := c.rosterFor(c.channel)
+	defer r.close()
+	if err := c.run(ctx, r); err != nil {
+		return err
+	}
+	return r.each(ctx, c.Read, do)
+}
+
+func (c query) run(ctx context.Context, r *roster) error {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout+timeoutGrace)
+	defer cancel()
+	// A proxy may drop a cancel request, so the server keeps the time itself.
+	tx, err := c.Pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: fmt.Sprintf(
+		`BEGIN READ ONLY; SET LOCAL statement_timeout = %d; SET LOCAL standard_conforming_strings = on`, c.Timeout.Milliseconds())})
+	if err != nil {
+		return err
+	}
+	// Never committed, so that not even a setting outlives the query.
+	defer func() { _ = tx.Rollback(ctx) }()
+
+	sql := trimStatement(c.sql)
+	firstColumn, err := checkStatement(ctx, tx.Conn().PgConn(), sql)
+	if err != nil {
+		return err
+	}
+	streamCtx, stop := context.WithCancel(ctx)
+	defer stop()
+	rows := tx.Conn().PgConn().ExecParams(streamCtx, c.snapshotSQL(sql, firstColumn), nil, nil, nil, nil)
+	err = enrol(rows, r)
+	if err != nil {
+		stop() // or closing would read the rest of the audience
+	}
+	if _, queryErr := rows.Close(); err == nil {
+		return c.explain(queryErr)
+	}
+	return err
+}
+
+// checkStatement has the server parse the statement alone, which proves that it
+// is one whole statement and so cannot reach outside the brackets it is put in.
+// It names the first column's type, if that is one of the usual ones for an ID.
+func checkStatement(ctx context.Context, conn *pgconn.PgConn, sql string) (firstColumn string, err error) {
+	description, err := conn.Prepare(ctx, "", sql, nil)
+	if serverError, ok := errors.AsType[*pgconn.PgError](err); ok && strings.Contains(serverError.Message, "multiple commands") {
+		return "", faultf("%s, but it has several statements", notReadOnly)
+	} else if err != nil {
+		return "", blame(err, "audience_sql is refused")
+	}
+	switch verb, _ := nextToken(sql + " "); {
+	case len(description.Fields) == 0 || !slices.Contains([]string{"select", "with", "values", "table", "("}, strings.ToLower(sql[:verb])):
+		return "", Fault(notReadOnly)
+	case len(description.ParamOIDs) > 0:
+		return "", Fault("audience_sql has a parameter such as $1; write the value in its place")
+	}
+	switch first := description.Fields[0]; first.DataTypeOID {
+	case pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID:
+		return "bigint", nil
+	case pgtype.UUIDOID:
+		return "uuid", nil
+	case pgtype.BoolOID, pgtype.RecordOID, pgtype.DateOID, pgtype.TimestampOID, pgtype.TimestamptzOID, pgtype.JSONOID, pgtype.JSONBOID,
+		pgtype.Int4ArrayOID, pgtype.Int8ArrayOID, pgtype.TextArrayOID, pgtype.UUIDArrayOID:
+		return "", faultf("the first column of audience_sql, %s, is not an integer, a UUID or text; put the user ID first", first.Name)
+	}
+	return "", nil
+}
+
+// People come in order of ID, which keeps each batch's look-up within a few pages.
+const snapshotSQL = `
+	WITH drumbeat_audience (drumbeat_id) AS (%[1]s
+	) SELECT %[4]s FROM (SELECT DISTINCT %[3]s AS id FROM drumbeat_audience WHERE drumbeat_id IS NOT NULL) a
+	LEFT JOIN %[2]s c ON c.user_id = a.id %[5]s ORDER BY 1`
+
+func (c query) snapshotSQL(sql, firstColumn string) string {
+	// By way of text, so that 1.5 is refused and not rounded to someone else.
+	cast := "drumbeat_id::text::" + c.idType
+	if firstColumn == c.idType {
+		cast = "drumbeat_id" // so that its index can give the order
+	}
+	address := c.asText(addressColumn(c.channel))
+	columns, grouping := "a.id, "+address, ""
+	switch c.idType {
+	case "bigint", "uuid":
+	case "text":
+		columns = `a.id COLLATE "C", ` + address
+	default:
+		// A type such as citext has several spellings of one ID; the contact's is the one that Read will meet.
+		columns, grouping = `coalesce(min(c.user_id::text), a.id::text) COLLATE "C", min(nullif(`+address+`, '') COLLATE "C")`, "GROUP BY a.id"
+	}
+	return fmt.Sprintf(snapshotSQL, sql, c.Contacts, cast, columns, grouping)
+}
+
+// enrol adds each person once, though the view may have several rows for them.
+func enrol(rows *pgconn.ResultReader, r *roster) error {
+	var userID, email []byte
+	started := false
+	for rows.NextRow() {
+		row := rows.Values()
+		if len(row[0]) > maxIDBytes {
+			return faultf("audience_sql returned an ID of %d bytes, and the limit is %d; put the user ID in its first column", len(row[0]), maxIDBytes)
+		}
+		if samePerson := started && bytes.Equal(row[0], userID); samePerson && !preferred(string(row[1]), string(email)) {
+			continue
+		} else if started && !samePerson {
+			if err := r.add(userID, email); err != nil {
+				return err
+			}
+		}
+		userID, email, started = append(userID[:0], row[0]...), append(email[:0], row[1]...), true
+	}
+	if !started {
+		return nil
+	}
+	return r.add(userID, email)
+}
+
+func (c query) explain(err error) error {
+	words, _ := postgres.Refusal(err)
+	switch code := postgres.Code(err); {
+	case code == postgres.ReadOnlyTransaction || strings.Contains(words, "data-modifying"):
+		return faultf("%s, but it writes", notReadOnly)
+	case code == postgres.QueryCanceled || errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("audience_sql was cancelled or took longer than DRUMBEAT_SNAPSHOT_TIMEOUT (%v); add an index or simplify it: %w", c.Timeout, err)
+	case strings.HasPrefix(words, "invalid input syntax"):
+		return faultf("audience_sql failed: %s; its first column must fit %s.user_id", words, c.Contacts)
+	}
+	return blame(err, "audience_sql failed")
+}

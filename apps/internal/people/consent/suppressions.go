@@ -1,0 +1,130 @@
+package consent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+)
+
+// Suppressed is one reason not to send to one address.
+type Suppressed struct {
+	// Address is empty once its owner has been forgotten.
+	Address message.Address
+	// Channel defaults to email.
+	Channel string
+	Reason  message.Suppression
+	// Source is webhook, provider, command, import or sync.
+	Source, Detail string
+	// At defaults to now.
+	At time.Time
+	// Person is who was being mailed, if that is known.
+	Person message.Pseudonym
+}
+
+// LongestDetail is how many characters of a detail are kept.
+const LongestDetail = 500
+
+// A row that is there stays as it is, so an address that was forgotten does not come back.
+const suppressSQL = `
+	INSERT INTO drumbeat.suppressions (mailbox, reason, address, person, source, detail, created_at, channel)
+	SELECT mailbox, reason, address, nullif(person, '00000000-0000-0000-0000-000000000000'), source, nullif(left(detail, $8), ''), at, channel
+	FROM unnest($1::uuid[], $2::text[], $3::text[], $4::uuid[], $5::text[], $6::text[], $7::timestamptz[], $9::text[])
+		AS new (mailbox, reason, address, person, source, detail, at, channel)
+	ORDER BY mailbox, reason
+	ON CONFLICT DO NOTHING`
+
+// Suppress stores entries in one statement on db, a pool or a transaction. It returns how many were new.
+func (s *Store) Suppress(ctx context.Context, db postgres.Querier, entries ...Suppressed) (added int64, err error) {
+	pseudonyms, err := s.Pseudonyms(ctx)
+	if err != nil {
+		return 0, err
+	}
+	var (
+		mailboxes, people                              postgres.UUIDs
+		reasons, addresses, sources, details, channels []string
+		times                                          []time.Time
+	)
+	for _, e := range entries {
+		if e.At.IsZero() {
+			e.At = s.Now()
+		}
+		mailboxes, people = append(mailboxes, pseudonyms.OfMailbox(e.Address)), append(people, e.Person)
+		reasons, addresses = append(reasons, string(e.Reason)), append(addresses, postgres.Storable(string(e.Address)))
+		sources, details, times = append(sources, e.Source), append(details, postgres.Storable(e.Detail)), append(times, e.At)
+		channels = append(channels, cmp.Or(e.Channel, message.Email))
+	}
+	tag, err := db.Exec(ctx, suppressSQL, mailboxes, reasons, addresses, people, sources, details, times, LongestDetail, channels)
+	if err != nil {
+		return 0, fmt.Errorf("store suppressions: %w", err)
+	}
+	return tag.RowsAffected(), nil
+}
+
+// SuppressionsOf returns the entries of some mailboxes and people, oldest first.
+func (s *Store) SuppressionsOf(ctx context.Context, pseudonyms ...message.Pseudonym) (found []Suppressed, err error) {
+	err = s.eachSuppressed(ctx, `mailbox = ANY ($1) OR person = ANY ($1)`, []any{uuids(pseudonyms)}, func(e Suppressed) error {
+		found = append(found, e)
+		return nil
+	})
+	return found, err
+}
+
+// EachSuppressed streams a channel's entries with one reason, or all of them if it is empty, oldest first.
+func (s *Store) EachSuppressed(ctx context.Context, channel string, reason message.Suppression, do func(Suppressed) error) error {
+	return s.eachSuppressed(ctx, `channel = $1 AND $2 IN ('', reason)`, []any{channel, string(reason)}, do)
+}
+
+// SuppressedAmong returns those of some devices' tokens that are suppressed.
+func (s *Store) SuppressedAmong(ctx context.Context, tokens []string) (map[string]bool, error) {
+	pseudonyms, err := s.Pseudonyms(ctx)
+	if err != nil {
+		return nil, err
+	}
+	devices := make([]message.Recipient, len(tokens))
+	for i, token := range tokens {
+		devices[i].Mailbox = pseudonyms.OfMailbox(message.Address(token))
+	}
+	reasons, err := s.Refusals(ctx, message.Push, message.ServiceTopic, devices)
+	suppressed := map[string]bool{}
+	for i, reason := range reasons {
+		if reason != "" {
+			suppressed[tokens[i]] = true
+		}
+	}
+	return suppressed, err
+}
+
+// OptIn drops an address's unsubscribe, and leaves its other entries.
+func (s *Store) OptIn(ctx context.Context, db postgres.Querier, mailbox message.Pseudonym) error {
+	_, err := db.Exec(ctx, `DELETE FROM drumbeat.suppressions WHERE mailbox = $1 AND reason = 'unsubscribe'`, [16]byte(mailbox))
+	return err
+}
+
+// Unsuppress drops an address's entries, even if its owner has been forgotten, and returns their reasons.
+func (s *Store) Unsuppress(ctx context.Context, address message.Address) (reasons []string, err error) {
+	pseudonyms, err := s.Pseudonyms(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = s.Pool.QueryRow(ctx, `
+		WITH dropped AS (DELETE FROM drumbeat.suppressions WHERE mailbox = $1 RETURNING reason)
+		SELECT array(SELECT reason FROM dropped ORDER BY reason)`, [16]byte(pseudonyms.OfMailbox(address))).Scan(&reasons)
+	if err != nil {
+		return nil, fmt.Errorf("remove suppressions: %w", err)
+	}
+	return reasons, nil
+}
+
+func (s *Store) eachSuppressed(ctx context.Context, condition string, arguments []any, do func(Suppressed) error) error {
+	var e Suppressed
+	rows, _ := s.Pool.Query(ctx, `SELECT coalesce(address, ''), channel, reason, source, coalesce(detail, ''), created_at
+		FROM drumbeat.suppressions WHERE `+condition+` ORDER BY created_at, address, reason`, arguments...)
+	_, err := pgx.ForEachRow(rows, []any{&e.Address, &e.Channel, &e.Reason, &e.Source, &e.Detail, &e.At}, func() error { return do(e) })
+	return err
+}

@@ -1,0 +1,45 @@
+package filter
+
+import (
+	"context"
+	"slices"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+)
+
+// LiveDevices takes dead tokens off a push's recipients, and skips whoever has none left. It is a look-up that returns those that are suppressed.
+type LiveDevices func(ctx context.Context, tokens []string) (map[string]bool, error)
+
+// Apply implements Filter.
+func (suppressedAmong LiveDevices) Apply(ctx context.Context, batch Batch) ([]Decision, error) {
+	if batch.Channel != message.Push {
+		return nil, nil
+	}
+	var tokens []string
+	for _, r := range batch.Recipients {
+		for _, device := range r.Devices {
+			tokens = append(tokens, device.Token)
+		}
+	}
+	dead, err := suppressedAmong(ctx, tokens)
+	if err != nil {
+		return nil, err
+	}
+	decisions, taken := make([]Decision, len(batch.Recipients)), make(map[string]bool, len(tokens))
+	for i := range batch.Recipients {
+		r := &batch.Recipients[i]
+		if r.Devices = slices.DeleteFunc(r.Devices, func(d message.Device) bool { return dead[d.Token] }); len(r.Devices) == 0 {
+			decisions[i].Skip = "suppressed"
+			continue
+		}
+		// Two users who have signed in on one phone.
+		if r.Devices = slices.DeleteFunc(r.Devices, func(d message.Device) bool { return taken[d.Token] }); len(r.Devices) == 0 {
+			decisions[i].Skip = "duplicate_address"
+		}
+		r.Devices = r.Devices[:min(len(r.Devices), message.MostDevices)]
+		for _, device := range r.Devices {
+			taken[device.Token] = true
+		}
+	}
+	return decisions, nil
+}

@@ -1,0 +1,148 @@
+// Package lists reads the people in a file that was saved from a spreadsheet or exported by another program.
+package lists
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
+)
+
+// File is a list's file, read a person at a time.
+type File struct {
+	*sheet.Reader
+	Layout
+	// TakeFlawedRows takes a row with a well-formed address even if it has a garbled cell or
+	// too many, unless one of those too many is a second address, which must not vanish unreported.
+	TakeFlawedRows bool
+	// These are the rows so far that their author may not know of.
+	Hidden, Multiline, Misconverted audience.Tally
+
+	sample []sheet.Row
+}
+
+// Open finds the header. encoding may be empty. The File must be closed.
+func Open(content io.ReaderAt, size int64, encoding string) (*File, error) {
+	reader, err := sheet.NewReader(content, size, sheet.Options{Encoding: encoding, IsHeading: isHeading, IsKey: isAddress})
+	if err != nil {
+		return nil, err
+	}
+	f := &File{Reader: reader}
+	for err == nil && len(f.sample) < sheet.SampleRows {
+		var row sheet.Row
+		if row, err = reader.Read(); err == nil {
+			f.sample = append(f.sample, row)
+		}
+	}
+	if err == nil || errors.Is(err, io.EOF) {
+		f.Layout, err = findLayout(f.sample)
+	}
+	if err != nil {
+		reader.Close()
+		return nil, err
+	}
+	// A title is not a row, but an address above the header must not vanish unreported.
+	f.sample = slices.DeleteFunc(f.sample, func(row sheet.Row) bool { return row.Line <= f.Header.Line && !hasAddress(row) })
+	return f, nil
+}
+
+// VariableNames returns the names of the variables, in the file's order.
+func (f *File) VariableNames() (names []string) {
+	for _, column := range f.Variables {
+		names = append(names, column.Variable)
+	}
+	return names
+}
+
+// Next returns the next row, or io.EOF after the last.
+func (f *File) Next() (audience.Entry, error) {
+	row, err := f.nextRow()
+	if err != nil {
+		return audience.Entry{}, err
+	}
+	if row.Hidden {
+		f.Hidden.Add(row.Line)
+	}
+	if row.LastLine > row.Line {
+		f.Multiline.Add(row.Line)
+	}
+	if slices.ContainsFunc(row.Cells, isMisconverted) {
+		f.Misconverted.Add(row.Line)
+	}
+	// Cells are cloned so that an entry does not keep its whole line in memory.
+	entry := audience.Entry{Line: row.Line, UserID: strings.Clone(parseUserID(f.UserID.in(row)))}
+	address, err := parseAddress(f.Address.in(row))
+	if entry.Address = message.Address(strings.Clone(string(address))); errors.Is(err, message.ErrNoAddress) {
+		entry.AddressFault = "no address"
+	} else if err != nil {
+		entry.AddressFault = fmt.Sprintf("invalid address %.100q", f.Address.in(row))
+	}
+	if entry.Refusal = f.refusal(row, entry); entry.Refusal != "" {
+		return audience.Entry{Line: row.Line, Refusal: entry.Refusal}, nil
+	}
+	entry.Values = make(map[string]string, len(f.Variables))
+	for _, column := range f.Variables {
+		if value := column.in(row); value != "" {
+			entry.Values[column.Variable] = strings.Clone(lineEnds.Replace(value))
+		}
+	}
+	return entry, nil
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+func (f *File) nextRow() (row sheet.Row, err error) {
+	if len(f.sample) == 0 {
+		return f.Read()
+	}
+	row, f.sample = f.sample[0], f.sample[1:]
+	return row, nil
+}
+
+func (f *File) refusal(row sheet.Row, entry audience.Entry) string {
+	switch garbled := slices.IndexFunc(row.Cells, isGarbled); {
+	case row.Line < f.Header.Line:
+		return fmt.Sprintf("above the header on line %d", f.Header.Line)
+	case entry.Address == "" && slices.Equal(row.Cells, f.Header.Cells):
+		return "the header again"
+	case f.TakeFlawedRows && entry.Address != "" && !slices.ContainsFunc(row.Cells[min(f.width, len(row.Cells)):], isAddress):
+		return ""
+	case len(row.Cells) > f.width && f.Header.Cells != nil && row.Width > f.Header.Width:
+		// Most likely a separator inside a cell, which has moved the cells after it.
+		return fmt.Sprintf("%d cells, but the header has %d; put quotes around a cell that holds the separator, or give each column a heading",
+			len(row.Cells), f.width)
+	case garbled >= 0:
+		return fmt.Sprintf("column %d has a garbled or control character: %.100q", garbled+1, row.Cells[garbled])
+	case entry.Address != "" || entry.UserID != "":
+		return ""
+	case f.Address == nil:
+		return "no user ID"
+	}
+	return entry.AddressFault
+}
+
+// isGarbled finds the marks that an earlier, wrong conversion leaves.
+func isGarbled(cell string) bool {
+	return strings.ContainsFunc(cell, func(r rune) bool {
+		return r == unicode.ReplacementChar || unicode.IsControl(r) && !unicode.IsSpace(r)
+	})
+}
+
+// isMisconverted finds UTF-8 that was once read as Windows-1252, such as ZoÃ«. It cannot be sure, so the row is taken.
+func isMisconverted(cell string) bool {
+	// These are the first bytes of accented letters, of punctuation and of East Asian scripts.
+	if !strings.ContainsFunc(cell, func(r rune) bool { return r == 'Â' || r == 'Ã' || 'â' <= r && r <= 'í' }) {
+		return false
+	}
+	original, err := charmap.Windows1252.NewEncoder().String(cell)
+	return err == nil && utf8.ValidString(original)
+}

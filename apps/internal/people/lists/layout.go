@@ -1,0 +1,176 @@
+package lists
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
+)
+
+// Column is a column of the file that the list uses.
+type Column struct {
+	// Index counts from 0.
+	Index   int
+	Heading string
+	// Variable is empty for the address and the user ID.
+	Variable string
+}
+
+func (c *Column) String() string {
+	if c.Heading == "" {
+		return fmt.Sprintf("column %d", c.Index+1)
+	}
+	return fmt.Sprintf("%.70q", c.Heading)
+}
+
+func (c *Column) in(row sheet.Row) string {
+	if c == nil || c.Index >= len(row.Cells) {
+		return ""
+	}
+	return trim(row.Cells[c.Index])
+}
+
+// Layout is what a file's columns mean.
+type Layout struct {
+	// Header has no cells in a file without one.
+	Header sheet.Row
+	// One of Address and UserID may be nil.
+	Address, UserID *Column
+	Variables       []*Column
+
+	width int
+}
+
+func hasAddress(row sheet.Row) bool { return slices.ContainsFunc(row.Cells, isAddress) }
+
+func isHeader(row sheet.Row) bool {
+	return slices.ContainsFunc(row.Cells, isHeading) && !hasAddress(row)
+}
+
+// findLayout works from a file's first rows.
+func findLayout(sample []sheet.Row) (l Layout, err error) {
+	if len(sample) == 0 {
+		return l, errors.New("the file is empty")
+	}
+	if at := findHeader(sample); at >= 0 {
+		l.Header = sample[at]
+		if l.Address, err = l.onlyColumn("the address", isAddressHeading); err == nil {
+			l.UserID, err = l.onlyColumn("the user ID", isUserIDHeading)
+		}
+	} else if !l.findBareAddressHeading(sample) {
+		err = l.findByContent(sample)
+	}
+	if err != nil {
+		return l, err
+	}
+	if l.width = len(l.Header.Cells); l.width == 0 {
+		for _, row := range sample {
+			l.width = max(l.width, len(row.Cells))
+		}
+	}
+	var names []string
+	for i := range l.width {
+		column := l.column(i)
+		isKey := l.Address != nil && l.Address.Index == i || l.UserID != nil && l.UserID.Index == i
+		if !isKey && (column.Heading != "" || l.Header.Cells == nil) {
+			column.Variable = variableName(column.Heading, i, names)
+			l.Variables, names = append(l.Variables, column), append(names, column.Variable)
+		}
+	}
+	return l, nil
+}
+
+// findHeader passes over a title such as "Emails" or "Channel, Email". That has no
+// person under it, and is narrower than the header or parted from it by an empty row.
+func findHeader(sample []sheet.Row) int {
+	at := slices.IndexFunc(sample, isHeader)
+	for i := at + 1; at >= 0 && i < len(sample); i++ {
+		wider, parted := len(sample[i].Cells)-len(sample[at].Cells), sample[i].Line > sample[i-1].LastLine+1
+		if isHeader(sample[i]) && (wider > 0 || wider == 0 && parted) {
+			at = i
+		} else if isPersonUnder(sample[at], sample[i]) {
+			break
+		}
+	}
+	return at
+}
+
+func isPersonUnder(header, row sheet.Row) bool {
+	for i, cell := range row.Cells[:min(len(row.Cells), len(header.Cells))] {
+		if isUserIDHeading(header.Cells[i]) || isAddressHeading(header.Cells[i]) && isAddress(cell) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *Layout) column(i int) *Column {
+	column := &Column{Index: i}
+	column.Heading = column.in(l.Header)
+	return column
+}
+
+func (l *Layout) onlyColumn(what string, is func(heading string) bool) (found *Column, err error) {
+	for i, heading := range l.Header.Cells {
+		if !is(heading) {
+			continue
+		}
+		if found != nil {
+			return nil, fmt.Errorf("line %d: both %s and %s could be %s; rename or remove one", l.Header.Line, found, l.column(i), what)
+		}
+		found = l.column(i)
+	}
+	return found, nil
+}
+
+// findBareAddressHeading takes the heading "address" of Mailgun's exports, whose errors may look like addresses too.
+// Elsewhere the word means a street, so the rows under it, if there are any, must bear it out.
+func (l *Layout) findBareAddressHeading(sample []sheet.Row) bool {
+	for at, row := range sample {
+		if hasAddress(row) {
+			break
+		}
+		column := Column{Index: slices.IndexFunc(row.Cells, func(cell string) bool { return strings.EqualFold(trim(cell), "address") })}
+		below := sample[at+1:]
+		if column.Index >= 0 && (len(below) == 0 || slices.ContainsFunc(below, func(r sheet.Row) bool { return isAddress(column.in(r)) })) {
+			l.Header = row
+			l.Address = l.column(column.Index)
+			return true
+		}
+	}
+	return false
+}
+
+// findByContent takes the one column that holds addresses, for a header in unknown words or none.
+func (l *Layout) findByContent(sample []sheet.Row) error {
+	first := slices.IndexFunc(sample, hasAddress)
+	if first < 0 {
+		widest := slices.MaxFunc(sample, func(a, b sheet.Row) int { return cmp.Compare(len(a.Cells), len(b.Cells)) })
+		return fmt.Errorf("found no column of addresses or user IDs in the first %d rows (line %d has %.200q); "+
+			"head the column email or user_id", sheet.SampleRows, widest.Line, strings.Join(widest.Cells, ", "))
+	}
+	index, above := slices.IndexFunc(sample[first].Cells, isAddress), first-1
+	// Rows with a mistyped or missing address may come between the header and the first good one.
+	for i, row := range slices.Backward(sample[:first]) {
+		if heading := (&Column{Index: index}).in(row); heading != "" && !strings.Contains(heading, "@") {
+			break
+		}
+		above = i - 1
+	}
+	if above >= 0 && (len(sample[above].Cells) > 1 || len(sample[first].Cells) == 1) {
+		l.Header = sample[above]
+	}
+	l.Address = l.column(index)
+	for _, row := range sample[first:] {
+		for i, cell := range row.Cells {
+			if i != index && isAddress(cell) {
+				return fmt.Errorf("line %d: both %s and %s hold addresses; put each person on a line, and head the right column email",
+					row.Line, l.Address, l.column(i))
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+// Package schedule is the tick: it starts runs that are due, sweeps up lost work,
+// applies the brake, closes runs that are over and asks for snapshots.
+package schedule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
+)
+
+const (
+	// Lateness is how late a start may be before it is missed.
+	Lateness = time.Hour
+	// After a long stop only the latest missed starts get a row, and none older than lookBack.
+	missedKept = 100
+	lookBack   = 366 * 24 * time.Hour
+)
+
+// Scheduler ticks. Ticks may be late, repeated or concurrent.
+type Scheduler struct {
+	Ledger *ledger.Ledger
+	// Off says why, for each lane that has no sender.
+	Off     map[string]error
+	Extract queue.Publisher
+	// Prepare sees to what runs need before they may send.
+	Prepare func(context.Context) error
+	Log     *slog.Logger
+}
+
+// Tick makes sure that the ledger can be trusted. Then it does each chore, even if an earlier one fails.
+func (s *Scheduler) Tick(ctx context.Context) error {
+	if err := s.Ledger.Heartbeat(ctx); err != nil {
+		return err
+	}
+	// Finishing comes before starting, so that a run which is over makes no overlap.
+	return errors.Join(s.eachBusyLane(ctx, s.Ledger.Sweep), s.Ledger.Watch(ctx), s.finish(ctx), s.Ledger.StartDue(ctx, occurrences),
+		s.eachBusyLane(ctx, s.pauseIfOff), s.Prepare(ctx), s.askForSnapshots(ctx), s.Ledger.CountDeadLetters(ctx), s.Ledger.Prune(ctx))
+}
+
+func (s *Scheduler) eachBusyLane(ctx context.Context, do func(context.Context, string) error) error {
+	lanes, err := s.Ledger.BusyLanes(ctx)
+	errs := []error{err}
+	for _, lane := range lanes {
+		errs = append(errs, do(ctx, lane))
+	}
+	return errors.Join(errs...)
+}
+
+func (s *Scheduler) pauseIfOff(ctx context.Context, lane string) error {
+	if why := s.Off[lane]; why != nil {
+		return s.Ledger.PauseLane(ctx, lane, fmt.Sprintf("nothing sends %s here: %v", lane, why))
+	}
+	return nil
+}
+
+func (s *Scheduler) finish(ctx context.Context) error {
+	finished, err := s.Ledger.FinishRuns(ctx)
+	for _, run := range finished {
+		s.Log.Info("run finished", "run", run.RunID, "state", run.State,
+			"sent", run.Sent, "skipped", run.Skipped, "failed", run.Failed, "unknown", run.Unknown)
+	}
+	return err
+}
+
+func (s *Scheduler) askForSnapshots(ctx context.Context) error {
+	runIDs, err := s.Ledger.DueSnapshots(ctx)
+	if err != nil || len(runIDs) == 0 {
+		return err
+	}
+	var messages []queue.Message
+	for _, id := range runIDs {
+		s.Log.Debug("asking for a snapshot", "run", id)
+		messages = append(messages, queue.Message{Body: ledger.Ticket{RunID: id}.Body()})
+	}
+	if err := s.Extract.Publish(ctx, messages); err != nil {
+		return fmt.Errorf("ask for snapshots: %w", err)
+	}
+	return nil
+}
+
+func occurrences(s ledger.Schedule, now time.Time) (o ledger.Occurrences) {
+	add := func(at time.Time) {
+		switch {
+		case at.After(now):
+			o.Next = &at
+		case now.Sub(at) > Lateness:
+			o.Late = append(o.Late[max(len(o.Late)+1-missedKept, 0):], at)
+		default:
+			o.Due = append(o.Due, at)
+		}
+	}
+	switch {
+	case !s.Enabled:
+	case s.SendAt != nil:
+		add(*s.SendAt)
+	case s.Cron != nil:
+		cron, err := ParseCron(*s.Cron, s.Timezone)
+		if err != nil {
+			return ledger.Occurrences{Fault: err}
+		}
+		at := s.Since
+		if oldest := now.Add(-lookBack); at.Before(oldest) {
+			at = oldest
+		}
+		for o.Next == nil {
+			if at = cron.Next(at); at.IsZero() || s.ExpiresAt != nil && !at.Before(*s.ExpiresAt) {
+				break
+			}
+			add(at)
+		}
+	}
+	return o
+}

@@ -1,8 +1,0 @@
-// Package simulation has only tests. They run the real handlers on real
-// PostgreSQL with a manual clock, while a seeded generator loses, repeats and
-// delays messages, crashes and stalls handlers, and picks the provider's answers.
-//
-// To repeat one seed:
-//
-//	make test PACKAGES=./apps/internal/simulation TESTFLAGS='-run Nobody -v' SEED=17
-package simulation

@@ -1,0 +1,91 @@
+package testsite
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
+)
+
+// PublicURL is where a site's links lead. Nothing listens on port 0.
+const PublicURL = "https://127.0.0.1:0"
+
+// WithGateway returns the settings for links and webhooks, and then the given ones.
+func WithGateway(settings ...string) []string {
+	return append([]string{"PUBLIC_URL=" + PublicURL, "MAILGUN_WEBHOOK_KEY=" + sandbox.DefaultWebhookKey}, settings...)
+}
+
+// Request is answered by the site's gateway, with no socket. headers are names and values in turn.
+func (s *Site) Request(method, url, body string, headers ...string) *httptest.ResponseRecorder {
+	request := httptest.NewRequestWithContext(s.T.Context(), method, url, strings.NewReader(body))
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	response := httptest.NewRecorder()
+	s.Gateway.ServeHTTP(response, request)
+	return response
+}
+
+// WantStatus makes a request, checks its status, and returns its body.
+func (s *Site) WantStatus(want int, method, url, body string, headers ...string) string {
+	s.T.Helper()
+	response := s.Request(method, url, body, headers...)
+	if response.Code != want {
+		s.T.Fatalf("%s %.200s: %d, want %d: %.500s", method, url, response.Code, want, response.Body)
+	}
+	return response.Body.String()
+}
+
+// LastTo returns the latest message to an address.
+func (s *Site) LastTo(address string) sandbox.Message {
+	s.T.Helper()
+	messages := s.Box.MessagesTo(address)
+	if len(messages) == 0 {
+		s.T.Fatalf("%s has had no message", address)
+	}
+	return messages[len(messages)-1]
+}
+
+// LinkIn returns the link in a message's header.
+func LinkIn(m sandbox.Message) string { return strings.Trim(m.Headers["List-Unsubscribe"], "<>") }
+
+// OneClick unsubscribes by the latest message to an address, as a mailbox provider does.
+func (s *Site) OneClick(address string) {
+	s.T.Helper()
+	s.WantStatus(http.StatusOK, http.MethodPost, LinkIn(s.LastTo(address)), "List-Unsubscribe=One-Click")
+}
+
+// Report has the provider post an event about each message.
+func (s *Site) Report(event string, messages ...sandbox.Message) {
+	s.T.Helper()
+	for _, m := range messages {
+		s.WantStatus(http.StatusOK, http.MethodPost, "/webhooks/mailgun", string(s.Box.Webhook(m, event)))
+	}
+}
+
+// WantDelivery checks the counts of a campaign's latest run that are not zero, such as "bounced=1 delivered=8", in order of name.
+func (d Database) WantDelivery(campaign, want string) {
+	d.T.Helper()
+	got := d.Text(`SELECT coalesce(string_agg(key || '=' || value, ' ' ORDER BY key), '') FROM drumbeat.run_delivery d, jsonb_each_text(to_jsonb(d) - 'run_id')
+		WHERE value <> '0' AND run_id = `+latestRunSQL, campaign)
+	if got != want {
+		d.T.Fatalf("campaign %s has %q, want %q", campaign, got, want)
+	}
+}
+
+// WantOutcomes checks the outcomes of users 1, 2 and so on in a campaign's latest run, each by its reason.
+func (d Database) WantOutcomes(campaign string, want ...string) {
+	d.T.Helper()
+	got := d.Text(`SELECT string_agg(reason, ' ' ORDER BY drumbeat.sort_key(user_id)) FROM drumbeat.outcomes(`+latestRunSQL+`)`, campaign)
+	if got != strings.Join(want, " ") {
+		d.T.Fatalf("campaign %s has the outcomes %q, want %q; detail: %s", campaign, got, want, d.Detail(campaign))
+	}
+}
+
+// Mail adds a campaign and runs it to its end.
+func (s *Site) Mail(name string, changes ...Columns) {
+	s.T.Helper()
+	s.AddCampaign(name, changes...)
+	s.Run()
+}
