@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Applies the Terraform module to moto, and sends through the real Lambdas. See docs/deploy.md.
+# Applies the Terraform module to moto, and sends through the real Lambdas. See docs/internals/rehearsal.md.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/aws-tools.sh

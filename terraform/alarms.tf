@@ -1,4 +1,4 @@
-# docs/alarms.md says what to do about each.
+# docs/reference/alarms.md says what to do about each.
 
 # Not encrypted: CloudWatch cannot publish through SNS's own key, and an alarm holds nothing private.
 resource "aws_sns_topic" "alarms" {

@@ -36,6 +36,6 @@ locals {
 check "every_lane_has_a_provider" {
   assert {
     condition     = length(local.lanes_on) == length(var.lanes)
-    error_message = "These lanes stand idle: ${join(", ", setsubtract(keys(var.lanes), local.lanes_on))}. The channels are ${join(", ", local.channels)}, and each needs its provider in secret_arns and provider_settings. See docs/deploy.md."
+    error_message = "These lanes stand idle: ${join(", ", setsubtract(keys(var.lanes), local.lanes_on))}. The channels are ${join(", ", local.channels)}, and each needs its provider in secret_arns and provider_settings. See docs/guides/deploy.md."
   }
 }

@@ -45,7 +45,7 @@ resource "aws_lambda_function" "gateway" {
   }
 }
 
-# Sent mail links here for ever, and AWS never gives a deleted URL back. See docs/deploy.md.
+# Sent mail links here for ever, and AWS never gives a deleted URL back. See docs/guides/deploy.md.
 #
 # A public URL needs both lambda:InvokeFunctionUrl and lambda:InvokeFunction. The provider grants
 # them as it makes the URL, but before 6.28 only the first.

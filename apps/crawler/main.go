@@ -1,4 +1,4 @@
-// Crawler is the Lambda that fetches sources and checks links. See docs/deploy.md.
+// Crawler is the Lambda that fetches sources and checks links. See docs/guides/deploy.md.
 package main
 
 import (

@@ -1,4 +1,4 @@
-// Extractor is the Lambda that stores a run's audience as batches. See docs/deploy.md.
+// Extractor is the Lambda that stores a run's audience as batches. See docs/guides/deploy.md.
 package main
 
 import (

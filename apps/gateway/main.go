@@ -1,4 +1,4 @@
-// Gateway is the Lambda behind a Function URL: unsubscribe links and webhooks. See docs/deploy.md.
+// Gateway is the Lambda behind a Function URL: unsubscribe links and webhooks. See docs/guides/deploy.md.
 package main
 
 import (

@@ -1,4 +1,4 @@
-// Notifier is the Lambda that stores dead letters and empties the outbox. See docs/deploy.md.
+// Notifier is the Lambda that stores dead letters and empties the outbox. See docs/guides/deploy.md.
 package main
 
 import (

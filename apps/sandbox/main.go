@@ -1,4 +1,4 @@
-// Sandbox is a local stand-in for the providers and Slack. See docs/sandbox.md.
+// Sandbox is a local stand-in for the providers and Slack. See docs/reference/sandbox.md.
 package main
 
 import (

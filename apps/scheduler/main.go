@@ -1,4 +1,4 @@
-// Scheduler is the Lambda that starts runs and feeds the lanes, once a minute. See docs/deploy.md.
+// Scheduler is the Lambda that starts runs and feeds the lanes, once a minute. See docs/guides/deploy.md.
 package main
 
 import (

@@ -1,4 +1,4 @@
-// Sender is the Lambda that takes a lane's batches to the provider. See docs/deploy.md.
+// Sender is the Lambda that takes a lane's batches to the provider. See docs/guides/deploy.md.
 package main
 
 import (

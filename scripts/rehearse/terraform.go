@@ -40,7 +40,7 @@ func (s *stage) deploy(ctx context.Context) error {
 
 const inModule = "-target=module.drumbeat."
 
-// addGateway is the upgrade in docs/deploy.md, but for the alarms and the dashboard: this provider cannot read an alarm on moto.
+// addGateway is the upgrade in docs/guides/deploy.md, but for the alarms and the dashboard: this provider cannot read an alarm on moto.
 func (s *stage) addGateway(ctx context.Context) error {
 	err := errors.Join(
 		s.editQueues(func(resource string, _ []instance) []instance { return s.allQueues[resource] }),

@@ -1,6 +1,6 @@
 package ledger
 
-// The words that Slack gets. Each alert has an entry in docs/runbook.md.
+// The words that Slack gets. Each alert has an entry in docs/guides/runbook.md.
 
 import (
 	"fmt"

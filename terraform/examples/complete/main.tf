@@ -1,4 +1,4 @@
-# Drumbeat in an empty account, with a VPC, PostgreSQL and Redis of its own. See docs/deploy.md.
+# Drumbeat in an empty account, with a VPC, PostgreSQL and Redis of its own. See docs/guides/deploy.md.
 
 terraform {
   # Write-only arguments keep the database's password out of the state.

@@ -1,4 +1,4 @@
-# Drumbeat beside a PostgreSQL that you already have. See docs/deploy.md.
+# Drumbeat beside a PostgreSQL that you already have. See docs/guides/deploy.md.
 
 terraform {
   required_version = ">= 1.9"

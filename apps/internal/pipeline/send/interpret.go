@@ -37,7 +37,7 @@ func groupResults(userIDs []string, results []provider.Result) []group {
 	return groups
 }
 
-// interpret is the table of answers in docs/guarantees.md.
+// interpret is the table of answers in docs/reference/guarantees.md.
 func (t *turn) interpret(b *ledger.Batch, userIDs []string, results []provider.Result) ledger.Answer {
 	groups := groupResults(userIDs, results)
 	all, lastAttempt := mixOf(groups), b.Attempts+1 >= t.Ledger.MaxAttempts && !b.Lane.Probing

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Settings holds every setting; docs/settings.md describes them.
+// Settings holds every setting; docs/reference/settings.md describes them.
 type Settings struct {
 	DatabaseURL       string
 	AudienceURL       string

@@ -1,4 +1,4 @@
-// Package webhook posts signed batches to the user's own endpoint. docs/webhook.md has the format, which is public.
+// Package webhook posts signed batches to the user's own endpoint. docs/guides/webhook.md has the format, which is public.
 package webhook
 
 import (

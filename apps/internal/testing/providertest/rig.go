@@ -1,5 +1,5 @@
-// Package providertest holds any provider to the table of answers in docs/guarantees.md, against a local
-// server that speaks its protocol over a loopback socket. docs/providers.md shows how to use it.
+// Package providertest holds any provider to the table of answers in docs/reference/guarantees.md, against a local
+// server that speaks its protocol over a loopback socket. docs/internals/adding-a-provider.md shows how to use it.
 package providertest
 
 import (
