@@ -1,4 +1,4 @@
-// Sandbox is a local stand-in for the providers and Slack. See docs/sandbox.md.
+// Sandbox is a local stand-in for the providers and Slack. See docs/reference/sandbox.md.
 package main
 
 import (
@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 )
 
 // banner is valid shell, so that a script can source it.

@@ -1,13 +1,13 @@
 package ledger
 
-// The words that Slack gets. Each alert has an entry in docs/runbook.md.
+// The words that Slack gets. Each alert has an entry in docs/guides/runbook.md.
 
 import (
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/postgres"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
 
 const header = `-- Drumbeat's whole schema, for reading. To install it, run: drumbeat migrate

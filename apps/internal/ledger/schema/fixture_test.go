@@ -18,10 +18,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/queue"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/sandbox"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testenv"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testenv"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
 
 const (

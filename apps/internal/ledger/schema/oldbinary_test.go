@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/clock"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/clock"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
 
 // Migrations are applied before the code that needs them, so for a while the last release runs on the new schema.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testenv"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testenv"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
 
 const schemaFile = "schema.sql"

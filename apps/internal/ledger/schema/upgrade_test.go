@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testsite"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
 
 func TestEachRunOpensAsTheReleaseLeftIt(t *testing.T) {

@@ -1,4 +1,4 @@
-// Package webhook posts signed batches to the user's own endpoint. docs/webhook.md has the format, which is public.
+// Package webhook posts signed batches to the user's own endpoint. docs/guides/webhook.md has the format, which is public.
 package webhook
 
 import (
@@ -12,7 +12,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
