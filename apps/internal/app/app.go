@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
@@ -27,6 +28,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 // Options is what a program, or a test, decides.
@@ -45,18 +47,19 @@ type Options struct {
 
 // App is the settings and the connections that all steps share.
 type App struct {
-	Settings config.Settings
-	Log      *slog.Logger
-	Ledger   *ledger.Ledger
-	Audience *audience.Source
-	Consent  *consent.Store
-	Keys     *access.Keys
-	Crawler  *crawl.Crawler
+	Env       *config.Env
+	Settings  config.Settings
+	Providers *provider.Set
+	Log       *slog.Logger
+	Ledger    *ledger.Ledger
+	Audience  *audience.Source
+	Consent   *consent.Store
+	Keys      *access.Keys
+	Crawler   *crawl.Crawler
 	// Paces is by channel.
 	Paces map[string]pace.Pace
 
 	rules
-	providers providers
 	aws       *awsAccount
 	redis     *redis.Client
 	transport http.RoundTripper
@@ -71,14 +74,15 @@ func Open(ctx context.Context, options Options) (*App, error) {
 	if options.Clock == nil {
 		options.Clock = clock.System{}
 	}
-	var settingsErr error
-	a.Settings, settingsErr = config.Load(ctx, options.Environ, a.aws.readSecret)
-	if err := errors.Join(settingsErr, a.parseRules()); err != nil {
+	a.Env = config.NewEnv(options.Environ, func(arn string) (string, error) { return a.aws.readSecret(ctx, arn) })
+	a.Settings = config.Read(a.Env.Lookup, message.Channels)
+	a.Providers = provider.Configure(a.Env.Lookup, provider.Host{Transport: a.transport, Now: a.now, PublicURL: a.Settings.PublicURL, AWS: a.aws.config})
+	if err := errors.Join(a.Env.Err(), a.parseRules()); err != nil {
 		return nil, err
 	}
 	s := a.Settings
-	a.Log = logging.New(options.Log, logging.Options{JSON: options.JSONLog, Level: s.LogLevel, Secrets: s.Secrets})
-	for _, name := range s.Unknown {
+	a.Log = logging.New(options.Log, logging.Options{JSON: options.JSONLog, Level: s.LogLevel, Secrets: a.Env.Secrets})
+	for _, name := range a.Env.Unknown() {
 		a.Log.Warn("not a setting, and so ignored", "step", "start", "name", name)
 	}
 	a.Ledger = &ledger.Ledger{
@@ -134,7 +138,7 @@ func (a *App) Close() {
 	if a.Crawler != nil {
 		a.Crawler.Client.Close()
 	}
-	a.providers.close()
+	a.Providers.Close()
 	a.httpClient().CloseIdleConnections()
 }
 

@@ -167,7 +167,7 @@ func (a *App) providerChecks(channel string) []check {
 		name = "provider key"
 	}
 	checks := []check{{name, "", func(ctx context.Context) (Grade, string, error) { return a.checkSending(ctx, channel) }}}
-	if channel == message.Email && a.Settings.EmailProvider == "mailgun" {
+	if channel == message.Email && a.Providers.Email.HasLog {
 		checks = append(checks, check{"provider logs", name, a.checkLog})
 	}
 	return checks

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/http"
 	"strings"
@@ -21,9 +20,8 @@ const drainTimeout = 10 * time.Second
 func (a *App) Gateway(p Platform) http.Handler {
 	g := &gateway.Gateway{
 		Ledger: a.Ledger, Audience: a.Audience, Keys: a.Keys, Instant: p.Instant, Consent: a.Consent, Links: a.links(), Log: a.logFor("gateway"),
-		Webhooks: a.emailWebhooks(),
+		Webhooks: a.Providers.Webhooks(),
 	}
-	maps.Copy(g.Webhooks, a.channelWebhooks())
 	routes := http.NewServeMux()
 	routes.Handle("/", g.Handler())
 	a.console(p).Mount(routes)
@@ -83,8 +81,8 @@ func (a *App) checkLinks(ctx context.Context) (Grade, string, error) {
 }
 
 func (a *App) checkWebhooks(context.Context) (Grade, string, error) {
-	if unset := a.hearsOfBounces(); unset != nil {
+	if unset := a.Providers.Email.NoEvents; unset != nil {
 		return Notable, unset.Error() + ", so no bounce or complaint is heard of, and no brake applies", nil //nolint:nilerr // it is optional
 	}
-	return Good, "events are believed; the provider is to post them to " + a.Settings.PublicURL + "/webhooks/" + a.Settings.EmailProvider, nil
+	return Good, "events are believed; the provider is to post them to " + a.Settings.PublicURL + "/webhooks/" + a.Providers.Email.Name, nil
 }

@@ -121,7 +121,7 @@ func (l *Lambda) start(ctx context.Context) error {
 		return err
 	case err != nil:
 		l.site.log.Warn("cannot read the secrets again, so the last ones stay in use", "error", err)
-	case l.site != nil && slices.Equal(fresh.Settings.Secrets, l.site.Settings.Secrets):
+	case l.site != nil && slices.Equal(fresh.Env.Secrets, l.site.Env.Secrets):
 		fresh.Close() // the old one has connections, and remembers what Slack has been told
 	default:
 		l.Close()

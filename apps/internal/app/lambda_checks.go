@@ -22,11 +22,11 @@ func (s *lambdaSite) checkForQueueing(context.Context) error {
 
 func (s *lambdaSite) checkForCrawling(context.Context) error { return s.queues.platform().NoCrawler }
 
-// checkForTicks asks for Mailgun alone, since no other provider has a log to settle from.
+// checkForTicks needs the email provider's settings only if it has a log to settle calls from.
 func (s *lambdaSite) checkForTicks(ctx context.Context) error {
 	err := s.checkForQueueing(ctx)
-	if s.Settings.EmailProvider == "mailgun" && (s.queues.lanes[message.Email] != nil || len(s.queues.lanes) == 0) {
-		err = errors.Join(err, s.Settings.RequireProvider(message.Email))
+	if s.Providers.Email.HasLog && (s.queues.lanes[message.Email] != nil || len(s.queues.lanes) == 0) {
+		err = errors.Join(err, s.Providers.Missing(message.Email))
 	}
 	return err
 }

@@ -2,49 +2,35 @@ package app
 
 import (
 	"context"
-	"io"
-	"sync"
+	"errors"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+
+	// Each provider registers its descriptor. A new one needs a line here, and no other change outside its folder.
+	_ "github.com/drumbeat-mail/drumbeat/apps/internal/provider/apns"
+	_ "github.com/drumbeat-mail/drumbeat/apps/internal/provider/fcm"
+	_ "github.com/drumbeat-mail/drumbeat/apps/internal/provider/mailgun"
+	_ "github.com/drumbeat-mail/drumbeat/apps/internal/provider/ses"
+	_ "github.com/drumbeat-mail/drumbeat/apps/internal/provider/smtp"
+	_ "github.com/drumbeat-mail/drumbeat/apps/internal/provider/twilio"
+	_ "github.com/drumbeat-mail/drumbeat/apps/internal/provider/webhook"
 )
 
-// providers has one for each channel, so that its lanes share connections and tokens.
-type providers struct {
-	mu        sync.Mutex
-	byChannel map[string]provider.Provider
+// Provider returns a channel's provider, or an error that names the settings which it lacks. It makes no request.
+func (a *App) Provider(ctx context.Context, channel string) (provider.Provider, error) {
+	return a.Providers.Provider(ctx, channel)
 }
 
-// Provider returns a channel's provider, or an error that names the settings which it lacks. It makes no request.
-func (a *App) Provider(ctx context.Context, channel string) (p provider.Provider, err error) {
-	a.providers.mu.Lock()
-	defer a.providers.mu.Unlock()
-	if p = a.providers.byChannel[channel]; p != nil {
-		return p, nil
-	}
-	if err = a.Settings.RequireProvider(channel); err != nil {
-		return nil, err
-	} else if channel == message.Email {
-		p, err = a.emailProvider(ctx)
-	} else {
-		p, err = a.channelProvider(channel)
-	}
+// Suppressor returns the email provider's own list of addresses that it will not deliver to.
+func (a *App) Suppressor(ctx context.Context) (provider.Suppressor, error) {
+	p, err := a.Provider(ctx, message.Email)
 	if err != nil {
 		return nil, err
 	}
-	if a.providers.byChannel == nil {
-		a.providers.byChannel = map[string]provider.Provider{}
+	suppressor, ok := p.(provider.Suppressor)
+	if !ok {
+		return nil, errors.New("the email provider has no list to read; load a file with: drumbeat suppress import FILE")
 	}
-	a.providers.byChannel[channel] = p
-	return p, nil
-}
-
-func (p *providers) close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, each := range p.byChannel {
-		if closer, ok := each.(io.Closer); ok {
-			_ = closer.Close() // only idle connections are left
-		}
-	}
+	return suppressor, nil
 }

@@ -28,7 +28,7 @@ func TestTheSandboxsSettingsLeadEveryChannelToIt(t *testing.T) {
 			options.Transport = box.Client().Transport
 		}
 		a, err := app.Open(t.Context(), options)
-		if err != nil || len(a.Settings.Unknown) > 0 {
+		if err != nil || len(a.Env.Unknown()) > 0 {
 			t.Fatal(err, "or a setting is unknown")
 		}
 		t.Cleanup(a.Close)
@@ -39,7 +39,7 @@ func TestTheSandboxsSettingsLeadEveryChannelToIt(t *testing.T) {
 		}}}
 		for _, channel := range []string{message.Push, message.SMS, message.Webhook} {
 			p, err := a.Provider(t.Context(), channel)
-			if err != nil || !a.Settings.Wants(channel) {
+			if err != nil || !a.Providers.Wants(channel) {
 				t.Fatal(channel, err)
 			}
 			if checker, ok := p.(provider.Checker); ok {

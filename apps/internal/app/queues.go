@@ -11,7 +11,7 @@ import (
 
 // Channels returns those that have any provider setting, or else email, whose settings are then asked for.
 func (a *App) Channels() []string {
-	wanted := slices.DeleteFunc(slices.Clone(message.Channels), func(channel string) bool { return !a.Settings.Wants(channel) })
+	wanted := slices.DeleteFunc(slices.Clone(message.Channels), func(channel string) bool { return !a.Providers.Wants(channel) })
 	if len(wanted) == 0 {
 		return []string{message.Email}
 	}
@@ -40,7 +40,7 @@ func (a *App) MemoryQueues() MemoryQueues {
 	}
 	q := MemoryQueues{
 		Extract: feeding(ExtractQueue, false, s.SnapshotTimeout), DeadLetters: dead,
-		Lanes: map[string]*queue.Memory{}, Instant: map[string]*queue.Memory{}, whyOff: s.RequireProvider,
+		Lanes: map[string]*queue.Memory{}, Instant: map[string]*queue.Memory{}, whyOff: a.Providers.Missing,
 	}
 	for _, channel := range a.Channels() {
 		q.Lanes[channel] = feeding(channel, true, send.Turn+s.SendTimeout)

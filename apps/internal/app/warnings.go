@@ -18,7 +18,7 @@ func (a *App) RuleWarnings(d ledger.Definition, plan *send.Plan, t Timing) (warn
 			warnings = append(warnings, fmt.Sprintf(format, args...))
 		}
 	}
-	unset := a.Settings.RequireProvider(d.Channel)
+	unset := a.Providers.Missing(d.Channel)
 	warn(unset != nil && d.Channel != message.Email, "nothing would send it from here: %v", unset)
 	warn(d.Channel == message.Email && message.NormalTopic(d.Topic) != message.ServiceTopic && !a.Ledger.HasLinks, "%s", ledger.NoLinkWarning)
 	usesTemplate := slices.ContainsFunc(append([]*message.Message{plan.Message}, plan.Message.Translations...),
@@ -31,7 +31,7 @@ func (a *App) RuleWarnings(d ledger.Definition, plan *send.Plan, t Timing) (warn
 	warn(hasCanary && (d.Channel == message.Push || d.Channel == message.Webhook), "this channel has no delivery events, so the canary waits for drumbeat resume")
 	sampled := d.Canary * plan.Recipients() / max(plan.Audience, 1)
 	warn(hasCanary && 2*sampled < d.Canary, "most of the audience is skipped, so the canary would reach only about %s; raise it", ledger.People(sampled))
-	deaf := a.hearsOfBounces()
+	deaf := a.Providers.Email.NoEvents
 	warn(hasCanary && d.Channel == message.Email && deaf != nil, "%v; if that is so of the gateway too, the canary gets no events and waits for drumbeat resume", deaf)
 
 	if unknown := plan.ByZone[""]; unknown != nil {

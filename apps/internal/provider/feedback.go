@@ -40,6 +40,13 @@ var ErrUnsigned = errors.New("the signature is missing or wrong")
 // WebhookReader checks and reads a post. An error that wraps neither of those means that the body is malformed.
 type WebhookReader func(request *http.Request, body []byte) ([]Feedback, error)
 
+// Webhook is a provider's route, POST /webhooks/NAME.
+type Webhook struct {
+	Read WebhookReader
+	// Answer is the body of a 200, if the provider needs one, and AnswerType is its media type.
+	Answer, AnswerType string
+}
+
 // Suppressed is an entry of a provider's own list.
 type Suppressed struct {
 	// Address is as the provider wrote it, and may be malformed.

@@ -38,6 +38,12 @@ type Provider interface {
 	Send(ctx context.Context, call Call) []Result
 }
 
+// Joiner is a provider that can share its channel with others, as APNs and FCM do.
+type Joiner interface {
+	// Join takes over the other's work too, and reports whether it could.
+	Join(other Provider) bool
+}
+
 // Log is a provider that can look a call up.
 type Log interface {
 	// Find reports whether the log shows the call, made at about this time, as accepted.

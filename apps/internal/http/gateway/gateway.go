@@ -33,7 +33,7 @@ type Gateway struct {
 	Links    *consent.Links
 	Keys     *access.Keys
 	// Webhooks is by the last part of the path.
-	Webhooks map[string]provider.WebhookReader
+	Webhooks map[string]provider.Webhook
 	// Instant has the queue of each channel that can send single messages.
 	Instant map[string]queue.Publisher
 	Log     *slog.Logger
@@ -48,8 +48,8 @@ func (g *Gateway) Handler() http.Handler {
 	routes.Handle("GET /healthz", providers.To(g.health))
 	routes.Handle("GET "+consent.LinkPath+"{token...}", people.To(g.showPreferences))
 	routes.Handle("POST "+consent.LinkPath+"{token...}", people.To(g.changePreferences))
-	for name, read := range g.Webhooks {
-		routes.Handle("POST /webhooks/"+name, providers.To(g.webhook(name, read)))
+	for name, hook := range g.Webhooks {
+		routes.Handle("POST /webhooks/"+name, providers.To(g.webhook(name, hook)))
 	}
 	g.addAPI(routes)
 	return routes

@@ -17,11 +17,11 @@ import (
 )
 
 // webhook answers 200 only once an event is stored. Mailgun posts again after any refusal but 406, so a wrong key can be mended in time.
-func (g *Gateway) webhook(name string, read provider.WebhookReader) limits.Endpoint {
+func (g *Gateway) webhook(name string, hook provider.Webhook) limits.Endpoint {
 	var warnedAt atomic.Int64
 	return func(w http.ResponseWriter, r *http.Request, body []byte) error {
 		now := g.Ledger.Clock.Now()
-		all, err := read(r, body)
+		all, err := hook.Read(r, body)
 		var refused limits.Refusal
 		switch {
 		case errors.Is(err, provider.ErrUnavailable):
@@ -38,10 +38,9 @@ func (g *Gateway) webhook(name string, read provider.WebhookReader) limits.Endpo
 			for i := 0; err == nil && i < len(all); i++ {
 				err = g.hear(r.Context(), all[i])
 			}
-			if err == nil && name == "twilio" {
-				// Twilio reads the answer to an incoming message as TwiML, and this one sends no reply.
-				w.Header().Set("Content-Type", "text/xml")
-				_, _ = io.WriteString(w, "<Response/>")
+			if err == nil && hook.Answer != "" {
+				w.Header().Set("Content-Type", hook.AnswerType)
+				_, _ = io.WriteString(w, hook.Answer)
 			}
 			return err
 		}

@@ -2,6 +2,7 @@
 package push
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,15 @@ var (
 	_ provider.Provider = (*Provider)(nil)
 	_ provider.Checker  = (*Provider)(nil)
 )
+
+// Join implements provider.Joiner.
+func (p *Provider) Join(other provider.Provider) bool {
+	o, ok := other.(*Provider)
+	if ok {
+		p.APNs, p.FCM = cmp.Or(p.APNs, o.APNs), cmp.Or(p.FCM, o.FCM)
+	}
+	return ok
+}
 
 func (p *Provider) services() []Service {
 	return slices.DeleteFunc([]Service{p.APNs, p.FCM}, func(s Service) bool { return s == nil })

@@ -16,8 +16,8 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/clock"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/apns"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/fcm"
+	_ "github.com/drumbeat-mail/drumbeat/apps/internal/provider/apns"
+	_ "github.com/drumbeat-mail/drumbeat/apps/internal/provider/fcm"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/push"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 )
@@ -37,7 +37,7 @@ type rig struct {
 }
 
 func newRig(t testing.TB, latency time.Duration, overrides ...string) *rig {
-	r := &rig{Provider: &push.Provider{}, t: t, clock: clock.NewManual(time.Date(2027, 1, 5, 9, 0, 0, 0, time.UTC)), bearers: map[string]bool{}}
+	r := &rig{t: t, clock: clock.NewManual(time.Date(2027, 1, 5, 9, 0, 0, 0, time.UTC)), bearers: map[string]bool{}}
 	r.box = sandbox.New(sandbox.Options{Now: r.clock.Now, Latency: latency})
 	server := httptest.NewUnstartedServer(nil)
 	server.Config = r.box.HTTPServer()
@@ -45,20 +45,16 @@ func newRig(t testing.TB, latency time.Duration, overrides ...string) *rig {
 	server.Start()
 	t.Cleanup(server.Close)
 	var environ []string
-	for _, setting := range slices.Concat(r.box.Settings(server.URL), overrides, []string{"DATABASE_URL=unused"}) {
+	for _, setting := range slices.Concat(r.box.Settings(server.URL), overrides) {
 		environ = append(environ, "DRUMBEAT_"+setting)
 	}
-	s, err := config.Load(t.Context(), environ, nil)
-	transport := &http.Transport{MaxIdleConnsPerHost: 256}
-	if err == nil {
-		r.APNs, err = apns.New(apns.Options{URL: s.APNsURL, Key: s.APNsKey, KeyID: s.APNsKeyID, TeamID: s.APNsTeamID, Topic: s.APNsTopic, Transport: transport, Now: r.clock.Now})
-	}
-	if err == nil {
-		r.FCM, err = fcm.New(fcm.Options{URL: s.FCMURL, Credentials: s.FCMCredentials, Transport: transport, Now: r.clock.Now})
-	}
+	env := config.NewEnv(environ, nil)
+	host := provider.Host{Transport: &http.Transport{MaxIdleConnsPerHost: 256}, Now: r.clock.Now}
+	p, err := provider.Configure(env.Lookup, host).Provider(t.Context(), message.Push)
 	if err != nil {
 		t.Fatal(err)
 	}
+	r.Provider = p.(*push.Provider)
 	return r
 }
 

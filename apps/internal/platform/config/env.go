@@ -1,0 +1,127 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Prefix starts the name of every variable.
+const Prefix = "DRUMBEAT_"
+
+// Setting declares one variable.
+type Setting struct {
+	// Name is without Prefix.
+	Name, Default string
+	Form          Form
+	// A Secret may be a Secrets Manager ARN, and is never shown.
+	Secret bool
+	// Required says what to set it to, if its owner cannot work without it.
+	Required string
+	// Group and Doc are for the settings reference. Doc is Markdown.
+	Group, Doc string
+}
+
+// Lookup declares a setting, and returns its value or else its default.
+type Lookup func(Setting) string
+
+// Invalid names the setting that err is about.
+func Invalid(name string, err error) error { return fmt.Errorf("%s%s: %w", Prefix, name, err) }
+
+// Missing says what to put in a required setting.
+func Missing(name, what string) error {
+	return fmt.Errorf("%s%s is not set; set it to %s", Prefix, name, what)
+}
+
+// Env is the environment. It collects problems as it is read, so that one start-up shows them all.
+type Env struct {
+	// Declared is in the order of reading.
+	Declared []Setting
+	// Secrets are the values that no log may show.
+	Secrets []string
+
+	values     map[string]string
+	readSecret func(arn string) (string, error)
+	problems   []error
+}
+
+// NewEnv takes variables in the form of os.Environ, and a way to read Secrets Manager.
+func NewEnv(environ []string, readSecret func(arn string) (string, error)) *Env {
+	env := &Env{values: map[string]string{}, readSecret: readSecret}
+	for _, entry := range environ {
+		key, value, _ := strings.Cut(entry, "=")
+		if name, ours := strings.CutPrefix(key, Prefix); ours {
+			env.values[name] = strings.TrimSpace(value)
+		}
+	}
+	return env
+}
+
+// Lookup is the [Lookup] of this environment.
+func (e *Env) Lookup(s Setting) string {
+	e.Declared = append(e.Declared, s)
+	value := e.values[s.Name]
+	var err error
+	switch {
+	case value == "":
+	case s.Secret:
+		value, err = e.secret(value, s.Form)
+	case !s.Form.fits(value):
+		err = fmt.Errorf("%q is not %s", value, s.Form.description)
+	}
+	if err != nil {
+		e.problems = append(e.problems, Invalid(s.Name, err))
+	}
+	return cmp.Or(value, s.Default)
+}
+
+func (e *Env) secret(value string, form Form) (string, error) {
+	if secretARN.fits(value) {
+		stored, err := e.readSecret(value)
+		if err != nil {
+			return "", fmt.Errorf("cannot read the secret %s: %w", value, err)
+		}
+		stored = strings.TrimSpace(stored)
+		if form.normalize == nil && (stored == "" || strings.HasPrefix(stored, "{")) {
+			return "", fmt.Errorf("the secret %s must hold the value itself as plain text, not JSON or nothing", value)
+		}
+		value = stored
+	}
+	e.Secrets = append(e.Secrets, value)
+	if form.normalize != nil {
+		value = form.normalize(value)
+		e.Secrets = append(e.Secrets, value)
+	}
+	if parsed, err := url.Parse(value); err == nil {
+		if password, ok := parsed.User.Password(); ok {
+			e.Secrets = append(e.Secrets, password)
+		}
+	}
+	if value == "" || !form.fits(value) {
+		return value, errors.New("the value is not " + form.description)
+	}
+	return value, nil
+}
+
+// Err names every bad setting that has been read. Only the database's URL must always be there.
+func (e *Env) Err() error {
+	if e.values[databaseURL.Name] == "" {
+		return errors.Join(append(e.problems, Missing(databaseURL.Name, databaseURL.Required))...)
+	}
+	return errors.Join(e.problems...)
+}
+
+// Unknown names the variables that nothing has declared, which are likely typos.
+func (e *Env) Unknown() (names []string) {
+	for name := range e.values {
+		declared := slices.ContainsFunc(e.Declared, func(s Setting) bool { return s.Name == name })
+		if !declared && !strings.HasPrefix(name, "TEST_") && !strings.HasPrefix(name, "DEMO_") {
+			names = append(names, Prefix+name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}

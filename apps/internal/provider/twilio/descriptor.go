@@ -1,0 +1,36 @@
+package twilio
+
+import (
+	"context"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+func init() {
+	provider.Register(provider.Descriptor{Name: "twilio", Channel: message.SMS, Default: true, Configure: configure})
+}
+
+var (
+	accountSID = config.Matching("an account SID, which is AC and 32 hex digits", `^AC[0-9a-fA-F]{32}$`)
+	senderForm = config.Matching("a number such as +15005550006, a short code, a sender ID of up to 11 characters, or a messaging service's SID",
+		`^(\+[\d ().-]{5,25}|[\w &+.-]{1,11}|MG[0-9a-fA-F]{32})$`)
+)
+
+func configure(lookup config.Lookup, host provider.Host) provider.Setup {
+	p := Provider{PublicURL: host.PublicURL, Transport: host.Transport, Now: host.Now}
+	p.AccountSID = lookup(config.Setting{Name: "TWILIO_ACCOUNT_SID", Form: accountSID, Required: "your Twilio account's SID, which starts with AC",
+		Doc: "`AC` and 32 hex digits"})
+	p.AuthToken = lookup(config.Setting{Name: "TWILIO_AUTH_TOKEN", Secret: true, Form: config.Key, Required: "that account's auth token",
+		Doc: "It also verifies Twilio's posts, so the gateway needs it"})
+	p.From = lookup(config.Setting{Name: "TWILIO_FROM", Form: senderForm,
+		Doc: "A number, a short code, a sender ID, or a messaging service's `MG…` SID. Without it, `from_address` is needed"})
+	p.URL = lookup(config.Setting{Name: "TWILIO_URL", Default: "https://api.twilio.com", Form: config.HTTPURL, Doc: "Another endpoint, such as a stand-in"})
+	return provider.Setup{
+		Wanted: p.AccountSID != "" || p.From != "", // the gateway needs the token too
+		New:    func(context.Context) (provider.Provider, error) { return p, nil },
+		// Twilio reads the answer to an incoming message as TwiML, and this one sends no reply.
+		Webhook: provider.Webhook{Read: WebhookReader(p.AuthToken, host.PublicURL), AnswerType: "text/xml", Answer: "<Response/>"},
+	}
+}
