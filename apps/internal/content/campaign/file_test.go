@@ -82,12 +82,12 @@ func TestFilesAreReadAsPeopleSaveThem(t *testing.T) {
 		}
 	}
 	for name, save := range map[string]func(string) string{
-		"clean":         func(text string) string { return text },
-		"mark":          func(text string) string { return "\uFEFF" + text },
-		"CRLF":          strings.NewReplacer("\n", "\r\n").Replace,
-		"CR":            strings.NewReplacer("\n", "\r").Replace,
-		"UTF-16":        utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16 BE raw": utf16(unicode.BigEndian, unicode.IgnoreBOM),
+		"clean":     func(text string) string { return text },
+		"mark":      func(text string) string { return "\uFEFF" + text },
+		"CRLF":      strings.NewReplacer("\n", "\r\n").Replace,
+		"CR":        strings.NewReplacer("\n", "\r").Replace,
+		"UTF-16":    utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16 BE": utf16(unicode.BigEndian, unicode.UseBOM),
 	} {
 		f, err := read(t, files{
 			"c.yaml":        save("---\n" + named + "text_body: |\n  a\n  b\ntranslations:\n  ko:\n    html_body_file: ko\\terms.html\n---\n"),

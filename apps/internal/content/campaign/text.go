@@ -22,8 +22,8 @@ const (
 var errTooLarge = errors.New("the file is over the limit")
 
 func readText(file io.Reader, limit int) (string, error) {
-	// UTF-32 takes up to four times the room, and a CRLF twice that.
-	rawLimit := 8*limit + 4
+	// UTF-16 takes up to twice the room, and a CRLF twice that.
+	rawLimit := 4*limit + 4
 	content, err := io.ReadAll(io.LimitReader(file, int64(rawLimit)+1))
 	if err != nil {
 		return "", err

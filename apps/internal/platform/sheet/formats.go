@@ -35,6 +35,14 @@ var (
 	jsonStart   = regexp.MustCompile(`^\x{FEFF}?\s*(\[\s*[\[{"]|\{\s*")`)
 )
 
+// otherArchives are the zip files that are not XLSX, each known by one of its parts.
+var otherArchives = map[string]error{
+	"xl/workbook.bin":    notATable("a binary .xlsb workbook", saveAs),
+	"content.xml":        notATable("an OpenDocument file", saveAs),
+	"index/document.iwa": notATable("a Numbers or Pages document", saveAs),
+	"word/document.xml":  notATable("a Word document", "paste the table into a spreadsheet, and save that as .xlsx"),
+}
+
 func refuseOtherFormats(head []byte) error {
 	for _, format := range otherFormats {
 		if bytes.HasPrefix(head, []byte(format.magic)) {

@@ -1,21 +1,26 @@
 package sheet
 
 import (
+	"cmp"
+	"encoding/xml"
+	"fmt"
 	"math"
 	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/xuri/excelize/v2"
 )
 
 // numberFormat is what a cell's style says that its number means.
 type numberFormat struct {
 	kind numberKind
 	// digits is what a whole number is padded to with zeros, as postcodes are.
-	digits uint8
+	digits int
 	// places is how many decimals are always shown, as for money, or 0 for as many as there are.
-	places uint8
+	places int
 }
 
 type numberKind uint8
@@ -34,28 +39,45 @@ const (
 	lastDay     = 2958465 // 9999-12-31
 )
 
-func (w *workbook) readFormats(part string) error {
-	custom := map[string]numberFormat{}
-	inCellStyles := false
-	return w.eachTag(part, func(t tag) {
-		switch id := t.attribute("numFmtId"); {
-		case t.opens("numFmt") && len(w.formats) == 0:
-			custom[id] = parseFormat(t.attribute("formatCode"))
-		case t.name == "cellXfs":
-			inCellStyles = !t.isEnd
-		case t.opens("xf") && inCellStyles:
-			format, ok := custom[id]
-			if !ok {
-				format = builtInFormat(id)
-			}
-			w.formats = append(w.formats, format)
+// formatMark is a noncharacter, which no cell's text should hold.
+const formatMark = "\uFDD0"
+
+// markFormats returns a workbook's number formats by ID, and rewrites them so that excelize prints a number
+// in full, then formatMark and the ID. Left alone it would print a phone number as 8.210123457E+11, and its
+// streamed rows do not say which format a raw value has.
+func markFormats(file *excelize.File) (map[string]numberFormat, error) {
+	styles, custom, formats := file.Styles, map[int]numberFormat{}, map[string]numberFormat{}
+	if styles.CellXfs == nil {
+		return formats, nil
+	}
+	if styles.NumFmts != nil {
+		for _, format := range styles.NumFmts.NumFmt {
+			custom[format.NumFmtID] = parseFormat(format.FormatCode)
 		}
-	})
+	}
+	for i, style := range styles.CellXfs.Xf {
+		id := *cmp.Or(style.NumFmtID, new(0))
+		format, ok := custom[id]
+		if !ok {
+			format = builtInFormat(id)
+		}
+		if format == (numberFormat{}) {
+			styles.CellXfs.Xf[i].NumFmtID = new(-1) // with an unknown format, excelize prints the number as it is
+		} else {
+			formats[strconv.Itoa(id)] = format
+		}
+	}
+	var marked strings.Builder
+	for id := range formats {
+		fmt.Fprintf(&marked, `<numFmt numFmtId="%s" formatCode='0.00000000000000E+00"%s%[1]s"'/>`, id, formatMark)
+	}
+	styles.NumFmts = nil // its type is not exported, so only unmarshalling can make one
+	return formats, xml.Unmarshal([]byte("<numFmts>"+marked.String()+"</numFmts>"), &styles.NumFmts)
 }
 
 // builtInFormat follows ECMA-376 part 1, section 18.8.30, with the East Asian dates.
-func builtInFormat(id string) numberFormat {
-	switch n, _ := strconv.Atoi(id); {
+func builtInFormat(n int) numberFormat {
+	switch {
 	case n == 2, n == 4, n == 7, n == 8, n == 39, n == 40, n == 43, n == 44:
 		return numberFormat{places: 2}
 	case n == 9:
@@ -80,9 +102,9 @@ func parseFormat(code string) numberFormat {
 	code = strings.ToLower(code)
 	isDuration := strings.Contains(code, "[h") || strings.Contains(code, "[m]") || strings.Contains(code, "[mm]")
 	code, _, _ = strings.Cut(formatLiterals.ReplaceAllString(code, ""), ";")
-	var places uint8
+	var places int
 	if zeros := fixedPlaces.FindStringSubmatch(code); zeros != nil && !isDuration {
-		places = uint8(len(zeros[1]))
+		places = len(zeros[1])
 	}
 	switch {
 	case isDuration:
@@ -93,50 +115,35 @@ func parseFormat(code string) numberFormat {
 	case strings.Contains(code, "%"):
 		return numberFormat{kind: percentage, places: places}
 	case strings.Trim(code, "0") == "":
-		return numberFormat{digits: uint8(min(len(code), 2*exactDigits))}
+		return numberFormat{digits: min(len(code), 2*exactDigits)}
 	}
 	return numberFormat{places: places}
 }
 
-// show writes a stored number as a person would, and a date in ISO order.
-func (f numberFormat) show(stored string, from1904 bool) string {
-	isWhole := strings.Trim(stored, "0123456789") == ""
-	if f.kind != plainNumber || f.places > 0 || !isWhole {
-		value, err := strconv.ParseFloat(strings.TrimSpace(stored), 64)
-		switch {
-		case err != nil || math.IsNaN(value) || math.Abs(value) >= exactBelow:
-			return stored
-		case f.kind == percentage:
-			return f.rounded(100*value) + "%"
-		case f.places > 0:
-			return f.rounded(value)
-		case f.kind != plainNumber && 0 <= value && value <= lastDay:
-			return moment(value, f.kind, from1904)
-		}
-		stored, isWhole = decimal(value), value >= 0 && value == math.Trunc(value)
+// show writes a number as a person would, and a date in ISO order.
+func (f numberFormat) show(value float64, from1904 bool) string {
+	switch {
+	case f.kind == percentage:
+		return f.rounded(100*value) + "%"
+	case f.kind != plainNumber && 0 <= value && value <= lastDay:
+		return formatTime(value, f.kind, from1904)
+	case f.digits > 0 && value >= 0 && value == math.Trunc(value):
+		return fmt.Sprintf("%0*.0f", f.digits, value)
 	}
-	if !isWhole {
-		return stored
-	}
-	return strings.Repeat("0", max(int(f.digits)-len(stored), 0)) + stored
+	return f.rounded(value)
 }
 
-// rounded takes a half away from zero, as spreadsheets do.
+// rounded drops the noise of binary fractions, and then rounds a half away from zero, as spreadsheets do.
 func (f numberFormat) rounded(value float64) string {
-	text := decimal(value)
+	value, _ = strconv.ParseFloat(strconv.FormatFloat(value, 'e', exactDigits-1, 64), 64)
+	text := strconv.FormatFloat(value, 'f', -1, 64)
 	if exact, ok := new(big.Rat).SetString(text); ok && f.places > 0 {
-		return exact.FloatString(int(f.places))
+		return exact.FloatString(f.places)
 	}
 	return text
 }
 
-// decimal drops the noise of binary fractions, as in 0.30000000000000004.
-func decimal(value float64) string {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'e', exactDigits-1, 64), 64)
-	return strconv.FormatFloat(rounded, 'f', -1, 64)
-}
-
-func moment(days float64, kind numberKind, from1904 bool) string {
+func formatTime(days float64, kind numberKind, from1904 bool) string {
 	epoch := time.Date(1899, time.December, 30, 0, 0, 0, 0, time.UTC)
 	if from1904 {
 		epoch = time.Date(1904, time.January, 1, 0, 0, 0, 0, time.UTC)

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 )
 
-// What a Reader takes. Together they bound its memory and time.
+// The limits of a Reader.
 const (
 	MaxFileBytes = 1 << 30 // also for a workbook once unzipped
 	MaxRowBytes  = 256 << 10
@@ -34,10 +35,10 @@ type Row struct {
 
 // Options say what the bytes of a file cannot.
 type Options struct {
-	// Encoding names the encoding of a text file that is not Unicode.
+	// Encoding names the encoding of a text file that is not UTF-8 and has no byte-order mark.
 	Encoding string
-	// IsHeading and IsKey recognise a cell of the header, and a cell that says
-	// whose a row is. They choose the separator or the sheet. Either may be nil.
+	// IsHeading and IsKey recognise a cell of the header, and a cell that identifies
+	// a person. They choose the separator or the sheet.
 	IsHeading, IsKey func(cell string) bool
 }
 
@@ -60,20 +61,18 @@ func NewReader(file io.ReaderAt, size int64, options Options) (*Reader, error) {
 	if size > MaxFileBytes {
 		return nil, tooLarge("the file is")
 	}
-	for _, recognise := range []*func(string) bool{&options.IsHeading, &options.IsKey} {
-		if *recognise == nil {
-			*recognise = func(string) bool { return false }
-		}
-	}
 	content := io.NewSectionReader(file, 0, size)
 	head, err := io.ReadAll(io.NewSectionReader(content, 0, headBytes))
 	if err != nil {
 		return nil, err
 	}
+	if err := refuseOtherFormats(head); err != nil {
+		return nil, err
+	}
 	r := &Reader{}
 	if strings.HasPrefix(string(head), zipMagic) {
 		err = r.openWorkbook(content, options)
-	} else if err = refuseOtherFormats(head); err == nil {
+	} else {
 		err = r.openText(content, head, options)
 	}
 	if err != nil {
@@ -88,7 +87,7 @@ func (r *Reader) Read() (Row, error) { return nextFilled(r.rows) }
 
 // Close removes the Reader's temporary files. It does not close the file.
 func (r *Reader) Close() {
-	for _, closer := range r.closers {
+	for _, closer := range slices.Backward(r.closers) {
 		_ = closer.Close() // nothing in them is wanted
 	}
 }
@@ -114,8 +113,12 @@ func checkLimits(row Row) error {
 	if len(row.Cells) > MaxColumns {
 		return tooWide(row.Line)
 	}
+	size := 0
 	for i, cell := range row.Cells {
-		if len(cell) > MaxCellBytes {
+		size += len(cell)
+		if size > MaxRowBytes {
+			return tooLong(row.Line)
+		} else if len(cell) > MaxCellBytes {
 			return fmt.Errorf("line %d: the cell in column %d is over the limit of %d KiB; shorten it, or remove the column", row.Line, i+1, MaxCellBytes>>10)
 		}
 	}
@@ -134,8 +137,8 @@ func tooLong(line int) error {
 	return fmt.Errorf("line %d is over the limit of %d KiB for a row; put each person on a line, and remove the columns that no campaign uses", line, MaxRowBytes>>10)
 }
 
-// likeness is how much the first rows of one reading of a file look like the table.
-type likeness struct {
+// tableScore is how much the first rows look like the table, with one separator or in one sheet.
+type tableScore struct {
 	evidence int
 	width    int
 }
@@ -146,12 +149,12 @@ const (
 	hasHeading
 )
 
-func (l likeness) beats(other likeness) bool {
-	return l.evidence > other.evidence || l.evidence == other.evidence && l.width > other.width
+func (s tableScore) beats(other tableScore) bool {
+	return s.evidence > other.evidence || s.evidence == other.evidence && s.width > other.width
 }
 
-// judge also returns the error that cut the sample short, if one did.
-func (o Options) judge(rows rowSource) (best likeness, err error) {
+// score also returns the error that cut the sample short, if one did.
+func (o Options) score(rows rowSource) (best tableScore, err error) {
 	for range SampleRows {
 		row, err := nextFilled(rows)
 		if errors.Is(err, io.EOF) {
@@ -159,7 +162,7 @@ func (o Options) judge(rows rowSource) (best likeness, err error) {
 		} else if err != nil {
 			return best, err
 		}
-		this := likeness{noEvidence, len(row.Cells)}
+		this := tableScore{noEvidence, len(row.Cells)}
 		for _, cell := range row.Cells {
 			if o.IsHeading(cell) {
 				this.evidence = hasHeading

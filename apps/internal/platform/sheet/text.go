@@ -1,8 +1,6 @@
 package sheet
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,7 +9,7 @@ import (
 	"strings"
 )
 
-// The first wins a tie.
+// The first separator wins a tie.
 var separators = []string{",", ";", "\t", "|"}
 
 var separatorNames = map[string]string{",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes"}
@@ -20,25 +18,29 @@ var separatorNames = map[string]string{",": "commas", ";": "semicolons", "\t": "
 var separatorLine = regexp.MustCompile(`(?i)^"?sep=([^"\r\n])"?[,;\t]*[\r\n]*$`)
 
 func (r *Reader) openText(content *io.SectionReader, head []byte, options Options) error {
-	set, err := chooseCharset(content, head, options.Encoding)
+	set, err := charsetFor(options.Encoding, head)
 	if err != nil {
 		return err
 	}
+	if err := set.checkFlag(content); err != nil {
+		return err
+	}
 	open := func(separator string) *textRows {
-		lines := bufio.NewScanner(set.decode(content))
-		lines.Buffer(make([]byte, 64<<10), MaxRowBytes)
-		lines.Split(scanLine)
-		return &textRows{lines: lines, charset: set, separator: separator, isKey: options.IsKey}
+		lines := newLineReader(io.NewSectionReader(content, 0, content.Size()), set, MaxRowBytes)
+		return &textRows{lineReader: lines, separator: separator, isKey: options.IsKey}
 	}
 	rows := open(separators[0])
-	first, _ := rows.nextLine() // an error comes again when the rows are read
+	first, err := rows.readLine()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
 	if declared := separatorLine.FindStringSubmatch(first); declared != nil {
 		rows.separator = declared[1]
 	} else {
-		chosen, best := separators[0], likeness{width: 1}
+		chosen, best := separators[0], tableScore{width: 1}
 		for _, separator := range separators {
-			// A wrong separator may well cause an error, and the right one's comes again.
-			if this, _ := options.judge(open(separator)); this.beats(best) {
+			// A wrong separator may cause an error. A true error comes again when the rows are read.
+			if this, _ := options.score(open(separator)); this.beats(best) {
 				chosen, best = separator, this
 			}
 		}
@@ -49,30 +51,14 @@ func (r *Reader) openText(content *io.SectionReader, head []byte, options Option
 	return nil
 }
 
-// scanLine splits after LF, CRLF or CR, and keeps the line's end.
-func scanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	end := bytes.IndexAny(data, "\r\n") + 1
-	switch {
-	case !atEOF && (end == 0 || end == len(data) && data[end-1] == '\r'), len(data) == 0:
-		return 0, nil, nil
-	case end == 0:
-		end = len(data)
-	case data[end-1] == '\r' && end < len(data) && data[end] == '\n':
-		end++
-	}
-	return end, data[:end], nil
-}
-
-// textRows follows RFC 4180, and takes a quote that breaks it within one line
-// as text. encoding/csv knows no bare CR, has no bound on a row, and with
+// textRows reads CSV by RFC 4180, but takes a misplaced quote within one line as text.
+// encoding/csv does not serve: it knows no bare CR, has no bound on a row, and with
 // LazyQuotes lets an unclosed quote swallow the rest of the file.
 type textRows struct {
-	lines     *bufio.Scanner
-	charset   charset
+	*lineReader
 	separator string
 	isKey     func(string) bool
 
-	number int
 	// rest is what is left of the line being read.
 	rest string
 	// firstLine and rowBytes are those of the row being read.
@@ -80,33 +66,19 @@ type textRows struct {
 	rowBytes  int
 }
 
-func (t *textRows) nextLine() (string, error) {
-	if !t.lines.Scan() {
-		if errors.Is(t.lines.Err(), bufio.ErrTooLong) {
-			return "", tooLong(t.number + 1)
-		}
-		return "", cmp.Or(t.lines.Err(), io.EOF)
-	}
-	t.number++
-	// Files that were joined have marks inside, and DOS ends a file with Ctrl-Z.
-	line := strings.TrimSuffix(strings.TrimLeft(t.lines.Text(), "\uFEFF"), "\x1A")
-	t.rowBytes += len(line)
-	return line, t.charset.check(line, t.number)
-}
-
 func (t *textRows) next() (row Row, err error) {
-	t.rowBytes = 0
-	if t.rest, err = t.nextLine(); err != nil {
+	if t.rest, err = t.readLine(); err != nil {
 		return Row{}, err
 	}
-	t.firstLine = t.rest
+	t.firstLine, t.rowBytes = t.rest, len(t.rest)
 	row = Row{Line: t.number, Cells: make([]string, 0, min(strings.Count(t.rest, t.separator), MaxColumns)+1)}
 	for more := true; more; t.rest, more = strings.CutPrefix(t.rest, t.separator) {
 		cell, err := t.cell()
 		if err != nil {
 			return Row{}, err
 		}
-		if row.Width++; row.Width <= MaxColumns {
+		row.Width++
+		if row.Width <= MaxColumns {
 			row.Cells = append(row.Cells, cell)
 		} else if !isBlank(cell) {
 			return Row{}, tooWide(row.Line)
@@ -154,11 +126,13 @@ func (t *textRows) quotedCell(rest string) (text string, wellFormed bool, err er
 			}
 			continue
 		}
-		if rest, found = strings.CutPrefix(after, `"`); found {
+		if strings.HasPrefix(after, `"`) {
 			cell.WriteByte('"')
+			rest = after[1:]
 			continue
 		}
-		switch after = t.skipSpaces(after); {
+		after = t.skipSpaces(after)
+		switch {
 		case strings.HasPrefix(after, t.separator) || strings.TrimRight(after, "\r\n") == "":
 			t.rest = after
 			return cell.String(), true, nil
@@ -170,7 +144,8 @@ func (t *textRows) quotedCell(rest string) (text string, wellFormed bool, err er
 }
 
 func (t *textRows) continueCell(opened int) (string, error) {
-	line, err := t.nextLine()
+	line, err := t.readLine()
+	t.rowBytes += len(line)
 	if errors.Is(err, io.EOF) || err == nil && (t.rowBytes > MaxRowBytes || t.isRowLikeFirst(line)) {
 		return "", unclosedQuote(opened)
 	}

@@ -15,6 +15,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
 	"pgregory.net/rapid"
 )
 
@@ -88,21 +90,33 @@ func TestAQuoteNeverSwallowsRows(t *testing.T) {
 	}
 }
 
-func TestUnicodeNeedsNoFlag(t *testing.T) {
+func TestUnicodeIsKnownByItsMarkOrNamed(t *testing.T) {
 	t.Parallel()
-	for _, set := range markedCharsets[1:] {
-		content, err := set.encoding.NewEncoder().String("email\tname\r\na@x\t홍길동 Zoë 😀\r\n")
-		if err != nil {
-			t.Fatal(err)
+	const want = "1:email/name 2:a@x/홍길동 Zoë 😀"
+	for name, set := range map[string]encoding.Encoding{
+		"utf-16le": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "utf-16be": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		"utf-32le": utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM), "utf-32be": utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM),
+	} {
+		content, err := set.NewEncoder().String("email\tname\r\na@x\t홍길동 Zoë 😀\r\n")
+		mark, markErr := set.NewEncoder().String("\uFEFF")
+		if err != nil || markErr != nil {
+			t.Fatal(err, markErr)
 		}
-		const want = "1:email/name 2:a@x/홍길동 Zoë 😀"
-		wantRows(t, set.mark+content, "", want)
-		wantRows(t, set.mark+content, "cp949", want)
-		if set.name == "UTF-16" {
-			wantRows(t, content, "", want)
-			wantError(t, content[:len(content)-1], "", "is not UTF-16")
+		wantRows(t, content, name, want)
+		wantRows(t, mark+content, name, want)
+		wantError(t, content, "", "line 1", "--encoding", name)
+		wantError(t, content, "cp949", "line 1", "--encoding", name)
+		if strings.HasPrefix(name, "utf-16") {
+			wantRows(t, mark+content, "", want)
+			wantRows(t, mark+content, "cp949", want)
+			wantError(t, mark+content[:len(content)-1], "", "is not UTF-16")
+		} else {
+			wantRows(t, mark+content, "UTF-32", want)
+			wantError(t, mark+content, "", "line 1", "--encoding", name)
 		}
 	}
+	wantRows(t, "\uFEFFa@x,Zoë", "windows-1252", "1:a@x/Zoë")
+	wantError(t, "\uFEFFa@x\nb@x,Zo\xEB", "windows-1252", "line 2 is not UTF-8", "marked so")
 }
 
 func TestALegacyEncodingIsNamedAndNeverGuessed(t *testing.T) {
@@ -115,7 +129,7 @@ func TestALegacyEncodingIsNamedAndNeverGuessed(t *testing.T) {
 	wantError(t, "a@x,Zoë", "windows-1252", "the file is UTF-8", "leave out --encoding")
 	wantError(t, "a@x", "klingon", "is not known", "windows-1252")
 	for alias := range encodingAliases {
-		if set, err := namedCharset(alias); err != nil || set.encoding == encoding.Replacement {
+		if _, err := charsetFor(alias, nil); err != nil {
 			t.Errorf("%s: %v", alias, err)
 		}
 	}
@@ -163,7 +177,8 @@ func TestTextAgreesWithCSVSpectrum(t *testing.T) {
 		for _, row := range rows[1:] {
 			record := map[string]string{}
 			for i, heading := range rows[0].Cells {
-				if record[heading] = ""; i < len(row.Cells) {
+				record[heading] = ""
+				if i < len(row.Cells) {
 					record[heading] = row.Cells[i]
 				}
 			}

@@ -1,4 +1,3 @@
-// Package sheet reads and writes files that people open in spreadsheets.
 package sheet
 
 import (
@@ -43,8 +42,5 @@ func isFormula(cell string) bool {
 	if cell == "" || len(cell) > 1 && cell[0] == '-' && strings.Trim(cell[1:], "0123456789") == "" {
 		return false
 	}
-	for _, r := range cell {
-		return strings.ContainsRune("=+-@\t\r\n＝＋－＠", r)
-	}
-	return false
+	return strings.IndexAny(cell, "=+-@\t\r\n＝＋－＠") == 0
 }
