@@ -8,8 +8,7 @@ import (
 // atomParser reads Atom (RFC 4287).
 var atomParser = parser{
 	limit:      listLimit,
-	recognises: func(o opening) bool { return o.root == "feed" },
-	charset:    xmlCharset,
+	recognises: func(o preview) bool { return o.root == "feed" },
 	parse:      func(s *source) (*Document, error) { return parseFeed(s, readAtom) },
 }
 

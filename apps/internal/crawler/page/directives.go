@@ -10,9 +10,9 @@ import (
 const botName = "drumbeat"
 
 var (
-	// The colon in these names no bot, and "max-image-preview: none" is not "none".
+	// These have a colon without naming a bot, and "max-image-preview: none" does not mean "none".
 	valuedDirective = regexp.MustCompile(`(max-[a-z-]+|unavailable_after)\s*:\s*[^,;\s]*`)
-	addressee       = regexp.MustCompile(`^\s*([a-z*][\w.-]*)\s*:`)
+	botPrefix       = regexp.MustCompile(`^\s*([a-z*][\w.-]*)\s*:`)
 )
 
 // Obey applies the values of a response's X-Robots-Tag headers, except the parts addressed to another bot.
@@ -22,11 +22,11 @@ func (d *Document) Obey(robotsTags []string) {
 	}
 }
 
-// obey reads a list such as "noarchive, otherbot: noindex, nofollow". A name holds until the next one.
+// obey reads a list such as "noarchive, otherbot: noindex, nofollow". A bot's name applies up to the next name.
 func (d *Document) obey(list string) {
 	forUs := true
 	for part := range strings.SplitSeq(valuedDirective.ReplaceAllString(strings.ToLower(list), ""), ",") {
-		if named := addressee.FindStringSubmatch(part); named != nil {
+		if named := botPrefix.FindStringSubmatch(part); named != nil {
 			forUs = named[1] == botName || named[1] == "robots" || named[1] == "*"
 			part = part[len(named[0]):]
 		}

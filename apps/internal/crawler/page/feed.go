@@ -12,7 +12,7 @@ type feed struct {
 	refOfID map[string]string // "" once entries with different links have shared the ID
 }
 
-// parseFeed has read consume the root element.
+// parseFeed passes the root element to read, which must consume it.
 func parseFeed(s *source, read func(f *feed, root *element) error) (*Document, error) {
 	f := &feed{builder: newBuilder(Feed), xmlReader: newXMLReader(s), refOfID: map[string]string{}}
 	root, err := f.root()

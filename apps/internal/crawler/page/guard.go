@@ -3,6 +3,7 @@ package page
 import (
 	"bufio"
 	"encoding/xml"
+	"regexp"
 )
 
 const (
@@ -10,8 +11,11 @@ const (
 	mostTagBytes   = 64 << 10 // outside quotes, so an image in an attribute does not count
 )
 
-// A tokenGuard stands before an xml.Decoder and refuses an endless text or tag. The decoder holds each whole,
-// and a tag's attributes at many times their size in the body.
+// forbiddenReference is what follows the & of a character that isForbidden, as in &#8; or &#x1F;.
+var forbiddenReference = regexp.MustCompile(`(?i)^#(0*([0-8]|1[124-9]|2\d|3[01]|6553[45])|x0*([0-8bcef]|1[\da-f]|fff[ef]));`)
+
+// A tokenGuard feeds an xml.Decoder. It drops each forbiddenReference, and refuses an endless text or tag,
+// which the decoder would hold whole in memory.
 type tokenGuard struct {
 	in       *bufio.Reader
 	previous byte
@@ -27,7 +31,17 @@ func (g *tokenGuard) Read(p []byte) (int, error) { return g.in.Read(p) }
 
 func (g *tokenGuard) ReadByte() (byte, error) {
 	c, err := g.in.ReadByte()
-	switch g.read++; {
+	for c == '&' && err == nil {
+		ahead, _ := g.in.Peek(len("#x000000;"))
+		reference := forbiddenReference.Find(ahead)
+		if reference == nil {
+			break
+		}
+		_, _ = g.in.Discard(len(reference)) // it is buffered
+		c, err = g.in.ReadByte()
+	}
+	g.read++
+	switch {
 	case g.read > mostTokenBytes:
 		return 0, &xml.SyntaxError{Msg: "a text is over 8 MiB long"}
 	case g.tagBytes == 0:
@@ -42,7 +56,8 @@ func (g *tokenGuard) ReadByte() (byte, error) {
 	case c == '"' || c == '\'':
 		g.quote = c
 	default:
-		if g.tagBytes++; g.tagBytes > mostTagBytes {
+		g.tagBytes++
+		if g.tagBytes > mostTagBytes {
 			return 0, &xml.SyntaxError{Msg: "a tag is over 64 KiB long"}
 		}
 	}

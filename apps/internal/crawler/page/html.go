@@ -13,7 +13,7 @@ import (
 	"golang.org/x/net/html/atom"
 )
 
-var htmlParser = parser{limit: htmlLimit, recognises: isHTML, charset: htmlCharset, parse: parseHTML}
+var htmlParser = parser{limit: htmlLimit, recognises: isHTML, parse: parseHTML}
 
 func htmlLimit(mediaType string) int64 {
 	switch mediaType {
@@ -23,69 +23,30 @@ func htmlLimit(mediaType string) int64 {
 	return 0
 }
 
-var htmlOpening = regexp.MustCompile(`(?i)^\s*<(!doctype\s+html|html|head|body|title|meta|script|div|h1|p|a)[\s>]`)
+var htmlStart = regexp.MustCompile(`(?i)^\s*<(!doctype\s+html|html|head|body|title|meta|script|div|h1|p|a)[\s>]`)
 
-func isHTML(o opening) bool {
+func isHTML(o preview) bool {
 	return strings.Contains(o.mediaType, "html") || strings.EqualFold(o.root, "html") ||
-		o.mediaType == "" && htmlOpening.MatchString(o.head)
+		o.mediaType == "" && htmlStart.MatchString(o.head)
 }
 
-// htmlCharset looks further than the 1,024 bytes that the standard allows, as browsers do.
-func htmlCharset(head string) string {
-	for z := html.NewTokenizer(strings.NewReader(head)); z.Next() != html.ErrorToken; {
-		if name, _ := z.TagName(); string(name) != "meta" {
-			continue
-		}
-		a := attributesOf(z)
-		label := strings.TrimSpace(a.charset)
-		if label == "" && strings.EqualFold(a.httpEquiv, "content-type") {
-			label = submatch(charsetParameter, a.content)
-		}
-		if charsetNamed(label) != nil {
-			return label
-		}
-	}
-	return xmlCharset(head)
-}
+// attributes holds the first value of each name that is not empty.
+type attributes map[string]string
 
-// attributes are those that matter here.
-type attributes struct{ href, src, rel, name, property, httpEquiv, content, charset string }
-
-func attributesOf(z *html.Tokenizer) (a attributes) {
+func attributesOf(z *html.Tokenizer) attributes {
+	a := attributes{}
 	for more := true; more; {
 		var key, value []byte
 		key, value, more = z.TagAttr()
-		if field := a.field(string(key)); field != nil && *field == "" {
-			*field = string(value)
+		if a[string(key)] == "" {
+			a[atom.String(key)] = string(value)
 		}
 	}
 	return a
 }
 
-func (a *attributes) field(name string) *string {
-	switch name {
-	case "href":
-		return &a.href
-	case "src":
-		return &a.src
-	case "rel":
-		return &a.rel
-	case "name":
-		return &a.name
-	case "property":
-		return &a.property
-	case "http-equiv":
-		return &a.httpEquiv
-	case "content":
-		return &a.content
-	case "charset":
-		return &a.charset
-	}
-	return nil
-}
-
-func (a *attributes) hasRel(wanted ...string) bool {
-	words := strings.Fields(strings.ToLower(strings.ReplaceAll(a.rel, ",", " ")))
+func (a attributes) hasRel(wanted ...string) bool {
+	words := strings.Fields(strings.ToLower(strings.ReplaceAll(a["rel"], ",", " ")))
 	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
 }
 
@@ -107,7 +68,7 @@ func parseHTML(s *source) (*Document, error) {
 		case html.StartTagToken, html.SelfClosingTagToken, html.EndTagToken:
 			name, _ := z.TagName()
 			tag := atom.Lookup(name)
-			// We run no scripts and show no frames, so their stand-ins are markup.
+			// We run no scripts and show no frames, so their fallback content is read as markup.
 			if token == html.SelfClosingTagToken || tag == atom.Noscript || tag == atom.Noframes {
 				z.NextIsNotRawText()
 			}
@@ -133,21 +94,21 @@ func (p *htmlPage) element(tag atom.Atom, z *html.Tokenizer) {
 	switch tag {
 	case atom.A, atom.Area:
 		a := attributesOf(z)
-		p.prose.inLink = tag == atom.A && a.href != ""
+		p.prose.inLink = tag == atom.A && a["href"] != ""
 		if !a.hasRel("nofollow") {
-			p.add(p.ref(a.href), nil)
+			p.add(p.ref(a["href"]), nil)
 		}
 	case atom.Frame, atom.Iframe:
-		p.add(p.ref(attributesOf(z).src), nil)
+		p.add(p.ref(attributesOf(z)["src"]), nil)
 	case atom.Base:
-		p.Base = cmp.Or(p.Base, p.ref(attributesOf(z).href))
+		p.Base = cmp.Or(p.Base, p.ref(attributesOf(z)["href"]))
 	case atom.Link:
 		a := attributesOf(z)
 		if a.hasRel("canonical") {
-			p.Canonical = cmp.Or(p.Canonical, p.ref(a.href))
+			p.Canonical = cmp.Or(p.Canonical, p.ref(a["href"]))
 		}
 		if a.hasRel("next", "prev", "previous") && !a.hasRel("nofollow") {
-			p.add(p.ref(a.href), nil)
+			p.add(p.ref(a["href"]), nil)
 		}
 	case atom.Meta:
 		p.meta(attributesOf(z))
@@ -157,19 +118,19 @@ func (p *htmlPage) element(tag atom.Atom, z *html.Tokenizer) {
 func (p *htmlPage) ref(raw string) string { return cleanRef(p.source.encodeQuery(cleanRef(raw))) }
 
 func (p *htmlPage) meta(a attributes) {
-	if strings.EqualFold(a.httpEquiv, "refresh") {
-		p.add(p.ref(refreshTarget(a.content)), nil)
+	if strings.EqualFold(a["http-equiv"], "refresh") {
+		p.add(p.ref(refreshTarget(a["content"])), nil)
 	}
-	for _, name := range []string{a.name, a.property} {
+	for _, name := range []string{a["name"], a["property"]} {
 		switch strings.ToLower(strings.TrimSpace(name)) {
 		case "robots", botName:
-			p.obey(a.content)
+			p.obey(a["content"])
 		case "og:title":
-			p.ogTitle = cmp.Or(p.ogTitle, oneLine(a.content, titleLength))
+			p.ogTitle = cmp.Or(p.ogTitle, oneLine(a["content"], titleLength))
 		case "description":
-			p.description = cmp.Or(p.description, oneLine(a.content, summaryLength))
+			p.description = cmp.Or(p.description, oneLine(a["content"], summaryLength))
 		case "og:description":
-			p.ogDescription = cmp.Or(p.ogDescription, oneLine(a.content, summaryLength))
+			p.ogDescription = cmp.Or(p.ogDescription, oneLine(a["content"], summaryLength))
 		}
 	}
 }
@@ -178,7 +139,11 @@ var refreshForm = regexp.MustCompile(`(?is)^\s*[\d.]+[\s;,]+(?:url\s*=\s*)?(.*)`
 
 // refreshTarget finds the URL in a value such as "5; url='/next'".
 func refreshTarget(content string) string {
-	target := submatch(refreshForm, content)
+	match := refreshForm.FindStringSubmatch(content)
+	if match == nil {
+		return ""
+	}
+	target := match[1]
 	if target != "" && (target[0] == '\'' || target[0] == '"') {
 		target, _, _ = strings.Cut(target[1:], target[:1])
 	}

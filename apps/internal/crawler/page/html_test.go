@@ -60,7 +60,8 @@ func TestRobotsDirectivesCountWhenAddressedToUs(t *testing.T) {
 		{headers: []string{"max-snippet: 20, unavailable_after: Friday, 25-Jun-27 15:00:00 PST, noindex"}, noIndex: true},
 	} {
 		got := mustParse(t, c.body, "text/html")
-		if got.Obey(c.headers); got.NoIndex != c.noIndex || got.NoFollow != c.noFollow {
+		got.Obey(c.headers)
+		if got.NoIndex != c.noIndex || got.NoFollow != c.noFollow {
 			t.Errorf("%s %q: noindex %v, nofollow %v", c.body, c.headers, got.NoIndex, got.NoFollow)
 		}
 	}

@@ -1,7 +1,3 @@
-// Package page reads what a fetched body says: its title, its summary and its links.
-//
-// Parse streams the body through the first entry of the parsers table that recognises it. A new content
-// type is a file with one more parser, and its line in that table.
 package page
 
 import (
@@ -27,16 +23,14 @@ type parser struct {
 	// limit is the most bytes worth reading of a body with that label, or 0 if it cannot be this format.
 	limit func(mediaType string) int64
 	// recognises reports whether a body that starts so is in this format.
-	recognises func(opening) bool
-	// charset, if set, finds the name of the charset that the first bytes declare.
-	charset func(head string) string
-	parse   func(*source) (*Document, error)
+	recognises func(preview) bool
+	parse      func(*source) (*Document, error)
 }
 
-// An opening is what is known of a body before a parser is chosen.
-type opening struct {
+// A preview is what is known of a body before a parser is chosen.
+type preview struct {
 	mediaType string
-	head      string // the first bytes, in a charset that agrees with ASCII
+	head      string // the start of the text
 	root      string // the name of the first element without its prefix, if the body starts as markup
 }
 
@@ -62,41 +56,35 @@ func Limit(mediaType string) int64 {
 // Parse reads a body, given its whole Content-Type header. When it succeeds it has read the body to the end.
 // An error from body is returned wrapped. The caller enforces Limit.
 func Parse(body io.Reader, contentType string) (*Document, error) {
-	watched := &watchedReader{reader: body}
-	document, err := parse(bufio.NewReaderSize(watched, headBytes), contentType)
+	sticky := &stickyReader{reader: body}
+	document, err := parse(newSource(bufio.NewReader(sticky), contentType), mediaTypeOf(contentType))
 	if err == nil {
-		_, err = io.Copy(io.Discard, watched)
+		_, err = io.Copy(io.Discard, sticky)
 	}
-	if watched.err != nil && !errors.Is(watched.err, io.EOF) {
-		return nil, fmt.Errorf("read the body: %w", watched.err)
+	if sticky.err != nil && !errors.Is(sticky.err, io.EOF) {
+		return nil, fmt.Errorf("read the body: %w", sticky.err)
 	}
 	return document, err
 }
 
-func parse(body *bufio.Reader, contentType string) (*Document, error) {
-	first, _ := body.Peek(headBytes) // Parse reports a failed read
-	charset := outerCharset(first, contentType)
-	o := opening{mediaType: mediaTypeOf(contentType), head: decodeHead(first, charset)}
-	o.root = rootName(o.head)
+func parse(s *source, mediaType string) (*Document, error) {
+	head, _ := s.Peek(headBytes) // Parse reports a failed read
+	o := preview{mediaType: mediaType, head: string(head), root: rootName(string(head))}
 	for _, p := range parsers {
-		if p.limit(o.mediaType) == 0 || !p.recognises(o) {
-			continue
+		if p.limit(mediaType) > 0 && p.recognises(o) {
+			return p.parse(s)
 		}
-		if charset == nil && p.charset != nil {
-			charset = innerCharset(p.charset(o.head))
-		}
-		return p.parse(newSource(body, charset))
 	}
 	return nil, ErrUnknown
 }
 
-// watchedReader keeps the first error, so that no parser can take a failed read for the end or for bad markup.
-type watchedReader struct {
+// stickyReader keeps the first error, so that no parser can take a failed read for the end or for bad markup.
+type stickyReader struct {
 	reader io.Reader
 	err    error
 }
 
-func (w *watchedReader) Read(p []byte) (n int, err error) {
+func (w *stickyReader) Read(p []byte) (n int, err error) {
 	if w.err == nil {
 		n, w.err = w.reader.Read(p)
 	}

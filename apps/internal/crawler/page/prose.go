@@ -18,8 +18,8 @@ const realParagraphBytes = 45
 // Less than this may be a notice that every page has.
 const leastProseBytes = 400
 
-// furniture is what a site puts around each of its pages.
-var furniture = []atom.Atom{atom.Nav, atom.Header, atom.Footer, atom.Aside, atom.Dialog}
+// boilerplate is what a site puts around each of its pages.
+var boilerplate = []atom.Atom{atom.Nav, atom.Header, atom.Footer, atom.Aside, atom.Dialog}
 
 // prose finds a title and a summary in the text of a page, for when its meta elements give none.
 type prose struct {
@@ -30,8 +30,8 @@ type prose struct {
 	inParagraph, inLink   bool
 	linked                int // how many characters of paragraph are in links
 	firstReal, firstShort string
-	inProse               bool // in any paragraph outside the furniture, and not only the first
-	shown, paragraphs     words
+	inProse               bool // in any paragraph outside the boilerplate, and not only the first
+	shown, paragraphs     textHash
 }
 
 func (p *prose) tag(token html.TokenType, tag atom.Atom) {
@@ -48,7 +48,7 @@ func (p *prose) tag(token html.TokenType, tag atom.Atom) {
 		p.open[atom.Svg] = 0 // a block ends an SVG that was left open
 		p.write(" ")
 		p.endParagraph()
-		p.inProse = starts && tag == atom.P && !p.open.any(furniture)
+		p.inProse = starts && tag == atom.P && !p.open.any(boilerplate)
 		p.inParagraph = p.inProse && p.firstReal == ""
 		if tag == atom.H1 || len(p.heading.runes) > 0 && tag != atom.Div {
 			p.inHeading = starts && tag == atom.H1 && len(p.heading.runes) == 0
@@ -60,11 +60,12 @@ func (p *prose) text(z *html.Tokenizer) {
 	if p.inTitle {
 		p.title.write(string(z.Text()))
 		return
-	} else if p.open.any(unread) {
+	} else if p.open.any(invisible) {
 		return
 	}
 	text := z.Text()
-	if p.shown.add(text); p.inProse {
+	p.shown.add(text)
+	if p.inProse {
 		p.paragraphs.add(text)
 	}
 	if p.inHeading || p.inParagraph {
@@ -106,13 +107,13 @@ func (p *prose) bestParagraph() string {
 	return cmp.Or(p.firstReal, p.firstShort)
 }
 
-// words is a hash of text, whatever its white space.
-type words struct {
+// textHash is a hash of text, whatever its white space.
+type textHash struct {
 	hash hash.Hash
 	size int
 }
 
-func (w *words) add(text []byte) {
+func (w *textHash) add(text []byte) {
 	if w.hash == nil {
 		w.hash = sha256.New()
 	}
@@ -122,7 +123,7 @@ func (w *words) add(text []byte) {
 	}
 }
 
-func (w *words) sum() string {
+func (w *textHash) sum() string {
 	w.add(nil)
 	return hex.EncodeToString(w.hash.Sum(nil))
 }

@@ -10,8 +10,7 @@ import (
 // rssParser reads RSS 2.0 and its forerunners, and RSS 1.0, whose root is RDF.
 var rssParser = parser{
 	limit:      listLimit,
-	recognises: func(o opening) bool { return strings.EqualFold(o.root, "rss") || o.root == "RDF" },
-	charset:    xmlCharset,
+	recognises: func(o preview) bool { return strings.EqualFold(o.root, "rss") || o.root == "RDF" },
 	parse:      func(s *source) (*Document, error) { return parseFeed(s, readRSS) },
 }
 

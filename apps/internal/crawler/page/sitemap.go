@@ -3,8 +3,7 @@ package page
 // sitemapParser reads the two XML forms of sitemaps.org.
 var sitemapParser = parser{
 	limit:      listLimit,
-	recognises: func(o opening) bool { return o.root == "urlset" || o.root == "sitemapindex" },
-	charset:    xmlCharset,
+	recognises: func(o preview) bool { return o.root == "urlset" || o.root == "sitemapindex" },
 	parse:      parseSitemap,
 }
 

@@ -14,8 +14,8 @@ const titleLength, summaryLength = 200, 300
 
 // A line gathers text as one line, and stops when it has more than any title or summary can hold.
 type line struct {
-	runes     []rune
-	owesSpace bool
+	runes        []rune
+	pendingSpace bool
 }
 
 func (l *line) full() bool { return len(l.runes) > summaryLength }
@@ -26,11 +26,11 @@ func (l *line) write(text string) {
 		case l.full():
 			return
 		case unicode.IsSpace(r):
-			l.owesSpace = len(l.runes) > 0
+			l.pendingSpace = len(l.runes) > 0
 		case isUnsafe(r):
 		default:
-			if l.owesSpace {
-				l.runes, l.owesSpace = append(l.runes, ' '), false
+			if l.pendingSpace {
+				l.runes, l.pendingSpace = append(l.runes, ' '), false
 			}
 			l.runes = append(l.runes, r)
 		}
@@ -63,8 +63,8 @@ func oneLine(text string, length int) string {
 	return l.cut(length)
 }
 
-// unread elements hold nothing that a reader sees as prose.
-var unread = []atom.Atom{atom.Script, atom.Style, atom.Template, atom.Svg, atom.Iframe, atom.Noscript,
+// invisible elements hold nothing that a reader sees as prose.
+var invisible = []atom.Atom{atom.Script, atom.Style, atom.Template, atom.Svg, atom.Iframe, atom.Noscript,
 	atom.Noembed, atom.Noframes, atom.Textarea, atom.Select, atom.Title}
 
 // isBlock reports whether a tag ends a paragraph.
@@ -106,7 +106,7 @@ func markupLine(markup string, length int) string {
 		case html.ErrorToken:
 			return l.cut(length)
 		case html.TextToken:
-			if !open.any(unread) {
+			if !open.any(invisible) {
 				l.write(string(z.Text()))
 			}
 		case html.StartTagToken, html.EndTagToken, html.SelfClosingTagToken:
@@ -115,11 +115,11 @@ func markupLine(markup string, length int) string {
 			tag := atom.Lookup(name)
 			open.note(token, tag)
 			switch {
-			case token == html.SelfClosingTagToken && slices.Contains(unread, tag):
+			case token == html.SelfClosingTagToken && slices.Contains(invisible, tag):
 				z.NextIsNotRawText()
 			case tag == atom.Br || isBlock(tag):
 				l.write(" ")
-			case open.any(unread) || open[atom.Math] > 0: // SVG and MathML have tags of their own
+			case open.any(invisible) || open[atom.Math] > 0: // SVG and MathML have tags of their own
 			case tag == 0 && token == html.StartTagToken && !hasAttributes && !bytes.ContainsAny(name, ":-"):
 				l.write(raw)
 			}

@@ -12,16 +12,16 @@ import (
 // urlListParser reads a sitemap in plain text: a URL on each line.
 var urlListParser = parser{
 	limit:      listLimit,
-	recognises: func(o opening) bool { return urlListOpening.MatchString(o.head) },
+	recognises: func(o preview) bool { return urlListStart.MatchString(o.head) },
 	parse:      parseURLList,
 }
 
-var urlListOpening = regexp.MustCompile(`(?i)^(?:[\s\pZ]|#[^\r\n]*[\r\n])*https?://[^\s<>]+[ \t]*(?:[\r\n]|$)`)
+var urlListStart = regexp.MustCompile(`(?i)^(?:[\s\pZ]|#[^\r\n]*[\r\n])*https?://[^\s<>]+[ \t]*(?:[\r\n]|$)`)
 
 func parseURLList(s *source) (*Document, error) {
-	b, in := newBuilder(Sitemap), bufio.NewReader(s)
+	b := newBuilder(Sitemap)
 	for number := 1; ; number++ {
-		text, err := readLine(in)
+		text, err := readLine(s.Reader)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
 		}

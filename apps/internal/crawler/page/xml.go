@@ -7,18 +7,15 @@ import (
 	"fmt"
 	"html"
 	"io"
-	"regexp"
 	"strings"
 
 	"golang.org/x/net/html/atom"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
 )
 
-// Enough for a summary, even after a long start of markup.
+// A field is cut here, which leaves enough for a summary even after much markup.
 const mostFieldBytes = 256 << 10
-
-var xmlDeclaration = regexp.MustCompile(`^\s*<\?xml\s[^>]*encoding\s*=\s*["']\s*([\w.:-]+)`)
-
-func xmlCharset(head string) string { return submatch(xmlDeclaration, head) }
 
 // An xmlReader walks a feed or a sitemap. It matches tags itself, because a lenient xml.Decoder answers
 // a stray end tag by closing every element, and the document would seem to end there.
@@ -28,10 +25,25 @@ type xmlReader struct {
 }
 
 func newXMLReader(text io.Reader) xmlReader {
-	guard := &tokenGuard{in: bufio.NewReader(newMender(text))}
+	allowed := transform.Chain(runes.Map(breakToSpace), runes.Remove(runes.Predicate(isForbidden)))
+	guard := &tokenGuard{in: bufio.NewReader(transform.NewReader(text, allowed))}
 	decoder := xml.NewDecoder(guard)
-	decoder.Strict = false
+	decoder.Strict, decoder.Entity = false, xml.HTMLEntity
+	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
 	return xmlReader{decoder, guard}
+}
+
+// isForbidden finds the characters that feeds often hold and that xml.Decoder refuses even when lenient.
+func isForbidden(r rune) bool {
+	return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == '\uFFFE' || r == '\uFFFF'
+}
+
+// breakToSpace keeps apart the words around a word processor's line or page break.
+func breakToSpace(r rune) rune {
+	if r == '\v' || r == '\f' {
+		return ' '
+	}
+	return r
 }
 
 // rootName names the first element of a body, unless text comes before it.
@@ -121,7 +133,7 @@ func tagName(name xml.Name) string {
 // contents passes on each token up to the end of e.
 func (x xmlReader) contents(e *element, use func(xml.Token)) error {
 	// An element in e may share the name of e, or that of its parent.
-	var likeSelf, likeParent int
+	var sameName, parentName int
 	for {
 		token, err := x.next()
 		if err != nil {
@@ -130,19 +142,19 @@ func (x xmlReader) contents(e *element, use func(xml.Token)) error {
 		switch token := token.(type) {
 		case xml.StartElement:
 			if e.endsAt(token.End()) {
-				likeSelf++
+				sameName++
 			} else if e.parent.endsAt(token.End()) {
-				likeParent++
+				parentName++
 			}
 		case xml.EndElement:
 			if e.endsAt(token) {
-				likeSelf--
+				sameName--
 			} else if e.parent.endsAt(token) {
-				likeParent--
+				parentName--
 			}
-			if likeSelf < 0 {
+			if sameName < 0 {
 				return nil
-			} else if likeParent < 0 {
+			} else if parentName < 0 {
 				return x.mismatch(e, token)
 			}
 		}

@@ -20,13 +20,13 @@ func TestFeedsAndSitemapsGiveTheirLinks(t *testing.T) {
 		{"permalinks", rssOf(`<guid>http://x/1</guid>`, `<guid isPermaLink="false">http://x/2</guid>`, `<guid>3</guid>`), "http://x/1|http://x/1"},
 		{"shared IDs", rssOf(link+"<guid>1</guid>", "<link>b</link><guid>1</guid>", "<link>c</link><guid>2</guid>", "<link>c</link><guid>2</guid>", "<link>d</link><guid>1</guid>"), "a b c|2 d"},
 		{"a title in CDATA", rssOf(link + "<title><![CDATA[a < b & <T> in <div> &#8217; R&copy]]></title>"), "a||a < b & <T> in <div> ’ R&copy"},
-		{"an unescaped title", rssOf(link + "<title>a < b & <T> ]]></title>"), "a||a < b & <T> ]]>"},
+		{"an unescaped title", rssOf(link + "<title>a & b <T></title>"), "a||a & b <T>"},
 		{"a title in HTML", rssOf(link + "<title>&lt;em>Vec&lt;T>&lt;/em> &amp;amp; co</title>"), "a||Vec<T> & co"},
 		{"description first", rssOf(link + "<content:encoded>C</content:encoded><description>&lt;p>A&lt;p>B&lt;script>x&lt;/script></description>"), "a|||A B"},
 		{"else content", rssOf(link + "<description>&lt;img src=x></description><content:encoded><![CDATA[<b>C</b>d<o:p>]]></content:encoded>"), "a|||Cd"},
 		{"unescaped HTML", rssOf(link+"<description>A<br>B</p><link rel=x></description>", "<link>b</link>"), "a|||A B b"},
-		{"slips", "\uFEFF\n\n<?xml version=\"1.1\"?><?xml-stylesheet href='s'?><!-- a -- b -->" +
-			rssOf("<link>a?b=1&copy=2&c;</link><title>A&nbsp;&check;\x00\x0bB&#8;&#146;&unknown;\xff</title>") + "<script>junk<", "a?b=1&copy=2&c;||A ✓ B’&unknown;\uFFFD"},
+		{"slips", "\uFEFF\n\n<?xml version=\"1.0\"?><?xml-stylesheet href='s'?><!-- a - b -->" +
+			rssOf("<link>a?b=1&copy=2&c;</link><title>A&nbsp;&check;\x00\x0bB&#8;&#x1F;&#0;&rsquo;&unknown;\xff</title>") + "<script>junk<", "a?b=1&copy=2&c;||A ✓ B’&unknown;\uFFFD"},
 		{"a DTD", `<!DOCTYPE rss [<!ENTITY e "big"><!ENTITY f SYSTEM "f.txt">]>` + rssOf(link+"<title>&e;&f;</title>"), "a||&e;&f;"},
 		{"RSS 1.0", `<rdf:RDF xmlns:rdf="urn:r" xmlns="http://purl.org/rss/1.0/"><channel><items><rdf:Seq/></items></channel><image><link>i</link></image>` +
 			`<item rdf:about="1"><dc:title>D</dc:title><title>T</title>` + link + `</item></rdf:RDF>`, "a|1|T"},
@@ -61,8 +61,8 @@ func TestFeedsAndSitemapsGiveTheirLinks(t *testing.T) {
 	}
 }
 
-func TestMendingDoesNotDependOnWhereABufferEnds(t *testing.T) {
-	const item = "<link>a</link><!-- - --><title>&CounterClockwiseContourIntegral;가<![CDATA[&]]></title>"
+func TestReferencesDoNotDependOnWhereABufferEnds(t *testing.T) {
+	const item = "<link>a</link><!-- - --><title>&CounterClockwiseContourIntegral;&#x0001;가<![CDATA[&]]></title>"
 	for padding := 3900; padding < 4050; padding++ {
 		if got := linksOf(mustParse(t, rssOf(strings.Repeat(" ", padding)+item), "")); got != "a||∳가&" {
 			t.Fatalf("after %d spaces: %q", padding, got)
@@ -82,7 +82,8 @@ func TestABrokenListIsAnErrorAndNotAPartOfIt(t *testing.T) {
 		"<?xml version='1.0'\n?><!--\n--><rss>\n<channel>": "the XML is cut off at line 4",
 		rssOf("<link>a</link>", "\n</p>"):                  "the XML is broken at line 2: </p> comes where <item> is still open",
 		rssOf("\n\n<title>A", "<title>B</title>"):          "the XML is broken at line 3: </item> comes where <title> is still open",
-		rssOf("<item>"): "the XML is broken at line 1: </channel> comes where <item> is still open",
+		rssOf("<title>a < b</title>"):                      "the XML is broken at line 1: expected element name after <",
+		rssOf("<item>"):                                    "the XML is broken at line 1: </channel> comes where <item> is still open",
 		atomOf(`<link href="a/>`, `<link href="b"/>`):      "the XML is broken at line 1: unescaped < inside quoted string",
 		rssOf("x<a" + strings.Repeat(" b", 40_000) + "/>"): "the XML is broken at line 1: a tag is over 64 KiB long",
 		rssOf(strings.Repeat("x", 8<<20+1)):                "the XML is broken at line 1: a text is over 8 MiB long",

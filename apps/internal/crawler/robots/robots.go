@@ -1,4 +1,7 @@
 // Package robots reads a robots.txt as RFC 9309 defines it, and says which URLs a crawler may fetch.
+//
+// [Parse] returns the [Rules] for one crawler, and [Rules.Allows] judges a URL by them. The usual library,
+// temoto/robotstxt, does not serve: it gives a tie to the first rule, where the RFC gives it to Allow.
 package robots
 
 import (
@@ -50,7 +53,7 @@ func Parse(text []byte, token string) Rules {
 	var ours, anyones Rules
 	var named bool
 	// A Crawl-delay must not end a group (section 2.2.4), yet is meant only for the agents just above it.
-	var group, delayed addressees
+	var group, delayed agents
 	for line := range strings.FieldsFuncSeq(wholeLines(text), isLineEnd) {
 		switch key, value := record(line); key {
 		case "user-agent", "useragent", "user agent":
@@ -78,20 +81,20 @@ func Parse(text []byte, token string) Rules {
 	return ours
 }
 
-// addressees are those whom a run of user-agent lines names.
-type addressees struct {
+// agents says whom a run of user-agent lines names.
+type agents struct {
 	us, anyone bool
 	closed     bool // the next user-agent line starts a new run
 }
 
-func (a *addressees) add(us, anyone bool) {
+func (a *agents) add(us, anyone bool) {
 	if a.closed {
-		*a = addressees{}
+		*a = agents{}
 	}
 	a.us, a.anyone = a.us || us, a.anyone || anyone
 }
 
-func (a *addressees) choose(ours, anyones *Rules) *Rules {
+func (a *agents) choose(ours, anyones *Rules) *Rules {
 	switch {
 	case a.us:
 		return ours
