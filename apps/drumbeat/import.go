@@ -43,7 +43,7 @@ If the file cannot be read or has no usable row, nothing is changed.`,
 }
 
 func addEncodingFlag(command *cobra.Command, encoding *string) {
-	command.Flags().StringVar(encoding, "encoding", "", "for a text file that is not Unicode: windows-1252, cp949, shift_jis, ...")
+	command.Flags().StringVar(encoding, "encoding", "", "for a text file that is not UTF-8 or marked UTF-16: windows-1252, cp949, shift_jis, utf-16le, ...")
 }
 
 func (c *cli) importList(ctx context.Context, source *audience.Source, name, path, encoding string) error {
@@ -52,27 +52,18 @@ func (c *cli) importList(ctx context.Context, source *audience.Source, name, pat
 		return err
 	}
 	defer done()
-	var examples map[string]string
-	result, err := source.ImportList(ctx, audience.Import{
-		List: name, Variables: file.VariableNames(),
-		Next: func() (audience.Entry, error) {
-			entry, err := file.Next()
-			if examples == nil {
-				examples = entry.Values
-			}
-			return entry, err
-		},
-		Refused: func(line int, reason string) { c.sayf("line %d refused: %s", line, reason) },
-	})
+	result, err := lists.Import(ctx, source, name, file, c.sayRefused)
 	if err != nil {
 		return err
 	}
-	c.sayf("%s\n%s", importSummary(name, result), layoutTable(file, examples))
+	c.sayf("%s\n%s", importSummary(name, result), layoutTable(file))
 	for _, note := range importNotes(file, result, source.Contacts) {
 		c.sayf("Note: %s.", note)
 	}
 	return nil
 }
+
+func (c *cli) sayRefused(line int, reason string) { c.sayf("line %d refused: %s", line, reason) }
 
 func openList(path, encoding string) (file *lists.File, done func(), err error) {
 	content, size, closeContent, err := openSeekable(path)
@@ -114,7 +105,7 @@ func openSeekable(path string) (content io.ReaderAt, size int64, done func(), er
 	return copied, size, done, nil
 }
 
-func importSummary(name string, r audience.Imported) string {
+func importSummary(name string, r lists.Imported) string {
 	summary := fmt.Sprintf("List %s now has %s", ledger.Argument(name), ledger.People(r.Users+r.Contacts))
 	if r.Replaced > 0 {
 		summary += fmt.Sprintf(", in place of %s", ledger.Number(r.Replaced))
@@ -126,7 +117,7 @@ func importSummary(name string, r audience.Imported) string {
 	}))
 }
 
-func layoutTable(file *lists.File, examples map[string]string) string {
+func layoutTable(file *lists.File) string {
 	header := "no header"
 	if file.Header.Cells != nil {
 		header = fmt.Sprintf("the header on line %d", file.Header.Line)
@@ -140,7 +131,7 @@ func layoutTable(file *lists.File, examples map[string]string) string {
 	}
 	for _, column := range file.Variables {
 		row := []string{column.String(), "{{ " + column.Variable + " }}"}
-		if example := examples[column.Variable]; example != "" {
+		if example := file.Examples[column.Variable]; example != "" {
 			row = append(row, fmt.Sprintf("such as %.40q", example))
 		}
 		rows = append(rows, row)
@@ -149,7 +140,7 @@ func layoutTable(file *lists.File, examples map[string]string) string {
 }
 
 // importNotes lists what was taken but may not be what the file's author meant.
-func importNotes(file *lists.File, r audience.Imported, view string) (notes []string) {
+func importNotes(file *lists.File, r lists.Imported, view string) (notes []string) {
 	if r.NoView {
 		notes = append(notes, fmt.Sprintf("there is no contacts view %s, so no row was matched to a user", view))
 	}
@@ -158,7 +149,7 @@ func importNotes(file *lists.File, r audience.Imported, view string) (notes []st
 	return append(notes, fileNotes(file)...)
 }
 
-func appendTally(notes []string, rows audience.Tally, which string) []string {
+func appendTally(notes []string, rows lists.Tally, which string) []string {
 	if rows.Rows == 0 {
 		return notes
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -14,13 +13,10 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/lists"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
 )
-
-const suppressChunkRows = 5000
 
 func (c *cli) suppressImportCommand() *cobra.Command {
 	var encoding string
@@ -59,18 +55,28 @@ func (c *cli) importSuppressions(ctx context.Context, store *consent.Store, path
 	}
 	// To refuse a row for a flaw beside its address would leave that address open to mail.
 	file.TakeFlawedRows = true
-	rows := suppressionRows{file: file, reason: reason, given: reasonCounts{}, sayf: c.sayf}
+	rows := suppressionRows{reason: reason, given: reasonCounts{}}
 	var added int64
 	err = pgx.BeginFunc(ctx, store.Pool, func(tx pgx.Tx) error {
 		for {
-			chunk, err := rows.nextChunk()
+			chunk, err := file.NextChunk()
 			if err != nil || len(chunk) == 0 {
 				return err
 			}
-			n, err := store.Suppress(ctx, tx, chunk...)
-			if added += n; err != nil {
+			var entries []consent.Suppressed
+			for _, row := range chunk {
+				if row.Address == "" {
+					rows.refused.Add(row.Line)
+					c.sayRefused(row.Line, cmp.Or(row.Refusal, row.AddressFault))
+				} else {
+					entries = append(entries, rows.entryOf(row))
+				}
+			}
+			n, err := store.Suppress(ctx, tx, entries...)
+			if err != nil {
 				return err
 			}
+			added += n
 		}
 	})
 	if err != nil {
@@ -80,53 +86,34 @@ func (c *cli) importSuppressions(ctx context.Context, store *consent.Store, path
 		return errors.New("no row can be used; each needs a well-formed address")
 	}
 	c.sayf("%s\nRead as %s, with the addresses in %s.", suppressSummary(rows.given, added), file.Format, file.Address)
-	for _, note := range rows.notes() {
+	for _, note := range append(rows.notes(), fileNotes(file)...) {
 		c.sayf("Note: %s.", note)
 	}
 	return nil
 }
 
-// suppressionRows reads a file's rows as suppressions.
+// suppressionRows turns a file's rows into suppressions, and counts them.
 type suppressionRows struct {
-	file *lists.File
 	// reason is for the rows that name none.
 	reason message.Suppression
-	sayf   func(format string, args ...any)
 
-	given                         reasonCounts
-	refused, oddReasons, oddTimes audience.Tally
-	ended                         bool
+	given                                 reasonCounts
+	refused, unknownReasons, unknownTimes lists.Tally
 }
 
-// nextChunk is empty after the last row.
-func (r *suppressionRows) nextChunk() (chunk []consent.Suppressed, err error) {
-	for !r.ended && len(chunk) < suppressChunkRows {
-		switch row, err := r.file.Next(); {
-		case errors.Is(err, io.EOF):
-			r.ended = true
-		case err != nil:
-			return nil, err
-		case row.Address == "":
-			r.refused.Add(row.Line)
-			r.sayf("line %d refused: %s", row.Line, cmp.Or(row.Refusal, row.AddressFault))
-		default:
-			chunk = append(chunk, r.entryOf(row))
-		}
-	}
-	return chunk, nil
-}
-
-func (r *suppressionRows) entryOf(row audience.Entry) consent.Suppressed {
+func (r *suppressionRows) entryOf(row lists.Entry) consent.Suppressed {
 	detail := cmp.Or(row.Values["detail"], row.Values["error"])
 	reason := reasonFlag{r.reason}
 	// Other programs' exports have their own words under this heading.
-	if named := row.Values["reason"]; named != "" && reason.Set(named) != nil {
-		r.oddReasons.Add(row.Line)
-		detail = cmp.Or(detail, named)
+	if named := row.Values["reason"]; named != "" {
+		if err := reason.Set(named); err != nil {
+			r.unknownReasons.Add(row.Line)
+			detail = cmp.Or(detail, named)
+		}
 	}
 	at, known := parseCreatedAt(row.Values["created_at"])
 	if !known {
-		r.oddTimes.Add(row.Line)
+		r.unknownTimes.Add(row.Line)
 	}
 	r.given[reason.Suppression]++
 	return consent.Suppressed{
@@ -158,7 +145,6 @@ func (r *suppressionRows) notes() []string {
 	if r.refused.Rows > 0 {
 		notes = append(notes, "rows refused: "+ledger.Number(r.refused.Rows))
 	}
-	notes = appendTally(notes, r.oddReasons, fmt.Sprintf("taken as %s, because their reason is not %s", r.reason, reasonNames))
-	notes = appendTally(notes, r.oddTimes, "dated now, because their created_at is not written like 2027-03-01 09:30:00")
-	return append(notes, fileNotes(r.file)...)
+	notes = appendTally(notes, r.unknownReasons, fmt.Sprintf("taken as %s, because their reason is not %s", r.reason, reasonNames))
+	return appendTally(notes, r.unknownTimes, "dated now, because their created_at is not written like 2027-03-01 09:30:00")
 }

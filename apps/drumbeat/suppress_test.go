@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/lists"
 )
 
 const suppressHeader = "email,reason,source,detail,created_at\n"
@@ -83,7 +85,7 @@ func TestSuppressImportLosesNoAddressAndReadsItsOwnList(t *testing.T) {
 	o.does(o.importing(listed), "7 new")
 
 	var long strings.Builder
-	for i := range suppressChunkRows + 100 {
+	for i := range lists.ChunkRows + 100 {
 		fmt.Fprintf(&long, "user%d@example.com\n", i)
 	}
 	o.exits(exitFailure, o.importing(long.String()+`"unclosed`), "was not imported", "line 5101")

@@ -14,15 +14,15 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
-// The first of each that a member has chooses the translation, and the time zone.
+// A member's own locale and time zone are in the first of these variables that they have.
 var (
 	localeVariables   = []string{"locale", "language"}
 	timezoneVariables = []string{"timezone", "time_zone"}
 )
 
-// listed is an imported list as an audience. It finds the list by name each
+// listAudience is an imported list as an audience. It finds the list by name each
 // time, so a run in progress sees a new import as it sees a changed user.
-type listed struct {
+type listAudience struct {
 	*view
 	request Request
 	// users reads the members who are users, and is nil when there is no contacts view.
@@ -36,7 +36,7 @@ func (s *Source) listPeople(ctx context.Context, request Request) (People, error
 	if err != nil {
 		return nil, err
 	}
-	l := &listed{view: v, request: request}
+	l := &listAudience{view: v, request: request}
 	if _, err := l.find(ctx, s.Lists); err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func (s *Source) listPeople(ctx context.Context, request Request) (People, error
 }
 
 // find returns the list's ID, if it exists and has what the request needs.
-func (l *listed) find(ctx context.Context, db postgres.Querier) (id int64, err error) {
+func (l *listAudience) find(ctx context.Context, db postgres.Querier) (id int64, err error) {
 	name := l.request.List
 	var variables []string
 	err = db.QueryRow(ctx, `SELECT id, variables FROM drumbeat.lists WHERE name = $1`, name).Scan(&id, &variables)
@@ -95,7 +95,7 @@ func missingList(ctx context.Context, db postgres.Querier, name string) error {
 	return faultf("there is no list named %q; make it with drumbeat import LIST FILE%.400s", name, others)
 }
 
-func (l *listed) readUsers(ctx context.Context, userIDs []string) ([]Contact, error) {
+func (l *listAudience) readUsers(ctx context.Context, userIDs []string) ([]Contact, error) {
 	switch {
 	case len(userIDs) == 0:
 		return nil, nil
@@ -113,7 +113,7 @@ type listMember struct {
 	variables map[string]string
 }
 
-// A new list has no statistics, so each member is asked for in a way that leaves the planner no choice.
+// A new list has no statistics, so the lateral join forces a look-up by key for each member.
 const readMembersSQL = `
 	SELECT m.user_id IS NOT NULL, coalesce(m.email, ''),
 		(SELECT jsonb_object_agg(name, m.variables -> name) FROM unnest($3::text[]) name WHERE m.variables ? name)
@@ -122,7 +122,7 @@ const readMembersSQL = `
 	ORDER BY wanted.place`
 
 // Read implements People.
-func (l *listed) Read(ctx context.Context, userIDs []string) ([]Contact, error) {
+func (l *listAudience) Read(ctx context.Context, userIDs []string) ([]Contact, error) {
 	members, err := l.readMembers(ctx, userIDs)
 	if err != nil {
 		return nil, err
@@ -153,7 +153,7 @@ func (l *listed) Read(ctx context.Context, userIDs []string) ([]Contact, error) 
 }
 
 // readMembers sees one import throughout, so the variables that it checks are those that it reads.
-func (l *listed) readMembers(ctx context.Context, userIDs []string) (members []listMember, err error) {
+func (l *listAudience) readMembers(ctx context.Context, userIDs []string) (members []listMember, err error) {
 	err = pgx.BeginTxFunc(ctx, l.Lists, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
 		id, err := l.find(ctx, tx)
 		if err != nil {
@@ -170,7 +170,7 @@ func (l *listed) readMembers(ctx context.Context, userIDs []string) (members []l
 }
 
 // overlay puts a member's own values over those from the view.
-func (l *listed) overlay(contact *Contact, userID string, member listMember) {
+func (l *listAudience) overlay(contact *Contact, userID string, member listMember) {
 	variables, byEmail := member.variables, addressColumn(l.request.Channel) == "email"
 	values := make([]string, len(l.request.Columns))
 	for i, name := range l.request.Columns {
@@ -193,7 +193,8 @@ func (l *listed) overlay(contact *Contact, userID string, member listMember) {
 		contact.Address = cmp.Or(contact.Address, variables["phone"])
 	}
 	contact.Timezone = cmp.Or(variables[timezoneVariables[0]], variables[timezoneVariables[1]], contact.Timezone)
-	if contact.Values = values; l.request.Locale {
+	contact.Values = values
+	if l.request.Locale {
 		contact.Locale = cmp.Or(variables[localeVariables[0]], variables[localeVariables[1]], contact.Locale)
 	}
 }

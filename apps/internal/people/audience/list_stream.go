@@ -10,6 +10,8 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
+const fetchRows = 5000
+
 const beginStreamSQL = `
 	BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
 	SET LOCAL statement_timeout = %[1]d;
@@ -22,19 +24,20 @@ const membersCursorSQL = `
 	ORDER BY email IS NOT NULL, drumbeat.sort_key(user_id) COLLATE "C"`
 
 // Stream implements People.
-func (l *listed) Stream(ctx context.Context, do func(Member) error) error {
-	r := l.rosterFor(l.request.Channel)
-	defer r.close()
-	if err := l.enrol(ctx, r); postgres.Code(err) == postgres.QueryCanceled || errors.Is(err, context.DeadlineExceeded) {
+func (l *listAudience) Stream(ctx context.Context, do func(Member) error) error {
+	d := l.newDeduplicator(l.request.Channel)
+	defer d.close()
+	err := l.addMembers(ctx, d)
+	if postgres.Code(err) == postgres.QueryCanceled || errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("reading list %q was cancelled or took longer than DRUMBEAT_SNAPSHOT_TIMEOUT (%v); check that user_id in %s has an index: %w",
 			l.request.List, l.Timeout, l.Contacts, err)
 	} else if err != nil {
 		return err
 	}
-	return r.each(ctx, l.Read, do)
+	return d.each(ctx, l.Read, do)
 }
 
-func (l *listed) enrol(ctx context.Context, r *roster) error {
+func (l *listAudience) addMembers(ctx context.Context, d *deduplicator) error {
 	ctx, cancel := context.WithTimeout(ctx, l.Timeout+timeoutGrace)
 	defer cancel()
 	tx, err := l.Lists.BeginTx(ctx, pgx.TxOptions{BeginQuery: fmt.Sprintf(beginStreamSQL, l.Timeout.Milliseconds())})
@@ -47,14 +50,14 @@ func (l *listed) enrol(ctx context.Context, r *roster) error {
 		_, err = tx.Exec(ctx, fmt.Sprintf(membersCursorSQL, listID))
 	}
 	for more := true; more && err == nil; {
-		more, err = l.enrolSome(ctx, tx, r)
+		more, err = l.addChunk(ctx, tx, d)
 	}
 	return err
 }
 
-// enrolSome reads the users' addresses apart, because they may be in another database than the list.
-func (l *listed) enrolSome(ctx context.Context, tx pgx.Tx, r *roster) (more bool, err error) {
-	rows, _ := tx.Query(ctx, fmt.Sprintf(`FETCH %d FROM drumbeat_members`, chunkRows), pgx.QueryExecModeExec)
+// addChunk reads the users' addresses in a query of their own, because they may be in another database than the list.
+func (l *listAudience) addChunk(ctx context.Context, tx pgx.Tx, d *deduplicator) (more bool, err error) {
+	rows, _ := tx.Query(ctx, fmt.Sprintf(`FETCH %d FROM drumbeat_members`, fetchRows), pgx.QueryExecModeExec)
 	members, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct{ UserID, Email string }])
 	if err != nil {
 		return false, err
@@ -75,7 +78,7 @@ func (l *listed) enrolSome(ctx context.Context, tx pgx.Tx, r *roster) (more bool
 		if i < len(users) { // users come first
 			members[i].Email = users[i].Address
 		}
-		err = r.add([]byte(members[i].UserID), []byte(members[i].Email))
+		err = d.add([]byte(members[i].UserID), []byte(members[i].Email))
 	}
 	return len(members) > 0, err
 }

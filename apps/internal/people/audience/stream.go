@@ -39,7 +39,7 @@ func (s *Source) queryPeople(ctx context.Context, request Request) (People, erro
 
 // Stream implements People. It runs the query once, and leaves out any ID that is NULL.
 func (c query) Stream(ctx context.Context, do func(Member) error) error {
-	r := c.rosterFor(c.channel)
+	r := c.newDeduplicator(c.channel)
 	defer r.close()
 	if err := c.run(ctx, r); err != nil {
 		return err
@@ -47,7 +47,7 @@ func (c query) Stream(ctx context.Context, do func(Member) error) error {
 	return r.each(ctx, c.Read, do)
 }
 
-func (c query) run(ctx context.Context, r *roster) error {
+func (c query) run(ctx context.Context, r *deduplicator) error {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout+timeoutGrace)
 	defer cancel()
 	// A proxy may drop a cancel request, so the server keeps the time itself.
@@ -131,7 +131,7 @@ func (c query) snapshotSQL(sql, firstColumn string) string {
 }
 
 // enrol adds each person once, though the view may have several rows for them.
-func enrol(rows *pgconn.ResultReader, r *roster) error {
+func enrol(rows *pgconn.ResultReader, r *deduplicator) error {
 	var userID, email []byte
 	started := false
 	for rows.NextRow() {

@@ -22,7 +22,8 @@ func (s *Store) Refusals(ctx context.Context, channel, topic string, recipients 
 			asked = append(asked, recipients[i].Person)
 		}
 	}
-	if asked = s.sieve.narrow(ctx, s.Pool, s.Now(), asked); len(asked) == 0 {
+	asked = s.filter.narrow(ctx, s.Pool, s.Now(), asked)
+	if len(asked) == 0 {
 		return nil, nil
 	}
 	var suppressed, unsubscribed [][16]byte

@@ -19,8 +19,8 @@ type Store struct {
 	Pool *pgxpool.Pool
 	Now  func() time.Time
 
-	key   atomic.Pointer[[]byte]
-	sieve sieve
+	key    atomic.Pointer[[]byte]
+	filter bloomFilter
 }
 
 // installationKey never changes, so it is read once.

@@ -1,4 +1,3 @@
-// Package lists reads the people in a file that was saved from a spreadsheet or exported by another program.
 package lists
 
 import (
@@ -13,19 +12,33 @@ import (
 	"golang.org/x/text/encoding/charmap"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
 )
+
+// Entry is a row of a file. Unless it is refused, it has a user ID, an address or both.
+type Entry struct {
+	Line    int
+	UserID  string
+	Address message.Address
+	// Values has the variables that are not empty.
+	Values map[string]string
+	// Refusal is why the row cannot be taken.
+	Refusal string
+	// AddressFault is why Address is empty, which matters only if UserID is unknown.
+	AddressFault string
+}
 
 // File is a list's file, read a person at a time.
 type File struct {
 	*sheet.Reader
 	Layout
-	// TakeFlawedRows takes a row with a well-formed address even if it has a garbled cell or
-	// too many, unless one of those too many is a second address, which must not vanish unreported.
+	// TakeFlawedRows takes a row with a well-formed address even if it has a garbled cell or extra
+	// cells. A row with a second address among the extra cells is still refused, so that it is reported.
 	TakeFlawedRows bool
-	// These are the rows so far that their author may not know of.
-	Hidden, Multiline, Misconverted audience.Tally
+	// These count the rows read so far that may not be what the file's author meant.
+	Hidden, Multiline, Misconverted Tally
+	// Examples has the values of the first row that was taken.
+	Examples map[string]string
 
 	sample []sheet.Row
 }
@@ -55,19 +68,18 @@ func Open(content io.ReaderAt, size int64, encoding string) (*File, error) {
 	return f, nil
 }
 
-// VariableNames returns the names of the variables, in the file's order.
-func (f *File) VariableNames() (names []string) {
+func (f *File) variableNames() (names []string) {
 	for _, column := range f.Variables {
 		names = append(names, column.Variable)
 	}
 	return names
 }
 
-// Next returns the next row, or io.EOF after the last.
-func (f *File) Next() (audience.Entry, error) {
+// next returns the next row, or io.EOF after the last.
+func (f *File) next() (Entry, error) {
 	row, err := f.nextRow()
 	if err != nil {
-		return audience.Entry{}, err
+		return Entry{}, err
 	}
 	if row.Hidden {
 		f.Hidden.Add(row.Line)
@@ -79,26 +91,52 @@ func (f *File) Next() (audience.Entry, error) {
 		f.Misconverted.Add(row.Line)
 	}
 	// Cells are cloned so that an entry does not keep its whole line in memory.
-	entry := audience.Entry{Line: row.Line, UserID: strings.Clone(parseUserID(f.UserID.in(row)))}
+	entry := Entry{Line: row.Line, UserID: strings.Clone(parseUserID(f.UserID.in(row)))}
 	address, err := parseAddress(f.Address.in(row))
-	if entry.Address = message.Address(strings.Clone(string(address))); errors.Is(err, message.ErrNoAddress) {
+	entry.Address = message.Address(strings.Clone(string(address)))
+	if errors.Is(err, message.ErrNoAddress) {
 		entry.AddressFault = "no address"
 	} else if err != nil {
 		entry.AddressFault = fmt.Sprintf("invalid address %.100q", f.Address.in(row))
 	}
-	if entry.Refusal = f.refusal(row, entry); entry.Refusal != "" {
-		return audience.Entry{Line: row.Line, Refusal: entry.Refusal}, nil
+	if refusal := f.refusal(row, entry); refusal != "" {
+		return Entry{Line: row.Line, Refusal: refusal}, nil
 	}
 	entry.Values = make(map[string]string, len(f.Variables))
 	for _, column := range f.Variables {
 		if value := column.in(row); value != "" {
-			entry.Values[column.Variable] = strings.Clone(lineEnds.Replace(value))
+			entry.Values[column.Variable] = strings.Clone(sheet.LineEnds.Replace(value))
 		}
+	}
+	if f.Examples == nil {
+		f.Examples = entry.Values
 	}
 	return entry, nil
 }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+// A chunk ends at either limit.
+const (
+	ChunkRows  = 5000
+	chunkBytes = 2 << 20
+)
+
+// NextChunk returns as many entries as suit one statement, and none after the last.
+func (f *File) NextChunk() (chunk []Entry, err error) {
+	for size := 0; len(chunk) < ChunkRows && size <= chunkBytes; {
+		entry, err := f.next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		size += len(entry.UserID)
+		for name, value := range entry.Values {
+			size += len(name) + len(value) + 64 // and its place in the map
+		}
+		chunk = append(chunk, entry)
+	}
+	return chunk, nil
+}
 
 func (f *File) nextRow() (row sheet.Row, err error) {
 	if len(f.sample) == 0 {
@@ -108,7 +146,7 @@ func (f *File) nextRow() (row sheet.Row, err error) {
 	return row, nil
 }
 
-func (f *File) refusal(row sheet.Row, entry audience.Entry) string {
+func (f *File) refusal(row sheet.Row, entry Entry) string {
 	switch garbled := slices.IndexFunc(row.Cells, isGarbled); {
 	case row.Line < f.Header.Line:
 		return fmt.Sprintf("above the header on line %d", f.Header.Line)

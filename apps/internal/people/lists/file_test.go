@@ -12,16 +12,15 @@ import (
 	"unicode/utf8"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 )
 
-func readAll(content string) (f *File, entries []audience.Entry, err error) {
+func readAll(content string) (f *File, entries []Entry, err error) {
 	if f, err = Open(strings.NewReader(content), int64(len(content)), ""); err != nil {
 		return nil, nil, err
 	}
 	defer f.Close()
 	for {
-		entry, err := f.Next()
+		entry, err := f.next()
 		if errors.Is(err, io.EOF) {
 			return f, entries, nil
 		} else if err != nil {
@@ -84,8 +83,8 @@ func TestVariablesGetDistinctNames(t *testing.T) {
 	t.Parallel()
 	f, _, err := readAll("email,First Name,first-name,2027 plan,Price ($),이름,#,User  ID no\na@x.com")
 	want := []string{"first_name", "first_name_2", "_2027_plan", "price", "이름", "column_7", "user_id_no"}
-	if err != nil || !slices.Equal(f.VariableNames(), want) {
-		t.Errorf("got %q, %v", f.VariableNames(), err)
+	if err != nil || !slices.Equal(f.variableNames(), want) {
+		t.Errorf("got %q, %v", f.variableNames(), err)
 	}
 }
 
@@ -107,7 +106,7 @@ func TestAnUnclearFileIsRefusedWithTheFix(t *testing.T) {
 func TestRowsThatAQuoteJoinedAreCounted(t *testing.T) {
 	t.Parallel()
 	f, _, err := readAll("user_id,name\n1,Al\n2,\"Bo\n3,Cy\"\n")
-	if err != nil || f.Multiline != (audience.Tally{Rows: 1, FirstLine: 3}) {
+	if err != nil || f.Multiline != (Tally{Rows: 1, FirstLine: 3}) {
 		t.Errorf("got %+v, %v", f.Multiline, err)
 	}
 }
@@ -122,9 +121,9 @@ func FuzzFile(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for i, name := range file.VariableNames() {
-			if !sayable.MatchString(name) || slices.Index(file.VariableNames(), name) != i {
-				t.Fatalf("the variables are %q", file.VariableNames())
+		for i, name := range file.variableNames() {
+			if !sayable.MatchString(name) || slices.Index(file.variableNames(), name) != i {
+				t.Fatalf("the variables are %q", file.variableNames())
 			}
 		}
 		for _, e := range entries {

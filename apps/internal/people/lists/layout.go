@@ -60,13 +60,17 @@ func findLayout(sample []sheet.Row) (l Layout, err error) {
 		if l.Address, err = l.onlyColumn("the address", isAddressHeading); err == nil {
 			l.UserID, err = l.onlyColumn("the user ID", isUserIDHeading)
 		}
-	} else if !l.findBareAddressHeading(sample) {
+	} else if header, index, ok := findBareAddressHeading(sample); ok {
+		l.Header = header
+		l.Address = l.column(index)
+	} else {
 		err = l.findByContent(sample)
 	}
 	if err != nil {
 		return l, err
 	}
-	if l.width = len(l.Header.Cells); l.width == 0 {
+	l.width = len(l.Header.Cells)
+	if l.width == 0 {
 		for _, row := range sample {
 			l.width = max(l.width, len(row.Cells))
 		}
@@ -84,12 +88,12 @@ func findLayout(sample []sheet.Row) (l Layout, err error) {
 }
 
 // findHeader passes over a title such as "Emails" or "Channel, Email". That has no
-// person under it, and is narrower than the header or parted from it by an empty row.
+// person under it, and is narrower than the header or separated from it by an empty row.
 func findHeader(sample []sheet.Row) int {
 	at := slices.IndexFunc(sample, isHeader)
 	for i := at + 1; at >= 0 && i < len(sample); i++ {
-		wider, parted := len(sample[i].Cells)-len(sample[at].Cells), sample[i].Line > sample[i-1].LastLine+1
-		if isHeader(sample[i]) && (wider > 0 || wider == 0 && parted) {
+		wider, separated := len(sample[i].Cells)-len(sample[at].Cells), sample[i].Line > sample[i-1].LastLine+1
+		if isHeader(sample[i]) && (wider > 0 || wider == 0 && separated) {
 			at = i
 		} else if isPersonUnder(sample[at], sample[i]) {
 			break
@@ -127,8 +131,8 @@ func (l *Layout) onlyColumn(what string, is func(heading string) bool) (found *C
 }
 
 // findBareAddressHeading takes the heading "address" of Mailgun's exports, whose errors may look like addresses too.
-// Elsewhere the word means a street, so the rows under it, if there are any, must bear it out.
-func (l *Layout) findBareAddressHeading(sample []sheet.Row) bool {
+// Elsewhere the word means a street, so the rows under it, if there are any, must hold addresses.
+func findBareAddressHeading(sample []sheet.Row) (header sheet.Row, index int, ok bool) {
 	for at, row := range sample {
 		if hasAddress(row) {
 			break
@@ -136,12 +140,10 @@ func (l *Layout) findBareAddressHeading(sample []sheet.Row) bool {
 		column := Column{Index: slices.IndexFunc(row.Cells, func(cell string) bool { return strings.EqualFold(trim(cell), "address") })}
 		below := sample[at+1:]
 		if column.Index >= 0 && (len(below) == 0 || slices.ContainsFunc(below, func(r sheet.Row) bool { return isAddress(column.in(r)) })) {
-			l.Header = row
-			l.Address = l.column(column.Index)
-			return true
+			return row, column.Index, true
 		}
 	}
-	return false
+	return header, 0, false
 }
 
 // findByContent takes the one column that holds addresses, for a header in unknown words or none.

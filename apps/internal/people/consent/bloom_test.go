@@ -60,7 +60,7 @@ func TestAFastLaneSeesEveryRowAtOnceWhateverTheOrderOfCommits(t *testing.T) {
 	site.Check(err)
 	want("2 suppressed, 3 suppressed, 4 suppressed, 5 unsubscribed")
 
-	// Only a sieve can miss a row that claims to be old, so this shows that one was in use, and that it ends.
+	// Only a Bloom filter can miss a row that claims to be old, so this shows that one was in use, and that it ends.
 	site.Exec(`INSERT INTO drumbeat.choices (pseudonym, channel, topic, wanted, changed_at, added_by) VALUES ($1, '', '', false, now(), '3')`, [16]byte(batch[6].Person))
 	want("2 suppressed, 3 suppressed, 4 suppressed, 5 unsubscribed")
 	site.Clock.Advance(10 * time.Minute)

@@ -1,7 +1,8 @@
-package audience
+package lists
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"unicode"
@@ -9,33 +10,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 )
 
 const maxListName = 200
-
-// Entry is a row of a file. Unless it is refused, it has a user ID, an address or both.
-type Entry struct {
-	Line    int
-	UserID  string
-	Address message.Address
-	// Values has the variables that are not empty.
-	Values map[string]string
-	// Refusal is why the row cannot be taken.
-	Refusal string
-	// AddressFault is why Address is empty, which matters only if UserID is unknown.
-	AddressFault string
-}
-
-// Import is a list's new content.
-type Import struct {
-	List      string
-	Variables []string
-	// Next returns entries in order of line, and then io.EOF.
-	Next func() (Entry, error)
-	// Refused is told of each row that is not taken, in order of line.
-	Refused func(line int, reason string)
-}
 
 // Tally counts rows of one kind.
 type Tally struct {
@@ -45,7 +23,8 @@ type Tally struct {
 
 // Add counts a row. Rows come in order of line.
 func (t *Tally) Add(line int) {
-	if t.Rows++; t.Rows == 1 {
+	t.Rows++
+	if t.Rows == 1 {
 		t.FirstLine = line
 	}
 }
@@ -72,53 +51,39 @@ const beginImportSQL = `
 		line bigint, user_id text COLLATE "C", contact_id text COLLATE "C", email text, variables jsonb, refusal text) ON COMMIT DROP;
 	CREATE TEMPORARY TABLE drumbeat_matches (contact_id text COLLATE "C", user_id text COLLATE "C", place bigint) ON COMMIT DROP`
 
-// ImportList makes a list or replaces its members, wholly or not at all.
-func (s *Source) ImportList(ctx context.Context, in Import) (Imported, error) {
-	if strings.TrimSpace(in.List) == "" || !utf8.ValidString(in.List) ||
-		utf8.RuneCountInString(in.List) > maxListName || strings.ContainsFunc(in.List, unicode.IsControl) {
-		return Imported{}, faultf("a list's name must be one line of 1 to %d characters", maxListName)
+// Import makes a list from a file or replaces its members, wholly or not at all.
+// It calls refused for each row that it does not take, in order of line.
+func Import(ctx context.Context, source *audience.Source, name string, file *File, refused func(line int, reason string)) (Imported, error) {
+	if strings.TrimSpace(name) == "" || !utf8.ValidString(name) ||
+		utf8.RuneCountInString(name) > maxListName || strings.ContainsFunc(name, unicode.IsControl) {
+		return Imported{}, fmt.Errorf("a list's name must be one line of 1 to %d characters", maxListName)
 	}
-	users, err := s.viewIfAny(ctx)
+	matcher, err := source.Matcher(ctx)
 	if err != nil {
 		return Imported{}, err
 	}
-	tx, err := s.Lists.BeginTx(ctx, pgx.TxOptions{BeginQuery: beginImportSQL})
+	tx, err := source.Lists.BeginTx(ctx, pgx.TxOptions{BeginQuery: beginImportSQL})
 	if err != nil {
 		return Imported{}, fmt.Errorf("begin the import: %w", err)
 	}
 	defer func() { _ = tx.Rollback(ctx) }()
-	im := &importer{tx: tx, view: users, Imported: Imported{NoView: users == nil}}
-	if im.ids, err = loadContactIDs(ctx, tx); err != nil {
+	im := &importer{tx: tx, matcher: matcher, Imported: Imported{NoView: !matcher.HasView()}}
+	if err := im.stageAll(ctx, file); err != nil {
 		return Imported{}, err
 	}
-	if err := im.stageAll(ctx, in.Next); err != nil {
-		return Imported{}, err
-	}
-	if err := im.replace(ctx, in); err != nil {
+	if err := im.replace(ctx, name, file.variableNames(), refused); err != nil {
 		return Imported{}, err
 	}
 	if im.Users+im.Contacts == 0 {
-		return Imported{}, Fault("no row can be used; each needs a well-formed address, or the ID of a user in the contacts view")
+		return Imported{}, errors.New("no row can be used; each needs a well-formed address, or the ID of a user in the contacts view")
 	}
 	return im.Imported, tx.Commit(ctx)
 }
 
-// viewIfAny returns nil on a site that has only lists.
-func (s *Source) viewIfAny(ctx context.Context) (*view, error) {
-	v, err := s.describe(ctx)
-	if err != nil || len(v.columns) == 0 {
-		return nil, err
-	}
-	return v, v.check(Request{})
-}
-
 type importer struct {
 	Imported
-	tx   pgx.Tx
-	view *view
-	ids  contactIDs
-	// wanted is a Bloom filter of the mailboxes to look for in the view.
-	wanted []byte
+	tx      pgx.Tx
+	matcher *audience.Matcher
 }
 
 // The first row for each person is stored. The statement returns the rest.
@@ -137,13 +102,13 @@ const storeMembersSQL = `
 	UNION ALL SELECT line, refusal FROM pg_temp.drumbeat_entries WHERE refusal IS NOT NULL
 	ORDER BY line`
 
-func (im *importer) replace(ctx context.Context, in Import) error {
+func (im *importer) replace(ctx context.Context, name string, variables []string, refused func(line int, reason string)) error {
 	var listID int64
-	// The row's lock makes two imports of one list take turns.
+	// The row's lock makes a second import of the list wait.
 	err := im.tx.QueryRow(ctx, `
 		INSERT INTO drumbeat.lists (name, variables) VALUES ($1, coalesce($2::text[], '{}'))
 		ON CONFLICT (name) DO UPDATE SET variables = excluded.variables, imported_at = excluded.imported_at
-		RETURNING id`, in.List, in.Variables).Scan(&listID)
+		RETURNING id`, name, variables).Scan(&listID)
 	if err != nil {
 		return fmt.Errorf("store the list: %w", err)
 	}
@@ -162,7 +127,7 @@ func (im *importer) replace(ctx context.Context, in Import) error {
 	rows, _ := im.tx.Query(ctx, storeMembersSQL, listID)
 	_, err = pgx.ForEachRow(rows, []any{&line, &reason}, func() error {
 		im.Refused++
-		in.Refused(line, reason)
+		refused(line, reason)
 		return nil
 	})
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 )
 
 // sharers returns whether each contact is said to share a mailbox. Contact i has the ID i.
-func sharers(t rapid.TB, r *roster, contacts []Contact) map[int]bool {
+func sharers(t rapid.TB, r *deduplicator, contacts []Contact) map[int]bool {
 	defer r.close()
 	for i, contact := range contacts {
 		if err := r.add([]byte(strconv.Itoa(i)), []byte(contact.Address)); err != nil {
@@ -48,7 +48,7 @@ func TestEachMailboxGoesToItsFirstWhoPassesWhateverTheHash(t *testing.T) {
 		contacts := rapid.SliceOf(rapid.Custom(func(t *rapid.T) Contact {
 			return Contact{Address: emails.Draw(t, "email"), Excluded: rapid.Bool().Draw(t, "excluded")}
 		})).Draw(t, "contacts")
-		r := newRoster()
+		r := new(Source).newDeduplicator(message.Email)
 		if rapid.Bool().Draw(t, "all hashes collide") {
 			r.hash = func([]byte) uint64 { return 7 }
 		}
@@ -67,12 +67,12 @@ func TestEachMailboxGoesToItsFirstWhoPassesWhateverTheHash(t *testing.T) {
 	})
 }
 
-func TestRosterThatOutgrowsItsMemoryGivesTheSameAnswer(t *testing.T) {
+func TestDeduplicatorThatOutgrowsItsMemoryGivesTheSameAnswer(t *testing.T) {
 	contacts := make([]Contact, 30_000)
 	for i := range contacts {
 		contacts[i].Address = fmt.Sprintf("user%d@example.com", min(i, 10_000)) // as in a scrubbed copy of production
 	}
-	r := newRoster()
+	r := new(Source).newDeduplicator(message.Email)
 	r.room = 2 * spoolChunk
 	for i, shares := range sharers(t, r, contacts) {
 		if shares != (i > 10_000) {
@@ -84,9 +84,9 @@ func TestRosterThatOutgrowsItsMemoryGivesTheSameAnswer(t *testing.T) {
 	}
 }
 
-func TestRosterWithoutTemporarySpaceNamesTheFix(t *testing.T) {
+func TestDeduplicatorWithoutTemporarySpaceNamesTheFix(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir()+"/missing")
-	r := newRoster()
+	r := new(Source).newDeduplicator(message.Email)
 	r.room = 0
 	var err error
 	for i := 0; err == nil && i < spoolChunk; i++ {

@@ -12,8 +12,38 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
-// foundUser has an ID as the contacts view spells it, or none.
-type foundUser struct{ id, email string }
+// Matcher finds the users that the rows of one imported file stand for. It is for one goroutine.
+type Matcher struct {
+	// view is nil on a site that has only lists.
+	view *view
+	ids  contactIDs
+	// wanted is a Bloom filter of the mailboxes to look for in the view.
+	wanted []byte
+}
+
+// Matcher checks the contacts view, if there is one.
+func (s *Source) Matcher(ctx context.Context) (*Matcher, error) {
+	v, err := s.describe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(v.columns) == 0 {
+		v = nil
+	} else if err := v.check(Request{}); err != nil {
+		return nil, err
+	}
+	ids, err := loadContactIDs(ctx, s.Lists)
+	return &Matcher{view: v, ids: ids}, err
+}
+
+// HasView reports whether there is a contacts view, and so any user to match.
+func (m *Matcher) HasView() bool { return m.view != nil }
+
+// ContactID returns the ID that an address has in a list if it matches no user.
+func (m *Matcher) ContactID(address message.Address) string { return m.ids.of(address) }
+
+// User has an ID as the contacts view spells it, or is empty.
+type User struct{ ID, Email string }
 
 const findUsersSQL = `
 	SELECT wanted.place, min(c.user_id::text), coalesce(min(nullif(c.email::text, '') COLLATE "C"), '')
@@ -21,18 +51,18 @@ const findUsersSQL = `
 	WHERE c.user_id = ANY ((SELECT $1::text[]::%[2]s[])::%[2]s[])
 	GROUP BY wanted.place`
 
-// findUsers looks up each entry's user ID, through the view's index.
-func (im *importer) findUsers(ctx context.Context, chunk []Entry) ([]foundUser, error) {
-	users := make([]foundUser, len(chunk))
-	if im.view == nil {
+// FindUsers returns a User for each ID, in order.
+func (m *Matcher) FindUsers(ctx context.Context, userIDs []string) ([]User, error) {
+	users := make([]User, len(userIDs))
+	if m.view == nil {
 		return users, nil
 	}
 	var (
 		ids    []string
 		places []int
 	)
-	for i, entry := range chunk {
-		if id, ok := castable(entry.UserID, im.view.idType); ok {
+	for i, typed := range userIDs {
+		if id, ok := castable(typed, m.view.idType); ok {
 			ids, places = append(ids, id), append(places, i)
 		}
 	}
@@ -41,14 +71,14 @@ func (im *importer) findUsers(ctx context.Context, chunk []Entry) ([]foundUser, 
 	}
 	var (
 		place int
-		user  foundUser
+		user  User
 	)
-	rows, _ := im.view.Pool.Query(ctx, fmt.Sprintf(findUsersSQL, im.view.Contacts, im.view.idType), ids, places)
-	_, err := pgx.ForEachRow(rows, []any{&place, &user.id, &user.email}, func() error {
+	rows, _ := m.view.Pool.Query(ctx, fmt.Sprintf(findUsersSQL, m.view.Contacts, m.view.idType), ids, places)
+	_, err := pgx.ForEachRow(rows, []any{&place, &user.ID, &user.Email}, func() error {
 		users[place] = user
 		return nil
 	})
-	return users, blame(err, "cannot look the user IDs up in "+im.view.Contacts)
+	return users, blame(err, "cannot look the user IDs up in "+m.view.Contacts)
 }
 
 var (
@@ -77,28 +107,27 @@ func castable(id, idType string) (string, bool) {
 	return id, true
 }
 
-// No index can be counted on to find an address in any letter case, so the view
-// is read through, once however long the list is. A Bloom filter of the list's
-// mailboxes lets the server keep back nearly all other users: with a million
+// An index cannot be relied on to find an address in any letter case, so the whole view is read, once.
+// A Bloom filter of the list's mailboxes lets the server drop nearly all other users: with a million
 // addresses, 1 in 300 of them passes.
 const filterBits = 1 << 25
 
-// want adds addresses to the filter. The server that will hash the view's addresses hashes these too.
-func (im *importer) want(ctx context.Context, addresses []string) error {
-	if im.view == nil || len(addresses) == 0 {
+// Want adds addresses for CopyMatches to look for. The view's server hashes them, as it will hash its own.
+func (m *Matcher) Want(ctx context.Context, addresses []string) error {
+	if m.view == nil || len(addresses) == 0 {
 		return nil
 	}
 	var hashes []int64
-	err := im.view.Pool.QueryRow(ctx, `SELECT array_agg(`+mailboxSQL+`) FROM unnest($1::text[]) email`, addresses).Scan(&hashes)
+	err := m.view.Pool.QueryRow(ctx, `SELECT array_agg(`+mailboxSQL+`) FROM unnest($1::text[]) email`, addresses).Scan(&hashes)
 	if err != nil {
 		return blame(err, "cannot look the addresses up")
 	}
-	if im.wanted == nil {
-		im.wanted = make([]byte, filterBits/8)
+	if m.wanted == nil {
+		m.wanted = make([]byte, filterBits/8)
 	}
 	for _, hash := range hashes {
 		for _, bit := range []int64{hash & (filterBits - 1), hash >> 32 & (filterBits - 1)} {
-			im.wanted[bit/8] |= 1 << (bit % 8)
+			m.wanted[bit/8] |= 1 << (bit % 8)
 		}
 	}
 	return nil
@@ -111,21 +140,22 @@ const matchAddressesSQL = `
 	WHERE get_bit($1::bytea, (hash & %[2]d)::int) = 1 AND get_bit($1::bytea, ((hash >> 32) & %[2]d)::int) = 1
 	ORDER BY c.user_id`
 
-// matchAddresses records every user whose mailbox may be wanted. Contact IDs then decide exactly.
-func (im *importer) matchAddresses(ctx context.Context) error {
-	if im.wanted == nil {
+// CopyMatches fills a table (contact_id, user_id, place) with every user at a wanted mailbox, and a few others.
+// Of users who share a mailbox, the one with the lowest place stands for it.
+func (m *Matcher) CopyMatches(ctx context.Context, tx pgx.Tx, table pgx.Identifier) error {
+	if m.wanted == nil {
 		return nil
 	}
-	rows, _ := im.view.Pool.Query(ctx, fmt.Sprintf(matchAddressesSQL, im.view.Contacts, filterBits-1), im.wanted)
+	rows, _ := m.view.Pool.Query(ctx, fmt.Sprintf(matchAddressesSQL, m.view.Contacts, filterBits-1), m.wanted)
 	defer rows.Close()
 	place := 0
-	_, err := im.tx.CopyFrom(ctx, pgx.Identifier{"pg_temp", "drumbeat_matches"}, []string{"contact_id", "user_id", "place"},
+	_, err := tx.CopyFrom(ctx, table, []string{"contact_id", "user_id", "place"},
 		pgx.CopyFromFunc(func() ([]any, error) {
 			for rows.Next() {
 				row := rows.RawValues()
 				if address, err := message.ParseAddress(string(row[1])); err == nil && row[0] != nil {
 					place++
-					return []any{im.ids.of(address), string(row[0]), place}, nil
+					return []any{m.ids.of(address), string(row[0]), place}, nil
 				}
 			}
 			return nil, nil
@@ -133,7 +163,7 @@ func (im *importer) matchAddresses(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("store the matches: %w", err)
 	}
-	return blame(rows.Err(), "cannot look the addresses up in "+im.view.Contacts)
+	return blame(rows.Err(), "cannot look the addresses up in "+m.view.Contacts)
 }
 
 // mailboxSQL is equal for any two addresses with one mailbox, and rarely otherwise.

@@ -1,0 +1,206 @@
+package audience
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"hash/maphash"
+	"maps"
+	"math"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+)
+
+// The hash's range is cut into parts, so that one part at a time is in memory. The spool has a
+// stream of all IDs, then each part's hashes, then each part's IDs whose hash is repeated.
+const (
+	parts         = 256
+	idStream      = 0
+	hashStreams   = 1
+	repeatStreams = hashStreams + parts
+
+	spoolMemory  = 16 << 20
+	confirmBatch = 1000
+)
+
+// deduplicator finds who shares a mailbox, in bounded memory and without making the
+// user's database sort addresses. It keeps 40 bits of each mailbox's hash and no
+// address, and reads the addresses again of the few whose hashes are equal.
+type deduplicator struct {
+	spool
+	hash            func([]byte) uint64
+	parse           func(string) (message.Address, error)
+	isPhone         bool
+	people          uint32
+	record, mailbox []byte
+}
+
+func (s *Source) newDeduplicator(channel string) *deduplicator {
+	seed := maphash.MakeSeed()
+	d := &deduplicator{
+		spool: spool{streams: make([]stream, repeatStreams+parts), room: spoolMemory},
+		hash:  func(mailbox []byte) uint64 { return maphash.Bytes(seed, mailbox) },
+		parse: message.ParseAddress,
+	}
+	if channel == message.SMS {
+		d.parse, d.isPhone = s.AddressParser(channel), true
+	}
+	return d
+}
+
+// add takes the next person, whose ID is of at most maxIDBytes.
+func (d *deduplicator) add(userID, email []byte) error {
+	if d.people == math.MaxUint32 {
+		return Fault("the audience has over four billion people; check it for a join without a condition")
+	}
+	var part byte
+	if mailbox := d.mailboxOf(email); len(mailbox) > 0 {
+		hash := d.hash(mailbox)
+		part, d.record = byte(hash), binary.LittleEndian.AppendUint64(d.record[:0], hash>>32<<32|uint64(d.people))
+		if err := d.spool.add(hashStreams+int(part), d.record); err != nil {
+			return err
+		}
+	}
+	d.people++
+	return d.addID(idStream, part, userID)
+}
+
+// addID writes the record that eachID reads.
+func (d *deduplicator) addID(to int, part byte, userID []byte) error {
+	d.record = append(append(d.record[:0], part, byte(len(userID))), userID...)
+	return d.spool.add(to, d.record)
+}
+
+// mailboxOf is Address.Mailbox, but for ASCII it neither checks nor allocates.
+func (d *deduplicator) mailboxOf(email []byte) []byte {
+	if d.isPhone {
+		address, _ := d.parse(string(email)) // empty if it is none
+		return []byte(address)
+	}
+	d.mailbox = append(d.mailbox[:0], bytes.TrimSpace(email)...)
+	for i, b := range d.mailbox {
+		if b >= utf8.RuneSelf {
+			address, _ := message.ParseAddress(string(email)) // empty if it is none
+			return []byte(address.Mailbox())
+		} else if 'A' <= b && b <= 'Z' {
+			d.mailbox[i] = b + 'a' - 'A'
+		}
+	}
+	return d.mailbox
+}
+
+type readFunc func(ctx context.Context, userIDs []string) ([]Contact, error)
+
+// each calls do for everyone in the order of adding, but those who may share a mailbox come last.
+func (d *deduplicator) each(ctx context.Context, read readFunc, take func(Member) error) error {
+	do := func(m Member) error {
+		m.Of = int64(d.people)
+		return take(m)
+	}
+	repeated, err := d.repeatedHashes()
+	if err != nil {
+		return err
+	}
+	person := 0
+	err = d.eachID(idStream, func(part byte, userID string) error {
+		mayShare := repeated[person/8]&(1<<(person%8)) != 0
+		person++
+		if !mayShare {
+			return do(Member{UserID: userID})
+		}
+		return d.addID(repeatStreams+int(part), part, []byte(userID))
+	})
+	for part := 0; err == nil && part < parts; part++ {
+		err = d.confirm(ctx, repeatStreams+part, read, do)
+	}
+	return err
+}
+
+// repeatedHashes returns a bit for each person, set if another has their hash.
+func (d *deduplicator) repeatedHashes() ([]byte, error) {
+	repeated := make([]byte, d.people/8+1)
+	firstWith := make(map[uint32]uint32, d.people/parts)
+	for part := range parts {
+		clear(firstWith)
+		err := d.read(hashStreams+part, func(records []byte) error {
+			for ; len(records) > 0; records = records[8:] {
+				person, hash := binary.LittleEndian.Uint32(records), binary.LittleEndian.Uint32(records[4:])
+				if first, seen := firstWith[hash]; seen {
+					repeated[first/8] |= 1 << (first % 8)
+					repeated[person/8] |= 1 << (person % 8)
+				} else {
+					firstWith[hash] = person
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return repeated, nil
+}
+
+func (d *deduplicator) eachID(from int, do func(part byte, userID string) error) error {
+	return d.read(from, func(records []byte) error {
+		for rest := string(records); rest != ""; {
+			end := 2 + int(rest[1])
+			if err := do(rest[0], rest[2:end]); err != nil {
+				return err
+			}
+			rest = rest[end:]
+		}
+		return nil
+	})
+}
+
+// confirm reads the addresses of those whose hashes are equal. Each mailbox's copy
+// goes to the first in it who passes only_if, or else to the first.
+func (d *deduplicator) confirm(ctx context.Context, from int, read readFunc, do func(Member) error) error {
+	served, firstExcluded := map[string]bool{}, map[string]string{}
+	decide := func(userID string, contact Contact) error {
+		address, notAnAddress := d.parse(contact.Address)
+		mailbox := address.Mailbox()
+		switch _, waiting := firstExcluded[mailbox]; {
+		case notAnAddress != nil: // the sender skips each with its own reason
+		case served[mailbox] || contact.Excluded && waiting:
+			return do(Member{UserID: userID, SharesMailbox: true})
+		case contact.Excluded:
+			firstExcluded[mailbox] = userID
+			return nil
+		default:
+			served[mailbox] = true
+		}
+		return do(Member{UserID: userID})
+	}
+	var userIDs []string
+	flush := func() error {
+		contacts, err := read(ctx, userIDs)
+		for i := 0; err == nil && i < len(userIDs); i++ {
+			err = decide(userIDs[i], contacts[i])
+		}
+		userIDs = userIDs[:0]
+		return err
+	}
+	err := d.eachID(from, func(_ byte, userID string) error {
+		userIDs = append(userIDs, userID)
+		if len(userIDs) < confirmBatch {
+			return nil
+		}
+		return flush()
+	})
+	if err == nil && len(userIDs) > 0 {
+		err = flush()
+	}
+	if err != nil {
+		return err
+	}
+	for _, mailbox := range slices.Sorted(maps.Keys(firstExcluded)) {
+		if err := do(Member{UserID: firstExcluded[mailbox], SharesMailbox: served[mailbox]}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
