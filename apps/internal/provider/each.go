@@ -11,8 +11,8 @@ import (
 const MostWithoutLog = 100
 
 // Each is Send for a provider that takes one recipient to a request. It calls send for 0 to n-1, atOnce at a
-// time. Once an answer says that the rest would fare no better, or ctx has ended, those not yet begun are Untried.
-// So are they once half of ctx's time has gone, or a slow server would lose whoever was in flight at the end of every call.
+// time. It leaves the rest Untried after an answer that would apply to them too, or once half of ctx's time has gone.
+// The other half lets the requests in flight finish, since one that is cut off is Lost.
 func Each(ctx context.Context, n, atOnce int, send func(i int) Result) []Result {
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
@@ -26,7 +26,8 @@ func Each(ctx context.Context, n, atOnce int, send func(i int) Result) []Result 
 	for range min(n, atOnce) {
 		workers.Go(func() {
 			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-				if results[i].Verdict = Untried; stop.Load() || ctx.Err() != nil {
+				if stop.Load() || ctx.Err() != nil {
+					results[i].Verdict = Untried
 					continue
 				}
 				results[i] = send(i)

@@ -9,9 +9,10 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
-// Feedback is what a post to a provider's webhook says of one message. A post with nothing to act on has only its signature.
+// Feedback is a delivery event: what a post to a provider's webhook says of one message.
+// A post with nothing to act on has only its signature.
 type Feedback struct {
-	// Signature has been verified, is at least 16 bytes, and is believed once. SignedAt is covered by it.
+	// Signature has been verified, is at least 16 bytes, and is accepted once. SignedAt is covered by it.
 	// Both are zero when the signature covers the whole body, so that a repeat can do no harm.
 	Signature []byte
 	SignedAt  time.Time

@@ -1,8 +1,10 @@
 package provider
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -33,20 +35,51 @@ type Answer struct {
 // Exchange makes a request once, and follows no redirect. When there is no answer, the result says whether the
 // request can have arrived. A body that is cut off is returned as far as it came, since the status may be enough.
 func Exchange(transport http.RoundTripper, request *http.Request) (*Answer, Result) {
-	ctx, connected := WatchConnection(request.Context())
+	var connected atomic.Bool
+	ctx := httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	response, err := transport.RoundTrip(request.WithContext(ctx))
 	if err != nil {
-		return nil, NoAnswer(connected(), err)
+		return nil, NoAnswer(connected.Load(), err)
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(io.LimitReader(response.Body, longestAnswer))
 	return &Answer{Status: response.StatusCode, Header: response.Header, Body: body, CutOff: err != nil || len(body) == longestAnswer}, Result{}
 }
 
-// WatchConnection returns a context for one request, and a way to ask whether that got a connection.
-func WatchConnection(ctx context.Context) (context.Context, func() bool) {
-	var connected atomic.Bool
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}), connected.Load
+// Recorder is the transport for one request that a library makes. It keeps what Exchange
+// returns, because a library's error does not tell whether the request can have arrived.
+type Recorder struct {
+	Transport http.RoundTripper
+	// Timeout is for a library that takes no context.
+	Timeout time.Duration
+
+	// Made is false if the library gave up first. Otherwise there is an Answer or a Failure.
+	Made    bool
+	Answer  *Answer
+	Failure Result
+}
+
+// Client follows no redirect, since a 307 would post the message a second time.
+func (r *Recorder) Client() *http.Client {
+	return &http.Client{Transport: r, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+}
+
+// RoundTrip implements http.RoundTripper.
+func (r *Recorder) RoundTrip(request *http.Request) (*http.Response, error) {
+	if r.Timeout > 0 {
+		ctx, cancel := context.WithTimeout(request.Context(), r.Timeout)
+		defer cancel()
+		request = request.WithContext(ctx)
+	}
+	r.Made = true
+	r.Answer, r.Failure = Exchange(r.Transport, request)
+	if r.Answer == nil {
+		return nil, errors.New(r.Failure.Reason)
+	}
+	return &http.Response{
+		StatusCode: r.Answer.Status, Header: r.Answer.Header, Request: request,
+		Body: io.NopCloser(bytes.NewReader(r.Answer.Body)), ContentLength: int64(len(r.Answer.Body)),
+	}, nil
 }
 
 // NoAnswer is the result of a request that failed. Without a connection it cannot have arrived.
@@ -71,12 +104,12 @@ func Cause(err error) string {
 	return err.Error()
 }
 
-// ByStatus is what an answer other than an acceptance means when only its status is known, for a provider without a Log.
+// ByStatus is what an answer other than an acceptance means when only its status is known.
 func (a *Answer) ByStatus(name, words string, now time.Time) Result {
 	result := Result{Reason: fmt.Sprintf("%s answered %d: %.400s", name, a.Status, cmp.Or(words, http.StatusText(a.Status)))}
 	switch status := a.Status; {
 	case status == http.StatusTooManyRequests || status == 420:
-		result.Verdict, result.Wait = Throttled, RetryAfter(a.Header, now)
+		result.Verdict, result.Wait = Throttled, retryAfter(a.Header, now)
 	case status == http.StatusRequestEntityTooLarge:
 		result.Verdict = TooLarge
 	case status == http.StatusInternalServerError || status == http.StatusServiceUnavailable || status == http.StatusRequestTimeout:
@@ -89,8 +122,17 @@ func (a *Answer) ByStatus(name, words string, now time.Time) Result {
 	return result
 }
 
-// RetryAfter returns the wait that the header of that name asks for, or 0.
-func RetryAfter(header http.Header, now time.Time) time.Duration {
+// JSON encodes a body of strings and numbers. It does not escape HTML, which would take six bytes for a character.
+func JSON(body any) []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(body) // strings and numbers always encode
+	return bytes.TrimSpace(out.Bytes())
+}
+
+// retryAfter returns the wait that the header of that name asks for, or 0.
+func retryAfter(header http.Header, now time.Time) time.Duration {
 	var wait time.Duration
 	if seconds, err := strconv.ParseInt(header.Get("Retry-After"), 10, 32); err == nil {
 		wait = time.Duration(seconds) * time.Second

@@ -1,9 +1,12 @@
-// Package provider is the seam between the send loop and the services that deliver messages.
 package provider
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -26,6 +29,21 @@ type Origin struct {
 	RunID             int64
 	Template, EventID string
 	Topic             string
+}
+
+// IsCallID reports whether text from a provider has the form of a Call's ID.
+var IsCallID = regexp.MustCompile(`^[a-z2-7]{26}$`).MatchString
+
+// MessageID names one person's message in 32 hex digits, which are the same on every retry. Each test send has its own.
+func (c Call) MessageID(userID string) string {
+	source := fmt.Sprintf("run %q %d", c.Origin.Campaign, c.Origin.RunID)
+	if c.Origin.EventID != "" {
+		source = fmt.Sprintf("event %q %q", c.Origin.Template, c.Origin.EventID)
+	} else if c.Origin.RunID == 0 {
+		source = "test " + c.ID
+	}
+	sum := sha256.Sum256([]byte(source + " to " + userID))
+	return hex.EncodeToString(sum[:16])
 }
 
 // Provider delivers messages. Its methods are called concurrently.
@@ -55,6 +73,19 @@ type Log interface {
 // ErrLogClosed marks an error of Find that will not pass by itself.
 var ErrLogClosed = errors.New("the provider's log cannot be read")
 
+// Checker is a provider that can test its own settings. A check mails nobody and
+// costs nothing, and its error names the cause and the fix.
+type Checker interface {
+	// CheckSending returns nil if the provider can be reached, and would let the account send.
+	CheckSending(ctx context.Context) error
+}
+
+// LogChecker is a Log that can test itself in the same way.
+type LogChecker interface {
+	// CheckLog returns nil if a call whose answer was lost could be looked up.
+	CheckLog(ctx context.Context) error
+}
+
 // Verdict is what an answer means for a recipient.
 type Verdict uint8
 
@@ -75,7 +106,7 @@ const (
 	AddressRefused
 	// Refused: this recipient is refused, and trying again cannot help.
 	Refused
-	// Later: this recipient was not accepted and may be later, for a reason of their own that need hold nobody else up.
+	// Later: this recipient was not accepted and may be later, for a reason that affects nobody else.
 	Later
 	// Untried: no request was made for them, because of another's result or the time-out.
 	Untried
@@ -90,7 +121,7 @@ type Result struct {
 	// Reason is the provider's own words, for any verdict but Accepted. Recipients with the same one share a
 	// row of the ledger, so it must not quote an address, a token, an ID or the message.
 	Reason string
-	// Wait is how long the provider asked to be left alone, if it said.
+	// Wait is the delay that the provider asked for, if any.
 	Wait time.Duration
 	// Limit is how many recipients a call may have, if a TooLarge answer said.
 	Limit int

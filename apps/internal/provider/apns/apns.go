@@ -48,8 +48,6 @@ type Service struct {
 	signedAt time.Time
 }
 
-var _ push.Service = (*Service)(nil)
-
 // New returns a service, or what is wrong with the key. It makes no request.
 func New(options Options) (*Service, error) {
 	key, err := jwt.ParseECPrivateKeyFromPEM([]byte(options.Key))
@@ -67,7 +65,7 @@ func (s *Service) Account() string { return "apns:" + s.Topic }
 var fitsPath = regexp.MustCompile(`^[\w-]{1,512}$`).MatchString
 
 // Push implements push.Service.
-func (s *Service) Push(ctx context.Context, token string, note *push.Note) push.Outcome {
+func (s *Service) Push(ctx context.Context, token string, note *push.Notification) push.Outcome {
 	if !fitsPath(token) {
 		return push.Outcome{Result: provider.Result{Verdict: provider.Refused, Reason: "the token is not in APNs's form"}, Suspect: "that the tokens are in hex"}
 	}
@@ -82,7 +80,7 @@ func (s *Service) Push(ctx context.Context, token string, note *push.Note) push.
 	return s.judge(answer)
 }
 
-func (s *Service) newRequest(ctx context.Context, token string, note *push.Note) (*http.Request, error) {
+func (s *Service) newRequest(ctx context.Context, token string, note *push.Notification) (*http.Request, error) {
 	bearer, err := s.currentBearer()
 	if err != nil {
 		return nil, err
@@ -152,7 +150,7 @@ func (s *Service) judge(answer *provider.Answer) push.Outcome {
 
 // Check implements push.Service. It pushes to a token that no device has.
 func (s *Service) Check(ctx context.Context) error {
-	o := s.Push(ctx, "0", &push.Note{Payload: []byte(`{"aps":{}}`), CollapseID: "check"})
+	o := s.Push(ctx, "0", &push.Notification{Payload: []byte(`{"aps":{}}`), CollapseID: "check"})
 	if o.Verdict == provider.Refused {
 		return nil
 	}

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// mostOffers is how often a request is offered when APNs does not read it, as is usual while a connection opens or closes.
-	mostOffers = 3
+	// mostAttempts bounds the retries of a request that APNs did not read, which is usual while a connection opens or closes.
+	mostAttempts = 3
 	// warmFor is less than an idle connection is kept.
 	warmFor = 25 * time.Second
 )
@@ -29,32 +29,34 @@ func overHTTP2(base http.RoundTripper) http.RoundTripper {
 	transport.MaxConnsPerHost = 1
 	// Every request shares the connection, so one that has died in silence must be found.
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second}
-	return &scouted{Transport: transport, scout: make(chan struct{}, 1)}
+	return &warmingTransport{Transport: transport, first: make(chan struct{}, 1)}
 }
 
-// scouted sends one request ahead of the rest when the connection may be new, because APNs may allow that a single
+// warmingTransport sends one request ahead of the rest when the connection may be new, because APNs may allow that a single
 // stream until it has seen the JWT. StrictMaxConcurrentRequests should do this, but deadlocks in Go 1.26.
-type scouted struct {
+type warmingTransport struct {
 	*http.Transport
 
-	scout chan struct{}
+	first chan struct{}
 	// answeredAt is in Unix seconds, and is 0 after a failure.
 	answeredAt atomic.Int64
 }
 
-func (s *scouted) isWarm() bool { return time.Since(time.Unix(s.answeredAt.Load(), 0)) < warmFor }
+func (s *warmingTransport) isWarm() bool {
+	return time.Since(time.Unix(s.answeredAt.Load(), 0)) < warmFor
+}
 
-func (s *scouted) RoundTrip(request *http.Request) (*http.Response, error) {
+func (s *warmingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if !s.isWarm() {
 		select {
 		case <-request.Context().Done():
 			return nil, request.Context().Err()
-		case s.scout <- struct{}{}:
+		case s.first <- struct{}{}:
 		}
 		if s.isWarm() {
-			<-s.scout
+			<-s.first
 		} else {
-			defer func() { <-s.scout }()
+			defer func() { <-s.first }()
 		}
 	}
 	response, err := s.Transport.RoundTrip(request)
@@ -69,7 +71,7 @@ func (s *scouted) RoundTrip(request *http.Request) (*http.Response, error) {
 // exchange lets APNs process the request at most once. It keeps GetBody from Go, which would also
 // repeat a request after a PROTOCOL_ERROR, though that leaves open whether it was acted on.
 func exchange(transport http.RoundTripper, request *http.Request) (*provider.Answer, provider.Result) {
-	for range mostOffers {
+	for range mostAttempts {
 		once := *request
 		once.Body, _ = request.GetBody() // it is in memory
 		once.GetBody = nil

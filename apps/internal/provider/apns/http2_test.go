@@ -62,7 +62,7 @@ func TestARequestIsRepeatedOnlyIfItWasCertainlyUnread(t *testing.T) {
 		"protocol error": {reset(http2.ErrCodeProtocol), 1, 1, provider.Lost},
 		"internal error": {reset(http2.ErrCodeInternal), 1, 1, provider.Lost},
 		"refused once":   {reset(http2.ErrCodeRefusedStream), 1, 2, provider.Accepted},
-		"refused always": {reset(http2.ErrCodeRefusedStream), 99, mostOffers, provider.Unavailable},
+		"refused always": {reset(http2.ErrCodeRefusedStream), 99, mostAttempts, provider.Unavailable},
 		"goaway before it": {func(f *http2.Framer, _ uint32) error {
 			return f.WriteGoAway(0, http2.ErrCodeNo, nil)
 		}, 1, 2, provider.Accepted},
@@ -78,7 +78,7 @@ func TestARequestIsRepeatedOnlyIfItWasCertainlyUnread(t *testing.T) {
 			const status200 = 0x88 // in HPACK's static table
 			return f.WriteHeaders(http2.HeadersFrameParam{StreamID: stream, BlockFragment: []byte{status200}, EndHeaders: true, EndStream: true})
 		})
-		transport := overHTTP2(&http.Transport{}).(*scouted)
+		transport := overHTTP2(&http.Transport{}).(*warmingTransport)
 		answer, got := post(t, transport, url)
 		transport.CloseIdleConnections()
 		if answer != nil {

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 // Header is one line of a message's header.
@@ -29,15 +30,27 @@ func IsASCII(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
-// Bare takes the address out of a Message's From.
-func Bare(from string) message.Address {
-	return message.Address(strings.TrimSuffix(from[strings.LastIndexByte(from, '<')+1:], ">"))
+// Bare takes "x" out of "<x>" or "Name <x>", and leaves a bare "x" as it is.
+func Bare(text string) string {
+	return strings.TrimSuffix(strings.TrimSpace(text[strings.LastIndexByte(text, '<')+1:]), ">")
+}
+
+// Feedback is a delivery event for an address as a provider wrote it. The server's words are kept only for a failure.
+func Feedback(fate message.Fate, suppress message.Suppression, to, words string) provider.Feedback {
+	f := provider.Feedback{Fate: fate}
+	if fate == message.Bounced || fate == message.Undelivered {
+		f.Detail = words
+	}
+	if address, err := message.ParseAddress(Bare(to)); err == nil { // Drumbeat sends to no other
+		f.Address, f.Suppress = address, suppress
+	}
+	return f
 }
 
 // LooksEncoded reports whether a mail reader might decode a header's text (RFC 2047).
 func LooksEncoded(text string) bool { return strings.Contains(text, "=?") }
 
-// EncodedWords differs from mime.BEncoding in that it encodes ASCII too.
+// EncodedWords encodes ASCII too, which MIME libraries leave as it is even when a reader would decode or refold it.
 func EncodedWords(text string) string {
 	const longest = 39 // bytes, so that "Subject: " and a word fit in RFC 2047's line of 76
 	var words []string

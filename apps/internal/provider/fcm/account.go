@@ -2,16 +2,17 @@ package fcm
 
 import (
 	"context"
-	"crypto/rsa"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"net/url"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+	"golang.org/x/oauth2"
+	oauthjwt "golang.org/x/oauth2/jwt"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
@@ -21,97 +22,75 @@ const (
 	grantTimeout = 10 * time.Second
 )
 
-// account trades a service account's key for access tokens (RFC 7523). x/oauth2 would, but by the system's clock and past any deadline.
+// account is a service account's JSON file.
 type account struct {
 	Project    string `json:"project_id"`
 	Email      string `json:"client_email"`
 	KeyID      string `json:"private_key_id"`
 	PrivateKey string `json:"private_key"`
 	TokenURL   string `json:"token_uri"`
-
-	options Options
-	key     *rsa.PrivateKey
-
-	mu      sync.Mutex
-	current *grant
 }
 
-// grant is one request for a token, whose result all who wait for it share.
-type grant struct {
-	done    chan struct{}
-	bearer  string
-	renewAt time.Time
-	failure provider.Result
-}
-
-func newAccount(options Options) (a *account, err error) {
+func parseAccount(credentials string) (a account, err error) {
 	const fix = "; give the whole JSON file from Firebase's Project settings, Service accounts"
-	a = &account{options: options}
-	if json.Unmarshal([]byte(options.Credentials), a) != nil || a.Project == "" || a.Email == "" {
-		return nil, errors.New("it has no project_id or client_email" + fix)
+	if json.Unmarshal([]byte(credentials), &a) != nil || a.Project == "" || a.Email == "" {
+		return a, errors.New("it has no project_id or client_email" + fix)
 	}
 	if to, err := url.Parse(a.TokenURL); err != nil || to.Host == "" || to.Scheme != "https" && to.Scheme != "http" {
-		return nil, errors.New("its token_uri is not a URL" + fix)
+		return a, errors.New("its token_uri is not a URL" + fix)
 	}
-	if a.key, err = jwt.ParseRSAPrivateKeyFromPEM([]byte(strings.ReplaceAll(a.PrivateKey, `\n`, "\n"))); err != nil {
-		return nil, errors.New("its private_key is not an RSA key" + fix)
+	a.PrivateKey = strings.ReplaceAll(a.PrivateKey, `\n`, "\n")
+	if _, err := jwt.ParseRSAPrivateKeyFromPEM([]byte(a.PrivateKey)); err != nil {
+		return a, errors.New("its private_key is not an RSA key" + fix)
 	}
 	return a, nil
 }
 
-// bearer returns an Authorization header, or else a result that is never Lost, since no push has been made.
-func (a *account) bearer(ctx context.Context) (string, provider.Result) {
-	a.mu.Lock()
-	g := a.current
-	if g == nil || g.isDone() && (g.bearer == "" || !a.options.Now().Before(g.renewAt)) {
-		g = &grant{done: make(chan struct{})}
-		a.current = g
-		go a.fetch(context.WithoutCancel(ctx), g) // other calls may be waiting for it too
-	}
-	a.mu.Unlock()
+// grant is an access token or else a failure, which is never Lost, since no push has been made.
+type grant struct {
+	token   string
+	renewAt time.Time
+	failure provider.Result
+}
+
+// grants is the latest grant. The cache of x/oauth2 cannot drop a token that FCM refuses, or stop waiting at a deadline.
+type grants struct {
+	current atomic.Pointer[grant]
+	renewal singleflight.Group
+}
+
+func (s *Service) currentGrant(ctx context.Context) *grant {
+	renewed := s.grants.renewal.DoChan("", func() (any, error) {
+		g := s.grants.current.Load()
+		if g == nil || !s.Now().Before(g.renewAt) {
+			g = s.requestGrant()
+			s.grants.current.Store(g)
+		}
+		return g, nil
+	})
 	select {
-	case <-g.done:
-		return g.bearer, g.failure
+	case result := <-renewed:
+		return result.Val.(*grant)
 	case <-ctx.Done():
-		return "", provider.Result{Verdict: provider.Unavailable, Reason: "no access token for FCM: timed out"}
+		return &grant{failure: provider.Result{Verdict: provider.Unavailable, Reason: "no access token for FCM: timed out"}}
 	}
 }
 
-func (g *grant) isDone() bool {
-	select {
-	case <-g.done:
-		return true
-	default:
-		return false
-	}
-}
-
-// discard forgets a token that FCM has refused.
-func (a *account) discard(bearer string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if g := a.current; g != nil && g.isDone() && g.bearer == bearer {
-		a.current = nil
-	}
-}
-
-func (a *account) fetch(ctx context.Context, g *grant) {
-	defer close(g.done)
-	ctx, cancel := context.WithTimeout(ctx, grantTimeout)
-	defer cancel()
-	now := a.options.Now().Round(0) // the monotonic clock may stand still in a frozen Lambda
-	answer, failure := a.ask(ctx, now)
-	if answer != nil {
-		var body struct {
-			Token   string `json:"access_token"`
-			Seconds int32  `json:"expires_in"`
-			Error   string `json:"error"`
-		}
-		if json.Unmarshal(answer.Body, &body) == nil && answer.Status == http.StatusOK && body.Token != "" {
-			g.bearer, g.renewAt = "Bearer "+body.Token, now.Add(time.Duration(body.Seconds)*time.Second/10*9)
-			return
-		}
-		failure = answer.ByStatus("Google", body.Error, now)
+func (s *Service) requestGrant() *grant {
+	a, seen := s.account, &provider.Recorder{Transport: s.Transport, Timeout: grantTimeout}
+	config := oauthjwt.Config{Email: a.Email, PrivateKey: []byte(a.PrivateKey), PrivateKeyID: a.KeyID, TokenURL: a.TokenURL, Scopes: []string{scope}}
+	token, err := config.TokenSource(context.WithValue(context.Background(), oauth2.HTTPClient, seen.Client())).Token()
+	now := s.Now().Round(0) // the monotonic clock may stand still in a frozen Lambda
+	failure := seen.Failure
+	switch {
+	case err == nil && token.AccessToken != "":
+		return &grant{token: token.AccessToken, renewAt: now.Add(time.Until(token.Expiry) / 10 * 9)}
+	case !seen.Made:
+		failure = provider.Result{Verdict: provider.AccountFault, Reason: err.Error()}
+	case seen.Answer != nil:
+		var body struct{ Error string }
+		_ = json.Unmarshal(seen.Answer.Body, &body) // the status speaks for a body that is not Google's
+		failure = seen.Answer.ByStatus("Google", body.Error, now)
 	}
 	switch failure.Verdict {
 	case provider.Lost:
@@ -121,20 +100,5 @@ func (a *account) fetch(ctx context.Context, g *grant) {
 		failure.Reason += "; check DRUMBEAT_FCM_CREDENTIALS, and this machine's clock"
 	}
 	failure.Reason = "no access token for FCM: " + failure.Reason
-	g.failure = failure
-}
-
-func (a *account) ask(ctx context.Context, now time.Time) (*provider.Answer, provider.Result) {
-	token := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.MapClaims{
-		"iss": a.Email, "scope": scope, "aud": a.TokenURL, "iat": now.Unix(), "exp": now.Add(time.Hour).Unix(),
-	})
-	token.Header["kid"] = a.KeyID
-	assertion, err := token.SignedString(a.key)
-	if err != nil {
-		return nil, provider.Result{Verdict: provider.AccountFault, Reason: err.Error()}
-	}
-	form := url.Values{"grant_type": {"urn:ietf:params:oauth:grant-type:jwt-bearer"}, "assertion": {assertion}}
-	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, a.TokenURL, strings.NewReader(form.Encode())) // newAccount has parsed the URL
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	return provider.Exchange(a.options.Transport, request)
+	return &grant{failure: failure}
 }

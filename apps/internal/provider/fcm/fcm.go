@@ -31,19 +31,17 @@ type Options struct {
 // Service is one Firebase project.
 type Service struct {
 	Options
-	account *account
-	sendURL string
+	account account
+	grants  grants
 }
-
-var _ push.Service = (*Service)(nil)
 
 // New returns a service, or what is wrong with the credentials. It makes no request.
 func New(options Options) (*Service, error) {
-	account, err := newAccount(options)
+	account, err := parseAccount(options.Credentials)
 	if err != nil {
 		return nil, err
 	}
-	return &Service{options, account, strings.TrimRight(options.URL, "/") + "/v1/projects/" + url.PathEscape(account.Project) + "/messages:send"}, nil
+	return &Service{Options: options, account: account}, nil
 }
 
 // Account implements push.Service.
@@ -52,7 +50,7 @@ func (s *Service) Account() string { return "fcm:" + s.account.Project }
 type object = map[string]any
 
 // Push implements push.Service.
-func (s *Service) Push(ctx context.Context, token string, note *push.Note) push.Outcome {
+func (s *Service) Push(ctx context.Context, token string, note *push.Notification) push.Outcome {
 	if token == "" || len(token) > longestToken {
 		return push.Outcome{Result: provider.Result{Verdict: provider.Refused, Reason: "the token is not in FCM's form"}, Suspect: "the column token"}
 	}
@@ -77,23 +75,23 @@ func (s *Service) Check(ctx context.Context) error {
 }
 
 func (s *Service) post(ctx context.Context, body object, target string) push.Outcome {
-	bearer, failure := s.account.bearer(ctx)
-	if bearer == "" {
-		return push.Outcome{Result: failure}
+	g := s.currentGrant(ctx)
+	if g.token == "" {
+		return push.Outcome{Result: g.failure}
 	}
-	encoded, _ := json.Marshal(body) // strings always encode
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.sendURL, bytes.NewReader(encoded))
+	sendURL := strings.TrimRight(s.URL, "/") + "/v1/projects/" + url.PathEscape(s.account.Project) + "/messages:send"
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, sendURL, bytes.NewReader(provider.JSON(body)))
 	if err != nil {
 		return push.Outcome{Result: provider.Result{Verdict: provider.AccountFault, Reason: "DRUMBEAT_FCM_URL is malformed"}}
 	}
-	request.Header = http.Header{"Authorization": {bearer}, "Content-Type": {"application/json"}}
+	request.Header = http.Header{"Authorization": {"Bearer " + g.token}, "Content-Type": {"application/json"}}
 	answer, failure := provider.Exchange(s.Transport, request)
 	if answer == nil {
 		return push.Outcome{Result: failure}
 	}
 	o := s.judge(answer, target)
 	if answer.Status == http.StatusUnauthorized && o.Verdict == provider.AccountFault {
-		s.account.discard(bearer)
+		s.grants.current.CompareAndSwap(g, nil)
 	}
 	return o
 }

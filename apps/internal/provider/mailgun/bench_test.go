@@ -46,7 +46,7 @@ func BenchmarkLibraryAlone(b *testing.B) {
 			m.RecipientVariables()[addresses[i]] = map[string]any{"name": r.Values[0]}
 		}
 		m.To()[0] = strings.Join(addresses, ",")
-		if _, _, err := p.api.Send(b.Context(), m); err != nil {
+		if _, _, err := p.api(&http.Client{Transport: p.Transport}).Send(b.Context(), m); err != nil {
 			b.Fatal(err)
 		}
 	}

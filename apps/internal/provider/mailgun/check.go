@@ -25,11 +25,11 @@ func (p *Provider) CheckSending(ctx context.Context) error {
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
 	_, _ = form.WriteField("from", "drumbeat@"+p.Domain), form.Close() // a buffer takes any write
-	status, answer, err := p.post(ctx, "/v3/"+p.Domain+"/messages", form.FormDataContentType(), body.Bytes())
+	answer, err := p.request(ctx, http.MethodPost, "/v3/"+p.Domain+"/messages", form.FormDataContentType(), &body)
 	if err != nil {
 		return fmt.Errorf("cannot reach Mailgun: %s; check the network, and %s", provider.Cause(err), checkURL)
 	}
-	words, fromMailgun := refusalWords(status, answer), jsonMessage(answer) != ""
+	status, words, fromMailgun := answer.Status, refusalWords(answer), jsonMessage(answer.Body) != ""
 	switch {
 	case status == http.StatusBadRequest && fromMailgun:
 		return nil

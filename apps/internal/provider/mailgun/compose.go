@@ -3,7 +3,6 @@ package mailgun
 import (
 	"errors"
 	"net/mail"
-	"slices"
 	"strings"
 
 	mailgungo "github.com/mailgun/mailgun-go/v4"
@@ -14,22 +13,22 @@ import (
 )
 
 // compose returns a call's message, and the recipient variables that it needs.
-func (p *Provider) compose(call provider.Call) (*mailgungo.Message, *variables, error) {
+func (p *Provider) compose(call provider.Call) (*mailgungo.Message, *email.Variables, error) {
 	content := call.Message
-	v := &variables{placeholders: map[any]string{}}
+	v := &email.Variables{Open: "%recipient.", Prefix: "db", Close: "%", Protect: protect}
 	if content.ProviderTemplate != "" {
-		v.offerColumns(content)
+		v.OfferColumns(content)
 	}
-	m := mailgungo.NewMessage(sender(content.From), v.subject(content.Subject, call.Recipients), v.translate(content.Text), addressList(call.Recipients))
-	m.SetHTML(v.translate(content.HTML))
+	m := mailgungo.NewMessage(sender(content.From), v.Subject(content.Subject, call.Recipients), v.Translate(content.Text), addressList(call.Recipients))
+	m.SetHTML(v.Translate(content.HTML))
 	m.SetTemplate(content.ProviderTemplate)
 	if content.ReplyTo != "" {
-		m.SetReplyTo(v.protect(content.ReplyTo))
+		m.SetReplyTo(protect(v, content.ReplyTo))
 	}
 	m.AddHeader("Message-Id", "<"+p.messageID(call.ID)+">")
 	if content.OneClick {
 		// RFC 8058 section 3.1.
-		m.AddHeader("List-Unsubscribe", "<"+v.placeholder(message.OwnLink, message.OwnLink.Value)+">")
+		m.AddHeader("List-Unsubscribe", "<"+v.Placeholder(message.OwnLink, message.OwnLink.Value)+">")
 		m.AddHeader("List-Unsubscribe-Post", "List-Unsubscribe=One-Click")
 	}
 	if opens := content.Tracking.Opens; opens != nil {
@@ -38,7 +37,7 @@ func (p *Provider) compose(call provider.Call) (*mailgungo.Message, *variables, 
 	if clicks := content.Tracking.Clicks; clicks != nil {
 		m.SetTrackingClicks(*clicks)
 	}
-	return m, v, errors.Join(m.AddVariable(marker, call.ID), m.AddVariable(personMarker, v.person(len(call.Recipients))))
+	return m, v, errors.Join(m.AddVariable(callMarker, call.ID), m.AddVariable(personMarker, personPlaceholder(v, len(call.Recipients))))
 }
 
 // addressList is one field for all, as a field for each costs a multipart part. No address holds a comma.
@@ -66,24 +65,4 @@ func sender(from string) string {
 		return from
 	}
 	return email.EncodedWords(parsed.Name) + " <" + parsed.Address + ">"
-}
-
-// subject deals with "=?", after which a mail reader would decode the text
-// (RFC 2047). If anyone's subject has it, each gets theirs whole, in a variable.
-func (v *variables) subject(template message.Template, recipients []message.Recipient) string {
-	looksEncoded := func(r message.Recipient) bool {
-		hasEquals := slices.ContainsFunc(template, func(part message.Part) bool {
-			return strings.Contains(part.Text, "=") || part.Variable != nil && strings.Contains(part.Variable.Value(r), "=")
-		})
-		return hasEquals && email.LooksEncoded(template.Render(r))
-	}
-	if !slices.ContainsFunc(recipients, looksEncoded) {
-		return v.translate(template)
-	}
-	return v.placeholder("subject", func(r message.Recipient) string {
-		if looksEncoded(r) {
-			return email.EncodedWords(template.Render(r))
-		}
-		return template.Render(r)
-	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 )
 
@@ -146,10 +147,8 @@ func FuzzVariablesAgainstEncodingJSON(f *testing.F) {
 		if address == "b" || name == "other" {
 			return
 		}
-		v := &variables{}
-		v.add(name, message.Variable{}.Value)
-		v.add("other", message.Variable{Index: 1}.Value)
-		ours := v.appendJSON(nil, []message.Recipient{
+		v := &email.Variables{All: []email.Variable{{Name: name, Value: message.Variable{}.Value}, {Name: "other", Value: message.Variable{Index: 1}.Value}}}
+		ours := variablesJSON(v, []message.Recipient{
 			{Address: message.Address(address), Values: []string{value, ""}}, {Address: "b", Values: []string{"", value}},
 		})
 		theirs, err := json.Marshal(map[string]map[string]string{address: {name: value, "other": ""}, "b": {name: "", "other": value}})

@@ -93,17 +93,13 @@ func (p *Provider) search(ctx context.Context, callID string, at time.Time, filt
 }
 
 func (p *Provider) readLog(ctx context.Context, query object) (page logPage, err error) {
-	body, err := json.Marshal(query)
-	if err != nil {
-		return page, err
-	}
-	status, body, err := p.post(ctx, "/v1/analytics/logs", "application/json", body)
+	answer, err := p.request(ctx, http.MethodPost, "/v1/analytics/logs", "application/json", bytes.NewReader(provider.JSON(query)))
 	if err != nil {
 		return page, fmt.Errorf("no answer from Mailgun's Logs API: %s; check the network and DRUMBEAT_MAILGUN_URL", provider.Cause(err))
 	}
-	switch status {
+	switch status := answer.Status; status {
 	case http.StatusOK:
-		if json.Unmarshal(body, &page) != nil || page.Items == nil && page.Pagination == nil {
+		if json.Unmarshal(answer.Body, &page) != nil || page.Items == nil && page.Pagination == nil {
 			return page, errors.New("the answer from the Logs API was not Mailgun's; check DRUMBEAT_MAILGUN_URL")
 		}
 		return page, nil
@@ -111,8 +107,8 @@ func (p *Provider) readLog(ctx context.Context, query object) (page logPage, err
 		return page, fmt.Errorf("%w: the key in DRUMBEAT_MAILGUN_API_KEY cannot read logs (%d); "+
 			"a domain sending key can only send, so use an account key", provider.ErrLogClosed, status)
 	case http.StatusBadRequest:
-		return page, fmt.Errorf("%w: %s", errBadQuery, refusalWords(status, body))
+		return page, fmt.Errorf("%w: %s", errBadQuery, refusalWords(answer))
 	default:
-		return page, fmt.Errorf("the Logs API of Mailgun answered %d: %s", status, refusalWords(status, body))
+		return page, fmt.Errorf("the Logs API of Mailgun answered %d: %s", status, refusalWords(answer))
 	}
 }

@@ -40,7 +40,7 @@ func TestLogShowsOnlyAnAcceptedCallFromItsLagToItsRetention(t *testing.T) {
 	for name, change := range map[string]func(*Options){
 		"as documented":              func(*Options) {},
 		"our Message-Id is replaced": rewriting(`h:Message-Id`, "h:X-Other"),
-		"the marker is dropped":      rewriting(`v:`+marker, "h:X-Other"),
+		"the marker is dropped":      rewriting(`v:`+callMarker, "h:X-Other"),
 		"no filter on message_id":    rewriting(`"message_id"`, `"unknown"`),
 		"no filter on variables":     rewriting(`"user_variables"`, `"unknown"`),
 		"filters are ignored":        rewriting(`"filter"`, `"ignored"`),

@@ -2,7 +2,6 @@
 package mailgun
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -15,8 +14,12 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
-// marker is a custom variable with the call's ID, in case the log does not index our Message-Id.
-const marker = "drumbeat_call"
+const (
+	// The custom variables come back in events. The call's is also for a log that does not index our Message-Id.
+	callMarker, personMarker = "drumbeat_call", "drumbeat_to"
+	// No page of a list or of the log is near this long.
+	longestAnswer = 4 << 20
+)
 
 // Options says how to reach an account.
 type Options struct {
@@ -27,29 +30,14 @@ type Options struct {
 }
 
 // Provider is one Mailgun domain.
-type Provider struct {
-	Options
-	http *http.Client
-	api  *mailgungo.MailgunImpl
-}
+type Provider struct{ Options }
 
-var (
-	_ provider.Provider = (*Provider)(nil)
-	_ provider.Log      = (*Provider)(nil)
-)
+var _ provider.Log = (*Provider)(nil)
 
 // New returns a provider. It makes no request.
 func New(options Options) *Provider {
 	options.URL = strings.TrimSuffix(strings.TrimRight(options.URL, "/"), "/v3")
-	p := &Provider{Options: options, api: mailgungo.NewMailgun(options.Domain, options.APIKey)}
-	p.http = &http.Client{
-		Transport: exchanger{options.Transport},
-		// Following a 307 would post the mail a second time.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-	p.api.SetAPIBase(options.URL + "/v3")
-	p.api.SetClient(p.http)
-	return p
+	return &Provider{options}
 }
 
 // Account implements provider.Provider.
@@ -64,42 +52,52 @@ func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Resu
 	if err != nil {
 		return provider.ForAll(call, provider.Result{Verdict: provider.CampaignFault, Reason: err.Error()})
 	}
-	seen := newExchange(func(buffer []byte) []byte { return variables.appendJSON(buffer, call.Recipients) })
-	defer seen.end()
-	_, id, err := p.api.Send(seen.attach(ctx), m)
+	seen := &provider.Recorder{Transport: withVariables{p.Transport, variablesJSON(variables, call.Recipients)}}
+	_, id, err := p.api(seen.Client()).Send(ctx, m)
 	return provider.ForAll(call, p.judge(id, err, seen, len(call.Recipients)))
 }
 
-func (p *Provider) judge(id string, err error, seen *exchange, recipients int) provider.Result {
-	if refusal, ok := errors.AsType[*mailgungo.UnexpectedResponseError](err); ok {
-		return judgeRefusal(refusal.Actual, seen.header, refusal.Data, recipients, p.Now())
-	}
-	switch {
-	case err == nil && id != "":
-		return provider.Result{Verdict: provider.Accepted}
-	case errors.Is(err, mailgungo.ErrInvalidMessage):
-		return provider.Result{Verdict: provider.CampaignFault, Reason: "the message needs a sender, and a body that is not empty"}
-	case seen.header != nil:
-		return provider.Result{Verdict: provider.Lost, Reason: "the answer was cut off, or was not Mailgun's"}
-	}
-	return provider.NoAnswer(seen.connected(), err)
+func (p *Provider) api(client *http.Client) *mailgungo.MailgunImpl {
+	api := mailgungo.NewMailgun(p.Domain, p.APIKey)
+	api.SetAPIBase(p.URL + "/v3")
+	api.SetClient(client)
+	return api
 }
 
-// post makes a request that mailgun-go has no method for.
-func (p *Provider) post(ctx context.Context, path, contentType string, body []byte) (status int, answer []byte, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.URL+path, bytes.NewReader(body))
+func (p *Provider) judge(id string, err error, seen *provider.Recorder, recipients int) provider.Result {
+	_, refused := errors.AsType[*mailgungo.UnexpectedResponseError](err)
+	switch {
+	case errors.Is(err, mailgungo.ErrInvalidMessage):
+		return provider.Result{Verdict: provider.CampaignFault, Reason: "the message needs a sender, and a body that is not empty"}
+	case !seen.Made:
+		return provider.NoAnswer(false, err)
+	case seen.Answer == nil:
+		return seen.Failure
+	case refused && !seen.Answer.CutOff:
+		return judgeRefusal(seen.Answer, recipients, p.Now())
+	case err == nil && id != "" && !seen.Answer.CutOff:
+		return provider.Result{Verdict: provider.Accepted}
+	}
+	return provider.Result{Verdict: provider.Lost, Reason: "the answer was cut off, or was not Mailgun's"}
+}
+
+// request is for what mailgun-go cannot ask.
+func (p *Provider) request(ctx context.Context, method, path, contentType string, body io.Reader) (*provider.Answer, error) {
+	request, err := http.NewRequestWithContext(ctx, method, p.URL+path, body)
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
 	request.SetBasicAuth("api", p.APIKey)
-	request.Header.Set("Content-Type", contentType)
-	response, err := p.http.Do(request)
+	if body != nil {
+		request.Header.Set("Content-Type", contentType)
+	}
+	response, err := p.Transport.RoundTrip(request)
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	answer, err = io.ReadAll(response.Body)
-	return response.StatusCode, answer, err
+	text, err := io.ReadAll(io.LimitReader(response.Body, longestAnswer))
+	return &provider.Answer{Status: response.StatusCode, Header: response.Header, Body: text}, err
 }
 
 func (p *Provider) messageID(callID string) string { return callID + "@" + p.Domain }

@@ -25,34 +25,23 @@ var (
 	waitNamed     = regexp.MustCompile(`(?i)try again (?:after|in) (?:(\d+) seconds?|(\w{3}, \d+ \w{3} \d{4} [\d:]{8} (?:UTC|GMT)))`)
 )
 
-func judgeRefusal(status int, header http.Header, body []byte, recipients int, now time.Time) provider.Result {
-	words := refusalWords(status, body)
-	result := provider.Result{Reason: fmt.Sprintf("Mailgun answered %d: %s", status, words)}
-	throttled := isThrottling(status)
-	// A 303 says that a POST has been acted on.
-	refused := status >= 300 && status < 500 && status != http.StatusSeeOther
-	tooLarge := status == http.StatusRequestEntityTooLarge || (refused || status == http.StatusServiceUnavailable) && namesALimit.MatchString(words)
+func judgeRefusal(answer *provider.Answer, recipients int, now time.Time) provider.Result {
+	status, words := answer.Status, refusalWords(answer)
+	result := answer.ByStatus("Mailgun", words, now)
+	refused := result.Verdict != provider.Lost && status != http.StatusInternalServerError
 	switch {
 	case status == http.StatusRequestEntityTooLarge && recipients == 1,
 		// Before the rest, because it quotes a name that may hold any words.
 		(status == http.StatusBadRequest || status == http.StatusNotFound) && strings.HasPrefix(strings.ToLower(words), "template"):
 		result.Verdict = provider.CampaignFault
-	case tooLarge:
-		result.Verdict, result.Wait, result.Limit = provider.TooLarge, namedWait(header, words, throttled, now), namedLimit(words)
-	case throttled:
-		result.Verdict, result.Wait = provider.Throttled, namedWait(header, words, true, now)
+	case result.Verdict == provider.TooLarge, refused && namesALimit.MatchString(words):
+		result.Verdict, result.Wait, result.Limit = provider.TooLarge, namedWait(answer, now), namedLimit(words)
+	case result.Verdict == provider.Throttled:
+		result.Wait = namedWait(answer, now)
 	case status == http.StatusInternalServerError:
 		result.Verdict = provider.Doubtful
-	case status == http.StatusServiceUnavailable || status == http.StatusRequestTimeout:
-		result.Verdict = provider.Unavailable
-	case !refused:
-		result.Verdict = provider.Lost
 	case status == http.StatusBadRequest && refusesAnAddress(words):
 		result.Verdict = provider.AddressRefused
-	case status == http.StatusBadRequest || status == http.StatusUnprocessableEntity:
-		result.Verdict = provider.CampaignFault
-	default:
-		result.Verdict = provider.AccountFault
 	}
 	return result
 }
@@ -66,8 +55,8 @@ func isThrottling(status int) bool {
 	return status == http.StatusTooManyRequests || status == statusEnhanceYourCalm
 }
 
-func refusalWords(status int, body []byte) string {
-	return fmt.Sprintf("%.400s", cmp.Or(jsonMessage(body), strings.TrimSpace(string(body)), http.StatusText(status)))
+func refusalWords(answer *provider.Answer) string {
+	return fmt.Sprintf("%.400s", cmp.Or(jsonMessage(answer.Body), strings.TrimSpace(string(answer.Body)), http.StatusText(answer.Status)))
 }
 
 // jsonMessage is empty for a body that does not have the form of Mailgun's refusals.
@@ -91,24 +80,22 @@ func namedLimit(words string) int {
 
 // namedWait returns 0 when the answer names no wait. The rate headers come with
 // every answer, so they count only when it is a throttling one.
-func namedWait(header http.Header, words string, throttled bool, now time.Time) time.Duration {
-	named := header.Get("Retry-After")
-	if match := waitNamed.FindStringSubmatch(words); named == "" && match != nil {
+func namedWait(answer *provider.Answer, now time.Time) time.Duration {
+	named := answer.Header.Get("Retry-After")
+	if match := waitNamed.FindStringSubmatch(refusalWords(answer)); named == "" && match != nil {
 		named = match[1] + match[2]
 	}
-	wait, ok := time.Duration(0), false
+	var wait time.Duration
 	if seconds, err := strconv.ParseInt(named, 10, 32); err == nil {
-		wait, ok = time.Duration(seconds)*time.Second, true
+		wait = time.Duration(seconds) * time.Second
 	} else if at, err := time.Parse("Mon, 2 Jan 2006 15:04:05 MST", named); err == nil {
-		wait, ok = at.Sub(now), true
-	} else if millis, err := strconv.ParseInt(header.Get("X-RateLimit-Reset"), 10, 64); err == nil && millis >= 0 && throttled {
-		// Whether this is a time or a delay is not documented.
-		if wait, ok = time.Duration(millis)*time.Millisecond, true; millis > 1e12 {
-			wait = time.UnixMilli(millis).Sub(now)
-		}
-	}
-	if !ok {
+		wait = at.Sub(now)
+	} else if millis, err := strconv.ParseInt(answer.Header.Get("X-RateLimit-Reset"), 10, 64); err != nil || millis < 0 || !isThrottling(answer.Status) {
 		return 0
+	} else if millis > 1e12 { // whether this is a time or a delay is not documented
+		wait = time.UnixMilli(millis).Sub(now)
+	} else {
+		wait = time.Duration(millis) * time.Millisecond
 	}
 	return min(max(wait, time.Second), provider.LongestWait)
 }

@@ -100,7 +100,7 @@ func TestRefusedHandshakeIsUnavailable(t *testing.T) {
 	send(t, p.Provider, newCall(t, greeting, 1), provider.Unavailable)
 }
 
-// An early answer ends a call while its request is still being written, and its buffer then goes to another.
+// An early answer ends a call while its request is still being written.
 func TestCallsAtOnceNeverShareVariables(t *testing.T) {
 	t.Parallel()
 	r, early := newSocketRig(t), newSocketRig(t)

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/mail"
 	"net/url"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/clock"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
@@ -46,7 +46,7 @@ func (p *Provider) eachListPage(ctx context.Context, reason message.Suppression,
 	asked := map[string]bool{}
 	for query := firstListPage; !asked[query] && len(asked) < mostListPages; {
 		asked[query] = true
-		page, err := p.readListPage(ctx, p.URL+"/v3/"+p.Domain+"/"+list+"?"+query)
+		page, err := p.readListPage(ctx, "/v3/"+p.Domain+"/"+list+"?"+query)
 		if err != nil {
 			return fmt.Errorf("read Mailgun's %s: %w", list, err)
 		}
@@ -92,59 +92,41 @@ func (page listPage) entries(reason message.Suppression) (entries []provider.Sup
 	return entries
 }
 
-func (p *Provider) readListPage(ctx context.Context, location string) (listPage, error) {
+func (p *Provider) readListPage(ctx context.Context, path string) (listPage, error) {
 	for try := 1; ; try++ {
-		status, header, body, err := p.get(ctx, location)
+		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
+		answer, err := p.request(pageCtx, http.MethodGet, path, "", nil)
+		cancel()
 		if err != nil {
 			return listPage{}, cmp.Or(ctx.Err(), fmt.Errorf("no answer: %s; check the network and DRUMBEAT_MAILGUN_URL", provider.Cause(err)))
 		}
-		if !isThrottling(status) && status < http.StatusInternalServerError {
-			return p.judgeListPage(status, body)
+		if !isThrottling(answer.Status) && answer.Status < http.StatusInternalServerError {
+			return p.judgeListPage(answer)
 		}
-		words := refusalWords(status, body)
-		wait := cmp.Or(namedWait(header, words, isThrottling(status), p.Now()), usualPageWait)
+		wait := cmp.Or(namedWait(answer, p.Now()), usualPageWait)
 		if try == pageTries || wait > longestPageWait {
-			return listPage{}, fmt.Errorf("the API is busy or down (%d: %s); try again later", status, words)
+			return listPage{}, fmt.Errorf("the API is busy or down (%d: %s); try again later", answer.Status, refusalWords(answer))
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return listPage{}, ctx.Err()
+		if err := (clock.System{}).Sleep(ctx, wait); err != nil {
+			return listPage{}, err
 		}
 	}
 }
 
-func (p *Provider) judgeListPage(status int, body []byte) (page listPage, err error) {
-	switch {
+func (p *Provider) judgeListPage(answer *provider.Answer) (page listPage, err error) {
+	switch status := answer.Status; {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return page, fmt.Errorf("the key in DRUMBEAT_MAILGUN_API_KEY was refused (%d); "+
 			"a domain sending key can only send, so use an account key. If it is one, %s", status, checkURL)
 	case status == http.StatusNotFound:
 		return page, fmt.Errorf("the domain %s was not found (404); check DRUMBEAT_MAILGUN_DOMAIN, and %s", p.Domain, checkURL)
 	case status != http.StatusOK:
-		return page, fmt.Errorf("the answer was %d: %s; %s", status, refusalWords(status, body), checkURL)
+		return page, fmt.Errorf("the answer was %d: %s; %s", status, refusalWords(answer), checkURL)
 	}
 	// As in a webhook, a side field of an unexpected type is passed over.
-	_ = json.Unmarshal(body, &page)
+	_ = json.Unmarshal(answer.Body, &page)
 	if page.Items == nil && page.Paging.Next == "" {
 		return page, errors.New("the answer was cut off, or was not Mailgun's; " + checkURL)
 	}
 	return page, nil
-}
-
-func (p *Provider) get(ctx context.Context, location string) (status int, header http.Header, body []byte, err error) {
-	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, location, nil)
-	if err != nil {
-		return 0, nil, nil, err
-	}
-	request.SetBasicAuth("api", p.APIKey)
-	response, err := p.http.Do(request)
-	if err != nil {
-		return 0, nil, nil, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	body, err = io.ReadAll(response.Body)
-	return response.StatusCode, response.Header, body, err
 }

@@ -1,55 +1,29 @@
 package mailgun
 
 import (
+	"bytes"
 	"encoding/base64"
+	"errors"
+	"io"
+	"mime"
+	"net/http"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 )
 
 // Mailgun would act on these in the author's text, and has no way to escape
 // them. So their start is sent as a variable, which it leaves alone.
 var reserved = regexp.MustCompile(`(?i)%(recipient|(tag_|mailing_list_)?unsubscribe_url)|\{\{+`)
 
-// variables is the recipient variables of one message. Mailgun escapes nothing,
-// so a column has a variable for each context that it is used in.
-type variables struct {
-	names        []string
-	values       []func(message.Recipient) string
-	placeholders map[any]string
-}
-
-func (v *variables) add(name string, value func(message.Recipient) string) (added bool) {
-	if slices.Contains(v.names, name) {
-		return false
-	}
-	v.names, v.values = append(v.names, name), append(v.values, value)
-	return true
-}
-
-// offerColumns gives a stored template each column as plain text and, as
-// NAME_html, escaped. It comes first, so that these names are the columns' own.
-func (v *variables) offerColumns(content *message.Message) {
-	for i, column := range content.Columns {
-		v.add(column, message.Variable{Column: column, Index: i, Context: message.InHeader}.Value)
-	}
-	for i, column := range content.Columns {
-		v.add(column+"_html", message.Variable{Column: column, Index: i, Context: message.InHTML}.Value)
-	}
-	if content.OneClick {
-		v.add(message.UnsubscribeURL, message.OwnLink.Value)
-	}
-}
-
-// person returns the text that Mailgun replaces with the recipient's pseudonym, which comes back in their events.
-func (v *variables) person(recipients int) string {
+// personPlaceholder returns the text that Mailgun replaces with the recipient's pseudonym, which comes back in their events.
+func personPlaceholder(v *email.Variables, recipients int) string {
 	var all strings.Builder // spares an allocation for each recipient
 	all.Grow(22 * recipients)
-	return v.placeholder(personMarker, func(r message.Recipient) string {
+	return v.Placeholder(personMarker, func(r message.Recipient) string {
 		var encoded [22]byte
 		base64.RawURLEncoding.Encode(encoded[:], r.Person[:])
 		all.Write(encoded[:])
@@ -57,34 +31,12 @@ func (v *variables) person(recipients int) string {
 	})
 }
 
-// placeholder returns the text that Mailgun replaces with value. Equal keys share a variable.
-func (v *variables) placeholder(key any, value func(message.Recipient) string) string {
-	for n := len(v.names); v.placeholders[key] == ""; n++ {
-		if name := "db" + strconv.Itoa(n); v.add(name, value) {
-			v.placeholders[key] = "%recipient." + name + "%"
-		}
-	}
-	return v.placeholders[key]
-}
-
-func (v *variables) translate(template message.Template) string {
-	var out strings.Builder
-	for _, part := range template {
-		if part.Variable == nil {
-			out.WriteString(v.protect(part.Text))
-		} else {
-			out.WriteString(v.placeholder(*part.Variable, part.Variable.Value))
-		}
-	}
-	return out.String()
-}
-
-func (v *variables) protect(text string) string {
+func protect(v *email.Variables, text string) string {
 	if !mayBeReserved(text) {
 		return text
 	}
 	return reserved.ReplaceAllStringFunc(text, func(match string) string {
-		first := v.placeholder(match[0], func(message.Recipient) string { return match[:1] })
+		first := v.Literal(match[:1])
 		if match[0] == '{' {
 			return strings.Repeat(first, len(match)-1) + "{"
 		}
@@ -94,28 +46,57 @@ func (v *variables) protect(text string) string {
 
 // mayBeReserved spares a long body the regular expression.
 func mayBeReserved(text string) bool {
-	for rest, more := text, true; more; {
-		if _, rest, more = strings.Cut(rest, "%"); rest != "" && strings.IndexByte("rtmuRTMU", rest[0]) >= 0 {
+	_, rest, _ := strings.Cut(text, "%")
+	for after := range strings.SplitSeq(rest, "%") {
+		if after != "" && strings.IndexByte("rtmuRTMU", after[0]) >= 0 {
 			return true
 		}
 	}
 	return strings.Contains(text, "{{")
 }
 
-// appendJSON writes the field recipient-variables. A recipient has an object
-// even with no variables: without one, everyone would see the whole To list.
-func (v *variables) appendJSON(out []byte, recipients []message.Recipient) []byte {
-	out = append(out, '{')
+// withVariables is a transport that adds the field recipient-variables to mailgun-go's form.
+type withVariables struct {
+	next http.RoundTripper
+	json []byte
+}
+
+func (w withVariables) RoundTrip(request *http.Request) (*http.Response, error) {
+	_ = request.Body.Close() // it is in memory, and GetBody gives it again
+	_, parameters, err := mime.ParseMediaType(request.Header.Get("Content-Type"))
+	if err != nil || parameters["boundary"] == "" || request.GetBody == nil {
+		return nil, errors.New("mailgun-go did not make a multipart form")
+	}
+	head := "--" + parameters["boundary"] + "\r\nContent-Disposition: form-data; name=\"recipient-variables\"\r\n\r\n"
+	const tail = "\r\n"
+	whole := request.Clone(request.Context())
+	whole.ContentLength += int64(len(head) + len(w.json) + len(tail))
+	// net/http uses this again only when it wrote nothing to a connection that had gone stale.
+	whole.GetBody = func() (io.ReadCloser, error) {
+		rest, err := request.GetBody()
+		return io.NopCloser(io.MultiReader(strings.NewReader(head), bytes.NewReader(w.json), strings.NewReader(tail), rest)), err
+	}
+	whole.Body, _ = whole.GetBody() // it is in memory
+	return w.next.RoundTrip(whole)
+}
+
+// variablesJSON is our own because mailgun-go takes the variables only as maps for encoding/json, which makes
+// a call several times as costly: compare BenchmarkSend with BenchmarkLibraryAlone.
+//
+// A recipient has an object even with no variables: without one, everyone would see the whole To list.
+func variablesJSON(v *email.Variables, recipients []message.Recipient) []byte {
+	const usualSize = 48 // of an address, or of a name and its value
+	out := append(make([]byte, 0, usualSize*(1+len(v.All))*len(recipients)), '{')
 	for i, r := range recipients {
 		if i > 0 {
 			out = append(out, ',')
 		}
 		out = append(appendString(out, string(r.Address)), ':', '{')
-		for j, name := range v.names {
+		for j, variable := range v.All {
 			if j > 0 {
 				out = append(out, ',')
 			}
-			out = appendString(append(appendString(out, name), ':'), v.values[j](r))
+			out = appendString(append(appendString(out, variable.Name), ':'), variable.Value(r))
 		}
 		out = append(out, '}')
 	}

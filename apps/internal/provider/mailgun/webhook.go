@@ -1,9 +1,6 @@
 package mailgun
 
 import (
-	"cmp"
-	"crypto/hmac"
-	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
@@ -13,18 +10,15 @@ import (
 	"strings"
 	"time"
 
+	mailgungo "github.com/mailgun/mailgun-go/v4"
+
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 )
 
-const (
-	// personMarker is a custom variable with the recipient's pseudonym.
-	personMarker = "drumbeat_to"
-
-	callIDLength = 26
-	// The signature does not mark where the time ends, so a longer one could borrow the token's digits and stay fresh.
-	longestTimestamp = 10
-)
+// The signature does not mark where the time ends, so a longer one could borrow the token's digits and stay fresh.
+const longestTimestamp = 10
 
 var errNotJSON = errors.New("the body is not JSON; Mailgun's legacy webhooks, which post forms, are not supported")
 
@@ -39,9 +33,10 @@ func WebhookReader(signingKey string) provider.WebhookReader {
 }
 
 func eventReader(signingKey string) func(body []byte) (provider.Feedback, error) {
-	key := []byte(signingKey)
+	api := mailgungo.NewMailgun("", "")
+	api.SetWebhookSigningKey(signingKey)
 	return func(body []byte) (feedback provider.Feedback, err error) {
-		if len(key) == 0 {
+		if signingKey == "" {
 			return feedback, provider.ErrUnsigned
 		}
 		var post struct {
@@ -52,7 +47,7 @@ func eventReader(signingKey string) func(body []byte) (provider.Feedback, error)
 		if _, broken := errors.AsType[*json.SyntaxError](json.Unmarshal(body, &post)); broken {
 			return feedback, errNotJSON
 		}
-		mac, signedAt, valid := post.Signature.verify(key)
+		mac, signedAt, valid := post.Signature.verify(api)
 		if !valid {
 			return feedback, provider.ErrUnsigned
 		}
@@ -67,13 +62,12 @@ type signature struct {
 	Token, Signature string
 }
 
-func (s signature) verify(key []byte) (mac []byte, at time.Time, valid bool) {
-	signer := hmac.New(sha256.New, key)
-	signer.Write([]byte(string(s.Timestamp) + s.Token))
-	mac, badHex := hex.DecodeString(s.Signature)
+func (s signature) verify(api *mailgungo.MailgunImpl) (mac []byte, at time.Time, valid bool) {
+	signed, _ := api.VerifyWebhookSignature(mailgungo.Signature{TimeStamp: string(s.Timestamp), Token: s.Token, Signature: s.Signature})
+	mac, _ = hex.DecodeString(s.Signature) // what is not hex is not signed
 	seconds, badTime := strconv.ParseUint(string(s.Timestamp), 10, 63)
-	wellFormed := badHex == nil && badTime == nil && len(s.Timestamp) <= longestTimestamp && s.Token != ""
-	return mac, time.Unix(int64(seconds), 0).UTC(), wellFormed && hmac.Equal(mac, signer.Sum(nil))
+	wellFormed := badTime == nil && len(s.Timestamp) <= longestTimestamp && s.Token != ""
+	return mac, time.Unix(int64(seconds), 0).UTC(), wellFormed && signed
 }
 
 type event struct {
@@ -88,36 +82,21 @@ type event struct {
 	Markers markers `json:"user-variables"`
 }
 
-func (e *event) feedback() (f provider.Feedback) {
-	if f.Fate, f.Suppress = e.classify(); f.Fate == 0 {
-		return f
+func (e *event) feedback() provider.Feedback {
+	fate, suppress := e.classify()
+	if fate == 0 {
+		return provider.Feedback{}
 	}
-	if f.Fate == message.Bounced || f.Fate == message.Undelivered {
-		f.Detail = e.Status.words()
+	f := email.Feedback(fate, suppress, e.Recipient, e.Status.words())
+	if localPart, _, _ := strings.Cut(email.Bare(e.Message.Headers.MessageID), "@"); provider.IsCallID(e.Markers.Call) {
+		f.CallID = e.Markers.Call
+	} else if provider.IsCallID(localPart) {
+		f.CallID = localPart
 	}
-	var err error
-	if f.Address, err = message.ParseAddress(insideBrackets(e.Recipient)); err != nil {
-		f.Suppress = "" // Drumbeat sends to no such address
-	}
-	localPart, _, _ := strings.Cut(insideBrackets(e.Message.Headers.MessageID), "@")
-	f.CallID = cmp.Or(asCallID(e.Markers.Call), asCallID(localPart))
 	if person, err := base64.RawURLEncoding.Strict().DecodeString(e.Markers.Person); err == nil && len(person) == len(f.Person) {
 		f.Person = message.Pseudonym(person)
 	}
 	return f
-}
-
-// insideBrackets takes "x" out of "<x>" or "Name <x>", and leaves a bare "x" as it is.
-func insideBrackets(text string) string {
-	return strings.TrimSuffix(strings.TrimSpace(text[strings.LastIndexByte(text, '<')+1:]), ">")
-}
-
-// asCallID is empty for text that does not have the form of one.
-func asCallID(text string) string {
-	if len(text) != callIDLength || strings.Trim(text, "abcdefghijklmnopqrstuvwxyz234567") != "" {
-		return ""
-	}
-	return text
 }
 
 // markers are our own among the user variables, which come as an object or as a string that holds one.

@@ -143,7 +143,7 @@ func TestOnlyAMissingMailboxIsABounce(t *testing.T) {
 
 func TestOddFieldsLoseNoBounce(t *testing.T) {
 	t.Parallel()
-	const ours = `{"` + marker + `":"` + someCall + `","` + personMarker + `":"` + somePerson + `"}`
+	const ours = `{"` + callMarker + `":"` + someCall + `","` + personMarker + `":"` + somePerson + `"}`
 	person := message.Pseudonym{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}
 	withID := func(id string) string { return `"message":{"headers":{"message-id":"` + id + `"}}` }
 	for fields, want := range map[string]provider.Feedback{
@@ -251,7 +251,7 @@ func FuzzWebhook(f *testing.F) {
 
 func BenchmarkWebhook(b *testing.B) {
 	box := sandbox.New(sandbox.Options{})
-	m := sandbox.Message{To: "ada@example.com", MessageID: someCall + "@x", Variables: map[string]string{marker: someCall, personMarker: somePerson}}
+	m := sandbox.Message{To: "ada@example.com", MessageID: someCall + "@x", Variables: map[string]string{callMarker: someCall, personMarker: somePerson}}
 	for _, event := range []string{"delivered", "bounced"} {
 		b.Run(event, func(b *testing.B) {
 			body := box.Webhook(m, event)

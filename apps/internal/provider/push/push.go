@@ -23,7 +23,7 @@ const (
 type Service interface {
 	Account() string
 	// Push makes one request, and never repeats it.
-	Push(ctx context.Context, token string, note *Note) Outcome
+	Push(ctx context.Context, token string, note *Notification) Outcome
 	// Check tries the settings, and reaches no device.
 	Check(ctx context.Context) error
 }
@@ -41,13 +41,10 @@ type Outcome struct {
 type Provider struct {
 	APNs, FCM Service
 
-	misfits misfits
+	breaker breaker
 }
 
-var (
-	_ provider.Provider = (*Provider)(nil)
-	_ provider.Checker  = (*Provider)(nil)
-)
+var _ provider.Checker = (*Provider)(nil)
 
 // Join implements provider.Joiner.
 func (p *Provider) Join(other provider.Provider) bool {
@@ -81,39 +78,39 @@ func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Resu
 		return provider.ForAll(call, provider.Result{Verdict: provider.CampaignFault, Reason: err.Error()})
 	}
 	collapseID := call.MessageID("")
-	tries := make([][]try, len(call.Recipients))
+	attempts := make([][]attempt, len(call.Recipients))
 	results := provider.Each(ctx, len(call.Recipients), peopleAtOnce, func(i int) provider.Result {
 		r := call.Recipients[i]
-		note := newNote(m.Subject.Render(r), m.Text.Render(r), m.RenderData(r))
+		note := newNotification(m.Subject.Render(r), m.Text.Render(r), m.RenderData(r))
 		if len(note.Payload) > largestPayload {
 			return refused(fmt.Sprintf("with their values, the push is over the limit of %d bytes", largestPayload))
 		}
 		note.CollapseID = collapseID
-		tries[i] = p.tryAll(ctx, r.Devices, note)
-		return combine(tries[i])
+		attempts[i] = p.pushToAll(ctx, r.Devices, note)
+		return combine(attempts[i])
 	})
-	p.misfits.review(tries, results)
+	p.breaker.review(attempts, results)
 	return results
 }
 
-// try is what came of one device.
-type try struct {
+// attempt is what came of one device.
+type attempt struct {
 	Outcome
 	route route
 }
 
-func (p *Provider) tryAll(ctx context.Context, devices []message.Device, note *Note) []try {
-	tries := slices.Repeat([]try{{Outcome: Outcome{Result: provider.Result{Verdict: provider.Untried}}}}, len(devices))
+func (p *Provider) pushToAll(ctx context.Context, devices []message.Device, note *Notification) []attempt {
+	attempts := slices.Repeat([]attempt{{Outcome: Outcome{Result: provider.Result{Verdict: provider.Untried}}}}, len(devices))
 	provider.Each(ctx, len(devices), devicesAtOnce, func(i int) provider.Result {
 		service, reason := p.serviceFor(devices[i])
 		if service == nil {
-			tries[i].Result = refused(reason)
+			attempts[i].Result = refused(reason)
 		} else {
-			tries[i] = try{service.Push(ctx, devices[i].Token, note), route{service, devices[i].Platform}}
+			attempts[i] = attempt{service.Push(ctx, devices[i].Token, note), route{service, devices[i].Platform}}
 		}
 		return provider.Result{Verdict: provider.Accepted} // one service's fault must not stop the other's devices
 	})
-	return tries
+	return attempts
 }
 
 // serviceFor returns a device's service, or why it has none.
@@ -134,14 +131,14 @@ var precedence = []provider.Verdict{
 	provider.CampaignFault, provider.Later, provider.Untried, provider.Refused,
 }
 
-func combine(tries []try) provider.Result {
-	if len(tries) == 0 {
+func combine(attempts []attempt) provider.Result {
+	if len(attempts) == 0 {
 		return refused("they have no device")
 	}
-	result := slices.MinFunc(tries, func(a, b try) int {
+	result := slices.MinFunc(attempts, func(a, b attempt) int {
 		return slices.Index(precedence, a.Verdict) - slices.Index(precedence, b.Verdict)
 	}).Result
-	for i, t := range tries {
+	for i, t := range attempts {
 		if t.Dead {
 			result.DeadDevices |= 1 << i
 		}

@@ -18,11 +18,11 @@ func (p *Provider) CheckSending(ctx context.Context) error {
 	if err := p.checkConfigurationSet(ctx); err != nil {
 		return err
 	}
-	seen := &exchange{transport: p.Transport}
-	account, err := p.api.GetAccount(ctx, &sesv2.GetAccountInput{}, seen.attach)
+	seen, recorded := p.record()
+	account, err := p.api.GetAccount(ctx, &sesv2.GetAccountInput{}, recorded)
 	switch {
 	case err != nil:
-		return seen.explain("GetAccount", err)
+		return explain(seen, "GetAccount", err)
 	case !account.SendingEnabled:
 		return fmt.Errorf("sending is paused for this account in %s; see the account dashboard in the SES console", p.AWS.Region)
 	case !account.ProductionAccessEnabled:
@@ -35,23 +35,23 @@ func (p *Provider) checkConfigurationSet(ctx context.Context) error {
 	if p.ConfigurationSet == "" {
 		return nil
 	}
-	seen := &exchange{transport: p.Transport}
-	_, err := p.api.GetConfigurationSet(ctx, &sesv2.GetConfigurationSetInput{ConfigurationSetName: &p.ConfigurationSet}, seen.attach)
-	if seen.answer != nil && seen.answer.Status == http.StatusOK { // it exists, whatever the body says
+	seen, recorded := p.record()
+	_, err := p.api.GetConfigurationSet(ctx, &sesv2.GetConfigurationSetInput{ConfigurationSetName: &p.ConfigurationSet}, recorded)
+	if seen.Answer != nil && seen.Answer.Status == http.StatusOK { // it exists, whatever the body says
 		return nil
-	} else if seen.answer != nil && (seen.answer.Status == http.StatusNotFound || seen.answer.Status == http.StatusBadRequest) {
+	} else if seen.Answer != nil && (seen.Answer.Status == http.StatusNotFound || seen.Answer.Status == http.StatusBadRequest) {
 		return fmt.Errorf("there is no configuration set %s in %s; check DRUMBEAT_SES_CONFIGURATION_SET and DRUMBEAT_SES_REGION", p.ConfigurationSet, p.AWS.Region)
 	}
-	return seen.explain("GetConfigurationSet", err)
+	return explain(seen, "GetConfigurationSet", err)
 }
 
-func (e *exchange) explain(action string, err error) error {
+func explain(seen *provider.Recorder, action string, err error) error {
 	switch {
-	case !e.made:
+	case !seen.Made:
 		return fmt.Errorf("cannot sign a request to SES; check the AWS credentials: %w", err)
-	case e.answer == nil:
-		return errors.New("cannot reach SES: " + e.noAnswer.Reason + "; check the network, DRUMBEAT_SES_REGION and DRUMBEAT_SES_URL")
-	case e.answer.Status == http.StatusForbidden:
+	case seen.Answer == nil:
+		return errors.New("cannot reach SES: " + seen.Failure.Reason + "; check the network, DRUMBEAT_SES_REGION and DRUMBEAT_SES_URL")
+	case seen.Answer.Status == http.StatusForbidden:
 		return fmt.Errorf("SES refused the check; see that the AWS credentials are right and may call ses:%s: %w", action, err)
 	}
 	return fmt.Errorf("the check got no verdict; try again, and check DRUMBEAT_SES_URL: %w", err)

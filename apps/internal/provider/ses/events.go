@@ -33,32 +33,23 @@ type event struct {
 
 type recipient struct{ EmailAddress, Status, DiagnosticCode string }
 
-var (
-	callIDForm = regexp.MustCompile(`^[a-z2-7]{26}$`)
-	// RFC 3463: a full mailbox, too large a message, the content, or a policy.
-	addressIsGood = regexp.MustCompile(`^5\.(2\.[23]|3\.4|[67]\.\d+)$`)
-)
+// RFC 3463: a full mailbox, too large a message, the content, or a policy.
+var addressIsGood = regexp.MustCompile(`^5\.(2\.[23]|3\.4|[67]\.\d+)$`)
 
 // readEvent finds nothing in any other message, such as the plain text with which SES tries a topic.
 func readEvent(text string) (all []provider.Feedback) {
 	var e event
 	_ = json.Unmarshal([]byte(text), &e) // a field of an unexpected type is left empty, and the others are still read
 	for _, r := range e.recipients() {
-		var f provider.Feedback
-		if f.Fate, f.Suppress = e.classify(r); f.Fate == 0 {
+		fate, suppress := e.classify(r)
+		if fate == 0 {
 			continue
-		}
-		if f.Fate == message.Bounced || f.Fate == message.Undelivered {
-			f.Detail = cmp.Or(r.DiagnosticCode, e.Bounce.BounceSubType)
 		}
 		if len(e.Mail.Destination) == 1 { // a report may name the address that theirs forwards to
 			r.EmailAddress = e.Mail.Destination[0]
 		}
-		var err error
-		if f.Address, err = message.ParseAddress(string(email.Bare(r.EmailAddress))); err != nil {
-			f.Suppress = "" // Drumbeat sends to no such address
-		}
-		if id := strings.Join(e.Mail.Tags[callTag], " "); callIDForm.MatchString(id) {
+		f := email.Feedback(fate, suppress, r.EmailAddress, cmp.Or(r.DiagnosticCode, e.Bounce.BounceSubType))
+		if id := strings.Join(e.Mail.Tags[callTag], " "); provider.IsCallID(id) {
 			f.CallID = id
 		}
 		if person, err := hex.DecodeString(strings.Join(e.Mail.Tags[personTag], " ")); err == nil && len(person) == len(f.Person) {

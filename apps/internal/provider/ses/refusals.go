@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sesv2/types"
 	"github.com/aws/smithy-go"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 )
@@ -46,16 +47,16 @@ var (
 	notVerified   = regexp.MustCompile(`(?i)not verified`)
 )
 
-func (p *Provider) judge(call provider.Call, seen *exchange, output *sesv2.SendBulkEmailOutput, err error) []provider.Result {
+func (p *Provider) judge(call provider.Call, seen *provider.Recorder, output *sesv2.SendBulkEmailOutput, err error) []provider.Result {
 	switch {
-	case !seen.made && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)):
+	case !seen.Made && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)):
 		return provider.ForAll(call, provider.NoAnswer(false, err))
-	case !seen.made:
+	case !seen.Made:
 		return provider.ForAll(call, provider.Result{Verdict: provider.AccountFault, Reason: "cannot sign a request to SES; check the AWS credentials: " + email.Reason(err.Error())})
-	case seen.answer == nil:
-		return provider.ForAll(call, seen.noAnswer)
-	case seen.answer.Status >= http.StatusMultipleChoices:
-		return provider.ForAll(call, judgeRefusal(call, seen.answer, err, p.Now()))
+	case seen.Answer == nil:
+		return provider.ForAll(call, seen.Failure)
+	case seen.Answer.Status >= http.StatusMultipleChoices:
+		return provider.ForAll(call, judgeRefusal(call, seen.Answer, err, p.Now()))
 	case err != nil || len(output.BulkEmailEntryResults) != len(call.Recipients):
 		return provider.ForAll(call, provider.Result{Verdict: provider.Lost, Reason: "the answer was cut off, or was not from SES"})
 	}
@@ -93,11 +94,12 @@ func judgeEntries(call provider.Call, entries []types.BulkEmailEntryResult) []pr
 			result.Wait = rateWait
 		}
 		// An entry is one person, so there is nothing to divide.
-		if results[i] = byWords(result, words, call); results[i].Verdict == provider.AddressRefused || results[i].Verdict == provider.TooLarge {
+		results[i] = byWords(result, words, call)
+		if results[i].Verdict == provider.AddressRefused || results[i].Verdict == provider.TooLarge {
 			results[i].Verdict = provider.Refused
 		}
 	}
-	// What befalls everyone is not their own doing.
+	// A refusal that is the same for everyone is about the campaign.
 	if first := results[0]; len(results) > 1 && first.Verdict == provider.Refused && !namesAddress.MatchString(first.Reason) &&
 		!slices.ContainsFunc(results, func(r provider.Result) bool { return r != first }) {
 		return provider.ForAll(call, provider.Result{Verdict: provider.CampaignFault, Reason: first.Reason})
@@ -117,7 +119,7 @@ func byWords(result provider.Result, words string, call provider.Call) provider.
 	case notVerified.MatchString(words):
 		result.Verdict = provider.CampaignFault
 		named := strings.FieldsFunc(lower, func(r rune) bool { return strings.ContainsRune(" ,<>", r) })
-		if strings.Contains(lower, "@") && !slices.Contains(named, email.Bare(call.Message.From).Mailbox()) {
+		if strings.Contains(lower, "@") && !slices.Contains(named, message.Address(email.Bare(call.Message.From)).Mailbox()) {
 			result.Verdict, result.Reason = provider.AccountFault, "SES sends only to verified addresses while the account is in its sandbox; ask AWS for production access"
 		}
 	case strings.HasPrefix(lower, "configuration set"):

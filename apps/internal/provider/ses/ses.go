@@ -2,16 +2,14 @@
 package ses
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"io"
 	"net/http"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sesv2"
 	"github.com/aws/smithy-go/logging"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
@@ -35,8 +33,6 @@ type Provider struct {
 	api *sesv2.Client
 }
 
-var _ provider.Provider = (*Provider)(nil)
-
 // New returns a provider. It makes no request.
 func New(options Options) *Provider {
 	return &Provider{options, sesv2.NewFromConfig(options.AWS, func(o *sesv2.Options) {
@@ -55,7 +51,7 @@ func (*Provider) CallLimit() int { return mostEntries }
 
 // Send implements provider.Provider.
 func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Result {
-	input, content, err := p.compose(call)
+	input, variables, err := p.compose(call)
 	if err != nil {
 		return provider.ForAll(call, provider.Result{Verdict: provider.CampaignFault, Reason: err.Error()})
 	}
@@ -63,15 +59,16 @@ func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Resu
 	var sent []message.Recipient
 	var places []int
 	for i, r := range call.Recipients {
-		if entry, err := content.entry(call.Message, r); err != nil {
+		if entry, err := newEntry(call, variables, r); err != nil {
 			results[i] = provider.Result{Verdict: provider.Refused, Reason: err.Error()}
 		} else {
 			input.BulkEmailEntries, sent, places = append(input.BulkEmailEntries, entry), append(sent, r), append(places, i)
 		}
 	}
-	if call.Recipients = sent; len(sent) > 0 {
-		seen := &exchange{transport: p.Transport}
-		output, err := p.api.SendBulkEmail(ctx, input, seen.attach)
+	if len(sent) > 0 {
+		call.Recipients = sent
+		seen, recorded := p.record()
+		output, err := p.api.SendBulkEmail(ctx, input, recorded)
 		for i, result := range p.judge(call, seen, output, err) {
 			results[places[i]] = result
 		}
@@ -79,25 +76,8 @@ func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Resu
 	return results
 }
 
-// exchange is the HTTP client of one request. The SDK's error does not tell whether the request can have
-// arrived, and a trace on the context would also see the requests that fetch credentials.
-type exchange struct {
-	transport http.RoundTripper
-
-	made     bool
-	answer   *provider.Answer
-	noAnswer provider.Result
-}
-
-func (e *exchange) attach(o *sesv2.Options) { o.HTTPClient = e }
-
-func (e *exchange) Do(request *http.Request) (*http.Response, error) {
-	e.made = true
-	if e.answer, e.noAnswer = provider.Exchange(e.transport, request); e.answer == nil {
-		return nil, errors.New(e.noAnswer.Reason)
-	}
-	return &http.Response{
-		StatusCode: e.answer.Status, Header: e.answer.Header, Request: request,
-		Body: io.NopCloser(bytes.NewReader(e.answer.Body)), ContentLength: int64(len(e.answer.Body)),
-	}, nil
+// record returns the option that has the SDK make one request through a recorder. Requests for credentials do not pass through it.
+func (p *Provider) record() (*provider.Recorder, func(*sesv2.Options)) {
+	seen := &provider.Recorder{Transport: p.Transport}
+	return seen, func(o *sesv2.Options) { o.HTTPClient = smithyhttp.ClientDoFunc(seen.RoundTrip) }
 }

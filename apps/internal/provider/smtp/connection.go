@@ -41,7 +41,7 @@ var (
 )
 
 // connection leaves the handshake to net/smtp, but not the transaction: that asks for SMTPUTF8 when
-// it is not needed, which some relays then insist on, and does not tell whether the final dot has gone.
+// it is not needed, which some relays then demand of the next server, and does not tell whether the final dot has gone.
 type connection struct {
 	socket    net.Conn
 	client    *netsmtp.Client
@@ -62,7 +62,7 @@ func (s server) connect(ctx context.Context) (*connection, error) {
 	return c, nil
 }
 
-// during breaks the connection if ctx ends before do does, or if do fails other than by a reply that leaves it open.
+// during runs do, and closes the socket if ctx ends first. The connection is then broken, as it is after any failure but a refusal.
 func (c *connection) during(ctx context.Context, do func() error) error {
 	stop := context.AfterFunc(ctx, func() { _ = c.socket.Close() })
 	err := do()
@@ -137,10 +137,10 @@ func (c *connection) command(at stage, want int, line string) error {
 	return nil
 }
 
-func (c *connection) begin(l letter) error {
-	line := fmt.Sprintf("MAIL FROM:<%s>", l.from)
-	if l.senderNeedsUTF8 || !email.IsASCII(string(l.to)) {
-		if offered, _ := c.client.Extension("SMTPUTF8"); !offered && l.senderNeedsUTF8 {
+func (c *connection) begin(m outgoing) error {
+	line := fmt.Sprintf("MAIL FROM:<%s>", m.from)
+	if m.senderNeedsUTF8 || !email.IsASCII(string(m.to)) {
+		if offered, _ := c.client.Extension("SMTPUTF8"); !offered && m.senderNeedsUTF8 {
 			return failure{atMail, fmt.Errorf("%w of from_address and reply_to", errNoUTF8)}
 		} else if !offered {
 			return failure{atRecipient, errNoUTF8}
@@ -150,8 +150,8 @@ func (c *connection) begin(l letter) error {
 	return c.command(atMail, 2, line)
 }
 
-func (c *connection) finish(l letter) error {
-	if err := c.command(atRecipient, 2, fmt.Sprintf("RCPT TO:<%s>", l.to)); err != nil {
+func (c *connection) finish(m outgoing) error {
+	if err := c.command(atRecipient, 2, fmt.Sprintf("RCPT TO:<%s>", m.to)); err != nil {
 		return err
 	}
 	if err := c.command(atData, 354, "DATA"); err != nil {
@@ -159,7 +159,7 @@ func (c *connection) finish(l letter) error {
 	}
 	text := c.client.Text
 	body := text.DotWriter()
-	_, _ = body.Write(l.text) // the buffer keeps its error for Flush
+	_, _ = body.Write(m.text) // the buffer keeps its error for Flush
 	if err := text.W.Flush(); err != nil {
 		return failure{atData, err}
 	}

@@ -64,25 +64,25 @@ func (p *Provider) judge(ctx context.Context, err error, to message.Address) pro
 func judgeReply(at stage, code int, words, localPart string) provider.Result {
 	result := provider.Result{Reason: fmt.Sprintf("the SMTP server answered %d %s", code, email.Reason(words, localPart))}
 	reply := strings.ToLower(fmt.Sprintf("%d %s", code, email.Reason(words))) // an address may hold any word
-	passing, theirs := code < 500, at >= atRecipient && code != 421 && aboutMailbox.MatchString(reply)
+	temporary, ofMailbox := code < 500, at >= atRecipient && code != 421 && aboutMailbox.MatchString(reply)
 	switch {
-	case passing && at == atRecipient && code != 421 && strings.Contains(reply, "this recipient"):
+	case temporary && at == atRecipient && code != 421 && strings.Contains(reply, "this recipient"):
 		result.Verdict = provider.Later
-	case !theirs && throttling.MatchString(reply):
+	case !ofMailbox && throttling.MatchString(reply):
 		result.Verdict = provider.Throttled
-	case code == 421, at == atStart && passing:
+	case code == 421, at == atStart && temporary:
 		result.Verdict = provider.Unavailable
 	case at == atStart:
 		result.Verdict = provider.AccountFault
-	case aboutSender.MatchString(reply) && passing:
+	case aboutSender.MatchString(reply) && temporary:
 		result.Verdict = provider.Unavailable
-	case aboutSender.MatchString(reply), !passing && !theirs && aboutSize.MatchString(reply):
+	case aboutSender.MatchString(reply), !temporary && !ofMailbox && aboutSize.MatchString(reply):
 		result.Verdict = provider.CampaignFault
-	case !theirs && aboutAccount.MatchString(reply):
+	case !ofMailbox && aboutAccount.MatchString(reply):
 		result.Verdict = provider.AccountFault
-	case passing && (theirs || at == atRecipient):
+	case temporary && (ofMailbox || at == atRecipient):
 		result.Verdict = provider.Later
-	case passing:
+	case temporary:
 		result.Verdict = provider.Unavailable
 	case at == atMail:
 		result.Verdict = provider.CampaignFault

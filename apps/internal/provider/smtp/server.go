@@ -52,7 +52,8 @@ func parseURL(text string) (s server, err error) {
 		address: net.JoinHostPort(u.Hostname(), port), user: u.User.Username(), connections: defaultConnections,
 		tls: &tls.Config{ServerName: u.Hostname(), MinVersion: tls.VersionTLS12}, implicitTLS: u.Scheme == "smtps",
 	}
-	if s.password, _ = u.User.Password(); (s.user == "") != (s.password == "") {
+	s.password, _ = u.User.Password()
+	if (s.user == "") != (s.password == "") {
 		return s, errors.New("give both a user and a password, or neither")
 	}
 	s.startTLS = !s.implicitTLS && (s.password != "" || !isLoopback(u.Hostname()))
@@ -67,20 +68,24 @@ func parseURL(text string) (s server, err error) {
 func (s *server) set(name, value string) (err error) {
 	switch name {
 	case "starttls":
-		if s.startTLS = value == "required"; s.implicitTLS || !s.startTLS && value != "off" {
+		s.startTLS = value == "required"
+		if s.implicitTLS || !s.startTLS && value != "off" {
 			return errors.New("starttls is required or off, and is only for smtp://")
 		}
 	case "ca":
 		certificates, err := os.ReadFile(value)
-		if s.tls.RootCAs = x509.NewCertPool(); err != nil || !s.tls.RootCAs.AppendCertsFromPEM(certificates) {
+		s.tls.RootCAs = x509.NewCertPool()
+		if ok := s.tls.RootCAs.AppendCertsFromPEM(certificates); err != nil || !ok {
 			return fmt.Errorf("ca must name a file of PEM certificates: %w", cmp.Or(err, errors.New("it holds none")))
 		}
 	case "connections":
-		if s.connections, err = strconv.Atoi(value); err != nil || s.connections < 1 || s.connections > mostConnections {
+		s.connections, err = strconv.Atoi(value)
+		if err != nil || s.connections < 1 || s.connections > mostConnections {
 			return fmt.Errorf("connections must be a number from 1 to %d", mostConnections)
 		}
 	case "hello":
-		if s.hello = value; !helloName.MatchString(value) {
+		s.hello = value
+		if !helloName.MatchString(value) {
 			return errors.New("hello must be a host name")
 		}
 	default:

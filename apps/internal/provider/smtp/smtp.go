@@ -20,8 +20,8 @@ const longestIdle = 30 * time.Second
 type Provider struct {
 	server
 	now func() time.Time
-	// patience is how long a used connection has to show that it is alive. A firewall drops one without a word.
-	patience time.Duration
+	// reuseTimeout is how long a used connection has to show that it is alive. A firewall may drop one silently.
+	reuseTimeout time.Duration
 
 	mu     sync.Mutex
 	idle   []*connection // the latest last
@@ -29,9 +29,8 @@ type Provider struct {
 }
 
 var (
-	_ provider.Provider = (*Provider)(nil)
-	_ provider.Checker  = (*Provider)(nil)
-	_ io.Closer         = (*Provider)(nil)
+	_ provider.Checker = (*Provider)(nil)
+	_ io.Closer        = (*Provider)(nil)
 )
 
 // New returns a provider for an smtp:// or smtps:// URL. It makes no connection.
@@ -40,7 +39,7 @@ func New(url string, now func() time.Time) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Provider{server: s, now: now, patience: 3 * time.Second}, nil
+	return &Provider{server: s, now: now, reuseTimeout: 3 * time.Second}, nil
 }
 
 // Account implements provider.Provider.
@@ -57,23 +56,26 @@ func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Resu
 		})
 	}
 	return provider.Each(ctx, len(call.Recipients), p.connections, func(i int) provider.Result {
-		l := compose(call, i, p.now())
-		err := p.deliver(ctx, l)
-		if err == nil {
-			return provider.Result{Verdict: provider.Accepted}
+		m, err := compose(call, i, p.now())
+		if err != nil {
+			return provider.Result{Verdict: provider.CampaignFault, Reason: err.Error()}
 		}
-		return p.judge(ctx, err, l.to)
+		if err := p.deliver(ctx, m); err != nil {
+			return p.judge(ctx, err, m.to)
+		}
+		return provider.Result{Verdict: provider.Accepted}
 	})
 }
 
-func (p *Provider) deliver(ctx context.Context, l letter) (err error) {
-	// Nobody has been named by the end of MAIL, so a used connection that fails by then, for
-	// whatever reason, is replaced at no risk. Servers also end a session there after so many messages.
+func (p *Provider) deliver(ctx context.Context, m outgoing) (err error) {
+	// MAIL names no recipient, so a used connection that fails at it can safely be replaced.
+	// That is also where servers end a session that has had too many messages.
 	c := p.takeIdle()
 	if c != nil {
-		soon, cancel := context.WithTimeout(ctx, p.patience)
+		soon, cancel := context.WithTimeout(ctx, p.reuseTimeout)
 		defer cancel()
-		if err = c.during(soon, func() error { return c.begin(l) }); err != nil && !errors.Is(err, errNoUTF8) || c.broken {
+		err = c.during(soon, func() error { return c.begin(m) })
+		if err != nil && !errors.Is(err, errNoUTF8) || c.broken {
 			c.drop()
 			c = nil
 		}
@@ -82,10 +84,10 @@ func (p *Provider) deliver(ctx context.Context, l letter) (err error) {
 		if c, err = p.connect(ctx); err != nil {
 			return err
 		}
-		err = c.during(ctx, func() error { return c.begin(l) })
+		err = c.during(ctx, func() error { return c.begin(m) })
 	}
 	if err == nil {
-		err = c.during(ctx, func() error { return c.finish(l) })
+		err = c.during(ctx, func() error { return c.finish(m) })
 	}
 	if err != nil && !c.broken {
 		c.broken = c.during(ctx, func() error { return c.command(atMail, 2, "RSET") }) != nil
@@ -115,7 +117,8 @@ func (p *Provider) takeIdle() *connection {
 func (p *Provider) putBack(c *connection) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c.idleSince = p.now(); c.broken || p.closed {
+	c.idleSince = p.now()
+	if c.broken || p.closed {
 		c.drop()
 	} else {
 		p.idle = append(p.idle, c)

@@ -169,7 +169,7 @@ func TestAStaleConnectionCostsNothing(t *testing.T) {
 		},
 		"old": func(p *Provider, _ *smtpbox.Server) { p.now = func() time.Time { return start.Add(time.Minute) } },
 		"silent": func(p *Provider, box *smtpbox.Server) {
-			p.patience = 300 * time.Millisecond
+			p.reuseTimeout = 300 * time.Millisecond
 			once(box, smtpbox.Answer{Stall: true})
 		},
 	} {

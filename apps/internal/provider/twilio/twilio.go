@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// Twilio limits an account's concurrent requests, and the instant lane needs some.
+	// Twilio limits an account's concurrent requests, and single messages need some.
 	atOnce      = 25
 	longestBody = 1600
 )
@@ -37,10 +37,7 @@ type Provider struct {
 	Now       func() time.Time
 }
 
-var (
-	_ provider.Provider = Provider{}
-	_ provider.Checker  = Provider{}
-)
+var _ provider.Checker = Provider{}
 
 // Account implements provider.Provider.
 func (p Provider) Account() string { return "twilio:" + p.AccountSID }

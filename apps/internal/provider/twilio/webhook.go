@@ -31,7 +31,7 @@ var (
 	startWords = []string{"START", "UNSTOP"}
 )
 
-// WebhookReader believes only what is signed with authToken, and nothing if that is empty.
+// WebhookReader accepts only what is signed with authToken, and nothing if that is empty.
 func WebhookReader(authToken, publicURL string) provider.WebhookReader {
 	return func(request *http.Request, body []byte) ([]provider.Feedback, error) {
 		if authToken == "" {
@@ -93,7 +93,8 @@ func readStatus(form, query url.Values) provider.Feedback {
 	case "undelivered", "failed":
 		// A messaging service accepts first, and reports here what a plain send would have refused.
 		code, _ := strconv.Atoi(form.Get("ErrorCode"))
-		if f.Fate, f.Suppress = message.Undelivered, byCode[code].Suppress; f.Suppress != "" {
+		f.Fate, f.Suppress = message.Undelivered, byCode[code].Suppress
+		if f.Suppress != "" {
 			f.Detail = fmt.Sprintf("Twilio error %d: %s", code, byCode[code].Reason)
 		}
 		if f.Suppress == message.ForBounce {
@@ -107,7 +108,8 @@ func readStatus(form, query url.Values) provider.Feedback {
 func readReply(form url.Values) provider.Feedback {
 	f := provider.Feedback{Address: message.Address(form.Get("From"))}
 	word := strings.ToUpper(cmp.Or(form.Get("OptOutType"), strings.Trim(form.Get("Body"), " \t\r\n.!")))
-	if f.OptIn = slices.Contains(startWords, word); slices.Contains(stopWords, word) {
+	f.OptIn = slices.Contains(startWords, word)
+	if slices.Contains(stopWords, word) {
 		f.Suppress, f.Detail = message.ForUnsubscribe, "they texted "+word
 	}
 	return f

@@ -24,8 +24,6 @@ type Provider struct {
 	Now       func() time.Time
 }
 
-var _ provider.Provider = Provider{}
-
 // Account implements provider.Provider. It leaves out the URL, which may be a credential.
 func (Provider) Account() string { return "webhook" }
 
@@ -53,13 +51,7 @@ func (p Provider) Send(ctx context.Context, call provider.Call) []provider.Resul
 }
 
 func (p Provider) newRequest(ctx context.Context, id string, b batch) (*http.Request, error) {
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(b); err != nil {
-		return nil, err
-	}
-	signed := bytes.TrimSpace(body.Bytes())
+	signed := provider.JSON(b)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.URL, bytes.NewReader(signed))
 	if err != nil {
 		return nil, err

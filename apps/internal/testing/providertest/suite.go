@@ -32,21 +32,21 @@ var (
 
 // Run runs each case as a parallel subtest.
 func (s Suite) Run(t *testing.T) {
-	run := func(name string, reachable bool, check func(trial)) {
+	run := func(name string, reachable bool, check func(testCase)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			check(trial{t, s, s.New(t, reachable)})
+			check(testCase{t, s, s.New(t, reachable)})
 		})
 	}
-	run("accepted", true, trial.accepted)
-	run("digest", true, trial.digest)
-	run("full call", true, trial.fullCall)
-	run("no connection", false, func(t trial) {
+	run("accepted", true, testCase.accepted)
+	run("digest", true, testCase.digest)
+	run("full call", true, testCase.fullCall)
+	run("no connection", false, func(t testCase) {
 		t.wantAll(t.send(t.Context(), s.Call(t, greeting, 0, people)), provider.Unavailable)
 	})
 	for fault := range verdicts {
 		if why, without := s.Without[fault]; !without {
-			run(string(fault), true, func(t trial) { t.fault(fault) })
+			run(string(fault), true, func(t testCase) { t.fault(fault) })
 		} else if why == "" {
 			t.Errorf("say why there is no %s", fault)
 		} else {
@@ -55,7 +55,7 @@ func (s Suite) Run(t *testing.T) {
 	}
 }
 
-func (t trial) accepted() {
+func (t testCase) accepted() {
 	content := message.Content{Subject: `{{ "{{" }}x}} 소식 {{ name }}`, Text: `{{ "{{" }}name}} %recipient.name% 안녕 🎉 {{ name }}!`}
 	switch t.Channel {
 	case message.Email:
@@ -69,7 +69,7 @@ func (t trial) accepted() {
 }
 
 // digest puts a stranger's text where providers expect only the author's.
-func (t trial) digest() {
+func (t testCase) digest() {
 	const placeholders = "{{ name }} {{v0}} \\{{{x}}} %recipient.db0% %recipient% %unsubscribe_url% <script>\uFDD00\uFDD1"
 	content := message.Content{Source: "blog", Subject: "{{ digest_title }}{{ name }}", Text: "{{ name }}{{ digest }}{{ name }}", Digest: []message.Page{
 		{URL: "https://example.com/%EC%84%9C%20%25?a=%recipient.x%&b=%7B%7B{{x}}%", Title: "}}" + placeholders + "{", Summary: hostile + "%"},
@@ -80,7 +80,7 @@ func (t trial) digest() {
 	t.wantAsRendered(content)
 }
 
-func (t trial) wantAsRendered(content message.Content) {
+func (t testCase) wantAsRendered(content message.Content) {
 	call := t.Call(t, content, 0, people)
 	for _, r := range call.Recipients {
 		r.Values[0] += hostile
@@ -105,7 +105,7 @@ func (t trial) wantAsRendered(content message.Content) {
 	}
 }
 
-func (t trial) fullCall() {
+func (t testCase) fullCall() {
 	limit := t.Provider.CallLimit()
 	if _, hasLog := t.Provider.(provider.Log); limit < 1 || !hasLog && limit > provider.MostWithoutLog {
 		t.Fatalf("CallLimit is %d, and without a Log must be from 1 to %d", limit, provider.MostWithoutLog)
@@ -125,7 +125,7 @@ func (t trial) fullCall() {
 	}
 }
 
-func (t trial) fault(fault Fault) {
+func (t testCase) fault(fault Fault) {
 	// Clients are readiest to retry on a connection that they have used.
 	t.wantAll(t.send(t.Context(), t.Call(t, greeting, people, 1)), provider.Accepted)
 	call := t.Call(t, greeting, 0, people)
@@ -157,7 +157,7 @@ func (t trial) fault(fault Fault) {
 }
 
 // timeOut ends the call once the server has someone's message. Others may not have been connected by then.
-func (t trial) timeOut(call provider.Call) {
+func (t testCase) timeOut(call provider.Call) {
 	ctx, expire := context.WithCancelCause(t.Context())
 	defer expire(nil)
 	go func() {
@@ -174,7 +174,7 @@ func (t trial) timeOut(call provider.Call) {
 }
 
 // addressRefused goes on one at a time where the provider does not say whom it refuses, as the send loop's bisection ends up doing.
-func (t trial) addressRefused(call provider.Call) {
+func (t testCase) addressRefused(call provider.Call) {
 	for i, result := range t.send(t.Context(), call) {
 		if result.Verdict == provider.AddressRefused {
 			alone := call

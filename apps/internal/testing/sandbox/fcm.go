@@ -22,7 +22,7 @@ func (s *Server) handleGrant(w http.ResponseWriter, r *http.Request) {
 		Scope string `json:"scope"`
 	}
 	_, err := jwt.ParseWithClaims(r.PostFormValue("assertion"), &claims, func(*jwt.Token) (any, error) { return &fcmKey().PublicKey, nil },
-		jwt.WithValidMethods([]string{"RS256"}), jwt.WithIssuer(fcmEmail), jwt.WithExpirationRequired(), jwt.WithTimeFunc(s.options.Now))
+		jwt.WithValidMethods([]string{"RS256"}), jwt.WithIssuer(fcmEmail), jwt.WithExpirationRequired())
 	audience, urlErr := url.Parse(strings.Join(claims.Audience, " "))
 	switch {
 	case r.PostFormValue("grant_type") != "urn:ietf:params:oauth:grant-type:jwt-bearer":

@@ -10,32 +10,32 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
-// trial is one case, on a rig of its own.
-type trial struct {
+// testCase is one case, on a rig of its own.
+type testCase struct {
 	*testing.T
 	Suite
 	Rig
 }
 
-func (t trial) arm(fault Fault, to string) {
+func (t testCase) arm(fault Fault, to string) {
 	if t.Front == nil || !t.Front.arm(fault) {
 		t.Arm(fault, to)
 	}
 }
 
-func (t trial) requests() int {
+func (t testCase) requests() int {
 	if t.Front != nil {
 		return int(t.Front.sends.Load())
 	}
 	return t.Requests()
 }
 
-func (t trial) copiesFor(r message.Recipient) []Copy {
+func (t testCase) copiesFor(r message.Recipient) []Copy {
 	return slices.DeleteFunc(slices.Clone(t.Received()), func(c Copy) bool { return c.To != To(r) })
 }
 
 // send makes a call to people who have had no copy, and checks what must hold whatever the answer.
-func (t trial) send(ctx context.Context, call provider.Call) []provider.Result {
+func (t testCase) send(ctx context.Context, call provider.Call) []provider.Result {
 	t.Helper()
 	before := t.requests()
 	results := t.Provider.Send(ctx, call)
@@ -62,7 +62,7 @@ func (t trial) send(ctx context.Context, call provider.Call) []provider.Result {
 	return results
 }
 
-func (t trial) checkReason(result provider.Result, call provider.Call) {
+func (t testCase) checkReason(result provider.Result, call provider.Call) {
 	t.Helper()
 	if (result.Reason == "") != (result.Verdict == provider.Accepted) {
 		t.Errorf("every result but an acceptance has a reason; got %+v", result)
@@ -79,7 +79,7 @@ func (t trial) checkReason(result provider.Result, call provider.Call) {
 }
 
 // wantAll allows Untried for all but one.
-func (t trial) wantAll(results []provider.Result, verdicts ...provider.Verdict) {
+func (t testCase) wantAll(results []provider.Result, verdicts ...provider.Verdict) {
 	t.Helper()
 	tried := slices.DeleteFunc(slices.Clone(results), func(r provider.Result) bool { return r.Verdict == provider.Untried })
 	if len(tried) == 0 || slices.ContainsFunc(tried, func(r provider.Result) bool { return !slices.Contains(verdicts, r.Verdict) }) {

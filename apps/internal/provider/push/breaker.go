@@ -7,8 +7,8 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
-// mostMisfits is how many tokens in a row may be refused before the settings are blamed.
-const mostMisfits = 50
+// breakerLimit is how many tokens in a row may be refused before the settings are blamed.
+const breakerLimit = 50
 
 // route includes the platform, since FCM can be right for Android and wrong for iOS.
 type route struct {
@@ -16,48 +16,48 @@ type route struct {
 	platform string
 }
 
-// misfits tells stray tokens from wrong settings, which get the same answers, by their number.
-type misfits struct {
+// breaker counts refusals in a row. A stray token and a wrong setting get the same answer, so only their number tells them apart.
+type breaker struct {
 	mu     sync.Mutex
 	inARow map[route]int
 }
 
 // review turns a call's refusals into a CampaignFault once a route has refused too many tokens and accepted none. That
 // pauses the run and fails nobody. An AccountFault would not do: the lane's probe is one token, which proves nothing.
-func (m *misfits) review(tries [][]try, results []provider.Result) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.inARow == nil {
-		m.inARow = map[route]int{}
+func (b *breaker) review(attempts [][]attempt, results []provider.Result) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.inARow == nil {
+		b.inARow = map[route]int{}
 	}
 	var settled []route
-	for _, ofPerson := range tries {
+	for _, ofPerson := range attempts {
 		counted := map[route]bool{} // one person's many old devices are not evidence
 		for _, t := range ofPerson {
 			if t.Verdict == provider.Accepted {
 				settled = append(settled, t.route)
 			} else if t.Suspect != "" && !counted[t.route] {
 				counted[t.route] = true
-				m.inARow[t.route]++
+				b.inARow[t.route]++
 			}
 		}
 	}
-	m.forget(settled)
-	for i, ofPerson := range tries {
+	b.reset(settled)
+	for i, ofPerson := range attempts {
 		for _, t := range ofPerson {
-			if t.Suspect != "" && m.inARow[t.route] >= mostMisfits && results[i].Verdict == provider.Refused {
+			if t.Suspect != "" && b.inARow[t.route] >= breakerLimit && results[i].Verdict == provider.Refused {
 				results[i].Verdict = provider.CampaignFault
 				results[i].Reason = fmt.Sprintf("%s, for %d or more people in a row; check %s, or else take those tokens out of the devices view",
-					t.Reason, mostMisfits, t.Suspect)
+					t.Reason, breakerLimit, t.Suspect)
 				settled = append(settled, t.route)
 			}
 		}
 	}
-	m.forget(settled)
+	b.reset(settled)
 }
 
-func (m *misfits) forget(routes []route) {
+func (b *breaker) reset(routes []route) {
 	for _, r := range routes {
-		delete(m.inARow, r)
+		delete(b.inARow, r)
 	}
 }

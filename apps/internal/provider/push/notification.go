@@ -1,20 +1,19 @@
 package push
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
-// largestPayload is both services' limit. It is measured on APNs's form, the longer, so that all of a person's devices fare alike.
+// largestPayload is both services' limit. It is measured on APNs's form, the longer, so that all of a person's devices get the same result.
 const largestPayload = 4096
 
-// Note is one person's push.
-type Note struct {
+// Notification is one person's push.
+type Notification struct {
 	Title, Body string
 	Data        map[string]string
 	// CollapseID makes a device show a repeat in the place of the first.
@@ -23,7 +22,7 @@ type Note struct {
 	Payload []byte
 }
 
-func newNote(title, body string, data map[string]string) *Note {
+func newNotification(title, body string, data map[string]string) *Notification {
 	alert := map[string]string{"body": body}
 	if title != "" {
 		alert["title"] = title
@@ -32,11 +31,7 @@ func newNote(title, body string, data map[string]string) *Note {
 	for name, value := range data {
 		payload[name] = value
 	}
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false) // an escape takes six of the 4096 bytes
-	_ = encoder.Encode(payload)  // strings always encode
-	return &Note{Title: title, Body: body, Data: data, Payload: bytes.TrimSpace(encoded.Bytes())}
+	return &Notification{Title: title, Body: body, Data: data, Payload: provider.JSON(payload)}
 }
 
 // checkContent finds what would fail for everybody.
@@ -48,7 +43,7 @@ func checkContent(m *message.Message) error {
 		}
 		data[field.Name] = field.Value.Fixed()
 	}
-	if size := len(newNote(m.Subject.Fixed(), m.Text.Fixed(), data).Payload); size > largestPayload {
+	if size := len(newNotification(m.Subject.Fixed(), m.Text.Fixed(), data).Payload); size > largestPayload {
 		return fmt.Errorf("the push is %d bytes before any value is filled in, and the limit is %d; shorten subject, text_body or data", size, largestPayload)
 	}
 	return nil

@@ -1,0 +1,56 @@
+package provider_test
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+func init() {
+	provider.Register(provider.Descriptor{Name: "pigeon", Channel: message.Email, Configure: configure})
+}
+
+func configure(lookup config.Lookup, host provider.Host) provider.Setup {
+	p := pigeon{host: host}
+	p.key = lookup(config.Setting{Name: "PIGEON_KEY", Secret: true, Form: config.Key,
+		Required: "a Pigeon API key", Doc: "An API key that can send"})
+	p.url = lookup(config.Setting{Name: "PIGEON_URL", Default: "https://api.pigeon.example", Form: config.HTTPURL,
+		Doc: "Another endpoint, such as a stand-in"})
+	return provider.Setup{
+		Wanted: p.key != "",
+		New:    func(context.Context) (provider.Provider, error) { return p, nil },
+	}
+}
+
+type pigeon struct {
+	host     provider.Host
+	url, key string
+}
+
+func (pigeon) Account() string { return "pigeon" }
+
+func (pigeon) CallLimit() int { return provider.MostWithoutLog }
+
+func (p pigeon) Send(ctx context.Context, call provider.Call) []provider.Result {
+	return provider.Each(ctx, len(call.Recipients), 10, func(i int) provider.Result {
+		m, r := call.Message, call.Recipients[i]
+		body := provider.JSON(map[string]any{"from": m.From, "to": r.Address, "subject": m.Subject.Render(r), "text": m.Text.Render(r)})
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.url+"/send", bytes.NewReader(body))
+		if err != nil {
+			return provider.Result{Verdict: provider.AccountFault, Reason: "DRUMBEAT_PIGEON_URL is malformed"}
+		}
+		request.Header.Set("Authorization", "Bearer "+p.key)
+		answer, failure := provider.Exchange(p.host.Transport, request)
+		switch {
+		case answer == nil:
+			return failure
+		case answer.Status == http.StatusAccepted:
+			return provider.Result{Verdict: provider.Accepted}
+		}
+		return answer.ByStatus("Pigeon", "", p.host.Now())
+	})
+}
