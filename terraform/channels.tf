@@ -3,31 +3,55 @@
 locals {
   channels = ["email", "push", "sms", "webhook"]
 
-  # Secrets and settings alike: a key's first word names its provider. A caller may have marked either map sensitive.
-  given_keys = nonsensitive(concat(keys(var.secret_arns), keys(var.provider_settings)))
-  required_keys = {
-    mailgun = ["mailgun_api_key"]
-    ses     = []
-    smtp    = ["smtp_url"]
-    apns    = ["apns_key", "apns_key_id", "apns_team_id", "apns_topic"]
-    fcm     = ["fcm_credentials"]
-    twilio  = ["twilio_account_sid", "twilio_auth_token"]
-    webhook = ["webhook_url", "webhook_secret"]
+  # All that the module knows of each provider. A key is a setting's name in lower case, and starts with its provider's.
+  #   required:      the keys that sending needs
+  #   secrets:       those that go in secret_arns
+  #   log:           the secrets with which the scheduler reads the provider's log
+  #   webhook:       the keys with which the gateway checks the provider's posts
+  #   variables:     those that have a variable of their own, which every worker is told
+  #   ses_resources: what its senders' role may use in SES
+  provider_defaults = { required = [], secrets = [], log = [], webhook = [], variables = [], ses_resources = [] }
+  providers = {
+    for name, row in {
+      mailgun = {
+        channel   = "email"
+        required  = ["mailgun_api_key"]
+        secrets   = ["mailgun_api_key", "mailgun_webhook_key"]
+        log       = ["mailgun_api_key"]
+        webhook   = ["mailgun_webhook_key"]
+        variables = ["mailgun_domain", "mailgun_url"]
+      }
+      # SES checks the sender's identity, any stored template, and any configuration set, an identity's default included.
+      ses     = { channel = "email", webhook = ["ses_topic_arn"], ses_resources = ["identity", "template", "configuration-set"] }
+      smtp    = { channel = "email", required = ["smtp_url"], secrets = ["smtp_url"] }
+      apns    = { channel = "push", required = ["apns_key", "apns_key_id", "apns_team_id", "apns_topic"], secrets = ["apns_key"] }
+      fcm     = { channel = "push", required = ["fcm_credentials"], secrets = ["fcm_credentials"] }
+      twilio  = { channel = "sms", required = ["twilio_account_sid", "twilio_auth_token"], secrets = ["twilio_auth_token"], webhook = ["twilio_auth_token"] }
+      webhook = { channel = "webhook", required = ["webhook_url", "webhook_secret"], secrets = ["webhook_url", "webhook_secret"] }
+    } : name => merge(local.provider_defaults, row)
   }
-  ready_providers = [for name, required in local.required_keys : name if length(setsubtract(required, local.given_keys)) == 0]
+  email_providers = [for name, row in local.providers : name if row.channel == "email"]
+  email_provider  = try(local.providers[var.email_provider], local.provider_defaults)
+  webhook_keys    = flatten([for row in local.providers : row.webhook])
+  # What only the gateway checks is not for sending.
+  gateway_only_keys = flatten([for row in local.providers : tolist(setsubtract(row.webhook, row.required))])
+
+  # Secrets and settings alike. A caller may have marked either map sensitive.
+  given_keys = nonsensitive(concat(keys(var.secret_arns), keys(var.provider_settings)))
   channel_providers = {
-    for channel, names in { email = [var.email_provider], push = ["apns", "fcm"], sms = ["twilio"], webhook = ["webhook"] } :
-    channel => setintersection(names, local.ready_providers)
+    for channel in local.channels : channel => [
+      for name, row in local.providers : name
+      if row.channel == channel && (channel != "email" || name == var.email_provider) && length(setsubtract(row.required, local.given_keys)) == 0
+    ]
   }
 
   lanes_on      = [for name in keys(var.lanes) : name if length(lookup(local.channel_providers, name, [])) > 0]
   instant_lanes = var.create_api ? local.lanes_on : []
 
-  # What only the gateway checks is not for sending.
   sending_keys = {
     for name in keys(var.lanes) : name => [
       for key in local.given_keys : key
-      if contains(lookup(local.channel_providers, name, []), split("_", key)[0]) && !contains(["mailgun_webhook_key", "ses_topic_arn"], key)
+      if contains(lookup(local.channel_providers, name, []), split("_", key)[0]) && !contains(local.gateway_only_keys, key)
     ]
   }
 }

@@ -42,7 +42,7 @@ locals {
         timeout       = 60 + 2 * var.send_timeout_seconds
         ticks         = true
         feeds         = concat(["extract", local.crawl_queue], local.lanes_on, local.instant_queues)
-        secrets       = concat(local.common_secrets, local.event_secrets, var.email_provider == "mailgun" ? ["mailgun_api_key"] : [])
+        secrets       = concat(local.common_secrets, local.event_secrets, local.email_provider.log)
         knows_results = true
       })
       extractor = merge(local.function_defaults, {
@@ -116,7 +116,7 @@ locals {
       timeout          = local.cold_start_seconds + local.gateway_request_seconds
       feeds            = local.instant_queues
       sends_on         = var.console_test_sends ? local.lanes_on : []
-      secrets          = concat(["database_url", "audience_url", "mailgun_webhook_key", "twilio_auth_token", "secret"], var.console_test_sends ? ["redis_url"] : [])
+      secrets          = concat(["database_url", "audience_url", "secret"], local.webhook_keys, var.console_test_sends ? ["redis_url"] : [])
       publishes_events = false
       concurrency      = var.gateway_concurrency
     })

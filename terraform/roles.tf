@@ -6,10 +6,9 @@ locals {
     "ec2:DescribeSubnets", "ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses",
   ]
 
-  # SES checks the sender's identity, any stored template, and any configuration set, an identity's default included.
   home       = regex("^arn:(?P<partition>[^:]+):sns:(?P<region>[^:]+):(?P<account>\\d+):", aws_sns_topic.events.arn)
   ses_prefix = "arn:${local.home.partition}:ses:${lookup(var.provider_settings, "ses_region", local.home.region)}:${local.home.account}"
-  ses_arns   = var.email_provider == "ses" ? formatlist("${local.ses_prefix}:%s/*", ["identity", "template", "configuration-set"]) : []
+  ses_arns   = [for kind in local.email_provider.ses_resources : "${local.ses_prefix}:${kind}/*"]
 
   # A statement with no resource is left out.
   statements = {

@@ -7,8 +7,6 @@ locals {
       DRUMBEAT_DEPLOYMENT       = var.deployment
       DRUMBEAT_ALLOW_RECIPIENTS = join(",", var.allow_recipients)
       DRUMBEAT_EMAIL_PROVIDER   = var.email_provider
-      DRUMBEAT_MAILGUN_DOMAIN   = var.email_provider == "mailgun" ? var.mailgun_domain : ""
-      DRUMBEAT_MAILGUN_URL      = var.email_provider == "mailgun" ? var.mailgun_url : ""
       DRUMBEAT_RETRY_DELAY      = "${var.retry_delay_seconds}s"
       DRUMBEAT_MAX_ATTEMPTS     = tostring(var.max_attempts)
       DRUMBEAT_SEND_TIMEOUT     = "${var.send_timeout_seconds}s"
@@ -16,6 +14,7 @@ locals {
       DRUMBEAT_FREQUENCY_CAP    = var.frequency_cap == "off" ? "" : var.frequency_cap
       DRUMBEAT_DOMAIN_PACE      = join(",", [for domain, pace in var.domain_pace : "${domain}=${pace}"])
     },
+    { for key, value in local.provider_variables : "DRUMBEAT_${upper(key)}" => contains(local.email_provider.variables, key) ? value : "" },
     { for name, lane in var.lanes : "${local.lane_prefixes[name]}PACE" => lane.pace },
     { for name, lane in var.lanes : "${local.lane_prefixes[name]}CONCURRENCY" => tostring(lane.concurrency) },
   )
@@ -32,11 +31,11 @@ locals {
 
   pace_form = "[1-9]\\d{0,8}/([1-9]\\d*)?(ms|s|m|h|d)"
 
-  required_secrets = concat(["database_url"], lookup(local.required_keys, var.email_provider, []))
-  secret_names = [
-    "database_url", "secret", "slack_webhook_url", "audience_url", "redis_url", "events_url", "events_secret",
-    "mailgun_api_key", "mailgun_webhook_key", "smtp_url", "apns_key", "fcm_credentials", "twilio_auth_token", "webhook_url", "webhook_secret",
-  ]
+  required_secrets = concat(["database_url"], local.email_provider.required)
+  secret_names = concat(
+    ["database_url", "secret", "slack_webhook_url", "audience_url", "redis_url", "events_url", "events_secret"],
+    flatten([for channel in local.channels : [for row in local.providers : row.secrets if row.channel == channel]]),
+  )
 
   managed_settings = concat(
     # extra_environment may repeat this one, which it could set before the module did.
@@ -68,13 +67,13 @@ locals {
 
   # The gateway cannot be told its own Function URL, and reads that from a request.
   gateway_settings = {
-    for name, value in merge(local.test_send_settings, {
+    for name, value in merge(local.test_send_settings, local.webhook_settings, {
       DRUMBEAT_DEPLOYMENT     = var.deployment
       DRUMBEAT_EMAIL_PROVIDER = var.email_provider
-      DRUMBEAT_SES_TOPIC_ARN  = lookup(var.provider_settings, "ses_topic_arn", "")
       DRUMBEAT_PUBLIC_URL     = var.public_url == null ? "" : trimsuffix(var.public_url, "/")
     }) : name => value if value != ""
   }
+  webhook_settings = { for key in local.webhook_keys : "DRUMBEAT_${upper(key)}" => lookup(var.provider_settings, key, "") }
   # A test send must obey the senders' rules, allow_recipients above all.
   test_send_settings = {
     for name, value in merge(local.shared_settings, { DRUMBEAT_CONSOLE_TEST_SENDS = "true" }) : name => value if var.console_test_sends

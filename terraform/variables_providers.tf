@@ -7,8 +7,8 @@ variable "email_provider" {
   nullable    = false
 
   validation {
-    condition     = contains(["mailgun", "ses", "smtp"], var.email_provider)
-    error_message = "Give mailgun, ses or smtp."
+    condition     = contains(local.email_providers, var.email_provider)
+    error_message = "Give ${replace(join(", ", local.email_providers), "/, (\\w+)$/", " or $1")}."
   }
 }
 
@@ -18,7 +18,7 @@ variable "mailgun_domain" {
   default     = null
 
   validation {
-    condition     = var.mailgun_domain == null ? var.email_provider != "mailgun" : can(regex("^[A-Za-z0-9-]+(\\.[A-Za-z0-9-]+)+$", var.mailgun_domain))
+    condition     = var.mailgun_domain == null ? !contains(local.email_provider.variables, "mailgun_domain") : can(regex("^[A-Za-z0-9-]+(\\.[A-Za-z0-9-]+)+$", var.mailgun_domain))
     error_message = "Give a domain, such as mg.example.com, or another email_provider."
   }
 }
@@ -58,13 +58,15 @@ variable "provider_settings" {
   }
 
   validation {
-    condition     = contains([0, 4], length(setintersection(["apns_key", "apns_key_id", "apns_team_id", "apns_topic"], concat(keys(var.secret_arns), keys(var.provider_settings)))))
+    condition     = contains([0, 4], length(setintersection(local.providers.apns.required, concat(keys(var.secret_arns), keys(var.provider_settings)))))
     error_message = "APNs needs all of apns_key_id, apns_team_id and apns_topic here, and apns_key in secret_arns."
   }
 }
 
 locals {
   base_url_form = "https?://[^/@\\s]+/?"
+
+  provider_variables = { mailgun_domain = var.mailgun_domain, mailgun_url = var.mailgun_url }
 
   provider_setting_forms = {
     ses_region            = { example = "eu-west-1", pattern = "[a-z]+(-[a-z]+)+-\\d+" }
