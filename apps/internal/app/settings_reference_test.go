@@ -37,11 +37,11 @@ AWS credentials and the region come from the SDK's usual sources.
 
 // introductions is by group.
 var introductions = map[string]string{
-	"General":    "See also [blocked domains](campaigns.md#blocked-domains), and [copying the database](../guides/runbook.md#restore-or-copy-the-database).",
+	"General":    "See also [blocked domains](../guides/deliverability.md#block-a-domain), and [copying the database](../guides/runbook.md#copy-the-database).",
 	"Recipients": "[Deliverability](../guides/deliverability.md) explains these.",
 	"Sending":    "Each channel has a lane for campaigns. [Single messages](../guides/single-messages.md) do not wait in it.",
 	"Crawler":    "[Crawler](crawler.md) explains these.",
-	"Reports":    "See [events](campaigns.md#events) and [result files](campaigns.md#files).",
+	"Reports":    "See [events](results.md#events) and [result files](results.md#result-files).",
 	"Providers": "´serve´ runs every channel that has any of its provider's settings, and needs at least one. A run on another channel is\n" +
 		"paused, and says what to set. A provider's required settings are needed only to send through it. The guides are\n" +
 		"[email](../guides/email.md), [push](../guides/push.md), [SMS](../guides/sms.md) and [webhook](../guides/webhook.md).",

@@ -19,7 +19,7 @@ type ceiling struct {
 	start func(*call) time.Time
 }
 
-// checkPaces holds a campaign's call to promise 4 of docs/guarantees.md.
+// checkPaces holds a campaign's call to promise 4 of docs/reference/guarantees.md.
 func (w *world) checkPaces(c *call) {
 	w.checkPace(c, ceiling{"lane", w.lanePace, func(c *call) int { return len(c.to) }, startOf})
 	w.checkPace(c, ceiling{"campaign", w.betaPace, sizeInBeta, startOf})

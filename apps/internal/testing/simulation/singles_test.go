@@ -94,7 +94,7 @@ func (w *world) request(s *single) {
 	})
 }
 
-// repeatUnanswered does what docs/api.md asks of a caller who got a 503.
+// repeatUnanswered does what docs/guides/single-messages.md asks of a caller who got a 503.
 func (w *world) repeatUnanswered() {
 	for _, s := range w.requests {
 		if s.expiresAt.IsZero() {
