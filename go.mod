@@ -2,6 +2,8 @@ module github.com/drumbeat-mail/drumbeat
 
 go 1.26.0
 
+tool github.com/drumbeat-mail/drumbeat/scripts/withservers
+
 require (
 	github.com/aws/aws-lambda-go v1.55.1
 	github.com/aws/aws-sdk-go-v2 v1.51.1

@@ -7,9 +7,10 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 var program string
@@ -33,9 +34,9 @@ func buildAndRun(m *testing.M) error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	program = filepath.Join(dir, "drumbeat")
-	build := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, "../drumbeat")
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("build drumbeat: %w\n%s", err, output)
+	_, err = servers.Program{Path: "go"}.Output(context.Background(), "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, "../drumbeat")
+	if err != nil {
+		return err
 	}
 	m.Run() // its result is the exit code once TestMain returns
 	return nil

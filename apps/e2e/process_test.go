@@ -1,36 +1,29 @@
 package e2e
 
 import (
+	"context"
 	"os"
-	"os/exec"
 	"strings"
-	"sync"
 	"syscall"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 // process is one start of the binary. It is killed when its test ends.
 type process struct {
-	site   *site
-	cmd    *exec.Cmd
-	exited chan struct{}
+	*servers.Process
 
-	mu      sync.Mutex
-	printed strings.Builder
+	site *site
 }
 
 func (s *site) start(args ...string) *process {
 	s.T.Helper()
-	p := &process{site: s, cmd: exec.CommandContext(s.T.Context(), program, args...), exited: make(chan struct{})}
-	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = s.environ, p, p
-	s.Check(p.cmd.Start())
-	go func() {
-		_ = p.cmd.Wait() // wantExit reads the status
-		close(p.exited)
-	}()
+	p := &process{servers.Program{Path: program, Env: s.environ}.Start(s.T, args...), s}
+	// Before any cleanup, which might otherwise wait on a request of the process.
+	context.AfterFunc(s.T.Context(), p.Kill)
 	s.T.Cleanup(func() {
-		if <-p.exited; s.T.Failed() {
-			output := p.output()
-			s.T.Logf("drumbeat %s (%v):\n%s", strings.Join(args, " "), p.cmd.ProcessState, output[max(len(output)-3000, 0):])
+		if s.T.Failed() {
+			s.T.Logf("%v to %v", args, p)
 		}
 	})
 	return p
@@ -41,27 +34,10 @@ func (s *site) serveUntilIdle() *process {
 	return s.start("serve", "--until-idle")
 }
 
-func (p *process) Write(text []byte) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.printed.Write(text)
-}
-
 // output is both streams so far.
-func (p *process) output() string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.printed.String()
-}
+func (p *process) output() string { return p.Log() }
 
-func (p *process) hasExited() bool {
-	select {
-	case <-p.exited:
-		return true
-	default:
-		return false
-	}
-}
+func (p *process) hasExited() bool { return p.Exited() }
 
 func (p *process) awaitOutput(text string) {
 	p.site.T.Helper()
@@ -82,15 +58,15 @@ func (p *process) wantOutput(texts ...string) {
 func (p *process) wantExit(code int) *process {
 	p.site.T.Helper()
 	p.site.await("the process to exit", p.hasExited)
-	if p.cmd.ProcessState.ExitCode() != code {
-		p.site.T.Fatalf("%v ended with %v, want %d", p.cmd.Args[1:], p.cmd.ProcessState, code)
+	if p.Cmd.ProcessState.ExitCode() != code {
+		p.site.T.Fatalf("%v ended with %v, want %d", p.Cmd.Args[1:], p.Cmd.ProcessState, code)
 	}
 	return p
 }
 
 func (p *process) signal(signal os.Signal) {
 	p.site.T.Helper()
-	p.site.Check(p.cmd.Process.Signal(signal))
+	p.site.Check(p.Cmd.Process.Signal(signal))
 }
 
 // kill fails the test if the process had already ended.

@@ -11,13 +11,11 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testenv"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
-const (
-	// Only a test that is failing waits this long.
-	patience  = 90 * time.Second
-	lookEvery = 25 * time.Millisecond
-)
+// Only a test that is failing waits this long.
+const patience = 90 * time.Second
 
 // site is a database and a sandbox, and the settings that lead the binary to them.
 type site struct {
@@ -40,7 +38,7 @@ func emptySite(t *testing.T, databaseURL string, settings ...string) *site {
 	t.Cleanup(server.Close)
 	s.boxURL = server.URL
 	s.environ = append(testsite.Environ(databaseURL, server.URL, append([]string{"PACE=off", "RETRY_DELAY=200ms"}, settings...)...),
-		"AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=http://127.0.0.1:0", "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test")
+		servers.AWSEnv(servers.NoAWS)...)
 	return s
 }
 
@@ -63,10 +61,8 @@ func (s *site) with(settings ...string) *site {
 
 func (s *site) await(what string, happened func() bool) {
 	s.T.Helper()
-	for giveUp := time.Now().Add(patience); !happened(); time.Sleep(lookEvery) {
-		if time.Now().After(giveUp) {
-			s.T.Fatalf("waited %v for %s", patience, what)
-		}
+	if !servers.Poll(s.T.Context(), 25*time.Millisecond, patience, happened) {
+		s.T.Fatalf("waited %v for %s", patience, what)
 	}
 }
 

@@ -1,13 +1,13 @@
 package main
 
 import (
-	"context"
+	"bytes"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
-	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 const largeRun = 20_000_000
@@ -22,78 +22,42 @@ const spreadOutSQL = `
 		CASE WHEN n %% 1000 = 1 THEN 'failed' WHEN n %% 2000 = 2 THEN 'unknown' ELSE 'sent' END,
 		CASE WHEN n %% 1000 = 1 OR n %% 2000 = 2 THEN 'an error, number ' || n ELSE 'accepted' END)
 	FROM (SELECT id, row_number() OVER (ORDER BY id) AS n, count(*) OVER () AS batches FROM drumbeat.batches) numbered,
-		LATERAL (SELECT now() - (0.9 * batches - n) * %d * interval '5 ms' AS at) turn
+		LATERAL (SELECT now() - (0.9 * batches - n) * %d * interval '5 ms' AS at) called
 	WHERE b.id = numbered.id AND n <= 0.9 * batches`
 
-func measureConsole(ctx context.Context, o options) error {
-	if !o.given["users"] {
-		o.users = 100_000
-	}
-	if !o.given["suppressed"] {
-		o.suppressed = 0
-	}
-	return withSite(ctx, o, func(s *site) error { return s.besideLargeRun(ctx, o.batchSize) })
-}
-
-func (s *site) besideLargeRun(ctx context.Context, batchSize int) error {
-	setting := fmt.Sprint("DRUMBEAT_BATCH_SIZE=", batchSize)
-	if _, err := s.sendAll(ctx, s.users, []string{everyone}, "DRUMBEAT_PACE=off", setting); err != nil {
-		return err
-	}
-	if err := s.reopenRun(ctx, max(largeRun/s.users, 1)); err != nil {
-		return err
-	}
-	err := s.exec(ctx, fmt.Sprintf(spreadOutSQL, batchSize), `VACUUM ANALYZE drumbeat.batches`,
-		`UPDATE drumbeat.runs SET started_at = now() - interval '25 hours'`,
-		`UPDATE drumbeat.lanes SET next_call_at = now() + interval '1 hour'`)
-	if err != nil {
-		return err
-	}
-	var audience, skipped, failed, unknown, rows int
-	err = s.DB.QueryRow(ctx, `SELECT audience, skipped, failed, unknown, (SELECT count(*) FROM drumbeat.batches) FROM drumbeat.run_status`).
-		Scan(&audience, &skipped, &failed, &unknown, &rows)
-	if err != nil {
-		return err
-	}
-	key, err := s.Drumbeat(ctx, "keys", "create", "bench", "--role", "operator")
-	if err != nil {
-		return err
-	}
-	say("Beside an unfinished run of %d in %d rows, with %d skipped, %d failed and %d unknown:", audience, rows, skipped, failed, unknown)
-	_, err = s.serveGateway(ctx, []string{setting}, func(ctx context.Context, gateway string) error {
-		return s.timePages(ctx, gateway, strings.TrimSpace(key))
+func measureConsole(t *servers.Script, o options) {
+	withSite(t, o, func(s *site) {
+		setting := fmt.Sprint("DRUMBEAT_BATCH_SIZE=", o.batchSize)
+		s.sendAll(s.users, []string{everyone}, "DRUMBEAT_PACE=off", setting)
+		s.reopenRun(max(largeRun/s.users, 1))
+		s.Exec(fmt.Sprintf(spreadOutSQL, o.batchSize))
+		s.Exec(`VACUUM ANALYZE drumbeat.batches`)
+		s.Exec(`UPDATE drumbeat.runs SET started_at = now() - interval '25 hours'`)
+		s.Exec(`UPDATE drumbeat.lanes SET next_call_at = now() + interval '1 hour'`)
+		var audience, skipped, failed, unknown, rows int
+		s.Scan(`SELECT audience, skipped, failed, unknown, (SELECT count(*) FROM drumbeat.batches) FROM drumbeat.run_status`,
+			&audience, &skipped, &failed, &unknown, &rows)
+		key := s.createKey("--role", "operator")
+		say("Beside an unfinished run of %d in %d rows, with %d skipped, %d failed and %d unknown:", audience, rows, skipped, failed, unknown)
+		serve, gateway := s.startGateway(setting)
+		s.timePages(gateway, key)
+		s.stopServe(serve)
 	})
-	return err
 }
 
-func (s *site) timePages(ctx context.Context, gateway, key string) error {
+func (s *site) timePages(gateway, key string) {
 	var userID, address string
-	if err := s.DB.QueryRow(ctx, `SELECT id::text, email FROM users LIMIT 1`).Scan(&userID, &address); err != nil {
-		return err
-	}
-	jar, _ := cookiejar.New(nil) // it never fails
-	client := &http.Client{Jar: jar}
-	ask := func(method, path, form, want string) error {
-		request, err := http.NewRequestWithContext(ctx, method, gateway+path, strings.NewReader(form))
-		if err != nil {
-			return err
+	s.Scan(`SELECT id::text, email FROM users LIMIT 1`, &userID, &address)
+	client := servers.Client{Header: map[string]string{"Origin": gateway, "Authorization": "Bearer " + key}, Status: http.StatusOK}
+	client.HTTP.Jar, _ = cookiejar.New(nil) // it never fails
+	ask := func(method, path, form, want string) {
+		body, err := client.Do(s.Context(), method, gateway+path, form)
+		s.Check(err)
+		if !bytes.Contains(body, []byte(want)) {
+			s.Fatalf("%s answered without %q", path, want)
 		}
-		request.Header.Set("Origin", gateway)
-		request.Header.Set("Authorization", "Bearer "+key)
-		response, err := client.Do(request)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = response.Body.Close() }()
-		body, err := io.ReadAll(response.Body)
-		if err == nil && (response.StatusCode != http.StatusOK || !strings.Contains(string(body), want)) {
-			err = fmt.Errorf("%s answered %s, without %q", path, response.Status, want)
-		}
-		return err
 	}
-	if err := ask(http.MethodPost, "/console/sign-in", "key="+key, "Sign out"); err != nil {
-		return err
-	}
+	ask(http.MethodPost, "/console/sign-in", "key="+key, "Sign out")
 	for _, page := range []struct{ name, path, want string }{
 		{"overview", "/console/", "bench-1"},
 		{"run", "/console/run?id=1", "As a table"},
@@ -107,11 +71,6 @@ func (s *site) timePages(ctx context.Context, gateway, key string) error {
 		{"the failed as CSV", "/console/recipients.csv?id=1&outcome=failed", "an error"},
 		{"metrics", "/metrics", "drumbeat_run_people{"},
 	} {
-		times, err := timeEach(func(int) error { return ask(http.MethodGet, page.path, "", page.want) })
-		if err != nil {
-			return err
-		}
-		say("  %-19s %s", page.name, summary(times))
+		say("  %-19s %s", page.name, timeEach(func(int) { ask(http.MethodGet, page.path, "", page.want) }))
 	}
-	return nil
 }

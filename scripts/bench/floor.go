@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 const (
@@ -22,11 +24,10 @@ const (
 
 // runFloor does the least that mailing everyone can take: it reads the contacts
 // in order and posts 1000 a call, with no ledger, queue, filter or address check.
-func runFloor(ctx context.Context) error {
+func runFloor(t *servers.Script) {
+	ctx := t.Context()
 	conn, err := pgconn.Connect(ctx, os.Getenv("DRUMBEAT_DATABASE_URL"))
-	if err != nil {
-		return err
-	}
+	t.Check(err)
 	defer func() { _ = conn.Close(ctx) }()
 	c := newFloorCall(os.Getenv("DRUMBEAT_MAILGUN_URL"))
 
@@ -34,23 +35,18 @@ func runFloor(ctx context.Context) error {
 	rows := conn.ExecParams(ctx, `SELECT email, name FROM drumbeat_contacts ORDER BY user_id`, nil, nil, nil, nil)
 	for rows.NextRow() {
 		row := rows.Values()
-		if c.add(row[0], row[1]); c.size == callSize {
-			if err := c.post(ctx); err != nil {
-				return err
-			}
+		c.add(row[0], row[1])
+		if c.size == callSize {
+			t.Check(c.post(ctx))
 		}
 	}
-	if _, err := rows.Close(); err != nil {
-		return err
-	}
-	if err := c.post(ctx); err != nil {
-		return err
-	}
+	_, err = rows.Close()
+	t.Check(err)
+	t.Check(c.post(ctx))
 	took := time.Since(began)
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	fmt.Println(int64(took), memory.Mallocs, memory.TotalAlloc)
-	return nil
 }
 
 // floorCall is one request, in buffers that are used again for the next.
@@ -65,7 +61,8 @@ func newFloorCall(sinkURL string) *floorCall {
 }
 
 func (c *floorCall) add(email, name []byte) {
-	if c.size++; c.size == 1 {
+	c.size++
+	if c.size == 1 {
 		c.to, c.variables = c.to[:0], append(c.variables[:0], '{')
 	} else {
 		c.to, c.variables = append(c.to, ','), append(c.variables, ',')

@@ -1,16 +1,17 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 const (
 	frontierURLs = 1_000_000
-	// A kill loses at most the turns in hand, of which DRUMBEAT_CRAWL_CONCURRENCY allows this many by default.
-	turnsInHand = 32
+	// A kill loses at most the fetches under way, of which DRUMBEAT_CRAWL_CONCURRENCY allows this many by default.
+	fetchesAtOnce = 32
 )
 
 // frontierShape is how the URLs arrive. The pages that they lead to are the crawl scenario's, so that the rates compare.
@@ -20,11 +21,8 @@ type frontierShape struct {
 }
 
 var frontierShapes = []frontierShape{
-	{fmt.Sprintf("%d hosts with %d pages of %d links", webHosts, archives, frontierURLs/webHosts/archives), func(w *web) (args []string) {
-		for host := range w.hosts {
-			args = append(args, w.url(host, archivePath(0)))
-		}
-		return args
+	{fmt.Sprintf("%d hosts with %d pages of %d links", webHosts, archives, frontierURLs/webHosts/archives), func(w *web) []string {
+		return w.atEachHost(archivePath(0))
 	}},
 	{fmt.Sprintf("%d sitemaps of %d URLs at once", sitemaps, frontierURLs/sitemaps), func(w *web) (args []string) {
 		for host, h := range w.hosts {
@@ -38,99 +36,66 @@ var frontierShapes = []frontierShape{
 	}},
 }
 
-func measureFrontier(ctx context.Context, o options) error {
-	if !o.given["latency"] {
-		o.latency = webLatency
-	}
-	if !o.given["duration"] {
-		o.duration = 15 * time.Second
-	}
+func measureFrontier(t *servers.Script, o options) {
 	for _, shape := range frontierShapes {
 		say("\nFrontier from %s, delay %v, latency %v; the load is %s", shape.name, o.delay, o.latency, machineLoad())
-		err := withWeb(ctx, o, content{pages: frontierURLs, listed: frontierURLs / webHosts}, func(s *site, w *web) error {
-			server, err := s.onServer(ctx, func() error {
-				if err := s.fillAndKill(ctx, w, shape.args(w)); err != nil {
-					return err
-				}
-				return s.goOn(ctx, w, shape.args(w))
-			})
-			if err != nil {
-				return err
-			}
-			return s.printStatements(ctx, server)
+		t.Run(func(t *servers.Script) {
+			s, w := newCrawlSite(t, o, content{pages: frontierURLs, listed: frontierURLs / webHosts})
+			s.measure(func() {
+				s.fillAndKill(w, shape.args(w))
+				s.resumeCrawl(w, shape.args(w))
+			}).printSlowest("")
 		})
-		if err != nil {
-			return err
-		}
 	}
-	return nil
 }
 
-func (s *site) fillAndKill(ctx context.Context, w *web, args []string) error {
-	began := time.Now()
-	c, err := s.startCrawler(ctx, args)
-	if err != nil {
-		return err
+// crawlUntil starts a crawler, and returns it when something has happened. It looks seldom, so as not to slow the crawl.
+func (s *site) crawlUntil(args []string, what string, happened func() bool) *crawler {
+	c := s.startCrawler(args)
+	if !servers.Poll(c.Context(), 100*time.Millisecond, 10*time.Minute, happened) {
+		s.Fatalf("gave up waiting for %s, from %v", what, c)
 	}
-	defer c.kill()
+	return c
+}
+
+func (s *site) fillAndKill(w *web, args []string) {
+	began := time.Now()
 	// Counting the rows this often would slow the crawl, so that is done afterwards.
-	err = c.runUntil("the frontier to fill", func() (full bool, err error) {
-		err = s.DB.QueryRow(ctx, `SELECT EXISTS (SELECT FROM drumbeat.crawls WHERE admitted >= $1)`, frontierURLs).Scan(&full)
-		return full, err
+	c := s.crawlUntil(args, "the frontier to fill", func() bool {
+		return servers.Value[bool](s.Site, `SELECT EXISTS (SELECT FROM drumbeat.crawls WHERE admitted >= $1)`, frontierURLs)
 	})
 	filled := time.Now()
-	if err == nil {
-		err = c.runFor(s.duration)
-	}
-	if err != nil {
-		return err
-	}
+	s.runFor(c.Process, s.duration)
 	killed := time.Now()
-	c.kill()
+	c.Kill()
 
 	var urls int
 	var rowBytes, allBytes float64
-	err = s.DB.QueryRow(ctx, `SELECT count(*), pg_table_size('drumbeat.pages'), pg_total_relation_size('drumbeat.pages')
-		FROM drumbeat.pages WHERE role <> 'robots'`).Scan(&urls, &rowBytes, &allBytes)
-	if err != nil {
-		return err
-	} else if urls < frontierURLs {
-		return fmt.Errorf("the crawl counted %d URLs, but drumbeat.pages has %d", frontierURLs, urls)
+	s.Scan(`SELECT count(*), pg_table_size('drumbeat.pages'), pg_total_relation_size('drumbeat.pages')
+		FROM drumbeat.pages WHERE role <> 'robots'`, &urls, &rowBytes, &allBytes)
+	if urls < frontierURLs {
+		s.Fatalf("the crawl counted %d URLs, but drumbeat.pages has %d", frontierURLs, urls)
 	}
 	say("  filled in:       %.1f s from the launch; then:", filled.Sub(began).Seconds())
 	w.traffic().between(filled, killed).print(killed.Sub(filled), s.options)
 	say("  drumbeat.pages:  %d URLs at %.0f bytes each, of which %.0f are in indexes", urls, allBytes/float64(urls), (allBytes-rowBytes)/float64(urls))
 	say("  process:         %s; the target is under 128 MB", c.cost())
-	return nil
 }
 
-// goOn runs the same command until every host has been asked again, even those whose turns the kill has left to lapse.
-func (s *site) goOn(ctx context.Context, w *web, args []string) error {
+// resumeCrawl runs the same command until every host has been asked again, even those whose leases must first expire.
+func (s *site) resumeCrawl(w *web, args []string) {
 	began := time.Now()
-	c, err := s.startCrawler(ctx, args)
-	if err != nil {
-		return err
-	}
-	defer c.kill()
-	err = c.runUntil("every host to be asked again", func() (bool, error) {
-		return !slices.ContainsFunc(w.traffic().between(began, time.Now()), func(hits []hit) bool { return len(hits) == 0 }), nil
+	c := s.crawlUntil(args, "every host to be asked again", func() bool {
+		return !slices.ContainsFunc(w.traffic().between(began, time.Now()), func(hits []hit) bool { return len(hits) == 0 })
 	})
 	reached := time.Now()
-	if err == nil {
-		err = c.runFor(s.duration - reached.Sub(began))
-	}
-	if err != nil {
-		return err
-	}
+	s.runFor(c.Process, s.duration-reached.Sub(began))
 	ended := time.Now()
-	c.kill()
+	c.Kill()
 	t := w.traffic()
-	again, err := t.check(s.delay, turnsInHand)
-	if err != nil {
-		return err
-	}
+	again, err := t.check(s.delay, fetchesAtOnce)
+	s.Check(err)
 	say("After SIGKILL it went on at every host within %.1f s, and fetched %d pages again. It was polite throughout.", reached.Sub(began).Seconds(), again)
-	say("  rate:            %.1f requests a second, while the killed turns lapse", float64(t.between(began, ended).requests())/ended.Sub(began).Seconds())
+	say("  rate:            %.1f requests a second, while the killed leases expire", float64(t.between(began, ended).requests())/ended.Sub(began).Seconds())
 	say("  process:         %s; the load is %s", c.cost(), machineLoad())
-	return nil
 }

@@ -1,143 +1,86 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 const (
 	unfinishedScale = 20
 	smallRunsScale  = 100
-	samples         = 9
 )
 
-func measureIdle(ctx context.Context, o options) error {
-	err := withSite(ctx, o, func(s *site) error {
-		if err := s.besideUnfinishedRun(ctx); err != nil {
-			return err
-		}
-		if err := s.besideFinishedRuns(ctx); err != nil {
-			return err
-		}
-		return s.timeHistory(ctx)
+func measureIdle(t *servers.Script, o options) {
+	withSite(t, o, func(s *site) {
+		s.besideUnfinishedRun()
+		s.besideFinishedRuns()
+		s.timeHistory()
 	})
-	if err != nil || o.given["ids"] {
-		return err
+	if !o.given["ids"] {
+		o.ids = "uuid"
+		withSite(t, o, (*site).timeHistory)
 	}
-	o.ids = "uuid"
-	return withSite(ctx, o, func(s *site) error { return s.timeHistory(ctx) })
 }
 
-func (s *site) besideUnfinishedRun(ctx context.Context) error {
-	if _, err := s.sendAll(ctx, s.users, []string{everyone}, "DRUMBEAT_PACE=off"); err != nil {
-		return err
-	}
-	if err := s.reopenRun(ctx, unfinishedScale); err != nil {
-		return err
-	}
+func (s *site) besideUnfinishedRun() {
+	s.sendAll(s.users, []string{everyone}, "DRUMBEAT_PACE=off")
+	s.reopenRun(unfinishedScale)
 	// Near enough that serve fills its window, and far enough that it makes no call.
-	if err := s.exec(ctx, `UPDATE drumbeat.lanes SET next_call_at = now() + interval '55 seconds'`); err != nil {
-		return err
-	}
+	s.Exec(`UPDATE drumbeat.lanes SET next_call_at = now() + interval '55 seconds'`)
 	var audience, pending int
-	if err := s.DB.QueryRow(ctx, `SELECT audience, pending FROM drumbeat.run_status WHERE state = 'sending'`).Scan(&audience, &pending); err != nil {
-		return err
-	}
+	s.Scan(`SELECT audience, pending FROM drumbeat.run_status WHERE state = 'sending'`, &audience, &pending)
 	say("Beside an unfinished run of %d, with %d pending:", audience, pending)
-	return s.timeLooks(ctx)
+	s.timeStatusAndTick()
 }
 
-func (s *site) besideFinishedRuns(ctx context.Context) error {
+func (s *site) besideFinishedRuns() {
 	people, runs := min(smallCampaign, s.users), s.runs*smallRunsScale
-	if _, err := s.sendAll(ctx, people, []string{s.numbered(1, people)}); err != nil {
-		return err
-	}
-	if err := s.cloneRun(ctx, runs-1); err != nil {
-		return err
-	}
+	s.sendAll(people, []string{s.numbered(1, people)})
+	s.cloneRun(runs - 1)
 	say("Beside %d finished runs:", runs)
-	return s.timeLooks(ctx)
+	s.timeStatusAndTick()
 }
 
-// timeLooks times the two things that must stay quick however large the ledger is.
-func (s *site) timeLooks(ctx context.Context) error {
+// timeStatusAndTick times the two things that must stay quick however large the ledger is.
+func (s *site) timeStatusAndTick() {
 	s.sink.expect(0)
-	status, err := timeEach(func(int) error {
-		_, err := s.Drumbeat(ctx, "status")
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	say("  drumbeat status, from start to exit:  %s", summary(status))
+	say("  drumbeat status, from start to exit:  %s", timeEach(func(int) { s.Drumbeat.Run(s, "status") }))
 
-	run, err := s.serveFor(ctx, samples*time.Second, "DRUMBEAT_LOG_LEVEL=debug")
-	if err != nil {
-		return err
-	}
+	serve := s.startServe([]string{"DRUMBEAT_LOG_LEVEL=debug"})
+	s.runFor(serve, samples*time.Second)
+	run := s.stopServe(serve)
 	if _, err := s.sink.check(); err != nil {
-		return fmt.Errorf("serve was not idle: %w", err)
+		s.Fatalf("serve was not idle: %v", err)
 	}
 	chores := map[string][]time.Duration{}
-	for _, line := range run.log {
-		if took, err := time.ParseDuration(line["took"]); err == nil && line["msg"] == "chore done" {
-			chores[line["step"]] = append(chores[line["step"]], took)
-		}
+	for _, line := range s.lines(run, "chore done") {
+		chores[line["step"]] = append(chores[line["step"]], s.parseDuration(line["took"]))
 	}
 	if len(chores["scheduler"]) == 0 {
-		return errors.New("serve logged no tick")
+		s.Fatalf("serve logged no tick")
 	}
-	var tick time.Duration
+	var tick float64
 	var parts strings.Builder
 	for _, step := range slices.Sorted(maps.Keys(chores)) {
-		tick += median(chores[step])
+		tick += percentile(chores[step], 50)
 		fmt.Fprintf(&parts, "\n    %-10s %s", step, summary(chores[step]))
 	}
-	say("  idle tick, as the sum of its chores:  %.1f ms%s", milliseconds(tick), parts.String())
-	return nil
+	say("  idle tick, as the sum of its chores:  %.1f ms%s", tick, parts.String())
 }
 
-func (s *site) timeHistory(ctx context.Context) error {
-	if _, err := s.sendAll(ctx, s.users, []string{everyone}, "DRUMBEAT_PACE=off"); err != nil {
-		return err
-	}
-	if err := s.cloneRun(ctx, s.runs-1); err != nil {
-		return err
-	}
+func (s *site) timeHistory() {
+	s.sendAll(s.users, []string{everyone}, "DRUMBEAT_PACE=off")
+	s.cloneRun(s.runs - 1)
 	query := fmt.Sprintf(`SELECT count(*) FROM (SELECT $1::bigint AS n) person, drumbeat.history((%s)::text)`, idKinds[s.ids].ofN)
-	times, err := timeEach(func(i int) error {
-		var found int
-		if err := s.DB.QueryRow(ctx, query, 1+i*s.users/samples).Scan(&found); err != nil || found == s.runs {
-			return err
+	took := timeEach(func(i int) {
+		if found := servers.Value[int](s.Site, query, 1+i*s.users/samples); found != s.runs {
+			s.Fatalf("history() found a person in %d of %d runs", found, s.runs)
 		}
-		return fmt.Errorf("history() found a person in %d of %d runs", found, s.runs)
 	})
-	if err == nil {
-		say("Beside %d runs of %d with %s IDs:\n  drumbeat.history():  %s", s.runs, s.users, s.ids, summary(times))
-	}
-	return err
+	say("Beside %d runs of %d with %s IDs:\n  drumbeat.history():  %s", s.runs, s.users, s.ids, took)
 }
-
-func timeEach(do func(sample int) error) (times []time.Duration, err error) {
-	for i := 0; i < samples && err == nil; i++ {
-		began := time.Now()
-		err = do(i)
-		times = append(times, time.Since(began))
-	}
-	return times, err
-}
-
-func summary(times []time.Duration) string {
-	return fmt.Sprintf("%.1f ms (median of %d; slowest %.1f ms)", milliseconds(median(times)), len(times), milliseconds(slices.Max(times)))
-}
-
-func median(times []time.Duration) time.Duration {
-	return slices.Sorted(slices.Values(times))[len(times)/2]
-}
-
-func milliseconds(d time.Duration) float64 { return 1000 * d.Seconds() }

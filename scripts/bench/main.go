@@ -1,18 +1,17 @@
-// Bench measures the real binary against a sink on loopback. Run it with make bench.
 package main
 
 import (
-	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
+	"path/filepath"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
-const usage = `usage: make bench BENCHFLAGS='[flags]'
+const help = `usage: make bench BENCHFLAGS='[flags]'
 
 Scenarios:
   throughput  the whole pipeline with the pace off, against the floor
@@ -35,49 +34,47 @@ type options struct {
 	suppressed, optOuts, rate, batchSize, processes   int
 	marketing, capped                                 bool
 	latency, duration, delay                          time.Duration
-	// given names the flags on the command line, where a default depends on the scenario.
+	// given names the flags on the command line.
 	given map[string]bool
 }
 
-var scenarios = map[string]func(context.Context, options) error{
-	"throughput": measureThroughput, "pace": measurePace, "many": measureMany, "idle": measureIdle, "events": measureEvents,
-	"push": measurePush, "api": measureAPI, "console": measureConsole, "crawl": measureCrawl, "frontier": measureFrontier,
+// A scenario has its own defaults for some flags.
+type scenario struct {
+	measure  func(*servers.Script, options)
+	defaults map[string]string
 }
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	// A reader that leaves early must not prevent the clean-up. Nor is SIGPIPE a reason to stop: a killed crawler's sockets raise it too.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	err := run(ctx)
-	if ctx.Err() != nil {
-		err = errors.New("interrupted")
-	}
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "bench:", err)
-		os.Exit(1)
-	}
+var scenarios = map[string]scenario{
+	"throughput": {measureThroughput, nil},
+	"pace":       {measurePace, map[string]string{"latency": "300ms"}},
+	"many":       {measureMany, nil},
+	"idle":       {measureIdle, nil},
+	"events":     {measureEvents, map[string]string{"duration": "20s"}},
+	"push":       {measurePush, map[string]string{"latency": "50ms", "users": "15000"}},
+	"api":        {measureAPI, map[string]string{"duration": "20s", "rate": "100", "users": "500000"}},
+	"console":    {measureConsole, map[string]string{"users": "100000", "suppressed": "0"}},
+	"crawl":      {measureCrawl, map[string]string{"latency": "50ms"}},
+	"frontier":   {measureFrontier, map[string]string{"latency": "50ms", "duration": "15s"}},
 }
 
-func run(ctx context.Context) error {
+func main() { servers.Main("bench", run) }
+
+func run(t *servers.Script) {
 	if len(os.Args) == 2 && os.Args[1] == floorCommand {
-		return runFloor(ctx)
+		runFloor(t)
+		return
 	}
-	o := parseFlags()
-	err := o.check()
-	if err == nil && o.cpuProfile != "" {
-		var remove func()
-		if o.program, remove, err = buildWithProfiler(ctx); err == nil {
-			defer remove()
-		}
+	o := parseFlags(t)
+	t.Check(o.validate())
+	if o.cpuProfile != "" {
+		// A release cannot write a profile.
+		o.program = filepath.Join(servers.TempDir(t), "drumbeat")
+		servers.Program{Path: "go"}.Run(t, "build", "-tags", "profile", "-o", o.program, "./apps/drumbeat")
 	}
-	if err != nil {
-		return err
-	}
-	return scenarios[o.scenario](ctx, o)
+	scenarios[o.scenario].measure(t, o)
 }
 
-func parseFlags() options {
+func parseFlags(t *servers.Script) options {
 	o := options{given: map[string]bool{}}
 	flag.StringVar(&o.program, "drumbeat", "build/drumbeat", "`path` of the binary")
 	flag.StringVar(&o.sandbox, "sandbox", "build/sandbox", "push: `path` of the sandbox")
@@ -100,22 +97,28 @@ func parseFlags() options {
 	flag.DurationVar(&o.delay, "delay", time.Second, "crawl, frontier: DRUMBEAT_CRAWL_DELAY")
 	flag.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of the last serve to this `file`; builds its own binary")
 	flag.Usage = func() {
-		fmt.Fprint(os.Stderr, usage)
+		fmt.Fprint(os.Stderr, help)
 		flag.PrintDefaults()
 	}
 	flag.Parse()
 	flag.Visit(func(f *flag.Flag) { o.given[f.Name] = true })
-	if o.marketing = o.marketing || o.capped; o.marketing {
+	for name, value := range scenarios[o.scenario].defaults {
+		if !o.given[name] {
+			t.Check(flag.Set(name, value))
+		}
+	}
+	o.marketing = o.marketing || o.capped
+	if o.marketing {
 		o.optOuts = 200_000
 	}
 	return o
 }
 
-func (o options) check() error {
+func (o options) validate() error {
 	switch {
 	case flag.NArg() > 0:
 		return fmt.Errorf("%q is not a flag; see -help", flag.Arg(0))
-	case scenarios[o.scenario] == nil:
+	case scenarios[o.scenario].measure == nil:
 		return fmt.Errorf("-scenario %q is not throughput, pace, many, idle, events, push, api, console, crawl or frontier", o.scenario)
 	case idKinds[o.ids] == idKind{}:
 		return fmt.Errorf("-ids %q is not int, uuid or text", o.ids)

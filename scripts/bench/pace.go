@@ -1,46 +1,38 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 const smallCampaign = 10
 
-func measurePace(ctx context.Context, o options) error {
-	if !o.given["latency"] {
-		o.latency = 300 * time.Millisecond
+func measurePace(t *servers.Script, o options) {
+	measureOnePace(t, o)
+	if !o.given["pace"] && !o.given["concurrency"] {
+		o.pace, o.concurrency = "10000/s", 4
+		measureOnePace(t, o)
 	}
-	if err := measureOnePace(ctx, o); err != nil || o.given["pace"] || o.given["concurrency"] {
-		return err
-	}
-	o.pace, o.concurrency = "10000/s", 4
-	return measureOnePace(ctx, o)
 }
 
-func measureOnePace(ctx context.Context, o options) error {
+func measureOnePace(t *servers.Script, o options) {
 	count, period, err := parsePace(o.pace)
-	if err != nil {
-		return err
-	}
+	t.Check(err)
 	perSecond, size := float64(count)/period.Seconds(), min(count, callSize)
 	// Whole calls, and one more to mark the end of the last gap.
 	o.users = size * (1 + max(int(o.duration.Seconds()*perSecond)/size, 1))
-	return withSite(ctx, o, func(s *site) error {
-		calls, err := s.sendAll(ctx, o.users, []string{everyone}, "DRUMBEAT_PACE="+o.pace)
-		if err != nil {
-			return err
-		}
+	withSite(t, o, func(s *site) {
+		calls := s.sendAll(o.users, []string{everyone}, "DRUMBEAT_PACE="+o.pace)
 		rate, smallest, largest := spacing(calls)
 		say("Pace %s, concurrency %d, provider %v: %d calls; everyone arrived exactly once", o.pace, o.concurrency, o.latency, len(calls))
 		say("  rate, start to start:  %.1f a second, %.2f%% of the pace", rate, 100*rate/perSecond)
 		say("  gap between calls:     %v to %v at the sink; the pace's is %v",
 			smallest.Round(10*time.Microsecond), largest.Round(10*time.Microsecond), period*time.Duration(size)/time.Duration(count))
-		return nil
 	})
 }
 
@@ -57,45 +49,29 @@ func spacing(calls []call) (perSecond float64, smallestGap, largestGap time.Dura
 
 func parsePace(text string) (count int, period time.Duration, err error) {
 	before, after, _ := strings.Cut(text, "/")
-	if period, err = time.ParseDuration(after); err != nil {
+	count, _ = strconv.Atoi(before)
+	period, err = time.ParseDuration(after)
+	if err != nil {
 		period, _ = time.ParseDuration("1" + after)
 	}
-	if count, _ = strconv.Atoi(before); count < 1 || period <= 0 {
+	if count < 1 || period <= 0 {
 		return 0, 0, fmt.Errorf("-pace %q is not recipients/period, such as 1000/5s", text)
 	}
 	return count, period, nil
 }
 
-func measureMany(ctx context.Context, o options) error {
+func measureMany(t *servers.Script, o options) {
 	o.users = o.campaigns * smallCampaign
-	return withSite(ctx, o, func(s *site) error {
+	withSite(t, o, func(s *site) {
 		var audiences []string
 		for first := 1; first <= o.users; first += smallCampaign {
 			audiences = append(audiences, s.numbered(first, first+smallCampaign-1))
 		}
-		calls, err := s.sendAll(ctx, o.users, audiences)
-		if err != nil {
-			return err
-		}
-		tick, err := s.firstTick(ctx)
-		if err != nil {
-			return err
-		}
+		calls := s.sendAll(o.users, audiences)
+		tick := s.firstTick()
 		say("%d campaigns of %d people, default pace, provider %v: %d calls; everyone arrived exactly once",
 			o.campaigns, smallCampaign, o.latency, len(calls))
 		say("  from the tick to the first call:  %.2f s", calls[0].at.Sub(tick).Seconds())
 		say("  from the tick to the last call:   %.2f s", calls[len(calls)-1].at.Sub(tick).Seconds())
-		return nil
 	})
-}
-
-// sendAll runs these campaigns on an empty ledger, checks that they reached the first so many people, and returns the calls.
-func (s *site) sendAll(ctx context.Context, people int, audiences []string, settings ...string) ([]call, error) {
-	if err := s.prepare(ctx, people, audiences...); err != nil {
-		return nil, err
-	}
-	if _, err := s.serve(ctx, settings...); err != nil {
-		return nil, err
-	}
-	return s.sink.callsInOrder(), s.checkSent(ctx)
 }

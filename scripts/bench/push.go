@@ -1,14 +1,13 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 const (
@@ -31,124 +30,87 @@ const pushCampaignSQL = `
 	VALUES ('bench-push', 'push', '` + topic + `', '` + everyone + `', 'Live at 9', '{{ name }}, the stream starts soon',
 		'{"url": "app://live"}', now())`
 
-func measurePush(ctx context.Context, o options) error {
-	if !o.given["latency"] {
-		o.latency = 50 * time.Millisecond
-	}
-	if !o.given["users"] {
-		o.users = 15_000
-	}
-	return withSite(ctx, o, func(s *site) error {
-		kind := idKinds[o.ids]
-		if err := s.exec(ctx, fmt.Sprintf(devicesSQL, kind.ofN, kind.sqlType, o.users), `VACUUM (FREEZE, ANALYZE) devices`); err != nil {
-			return fmt.Errorf("seed the devices: %w", err)
+// push is one that the sandbox accepted.
+type push struct {
+	Service, To string
+	Time        time.Time
+}
+
+func measurePush(t *servers.Script, o options) {
+	withSite(t, o, func(s *site) {
+		s.seed("devices", devicesSQL)
+		s.pushToEveryone("off")
+		rate := s.pushToEveryone(fmt.Sprintf("%d/s", pushPace))
+		say("  share of the pace:     %.2f%%", 100*rate/pushPace)
+		if rate > paceTolerance*pushPace {
+			s.Fatalf("the rate is above the pace")
 		}
-		if _, err := s.pushToEveryone(ctx, "off"); err != nil {
-			return err
-		}
-		rate, err := s.pushToEveryone(ctx, fmt.Sprintf("%d/s", pushPace))
-		if err != nil {
-			return err
-		}
-		if say("  share of the pace:     %.2f%%", 100*rate/pushPace); rate > paceTolerance*pushPace {
-			return errors.New("the rate is above the pace")
-		}
-		return nil
 	})
 }
 
 // pushToEveryone returns the rate in people a second.
-func (s *site) pushToEveryone(ctx context.Context, pace string) (float64, error) {
-	if err := s.prepare(ctx, s.users); err != nil {
-		return 0, err
+func (s *site) pushToEveryone(pace string) float64 {
+	s.prepare(s.users)
+	s.Exec(pushCampaignSQL)
+	s.checkpoint()
+	before := s.ledgerBytes()
+	box := servers.StartSandbox(s, s.sandbox, "--channels", "--latency", s.latency.String())
+	for _, setting := range box.Settings {
+		if strings.HasPrefix(setting, "DRUMBEAT_APNS_") || strings.HasPrefix(setting, "DRUMBEAT_FCM_") {
+			s.Set(setting)
+		}
 	}
-	if err := s.exec(ctx, pushCampaignSQL, `CHECKPOINT`); err != nil {
-		return 0, err
-	}
-	before, err := s.ledgerBytes(ctx)
-	if err != nil {
-		return 0, err
-	}
-	var run served
-	pushes, err := s.withPushSandbox(ctx, func() (err error) {
-		run, err = s.serve(ctx, "DRUMBEAT_PUSH_PACE="+pace, "DRUMBEAT_PUSH_CONCURRENCY=1")
-		return err
-	})
-	if err != nil {
-		return 0, err
-	}
+	run := s.serveUntilIdle("DRUMBEAT_PUSH_PACE="+pace, "DRUMBEAT_PUSH_CONCURRENCY=1")
+	var pushes []push
+	s.Check(box.Get(s.Context(), "/api/notes?limit=2000000000", &pushes))
 	slices.SortFunc(pushes, func(a, b push) int { return a.Time.Compare(b.Time) })
-	calls, callsErr := pushCalls(run.log, pushes)
-	after, err := s.ledgerBytes(ctx)
-	if err := errors.Join(s.checkPushed(ctx, pushes), callsErr, err); err != nil {
-		return 0, err
-	}
+	s.checkPushed(pushes)
+	calls, took := s.pushCalls(run, pushes)
 	// The first call is late by the time that it takes to connect, which would flatter the rate.
 	rate, smallest, largest := spacing(calls[1:])
 	say("Push at the pace %s, concurrency 1, provider %v: %d people in %d calls; each of %d live devices got one push",
 		pace, s.latency, s.users, len(calls), len(pushes))
 	say("  rate, start to start:  %.1f people a second; %.0f pushes", rate, rate*float64(len(pushes))/float64(s.users))
 	say("  gap between calls:     %.1f to %.1f ms at the sandbox", milliseconds(smallest), milliseconds(largest))
-	say("  from claim to answer:  %s", percentiles(callTimes(run.log)))
-	say("  CPU a person:          %.0f µs in the process", 1e6*(run.process.UserTime()+run.process.SystemTime()).Seconds()/float64(s.users))
-	say("  ledger:                %.1f bytes a person, with the dead tokens' suppressions", (after-before)/float64(s.users))
-	return rate, nil
+	say("  from claim to answer:  %s", percentiles(took))
+	say("  CPU a person:          %.0f µs in the process", 1e6*cpuSeconds(run.process)/float64(s.users))
+	say("  ledger:                %.1f bytes a person, with the dead tokens' suppressions", (s.ledgerBytes()-before)/float64(s.users))
+	return rate
 }
 
 // pushCalls takes each call's size and end from serve's log, and its start from the first push since the last call's end.
-func pushCalls(log []logLine, inOrder []push) (calls []call, err error) {
-	for _, line := range log {
-		if line["msg"] != "accepted" {
-			continue
-		}
-		end, badTime := parseTime(line["time"])
-		size, badSize := parseNumber(line["recipients"])
-		if err := errors.Join(badTime, badSize); err != nil {
-			return nil, fmt.Errorf("read a call from serve's log: %w", err)
-		}
-		own, _ := slices.BinarySearchFunc(inOrder, end, func(p push, at time.Time) int { return p.Time.Compare(at) })
+// It also returns how long serve says that each took, with its claim.
+func (s *site) pushCalls(run served, inOrder []push) (calls []call, took []time.Duration) {
+	for _, line := range s.lines(run, "accepted") {
+		took = append(took, s.parseDuration(line["took"]))
+		own, _ := slices.BinarySearchFunc(inOrder, s.parseTime(line["time"]), func(p push, at time.Time) int { return p.Time.Compare(at) })
 		if own > 0 {
-			calls, inOrder = append(calls, call{inOrder[0].Time, int(size)}), inOrder[own:]
+			calls, inOrder = append(calls, call{inOrder[0].Time, int(s.parseNumber(line["recipients"]))}), inOrder[own:]
 		}
 	}
 	if len(calls) < 3 {
-		return nil, fmt.Errorf("%d calls are too few to give a rate; raise -users", len(calls))
+		s.Fatalf("%d calls are too few to give a rate; raise -users", len(calls))
 	}
-	return calls, nil
+	return calls, took
 }
 
-// callTimes is how long serve says that each call took, with its claim.
-func callTimes(log []logLine) (times []time.Duration) {
-	for _, line := range log {
-		if took, err := time.ParseDuration(line["took"]); err == nil && line["msg"] == "accepted" {
-			times = append(times, took)
-		}
-	}
-	return times
-}
-
-// checkPushed holds the sandbox and the ledger to the table of devices.
-func (s *site) checkPushed(ctx context.Context, pushes []push) error {
-	rows, _ := s.DB.Query(ctx, `SELECT platform || ' ' || token FROM devices WHERE token NOT LIKE 'dead%'`)
-	live, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	if err != nil {
-		return err
-	}
+// checkPushed compares the sandbox and the ledger with the table of devices.
+func (s *site) checkPushed(pushes []push) {
+	live := servers.Value[[]string](s.Site, `SELECT array_agg(platform || ' ' || token) FROM devices WHERE token NOT LIKE 'dead%'`)
 	copies := map[string]int{}
 	for _, p := range pushes {
 		copies[p.Service+" "+p.To]++
 	}
 	if !slices.Equal(slices.Sorted(maps.Keys(copies)), slices.Sorted(slices.Values(live))) || len(pushes) != len(live) {
-		return fmt.Errorf("%d pushes reached %d devices, which is not one for each of the %d live ones", len(pushes), len(copies), len(live))
+		s.Fatalf("%d pushes reached %d devices, which is not one for each of the %d live ones", len(pushes), len(copies), len(live))
 	}
 	type counts struct{ sent, suppressed int }
 	var got, want counts
-	err = s.DB.QueryRow(ctx, `SELECT (SELECT coalesce(sum(sent), 0) FROM drumbeat.run_status WHERE state = 'done'),
-			(SELECT count(*) - $1 FROM drumbeat.suppressions),
+	s.Scan(`SELECT (`+sentSQL+`), (SELECT count(*) FROM drumbeat.suppressions),
 			count(DISTINCT user_id) FILTER (WHERE token NOT LIKE 'dead%'), count(*) FILTER (WHERE token LIKE 'dead%')
-		FROM devices`, s.suppressed).Scan(&got.sent, &got.suppressed, &want.sent, &want.suppressed)
-	if err == nil && got != want {
-		err = fmt.Errorf("the ledger has %+v, but the devices call for %+v", got, want)
+		FROM devices`, &got.sent, &got.suppressed, &want.sent, &want.suppressed)
+	want.suppressed += s.suppressed
+	if got != want {
+		s.Fatalf("the ledger has %+v, but the devices call for %+v", got, want)
 	}
-	return err
 }

@@ -1,15 +1,14 @@
 package main
 
 import (
-	"context"
+	"bufio"
 	"crypto/hmac"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 // One in so many of the suppressed, and of those who opted out, is in throughput's audience.
@@ -29,56 +28,42 @@ func (s *site) chosen(refusals, people, first int) (numbers []int) {
 }
 
 // addRefusals fills the tables that each batch is checked against, and returns the numbers of those who must get nothing.
-func (s *site) addRefusals(ctx context.Context, people int) ([]int, error) {
+func (s *site) addRefusals(people int) []int {
 	suppressed, optedOut := s.chosen(s.suppressed, people, 1), s.chosen(s.optOuts, people, 2)
-	if err := s.importSuppressions(ctx, suppressed); err != nil {
-		return nil, fmt.Errorf("seed the suppressions: %w", err)
+	if s.suppressed > 0 {
+		s.importSuppressions(suppressed)
 	}
-	if err := s.addOptOuts(ctx, optedOut); err != nil {
-		return nil, fmt.Errorf("seed the opt-outs: %w", err)
+	if s.optOuts > 0 {
+		s.addOptOuts(optedOut)
 	}
-	return append(suppressed, optedOut...), nil
+	return append(suppressed, optedOut...)
 }
 
-type user struct{ ID, Email string }
-
-func (s *site) usersNumbered(ctx context.Context, numbers []int) ([]user, error) {
-	rows, _ := s.DB.Query(ctx, `SELECT id::text, email FROM users WHERE id IN (SELECT `+idKinds[s.ids].ofN+` FROM unnest($1::bigint[]) n)`, numbers)
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[user])
+// column returns a column of the users with these numbers, in order of their IDs.
+func (s *site) column(name string, numbers []int) []string {
+	return servers.Value[[]string](s.Site, `SELECT array_agg(`+name+`::text ORDER BY id) FROM users
+		WHERE id IN (SELECT `+idKinds[s.ids].ofN+` FROM unnest($1::bigint[]) n)`, numbers)
 }
 
-func (s *site) importSuppressions(ctx context.Context, numbers []int) error {
-	users, err := s.usersNumbered(ctx, numbers)
-	if err != nil || s.suppressed == 0 {
-		return err
-	}
+func (s *site) importSuppressions(numbers []int) {
 	// Not in memory, which would raise the peak of every child.
-	file, err := os.Create(filepath.Join(s.dir, "bounces.csv"))
-	if err != nil {
-		return err
+	file, err := os.Create(filepath.Join(servers.TempDir(s), "bounces.csv"))
+	s.Check(err)
+	lines := bufio.NewWriter(file)
+	put(lines, "email\n")
+	for _, address := range s.column("email", numbers) {
+		put(lines, "%s\n", address)
 	}
-	_, err = fmt.Fprintln(file, "email")
-	for i := 0; err == nil && i < s.suppressed; i++ {
-		address := fmt.Sprintf("former.user%d@gone.example.com", i)
-		if i < len(users) {
-			address = users[i].Email
-		}
-		_, err = fmt.Fprintln(file, address)
+	for i := len(numbers); i < s.suppressed; i++ {
+		put(lines, "former.user%d@gone.example.com\n", i)
 	}
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	if _, err := s.Drumbeat(ctx, "suppress", "import", file.Name(), "--reason", "bounce"); err != nil {
-		return err
-	}
-	var stored int
-	if err := s.DB.QueryRow(ctx, `SELECT count(*) FROM drumbeat.suppressions`).Scan(&stored); err != nil {
-		return err
-	} else if stored != s.suppressed {
-		return fmt.Errorf("%d of %d addresses were stored", stored, s.suppressed)
+	s.Check(errors.Join(lines.Flush(), file.Close()))
+	s.Drumbeat.Run(s, "suppress", "import", file.Name(), "--reason", "bounce")
+	if stored := servers.Value[int](s.Site, `SELECT count(*) FROM drumbeat.suppressions`); stored != s.suppressed {
+		s.Fatalf("%d of %d addresses were stored", stored, s.suppressed)
 	}
 	// Or autovacuum would do it during the run.
-	return s.exec(ctx, `VACUUM ANALYZE drumbeat.suppressions`)
+	s.Exec(`VACUUM ANALYZE drumbeat.suppressions`)
 }
 
 // No command imports choices, so these are the rows that the preference page
@@ -89,25 +74,15 @@ const optOutsSQL = `
 		CASE WHEN n % 2 = 1 THEN coalesce(($2::text[])[(n + 1) / 2], 'former-' || n) END, now()
 	FROM generate_series(1, 2 * $4::integer) n`
 
-func (s *site) addOptOuts(ctx context.Context, numbers []int) error {
-	users, err := s.usersNumbered(ctx, numbers)
-	if err != nil || s.optOuts == 0 {
-		return err
-	}
-	var key []byte
-	if err := s.DB.QueryRow(ctx, `SELECT key FROM drumbeat.contact_key`).Scan(&key); err != nil {
-		return err
-	}
+func (s *site) addOptOuts(numbers []int) {
+	key := servers.Value[[]byte](s.Site, `SELECT key FROM drumbeat.contact_key`)
+	ids := s.column("id", numbers)
 	var pseudonyms [][16]byte
-	var ids []string
-	for _, u := range users {
-		pseudonyms = append(pseudonyms, [16]byte(sign(key, "\x00"+u.ID)), [16]byte(sign(key, u.Email)))
-		ids = append(ids, u.ID)
+	for i, address := range s.column("email", numbers) {
+		pseudonyms = append(pseudonyms, [16]byte(sign(key, "\x00"+ids[i])), [16]byte(sign(key, address)))
 	}
-	if _, err := s.DB.Exec(ctx, optOutsSQL, pseudonyms, ids, topic, s.optOuts); err != nil {
-		return err
-	}
-	return s.exec(ctx, `VACUUM ANALYZE drumbeat.choices`)
+	s.Exec(optOutsSQL, pseudonyms, ids, topic, s.optOuts)
+	s.Exec(`VACUUM ANALYZE drumbeat.choices`)
 }
 
 func sign(key []byte, text string) []byte {

@@ -1,17 +1,14 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 // logLine is the fields of one line of serve's log.
@@ -25,116 +22,78 @@ type served struct {
 	log     []logLine
 }
 
-// serve runs until there is nothing left to do.
-func (s *site) serve(ctx context.Context, settings ...string) (served, error) {
-	return s.runLogged(s.Command(ctx, s.Program, "serve", "--until-idle"), settings, nil)
+func (s *site) startServe(settings []string, flags ...string) *servers.Process {
+	return s.Drumbeat.With(settings...).With("DRUMBEAT_TEST_CPU_PROFILE="+s.cpuProfile).Start(s, append([]string{"serve"}, flags...)...)
 }
 
-// serveFor runs for a time, busy or not.
-func (s *site) serveFor(ctx context.Context, d time.Duration, settings ...string) (served, error) {
-	ctx, cancel := context.WithTimeout(ctx, d)
-	defer cancel()
-	return s.runLogged(s.Command(ctx, s.Program, "serve"), settings, nil)
+// startGateway starts serve with a listener, and returns its URL too.
+func (s *site) startGateway(settings ...string) (*servers.Process, string) {
+	serve := s.startServe(settings, "--listen", "127.0.0.1:0")
+	return serve, "http://" + serve.AwaitLog(`msg=listening .*address=(\S+)\s`)
 }
 
-var listening = regexp.MustCompile(`msg=listening .*address=(\S+)\s`)
-
-// serveGateway runs for as long as do, whose context ends if serve does.
-func (s *site) serveGateway(ctx context.Context, settings []string, do func(ctx context.Context, url string) error) (served, error) {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	var beside sync.WaitGroup
-	var failure error
-	run, err := s.runLogged(s.Command(ctx, s.Program, "serve", "--listen", "127.0.0.1:0"), settings, func(logPath string) {
-		beside.Go(func() {
-			defer stop()
-			var address [][]byte
-			failure = await(ctx, "the gateway to listen", func() (bool, error) {
-				log, err := os.ReadFile(logPath)
-				address = listening.FindSubmatch(log)
-				return address != nil, err
-			})
-			if failure == nil {
-				failure = do(ctx, "http://"+string(address[1]))
-			}
-		})
-	})
-	stop()
-	beside.Wait()
-	return run, errors.Join(err, failure)
+func (s *site) serveUntilIdle(settings ...string) served {
+	serve := s.startServe(settings, "--until-idle")
+	serve.Wait()
+	return s.stopServe(serve)
 }
 
-// runLogged fails on any warning, since the figures would be those of a retry. starting may be nil.
-func (s *site) runLogged(cmd *exec.Cmd, settings []string, starting func(logPath string)) (served, error) {
-	// A file, so that reading the log takes no CPU from the run.
-	log, err := os.CreateTemp("", "serve-*.log")
-	if err != nil {
-		return served{}, err
-	}
-	defer func() { _, _ = log.Close(), os.Remove(log.Name()) }()
-
-	cmd.Env = append(append(cmd.Env, settings...), "DRUMBEAT_TEST_CPU_PROFILE="+s.cpuProfile)
-	cmd.Stdout, cmd.Stderr = log, log
-	if starting != nil {
-		starting(log.Name())
-	}
-	exit := cmd.Run()
-	text, err := os.ReadFile(log.Name())
-	if err != nil {
-		return served{}, err
-	}
-	if exit != nil && !errors.Is(exit, context.DeadlineExceeded) && !errors.Is(exit, context.Canceled) {
-		return served{}, fmt.Errorf("serve: %w\n%s", exit, text[max(len(text)-2000, 0):])
-	}
-	result := served{process: cmd.ProcessState}
-	for line := range strings.Lines(string(text)) {
+// stopServe fails on any warning, since the figures would be those of a retry.
+func (s *site) stopServe(serve *servers.Process) served {
+	serve.Stop()
+	serve.Wait()
+	result := served{process: serve.Cmd.ProcessState}
+	for line := range strings.Lines(serve.Log()) {
 		fields := logLine{}
 		for _, match := range logField.FindAllStringSubmatch(line, -1) {
 			fields[match[1]] = match[2] + match[3]
 		}
 		// Without Slack, even a run's report is logged as a warning.
 		if fields["level"] == "WARN" && fields["msg"] != "notice" || fields["level"] == "ERROR" {
-			return served{}, fmt.Errorf("serve logged: %s", line)
+			s.Fatalf("serve logged: %s", line)
 		}
 		result.log = append(result.log, fields)
 	}
-	return result, nil
+	return result
 }
 
-// lastField reads a field of the last line with the given message.
-func lastField[T any](s served, message, field string, parse func(string) (T, error)) (value T, err error) {
-	text := ""
-	for _, line := range s.log {
-		if line["msg"] == message {
-			text = line[field]
-		}
+// lines returns those with the given message, and fails if there are none.
+func (s *site) lines(run served, message string) []logLine {
+	found := slices.DeleteFunc(slices.Clone(run.log), func(line logLine) bool { return line["msg"] != message })
+	if len(found) == 0 {
+		s.Fatalf("serve did not log %q", message)
 	}
-	if value, err = parse(text); err != nil {
-		err = fmt.Errorf("read %s from serve's %q line: %w", field, message, err)
-	}
-	return value, err
+	return found
 }
 
-func parseTime(text string) (time.Time, error) { return time.Parse(time.RFC3339, text) }
-
-func parseNumber(text string) (float64, error) { return strconv.ParseFloat(text, 64) }
-
-// firstTick is when the scheduler started the ledger's first run, by serve's clock.
-func (s *site) firstTick(ctx context.Context) (at time.Time, err error) {
-	err = s.DB.QueryRow(ctx, `SELECT min(started_at) FROM drumbeat.run_status`).Scan(&at)
-	return at, err
+func (s *site) lastLine(run served, message string) logLine {
+	found := s.lines(run, message)
+	return found[len(found)-1]
 }
 
-// buildWithProfiler builds a binary whose serve writes a CPU profile, which a release cannot.
-func buildWithProfiler(ctx context.Context) (program string, remove func(), err error) {
-	dir, err := os.MkdirTemp("", "drumbeat-profile-")
-	if err != nil {
-		return "", nil, err
+func (s *site) parseTime(text string) time.Time {
+	at, err := time.Parse(time.RFC3339, text)
+	s.Check(err)
+	return at
+}
+
+func (s *site) parseDuration(text string) time.Duration {
+	d, err := time.ParseDuration(text)
+	s.Check(err)
+	return d
+}
+
+func (s *site) parseNumber(text string) float64 {
+	number, err := strconv.ParseFloat(text, 64)
+	s.Check(err)
+	return number
+}
+
+// runFor leaves a process running for a time, and fails if it ends sooner.
+func (s *site) runFor(process *servers.Process, d time.Duration) {
+	select {
+	case <-process.Context().Done():
+		s.Fatalf("an early end of %v", process)
+	case <-time.After(d):
 	}
-	program, remove = filepath.Join(dir, "drumbeat"), func() { _ = os.RemoveAll(dir) }
-	if output, err := exec.CommandContext(ctx, "go", "build", "-tags", "profile", "-o", program, "./apps/drumbeat").CombinedOutput(); err != nil {
-		remove()
-		return "", nil, fmt.Errorf("build with the profiler: %w\n%s", err, output)
-	}
-	return program, remove, nil
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -99,20 +100,24 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	s.form.Reset()
 	_, err := s.form.ReadFrom(r.Body)
-	if err == nil && !s.takeSingle(arrived) {
+	switch {
+	case err != nil:
+	case s.singles != nil && bytes.Contains(s.form.Bytes(), []byte(singleSubject)):
+		_, to, _ := bytes.Cut(s.form.Bytes(), []byte(`name="to"`))
+		n := numberOf(to)
+		s.singles[n] = append(s.singles[n], arrived)
+	default:
 		var size int
-		size, err = s.take(r)
+		size, err = s.readBatch(r)
 		s.calls = append(s.calls, call{arrived, size})
 	}
-	if s.badCall == nil {
-		s.badCall = err
-	}
+	s.badCall = cmp.Or(s.badCall, err)
 	s.mu.Unlock()
 	time.Sleep(time.Until(arrived.Add(s.latency)))
 	_, _ = io.WriteString(w, `{"id": "<bench@`+sendingDomain+`>", "message": "Queued. Thank you."}`) // the sender reports a lost answer
 }
 
-func (s *sink) take(r *http.Request) (size int, err error) {
+func (s *sink) readBatch(r *http.Request) (size int, err error) {
 	_, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if parameters["boundary"] == "" {
 		return 0, fmt.Errorf("%s %s is not a multipart form", r.Method, r.URL.Path)
@@ -122,9 +127,11 @@ func (s *sink) take(r *http.Request) (size int, err error) {
 		_, part, _ = bytes.Cut(part, []byte(`name="`))
 		name, part, _ := bytes.Cut(part, []byte(`"`))
 		_, value, _ := bytes.Cut(part, []byte("\r\n\r\n"))
-		if form[string(name)] = bytes.TrimSuffix(value, []byte("\r\n")); string(name) == "to" {
+		form[string(name)] = bytes.TrimSuffix(value, []byte("\r\n"))
+		if string(name) == "to" {
 			for address := range bytes.SplitSeq(value, []byte(",")) {
-				if size++; !s.mark(address) {
+				size++
+				if !s.mark(address) {
 					return size, fmt.Errorf("%q is nobody who may be mailed", bytes.TrimSpace(address))
 				}
 			}
@@ -173,4 +180,28 @@ func (s *sink) mark(address []byte) bool {
 		return !s.refused[n]
 	}
 	return true
+}
+
+// expectSingles keeps single messages apart from the calls, until the next expect.
+func (s *sink) expectSingles() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.singles = map[int][]time.Time{}
+}
+
+// singleDelays gives the time from due to arrival for the people numbered from 1, unless they did not get exactly one each.
+func (s *sink) singleDelays(due []time.Time) (delays []time.Duration, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, at := range due {
+		arrivals := s.singles[i+1]
+		if len(arrivals) != 1 {
+			return nil, fmt.Errorf("single message %d arrived %d times", i+1, len(arrivals))
+		}
+		delays = append(delays, arrivals[0].Sub(at))
+	}
+	if strangers := len(s.singles) - len(due); strangers > 0 {
+		return nil, fmt.Errorf("%d people got a single message that nobody asked for", strangers)
+	}
+	return delays, nil
 }

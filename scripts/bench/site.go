@@ -1,18 +1,16 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"net/http/httptest"
-	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/drumbeat-mail/drumbeat/scripts/internal/scratch"
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 const (
@@ -52,87 +50,69 @@ const usersSQL = `
 	ALTER TABLE users ADD PRIMARY KEY (id);
 	CREATE VIEW drumbeat_contacts AS SELECT id AS user_id, email, name FROM users`
 
-// site is a seeded database and a sink.
+// site is a database and a sink.
 type site struct {
-	*scratch.Site
+	*servers.Site
 	options
 	sink *sink
 	// redis is nil without -cap.
 	redis *redis.Client
-	// dir is for temporary files.
-	dir string
 }
 
 // withSite seeds o.users people, calls do, and removes everything.
-func withSite(ctx context.Context, o options, do func(*site) error) error {
-	return withEmptySite(ctx, o, func(s *site) error {
+func withSite(t *servers.Script, o options, do func(*site)) {
+	t.Run(func(t *servers.Script) {
+		s := newSite(t, o)
 		say("Seeding %d users with %s IDs, %d suppressed addresses and %d opt-outs", o.users, o.ids, o.suppressed, o.optOuts)
-		kind := idKinds[o.ids]
-		if err := s.exec(ctx, fmt.Sprintf(usersSQL, kind.ofN, kind.sqlType, o.users), `VACUUM (FREEZE, ANALYZE) users`); err != nil {
-			return fmt.Errorf("seed the users: %w", err)
-		}
-		return do(s)
+		s.seed("users", usersSQL)
+		do(s)
 	})
 }
 
-func withEmptySite(ctx context.Context, o options, do func(*site) error) (err error) {
-	s := &site{options: o, sink: &sink{latency: o.latency}}
-	if s.Site, err = scratch.New(ctx, "bench", o.program); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, s.Drop()) }()
+func newSite(t *servers.Script, o options) *site {
+	s := &site{Site: servers.NewSite(t, o.program), options: o, sink: &sink{latency: o.latency}}
 	server := httptest.NewServer(s.sink)
-	defer server.Close()
-	s.Settings = append(s.Settings,
-		"DRUMBEAT_MAILGUN_URL="+server.URL, "DRUMBEAT_MAILGUN_API_KEY=bench-key", "DRUMBEAT_MAILGUN_DOMAIN="+sendingDomain,
-		"AWS_EC2_METADATA_DISABLED=true", "AWS_ACCESS_KEY_ID=bench", "AWS_SECRET_ACCESS_KEY=bench", "AWS_ENDPOINT_URL="+server.URL,
+	t.Cleanup(server.Close)
+	s.Set(servers.AWSEnv(server.URL)...)
+	s.Set("DRUMBEAT_MAILGUN_URL="+server.URL, "DRUMBEAT_MAILGUN_API_KEY=bench-key", "DRUMBEAT_MAILGUN_DOMAIN="+sendingDomain,
 		"DRUMBEAT_CONCURRENCY="+strconv.Itoa(o.concurrency))
 	if o.marketing {
-		s.Settings = append(s.Settings, "DRUMBEAT_PUBLIC_URL="+server.URL)
+		s.Set("DRUMBEAT_PUBLIC_URL=" + server.URL)
 	}
-	if s.dir, err = os.MkdirTemp("", "bench"); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(s.dir)) }()
 	if o.capped {
-		stop, err := s.startRedis(ctx)
-		if err != nil {
-			return err
-		}
-		defer stop()
+		socket := filepath.Join(servers.TempDir(t), "redis")
+		servers.Redis(t, "--unixsocket", socket)
+		s.redis = redis.NewClient(&redis.Options{Network: "unix", Addr: socket, ReadTimeout: time.Minute})
+		t.Cleanup(func() { t.Check(s.redis.Close()) })
+		s.Set("DRUMBEAT_REDIS_URL=unix://"+socket, "DRUMBEAT_FREQUENCY_CAP=3/24h")
 	}
-	return do(s)
+	return s
 }
 
-func (s *site) exec(ctx context.Context, statements ...string) error {
-	for _, statement := range statements {
-		if _, err := s.DB.Exec(ctx, statement); err != nil {
-			return err
-		}
-	}
-	return nil
+// seed makes a table from SQL that takes an ID's expression and type, and the number of people.
+func (s *site) seed(table, format string) {
+	s.Exec(fmt.Sprintf(format, idKinds[s.ids].ofN, idKinds[s.ids].sqlType, s.users))
+	s.Exec(`VACUUM (FREEZE, ANALYZE) ` + table)
 }
 
-func (s *site) emptyLedger(ctx context.Context) error {
-	if err := s.exec(ctx, `DROP SCHEMA IF EXISTS drumbeat CASCADE`); err != nil {
-		return err
-	}
+func (s *site) emptyLedger() {
+	s.Exec(`DROP SCHEMA IF EXISTS drumbeat CASCADE`)
 	if s.redis != nil {
-		if err := s.redis.FlushAll(ctx).Err(); err != nil {
-			return err
-		}
+		s.Check(s.redis.FlushAll(s.Context()).Err())
 	}
-	_, err := s.Drumbeat(ctx, "migrate")
-	return err
+	s.Drumbeat.Run(s, "migrate")
+}
+
+func (s *site) createKey(flags ...string) string {
+	return strings.TrimSpace(s.Drumbeat.Run(s, append([]string{"keys", "create", "bench"}, flags...)...))
 }
 
 // addCampaigns adds a campaign that is due now for each audience.
-func (s *site) addCampaigns(ctx context.Context, audiences ...string) error {
-	_, err := s.DB.Exec(ctx, `
+func (s *site) addCampaigns(audiences ...string) {
+	s.Exec(`
 		INSERT INTO drumbeat.campaigns (name, topic, audience_sql, from_address, subject, html_body, send_at)
 		SELECT 'bench-' || place + (SELECT count(*) FROM drumbeat.campaigns), $5, audience, $2, $3, $4, now()
 		FROM unnest($1::text[]) WITH ORDINALITY AS a (audience, place)`, audiences, sender, subject, body("{{ name }}"), topic)
-	return err
 }
 
 const everyone = `SELECT id FROM users`
@@ -143,44 +123,42 @@ func (s *site) numbered(first, last int) string {
 }
 
 // prepare leaves only these campaigns in the ledger, and has the sink expect the first so many people, less the refused.
-func (s *site) prepare(ctx context.Context, people int, audiences ...string) error {
-	if err := s.emptyLedger(ctx); err != nil {
-		return err
-	}
-	refused, err := s.addRefusals(ctx, people)
-	if err != nil {
-		return err
-	}
-	s.sink.expect(people, refused...)
+func (s *site) prepare(people int, audiences ...string) {
+	s.emptyLedger()
+	s.sink.expect(people, s.addRefusals(people)...)
 	if s.marketing {
 		s.sink.expectLinks()
 	}
-	return s.addCampaigns(ctx, audiences...)
+	s.addCampaigns(audiences...)
 }
 
-// checkSent checks that the sink got everyone once, and that the ledger says so.
-func (s *site) checkSent(ctx context.Context) error {
+// checkSent checks that the sink got everyone once, and that the ledger and the frequency cap say so.
+func (s *site) checkSent() {
 	people, err := s.sink.check()
-	if err != nil {
-		return err
+	s.Check(err)
+	if sent := servers.Value[int](s.Site, sentSQL); sent != people {
+		s.Fatalf("the sink got %d people, but the runs that are done sent to %d", people, sent)
 	}
-	var sent int
-	if err := s.DB.QueryRow(ctx, `SELECT coalesce(sum(sent), 0) FROM drumbeat.run_status WHERE state = 'done'`).Scan(&sent); err != nil {
-		return err
-	}
-	if sent != people {
-		return fmt.Errorf("the sink got %d people, but the runs that are done sent to %d", people, sent)
-	}
-	return s.checkCounted(ctx, people)
-}
-
-func await(ctx context.Context, what string, ready func() (bool, error)) error {
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if ok, err := ready(); ok || err != nil || ctx.Err() != nil {
-			return errors.Join(err, ctx.Err())
+	if s.redis != nil {
+		keys, err := s.redis.DBSize(s.Context()).Result()
+		s.Check(err)
+		if keys != int64(people) {
+			s.Fatalf("%d people were mailed, but the frequency cap has %d keys", people, keys)
 		}
 	}
-	return fmt.Errorf("waited a minute for %s", what)
 }
 
-func say(format string, args ...any) { fmt.Println(scratch.Sprintf(format, args...)) }
+const sentSQL = `SELECT coalesce(sum(sent), 0) FROM drumbeat.run_status WHERE state = 'done'`
+
+// sendAll runs these campaigns on an empty ledger, checks that they reached the first so many people, and returns the calls.
+func (s *site) sendAll(people int, audiences []string, settings ...string) []call {
+	s.prepare(people, audiences...)
+	s.serveUntilIdle(settings...)
+	s.checkSent()
+	return s.sink.callsInOrder()
+}
+
+// firstTick is when the scheduler started the ledger's first run, by serve's clock.
+func (s *site) firstTick() time.Time {
+	return servers.Value[time.Time](s.Site, `SELECT min(started_at) FROM drumbeat.run_status`)
+}

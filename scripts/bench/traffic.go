@@ -46,9 +46,10 @@ func (t traffic) check(delay time.Duration, mostAgain int) (again int, err error
 		asked := map[string]bool{}
 		for _, h := range hits {
 			if asked[h.path] {
-				if again++; again > mostAgain {
-					return again, fmt.Errorf("%s at host %d was fetched twice, and at most %d pages may be", h.path, host+1, mostAgain)
-				}
+				again++
+			}
+			if again > mostAgain {
+				return again, fmt.Errorf("%s at host %d was fetched twice, and at most %d pages may be", h.path, host+1, mostAgain)
 			}
 			asked[h.path] = true
 		}
@@ -78,7 +79,7 @@ func (t traffic) print(span time.Duration, o options) {
 	say("                   %.1f%% of hosts/(delay + latency), which is what politeness allows; the target is 90%%", 100*rate*(o.delay+o.latency).Seconds()/webHosts)
 	say("                   %.1f%% of hosts/delay", 100*rate*o.delay.Seconds()/webHosts)
 	if gaps := t.gaps(); len(gaps) > 0 {
-		say("  gap at a host:   least %.1f ms, median %.1f, p99 %.1f, most %.1f", milliseconds(gaps[0]), milliseconds(gaps[len(gaps)/2]),
-			milliseconds(gaps[len(gaps)*99/100]), milliseconds(gaps[len(gaps)-1]))
+		say("  gap at a host:   least %.1f ms, median %.1f, p99 %.1f, most %.1f",
+			percentile(gaps, 0), percentile(gaps, 50), percentile(gaps, 99), percentile(gaps, 100))
 	}
 }

@@ -2,14 +2,14 @@ package main
 
 import (
 	"bufio"
-	"context"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 const (
@@ -26,8 +26,7 @@ type web struct {
 
 type webHost struct {
 	// name is an address with its port.
-	name   string
-	server *http.Server
+	name string
 
 	mu   sync.Mutex
 	hits []hit
@@ -39,35 +38,28 @@ type hit struct {
 	began, ended time.Time
 }
 
-// startWeb gives each host an address of its own or, where there is only 127.0.0.1, a port. The caller must close it.
-func startWeb(ctx context.Context, latency time.Duration, c content) (*web, error) {
-	w := &web{latency: latency, content: c}
-	var config net.ListenConfig
-	var listeners []net.Listener
-	for i := range webHosts {
-		listener, err := config.Listen(ctx, "tcp", fmt.Sprintf("127.0.1.%d:0", i+1))
+// startWeb gives each host an address of its own or, where there is only 127.0.0.1, a port.
+func startWeb(t *servers.Script, latency time.Duration, c content) *web {
+	w := &web{latency: latency, content: c, hosts: make([]*webHost, webHosts)}
+	for i := range w.hosts {
+		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 1, byte(i+1))})
 		if err != nil {
-			listener, err = config.Listen(ctx, "tcp", "127.0.0.1:0")
+			listener, err = net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 		}
-		if err != nil {
-			for _, opened := range listeners {
-				_ = opened.Close()
-			}
-			return nil, fmt.Errorf("listen for host %d of %d: %w", i+1, webHosts, err)
-		}
-		listeners = append(listeners, listener)
-		w.hosts = append(w.hosts, &webHost{name: listener.Addr().String(), server: &http.Server{Handler: w.handler(i)}})
+		t.Check(err)
+		w.hosts[i] = &webHost{name: listener.Addr().String()}
+		server := &http.Server{Handler: w.handler(i)}
+		t.Cleanup(func() { _ = server.Close() })
+		go func() { _ = server.Serve(listener) }() // it ends when it is closed
 	}
-	for i, h := range w.hosts {
-		go func() { _ = h.server.Serve(listeners[i]) }() // it ends when it is closed
-	}
-	return w, nil
+	return w
 }
 
-func (w *web) close() {
-	for _, h := range w.hosts {
-		_ = h.server.Close()
+func (w *web) atEachHost(path string) (urls []string) {
+	for host := range w.hosts {
+		urls = append(urls, w.url(host, path))
 	}
+	return urls
 }
 
 // handler streams its answers, because this process's memory counts towards the peak of those that it starts.

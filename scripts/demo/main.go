@@ -2,19 +2,18 @@
 package main
 
 import (
-	"context"
 	_ "embed"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
-	"github.com/drumbeat-mail/drumbeat/scripts/internal/scratch"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 const (
@@ -24,8 +23,6 @@ const (
 	// These follow from users.sql.
 	people, reachable = 10_000, 9_800
 	sampleAddress     = "zoe.o'hara1@example.org"
-
-	timeout = 3 * time.Minute
 )
 
 var (
@@ -35,91 +32,66 @@ var (
 	setupSQL string
 	//go:embed campaign.sql
 	campaignSQL string
+	//go:embed keep.sql
+	keepSQL string
 )
+
+var english = message.NewPrinter(language.English) // for the commas in numbers
 
 func main() {
 	keep := flag.Bool("keep", false, "stay up afterwards, and serve the console")
-	if flag.Parse(); flag.NArg() != 1 {
+	flag.Parse()
+	if flag.NArg() != 1 {
 		fmt.Fprintln(os.Stderr, "usage: demo [-keep] PATH-OF-DRUMBEAT, with the sandbox beside it; or run: make demo")
 		os.Exit(2)
 	}
-	// SIGPIPE too, so that a reader which leaves early, such as head, does not prevent the clean-up.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	err := run(ctx, flag.Arg(0), *keep)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "demo:", err)
-		os.Exit(1)
-	}
+	servers.Main("demo", func(t *servers.Script) { run(t, flag.Arg(0), *keep) }, syscall.SIGPIPE)
 }
 
-func run(ctx context.Context, program string, keep bool) (err error) {
-	program, err = filepath.Abs(program)
-	if err != nil {
-		return err
-	}
-	site, err := scratch.New(ctx, "demo", program)
-	if err != nil {
-		return err
-	}
-	var checked bool
-	defer func() {
-		if ctx.Err() != nil && !checked {
-			err = errors.New("interrupted")
-		}
-		err = errors.Join(err, site.Drop())
-	}()
-	limited, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	box, err := site.StartSandbox(ctx, filepath.Join(filepath.Dir(program), "sandbox"), "DRUMBEAT_SLACK_WEBHOOK_URL", "--latency", "100ms")
-	if err != nil {
-		return err
-	}
-	defer box.Stop()
-	site.Settings = append(site.Settings, box.Settings...)
+func run(t *servers.Script, program string, keep bool) {
+	program, err := filepath.Abs(program)
+	t.Check(err)
+	site := servers.NewSite(t, program)
+	box := servers.StartSandbox(t, filepath.Join(filepath.Dir(program), "sandbox"), "--latency", "100ms")
+	site.Set(box.Settings...)
 
-	if err := setUp(limited, site); err != nil {
-		return err
-	}
-	heading("Drumbeat sends it to the sandbox, a stand-in for Mailgun and Slack at %s", box.URL)
-	if err := send(limited, site); err != nil {
-		return err
-	}
-	if err := showArrivals(limited, box); err != nil {
-		return err
-	}
-	if err := verify(limited, site, box); err != nil {
-		return err
-	}
-	heading("Checked against the sandbox")
-	show(scratch.Sprintf("%d people got exactly one message, with their own name. Each of the other %d has a reason.", reachable, people-reachable))
-	if checked = true; keep {
-		return keepUp(ctx, site, box)
-	}
-	return nil
-}
-
-func setUp(ctx context.Context, site *scratch.Site) error {
 	heading("A scratch database has %d users, and some of their rows are messy", people)
-	if _, err := site.DB.Exec(ctx, usersSQL); err != nil {
-		return fmt.Errorf("seed the users: %w", err)
-	}
-	migrated, err := site.Drumbeat(ctx, "migrate")
-	if err != nil {
-		return err
-	}
-	show("$ drumbeat migrate\n" + migrated + "\n" + setupSQL)
-	if _, err := site.DB.Exec(ctx, setupSQL); err != nil {
-		return err
-	}
+	site.Exec(usersSQL)
+	show("$ drumbeat migrate\n" + site.Drumbeat.Run(t, "migrate") + "\n" + setupSQL)
+	site.Exec(setupSQL)
 	heading("A campaign is a row")
 	show(campaignSQL)
-	_, err = site.DB.Exec(ctx, campaignSQL)
-	return err
+	site.Exec(campaignSQL)
+
+	heading("Drumbeat sends it to the sandbox, a stand-in for Mailgun and Slack at %s", box.URL)
+	send(site)
+	showArrivals(t, box)
+	verify(site, box)
+	heading("Checked against the sandbox")
+	show(english.Sprintf("%d people got exactly one message, with their own name. Each of the other %d has a reason.", reachable, people-reachable))
+	if keep {
+		serveConsole(site, box)
+	}
+}
+
+// serveConsole stays up beside a slow send, until Ctrl-C.
+func serveConsole(site *servers.Site, box *servers.Sandbox) {
+	key := strings.TrimSpace(site.Drumbeat.Run(site, "keys", "create", "demo", "--role", "operator"))
+	site.Exec(keepSQL)
+	// The links need the port before serve has it.
+	address := servers.FreeAddress(site)
+	serve := site.Drumbeat.With("DRUMBEAT_PUBLIC_URL=http://"+address, "DRUMBEAT_LOG_LEVEL=error").Start(site, "serve", "--listen", address)
+	serve.AwaitListening(address)
+	heading("The console is up, and a slow campaign is going out")
+	show(fmt.Sprintf("Open:     http://%s/console/\nKey:      %s\nThe mail: %s\n\nCtrl-C ends it, and removes everything.", address, key, box.URL))
+	<-serve.Context().Done()
+	if serve.Exited() {
+		serve.Wait()
+	}
 }
 
 func heading(format string, args ...any) {
-	text := scratch.Sprintf(format, args...)
+	text := english.Sprintf(format, args...)
 	if onTerminal() && os.Getenv("NO_COLOR") == "" {
 		text = "\x1b[1m" + text + "\x1b[0m"
 	}

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,53 +10,39 @@ import (
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/term"
 
-	"github.com/drumbeat-mail/drumbeat/scripts/internal/scratch"
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
-const (
-	lookEvery = 100 * time.Millisecond
-	barWidth  = 20
-)
+const barWidth = 20
 
 func onTerminal() bool { return term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("TERM") != "dumb" }
 
 // send runs serve and shows its progress: one changing line on a terminal, and a line for each call in a pipe.
-func send(ctx context.Context, site *scratch.Site) error {
+func send(site *servers.Site) {
 	show("$ DRUMBEAT_PACE=" + pace + " drumbeat serve --until-idle")
-	serve := site.Command(ctx, site.Program, "serve", "--until-idle")
-	serve.Env = append(serve.Env, "DRUMBEAT_PACE="+pace)
-	var log bytes.Buffer
-	serve.Stderr = &log
-	if err := serve.Start(); err != nil {
-		return err
-	}
-	exited := make(chan error, 1)
-	go func() { exited <- serve.Wait() }()
-
-	var serveErr, lookErr error
-	var now, shown progress
-	for running := true; running; {
-		select {
-		case serveErr = <-exited:
-			running = false
-		case <-time.After(lookEvery):
+	serve := site.Drumbeat.With("DRUMBEAT_PACE="+pace).Start(site, "serve", "--until-idle")
+	var shown progress
+	finished := servers.Poll(site.Context(), 100*time.Millisecond, 3*time.Minute, func() bool {
+		exited := serve.Exited() // first, so that the last reading follows the exit
+		now := readProgress(site)
+		if now.audience == 0 || now.sent == shown.sent && now.state == shown.state {
+			return exited
 		}
-		if now, lookErr = readProgress(ctx, site); now.audience == 0 || now.sent == shown.sent && now.state == shown.state {
-			continue
-		}
-		if shown = now; onTerminal() {
+		shown = now
+		if onTerminal() {
 			fmt.Print("\r\x1b[K    ", now)
 		} else {
 			show(now.String())
 		}
-	}
+		return exited
+	})
 	if onTerminal() {
 		fmt.Println()
 	}
-	if serveErr != nil {
-		return fmt.Errorf("drumbeat serve: %w\n%s", serveErr, &log)
+	if !finished {
+		site.Fatalf("gave up waiting for %v", serve)
 	}
-	return lookErr
+	serve.Wait()
 }
 
 type progress struct {
@@ -67,18 +51,17 @@ type progress struct {
 }
 
 // readProgress returns the zero value until the run has started.
-func readProgress(ctx context.Context, site *scratch.Site) (progress, error) {
-	var p progress
-	err := site.DB.QueryRow(ctx, `SELECT state, audience, sent, skipped, pending FROM drumbeat.run_status`).
+func readProgress(site *servers.Site) (p progress) {
+	err := site.DB.QueryRow(site.Context(), `SELECT state, audience, sent, skipped, pending FROM drumbeat.run_status`).
 		Scan(&p.state, &p.audience, &p.sent, &p.skipped, &p.pending)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return p, nil
+	if !errors.Is(err, pgx.ErrNoRows) {
+		site.Check(err)
 	}
-	return p, err
+	return p
 }
 
 func (p progress) String() string {
 	full := barWidth * (p.audience - p.pending) / p.audience
-	return scratch.Sprintf("[%s%s] %5d sent %4d skipped %6d pending  %s",
+	return english.Sprintf("[%s%s] %5d sent %4d skipped %6d pending  %s",
 		strings.Repeat("#", full), strings.Repeat("-", barWidth-full), p.sent, p.skipped, p.pending, p.state)
 }

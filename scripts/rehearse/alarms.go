@@ -5,16 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
 )
 
-// planAlarms reads the alarms from a plan, since the upgrade has to leave its own out. The scenes go on meanwhile.
-func (s *stage) planAlarms(ctx context.Context) {
-	ctx, stop := context.WithCancel(ctx)
+// planAlarms reads the alarms from a plan, since the upgrade has to leave its own out. The steps go on meanwhile.
+func (s *rehearsal) planAlarms(ctx context.Context) {
 	s.alarms = sync.OnceValues(func() (alarms []resource, err error) {
 		path := filepath.Join(s.work, "plan")
 		if _, err := s.terraform(ctx, "plan", upgrade, "-refresh=false", "-out="+path, "-state="+s.statePath()); err != nil {
@@ -39,20 +37,16 @@ func (s *stage) planAlarms(ctx context.Context) {
 	})
 	var planning sync.WaitGroup
 	planning.Go(func() { _, _ = s.alarms() }) // checkLogs reads the result
-	s.stops = append(s.stops, planning.Wait, stop)
+	s.t.Cleanup(planning.Wait)
 }
 
 var emulatorLine = regexp.MustCompile(`^(START|END|REPORT) RequestId`)
 
 // checkLogs ties the alarms to the code: one whose metric or dimensions nobody publishes could never fire.
-func (s *stage) checkLogs(context.Context) error {
+func (s *rehearsal) checkLogs(context.Context) error {
 	published := map[string]bool{}
 	for _, f := range s.functions {
-		log, err := os.ReadFile(s.logPath(f.FunctionName))
-		if err != nil {
-			return err
-		}
-		for line := range strings.Lines(string(log)) {
+		for line := range strings.Lines(f.emulator.Log()) {
 			// The last line may be half written.
 			if emulatorLine.MatchString(line) || !strings.HasSuffix(line, "\n") {
 				continue

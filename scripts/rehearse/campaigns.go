@@ -14,6 +14,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/jackc/pgx/v5"
 	"github.com/redis/go-redis/v9"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 const (
@@ -32,7 +34,7 @@ const (
 		VALUES ($1, $2, $3, 'news@example.com', 'New terms', 'For {{ email }}', now())`
 )
 
-func (s *stage) meetAnEmptyDatabase(ctx context.Context) error {
+func (s *rehearsal) checkEmptyDatabase(ctx context.Context) error {
 	if err := s.function("drumbeat-scheduler").tick(ctx); err == nil || !strings.Contains(err.Error(), "run: drumbeat migrate") {
 		return errors.Join(errors.New("the tick did not say to migrate"), err)
 	}
@@ -46,7 +48,7 @@ func (s *stage) meetAnEmptyDatabase(ctx context.Context) error {
 	return s.awaitSlack(ctx, "extract queue", "too early", "drumbeat migrate")
 }
 
-func (s *stage) migrate(ctx context.Context) error {
+func (s *rehearsal) migrate(ctx context.Context) error {
 	if _, err := s.db.Exec(ctx, usersSQL); err != nil {
 		return err
 	}
@@ -54,12 +56,12 @@ func (s *stage) migrate(ctx context.Context) error {
 	return err
 }
 
-func (s *stage) addCampaign(ctx context.Context, name, audienceSQL, topic string) error {
+func (s *rehearsal) addCampaign(ctx context.Context, name, audienceSQL, topic string) error {
 	_, err := s.db.Exec(ctx, campaignSQL, pgx.QueryExecModeExec, name, audienceSQL, topic)
 	return err
 }
 
-func (s *stage) sendCampaign(ctx context.Context) error {
+func (s *rehearsal) sendCampaign(ctx context.Context) error {
 	if err := s.addCampaign(ctx, "terms", `SELECT id FROM users WHERE id <= 5000`, "service"); err != nil {
 		return err
 	}
@@ -67,7 +69,7 @@ func (s *stage) sendCampaign(ctx context.Context) error {
 		return err
 	}
 	batches := map[int]bool{}
-	for _, r := range s.pump.receivedFrom(emailQueue) {
+	for _, r := range s.received.from(emailQueue) {
 		var message struct {
 			BatchID int      `json:"batch_id"`
 			UserIDs []string `json:"user_ids"`
@@ -83,7 +85,7 @@ func (s *stage) sendCampaign(ctx context.Context) error {
 	return s.wantOneCopyEach(ctx, audience)
 }
 
-func (s *stage) failBatch(ctx context.Context) error {
+func (s *rehearsal) failBatch(ctx context.Context) error {
 	options, err := redis.ParseURL(s.redisURL)
 	if err != nil {
 		return err
@@ -93,17 +95,17 @@ func (s *stage) failBatch(ctx context.Context) error {
 	if err := blocklist.SAdd(ctx, "drumbeat:blocked_domains", "blocked.example").Err(); err != nil {
 		return err
 	}
-	if _, err := request(ctx, http.MethodPost, s.sandboxURL+"/api/faults", `{"status": 503}`); err != nil {
+	if _, err := request(ctx, http.MethodPost, s.sandbox.URL+"/api/faults", `{"status": 503}`); err != nil {
 		return err
 	}
-	earlier := len(s.pump.receivedFrom(emailQueue))
+	earlier := len(s.received.from(emailQueue))
 	if err := s.addCampaign(ctx, "outage", `SELECT id FROM users WHERE id > 5000`, "service"); err != nil {
 		return err
 	}
 	if err := s.awaitSlack(ctx, "Dead letter from the email queue (receive count 6)", "outage", "503", "drumbeat redrive --run 2"); err != nil {
 		return err
 	}
-	receipts, dead := s.pump.receivedFrom(emailQueue)[earlier:], s.pump.receivedFrom(emailDLQ)
+	receipts, dead := s.received.from(emailQueue)[earlier:], s.received.from(emailDLQ)
 	if len(receipts) != 5 || len(dead) != 1 || dead[0].body != receipts[0].body {
 		return fmt.Errorf("the lane gave %d receipts and its DLQ %d; want 5 and 1, of one message", len(receipts), len(dead))
 	}
@@ -120,8 +122,8 @@ func (s *stage) failBatch(ctx context.Context) error {
 	return s.awaitSlack(ctx, "outage", "is done", "failed: 19")
 }
 
-func (s *stage) redrive(ctx context.Context) error {
-	if _, err := request(ctx, http.MethodDelete, s.sandboxURL+"/api/faults", ""); err != nil {
+func (s *rehearsal) redrive(ctx context.Context) error {
+	if _, err := request(ctx, http.MethodDelete, s.sandbox.URL+"/api/faults", ""); err != nil {
 		return err
 	}
 	if _, err := s.drumbeat(ctx, "redrive", "--run", "2"); err != nil {
@@ -133,7 +135,7 @@ func (s *stage) redrive(ctx context.Context) error {
 	return s.wantOneCopyEach(ctx, audience+19)
 }
 
-func (s *stage) sendGarbage(ctx context.Context) error {
+func (s *rehearsal) sendGarbage(ctx context.Context) error {
 	const garbage = "{ this is not JSON, for "
 	queues := map[string]string{"email": emailQueue, "extract": extractQueue, "crawl": crawlQueue, "sms": smsQueue, "instant": instantSMSQueue}
 	for label, queue := range queues {
@@ -149,24 +151,25 @@ func (s *stage) sendGarbage(ctx context.Context) error {
 	return nil
 }
 
-func (s *stage) drumbeat(ctx context.Context, args ...string) ([]byte, error) {
-	return run(ctx, environAt(s.moto.String(), s.deployed.environment), filepath.Join(s.programs, "drumbeat"), args...)
+func (s *rehearsal) drumbeat(ctx context.Context, args ...string) ([]byte, error) {
+	program := servers.Program{Path: filepath.Join(s.programs, "drumbeat"), Env: environAt(s.moto.String(), s.deployed.environment)}
+	return program.Output(ctx, args...)
 }
 
-func (s *stage) publish(ctx context.Context, queue, body string) error {
+func (s *rehearsal) publish(ctx context.Context, queue, body string) error {
 	input := &sqs.SendMessageInput{QueueUrl: new(s.deployed.queue(queue).URL), MessageBody: &body}
 	if strings.HasSuffix(queue, ".fifo") {
 		input.MessageGroupId, input.MessageDeduplicationId = new("by-hand"), new("by-hand")
 	}
-	_, err := sqs.NewFromConfig(awsAt(s.moto.String())).SendMessage(ctx, input)
+	_, err := sqs.NewFromConfig(servers.AWSConfig(s.moto.String())).SendMessage(ctx, input)
 	return err
 }
 
 // awaitSlack waits for one post that holds all the texts.
-func (s *stage) awaitSlack(ctx context.Context, texts ...string) error {
+func (s *rehearsal) awaitSlack(ctx context.Context, texts ...string) error {
 	var posts []string
 	return eventually(ctx, func() error {
-		err := s.askSandbox(ctx, "/api/slack", &posts)
+		err := s.sandbox.Get(ctx, "/api/slack", &posts)
 		if slices.ContainsFunc(posts, func(post string) bool {
 			return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(post, text) })
 		}) {
@@ -176,9 +179,9 @@ func (s *stage) awaitSlack(ctx context.Context, texts ...string) error {
 	})
 }
 
-func (s *stage) wantOneCopyEach(ctx context.Context, people int) error {
+func (s *rehearsal) wantOneCopyEach(ctx context.Context, people int) error {
 	var stats struct{ Addresses, Duplicates int }
-	if err := s.askSandbox(ctx, "/api/stats", &stats); err != nil {
+	if err := s.sandbox.Get(ctx, "/api/stats", &stats); err != nil {
 		return err
 	}
 	if stats.Addresses != people || stats.Duplicates != 0 {

@@ -30,8 +30,8 @@ const (
 type note struct{ To, Body, Callback string }
 
 // holdEmail leaves Mailgun refusing the account, and a campaign waiting for it.
-func (s *stage) holdEmail(ctx context.Context) error {
-	if _, err := request(ctx, http.MethodPost, s.sandboxURL+"/api/faults", `{"status": 401}`); err != nil {
+func (s *rehearsal) holdEmail(ctx context.Context) error {
+	if _, err := request(ctx, http.MethodPost, s.sandbox.URL+"/api/faults", `{"status": 401}`); err != nil {
 		return err
 	}
 	if err := s.addCampaign(ctx, "stuck", `SELECT id FROM users WHERE id BETWEEN 101 AND 110`, "service"); err != nil {
@@ -42,7 +42,7 @@ func (s *stage) holdEmail(ctx context.Context) error {
 	})
 }
 
-func (s *stage) sendTexts(ctx context.Context) error {
+func (s *rehearsal) sendTexts(ctx context.Context) error {
 	if err := s.holdEmail(ctx); err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (s *stage) sendTexts(ctx context.Context) error {
 		return err
 	}
 	var notes []note
-	if err := s.askSandbox(ctx, "/api/notes", &notes); err != nil {
+	if err := s.sandbox.Get(ctx, "/api/notes", &notes); err != nil {
 		return err
 	}
 	numbers := map[string]bool{}
@@ -69,7 +69,7 @@ func (s *stage) sendTexts(ctx context.Context) error {
 	return s.wantRow(ctx, "(sending,0,10)", `SELECT (state, sent, pending)::text FROM drumbeat.run_status WHERE campaign = 'stuck'`)
 }
 
-func (s *stage) createKey(ctx context.Context) error {
+func (s *rehearsal) createKey(ctx context.Context) error {
 	if _, err := s.db.Exec(ctx, templatesSQL); err != nil {
 		return err
 	}
@@ -77,23 +77,23 @@ func (s *stage) createKey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, refused := s.callAPI(ctx, http.MethodPost, "", order("sms"), http.StatusUnauthorized)
+	_, refused := s.callAPI(ctx, http.MethodPost, "", singleRequest("sms"), http.StatusUnauthorized)
 	s.apiKey = strings.TrimSpace(string(printed))
 	return refused
 }
 
-// order asks for the template that is named after a channel, under an event of the same name.
-func order(channel string) string {
+// singleRequest asks for the template that is named after a channel, under an event of the same name.
+func singleRequest(channel string) string {
 	return fmt.Sprintf(`{"event_id": %q, "template": %[1]q, "user_id": 200, "data": {"code": %q}}`, channel, loginCode)
 }
 
 // sendCodeBySMS asks for a code by email first, which has to wait.
-func (s *stage) sendCodeBySMS(ctx context.Context) error {
+func (s *rehearsal) sendCodeBySMS(ctx context.Context) error {
 	for _, post := range []struct {
 		channel string
 		status  int
 	}{{"email", http.StatusAccepted}, {"sms", http.StatusAccepted}, {"sms", http.StatusOK}} {
-		if _, err := s.callAPI(ctx, http.MethodPost, "", order(post.channel), post.status); err != nil {
+		if _, err := s.callAPI(ctx, http.MethodPost, "", singleRequest(post.channel), post.status); err != nil {
 			return err
 		}
 	}
@@ -101,7 +101,7 @@ func (s *stage) sendCodeBySMS(ctx context.Context) error {
 		return err
 	}
 	var notes []note
-	if err := s.askSandbox(ctx, "/api/notes?to=%2B821020000200", &notes); err != nil || len(notes) != 1 || notes[0].Body != "It is "+loginCode {
+	if err := s.sandbox.Get(ctx, "/api/notes?to=%2B821020000200", &notes); err != nil || len(notes) != 1 || notes[0].Body != "It is "+loginCode {
 		return errors.Join(fmt.Errorf("the user got %v, want the code once", notes), err)
 	}
 	// The sweep would also get it there, but in a later generation.
@@ -111,7 +111,7 @@ func (s *stage) sendCodeBySMS(ctx context.Context) error {
 	return s.awaitOutcome(ctx, "email", "pending")
 }
 
-func (s *stage) recoverEmail(ctx context.Context) error {
+func (s *rehearsal) recoverEmail(ctx context.Context) error {
 	// Once the sweep has queued it again, the scheduler's way to the instant queues has been used too.
 	err := eventually(ctx, func() error {
 		return s.wantRow(ctx, "true", `SELECT (generation > 1)::text FROM drumbeat.notifications WHERE event_id = 'email'`)
@@ -119,7 +119,7 @@ func (s *stage) recoverEmail(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := request(ctx, http.MethodDelete, s.sandboxURL+"/api/faults", ""); err != nil {
+	if _, err := request(ctx, http.MethodDelete, s.sandbox.URL+"/api/faults", ""); err != nil {
 		return err
 	}
 	if err := errors.Join(s.awaitOutcome(ctx, "email", "sent"), s.awaitSlack(ctx, "stuck", "is done", "sent: 10")); err != nil {
@@ -127,13 +127,13 @@ func (s *stage) recoverEmail(ctx context.Context) error {
 	}
 	// The user also had the terms.
 	var got []mail
-	if err := s.askSandbox(ctx, "/api/messages?to=user200@example.com", &got); err != nil || len(got) != 2 || !strings.Contains(got[0].Text, loginCode) {
+	if err := s.sandbox.Get(ctx, "/api/messages?to=user200@example.com", &got); err != nil || len(got) != 2 || !strings.Contains(got[0].Text, loginCode) {
 		return errors.Join(fmt.Errorf("the user got %v, want the terms and then the code", got), err)
 	}
 	return nil
 }
 
-func (s *stage) awaitOutcome(ctx context.Context, event, want string) error {
+func (s *rehearsal) awaitOutcome(ctx context.Context, event, want string) error {
 	return eventually(ctx, func() error {
 		if outcome, err := s.callAPI(ctx, http.MethodGet, "/"+event, "", http.StatusOK); err != nil || outcome != want {
 			return errors.Join(fmt.Errorf("the event %s is %q, want %q", event, outcome, want), err)
@@ -142,7 +142,7 @@ func (s *stage) awaitOutcome(ctx context.Context, event, want string) error {
 	})
 }
 
-func (s *stage) callAPI(ctx context.Context, method, path, body string, want int) (outcome string, err error) {
+func (s *rehearsal) callAPI(ctx context.Context, method, path, body string, want int) (outcome string, err error) {
 	headers := map[string]string{"content-type": jsonType, "authorization": "Basic " + base64.StdEncoding.EncodeToString([]byte(s.apiKey))}
 	response, err := s.askGateway(ctx, method, s.deployed.apiURL+path, headers, body)
 	if err != nil || response.StatusCode != want {

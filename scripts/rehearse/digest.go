@@ -63,13 +63,13 @@ func (b *blog) wantAsked(want string) error {
 	return nil
 }
 
-func (s *stage) takeBaseline(ctx context.Context) error {
-	if woken := len(s.pump.receivedFrom(crawlQueue)); woken > 0 {
+func (s *rehearsal) takeBaseline(ctx context.Context) error {
+	if woken := len(s.received.from(crawlQueue)); woken > 0 {
 		return fmt.Errorf("the crawler was woken %d times with nothing to do", woken)
 	}
 	s.blog.post("old")
 	server := httptest.NewServer(&s.blog)
-	s.stops = append(s.stops, server.Close)
+	s.t.Cleanup(server.Close)
 	s.blog.url = server.URL
 	if _, err := s.db.Exec(ctx, `INSERT INTO drumbeat.sources (name, url) VALUES ('blog', $1)`, server.URL+"/feed"); err != nil {
 		return err
@@ -80,7 +80,7 @@ func (s *stage) takeBaseline(ctx context.Context) error {
 	return errors.Join(err, s.blog.wantAsked("/robots.txt /feed"))
 }
 
-func (s *stage) sendDigest(ctx context.Context) error {
+func (s *rehearsal) sendDigest(ctx context.Context) error {
 	s.blog.post("new")
 	if _, err := s.db.Exec(ctx, digestSQL); err != nil {
 		return err
@@ -90,7 +90,7 @@ func (s *stage) sendDigest(ctx context.Context) error {
 	}
 	// The user also had the terms.
 	var got []mail
-	err := s.askSandbox(ctx, "/api/messages?to=user301@example.com", &got)
+	err := s.sandbox.Get(ctx, "/api/messages?to=user301@example.com", &got)
 	if err != nil || len(got) != 2 || !strings.Contains(got[0].Text, s.blog.url+"/new") || strings.Contains(got[0].Text, "/old") {
 		return errors.Join(fmt.Errorf("the user got %v, want the terms and then a digest of the new post alone", got), err)
 	}

@@ -5,13 +5,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 // function is one Lambda, under the emulator.
@@ -20,48 +21,44 @@ type function struct {
 	// awsURL is its own way to moto, through its recorder.
 	awsURL   string
 	recorder *recorder
+	emulator *servers.Process
 
 	// Overlapping invocations crash the emulator.
 	mu        sync.Mutex
 	invokeURL string
 }
 
-func (s *stage) startFunctions(ctx context.Context) error {
+func (s *rehearsal) startFunctions(context.Context) error {
 	s.functions = map[string]*function{}
 	for _, r := range s.deployed.resources["aws_lambda_function"] {
 		f := &function{resource: r, recorder: newRecorder(s.moto)}
 		s.functions[r.ARN] = f
 		proxy := httptest.NewServer(f.recorder)
-		s.stops = append(s.stops, proxy.Close)
+		s.t.Cleanup(proxy.Close)
 		f.awsURL = proxy.URL
 
 		dir := filepath.Join(s.work, r.FunctionName)
 		if err := unzip(r.Filename, dir); err != nil {
 			return err
 		}
-		address := freeAddress(ctx)
+		address := servers.FreeAddress(s.t)
 		f.invokeURL = "http://" + address + "/2015-03-31/functions/function/invocations"
-		environ := append(environAt(f.awsURL, r.Environment[0].Variables),
-			"AWS_LAMBDA_FUNCTION_NAME="+r.FunctionName, "AWS_LAMBDA_FUNCTION_TIMEOUT="+strconv.Itoa(r.Timeout), "TMPDIR="+dir)
-		err := s.start(ctx, r.FunctionName, address, environ, "aws-lambda-rie", "--log-level", "error",
-			"--runtime-interface-emulator-address", address, "--runtime-api-address", freeAddress(ctx), filepath.Join(dir, "bootstrap"))
-		if err != nil {
-			return err
-		}
+		emulator := servers.Program{Path: "aws-lambda-rie", Dir: s.work, Env: environAt(f.awsURL, r.Environment[0].Variables)}.
+			With("AWS_LAMBDA_FUNCTION_NAME="+r.FunctionName, "AWS_LAMBDA_FUNCTION_TIMEOUT="+strconv.Itoa(r.Timeout), "TMPDIR="+dir)
+		f.emulator = emulator.Start(s.t, "--log-level", "error",
+			"--runtime-interface-emulator-address", address, "--runtime-api-address", servers.FreeAddress(s.t), filepath.Join(dir, "bootstrap"))
+		f.emulator.AwaitListening(address)
 	}
 	return nil
 }
 
-func (s *stage) function(name string) *function {
+func (s *rehearsal) function(name string) *function {
 	return s.functions[s.deployed.find("aws_lambda_function", func(r resource) bool { return r.FunctionName == name }).ARN]
 }
 
 // environAt returns settings as a whole environment, in which AWS is at awsURL.
 func environAt(awsURL string, settings map[string]string) []string {
-	environ := []string{
-		"AWS_ENDPOINT_URL=" + awsURL, "AWS_REGION=us-east-1", "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
-		"AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
-	}
+	environ := servers.AWSEnv(awsURL)
 	for name, value := range settings {
 		environ = append(environ, name+"="+value)
 	}
@@ -74,7 +71,7 @@ func unzip(path, dir string) error {
 		return err
 	}
 	defer func() { _ = archive.Close() }()
-	return os.CopyFS(dir, fs.FS(archive))
+	return os.CopyFS(dir, archive)
 }
 
 // invoke returns an error for an invocation that failed or timed out, which the emulator answers with a 200.

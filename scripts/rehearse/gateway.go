@@ -23,10 +23,10 @@ const (
 	gatewayName = "drumbeat-gateway"
 	webhookKey  = "rehearsal-webhook-key"
 
-	// Runs 3 and 4 are news, to users 1 to 5, each of whom has a part to play.
-	newsAudienceSQL = `SELECT id FROM users WHERE id <= 5`
-	leaver, bouncer = "user1@example.com", "user2@example.com"
-	looker, victim  = "user3@example.com", "user4@example.com"
+	// Runs 3 and 4 are news, to users 1 to 5, of whom one unsubscribes, one bounces, one only opens the link, and one has a bounce forged.
+	newsAudienceSQL       = `SELECT id FROM users WHERE id <= 5`
+	unsubscriber, bouncer = "user1@example.com", "user2@example.com"
+	visitor, forged       = "user3@example.com", "user4@example.com"
 )
 
 // mail is a message as the sandbox shows it.
@@ -38,7 +38,7 @@ type mail struct {
 
 func (m mail) link() string { return strings.Trim(m.Headers["List-Unsubscribe"], "<>") }
 
-func (s *stage) sendNews(ctx context.Context) error {
+func (s *rehearsal) sendNews(ctx context.Context) error {
 	if err := s.addCampaign(ctx, "spring", newsAudienceSQL, "news"); err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (s *stage) sendNews(ctx context.Context) error {
 		return err
 	}
 	var newest []mail
-	if err := s.askSandbox(ctx, "/api/messages?limit=5", &newest); err != nil {
+	if err := s.sandbox.Get(ctx, "/api/messages?limit=5", &newest); err != nil {
 		return err
 	}
 	s.news = map[string]mail{}
@@ -59,27 +59,27 @@ func (s *stage) sendNews(ctx context.Context) error {
 	return nil
 }
 
-func (s *stage) followLinks(ctx context.Context) error {
+func (s *rehearsal) followLinks(ctx context.Context) error {
 	err := errors.Join(
 		s.visit(ctx, http.MethodGet, s.deployed.gatewayURL+"/healthz", "", "", 2),
-		s.visit(ctx, http.MethodGet, s.news[looker].link(), "", "", 2),
-		s.visit(ctx, http.MethodHead, s.news[looker].link(), "", "", 2),
-		s.visit(ctx, http.MethodPost, s.news[leaver].link(), formType, "List-Unsubscribe=One-Click", 2),
+		s.visit(ctx, http.MethodGet, s.news[visitor].link(), "", "", 2),
+		s.visit(ctx, http.MethodHead, s.news[visitor].link(), "", "", 2),
+		s.visit(ctx, http.MethodPost, s.news[unsubscriber].link(), formType, "List-Unsubscribe=One-Click", 2),
 	)
 	return errors.Join(err, s.wantRow(ctx, "1", `SELECT string_agg(DISTINCT user_id, ' ') FROM drumbeat.preferences`))
 }
 
-func (s *stage) reportBounces(ctx context.Context) error {
+func (s *rehearsal) reportBounces(ctx context.Context) error {
 	err := errors.Join(
-		s.visit(ctx, http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[victim], ""), 4),
-		s.visit(ctx, http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[victim], "another-key"), 4),
+		s.visit(ctx, http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[forged], ""), 4),
+		s.visit(ctx, http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[forged], "another-key"), 4),
 		s.visit(ctx, http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[bouncer], webhookKey), 2),
 	)
 	return errors.Join(err, s.wantRow(ctx, "(3,0,1,0,0,1,0,0)", `
 		SELECT (run_id, delivered, bounced, undelivered, complained, unsubscribed, opened, clicked)::text FROM drumbeat.run_delivery WHERE run_id = 3`))
 }
 
-func (s *stage) sendMoreNews(ctx context.Context) error {
+func (s *rehearsal) sendMoreNews(ctx context.Context) error {
 	if err := s.addCampaign(ctx, "summer", newsAudienceSQL, "news"); err != nil {
 		return err
 	}
@@ -87,9 +87,9 @@ func (s *stage) sendMoreNews(ctx context.Context) error {
 		return err
 	}
 	// Each had the terms and the first news.
-	for address, want := range map[string]int{leaver: 2, bouncer: 2, looker: 3, victim: 3} {
+	for address, want := range map[string]int{unsubscriber: 2, bouncer: 2, visitor: 3, forged: 3} {
 		var got []mail
-		if err := s.askSandbox(ctx, "/api/messages?to="+address, &got); err != nil || len(got) != want {
+		if err := s.sandbox.Get(ctx, "/api/messages?to="+address, &got); err != nil || len(got) != want {
 			return errors.Join(fmt.Errorf("%s got %d messages, want %d", address, len(got), want), err)
 		}
 	}
@@ -98,21 +98,21 @@ func (s *stage) sendMoreNews(ctx context.Context) error {
 
 const formType, jsonType = "application/x-www-form-urlencoded", "application/json"
 
-// visit wants a status in that hundred.
-func (s *stage) visit(ctx context.Context, method, address, contentType, body string, hundred int) error {
+// visit wants a status of that class: 2 for 2xx.
+func (s *rehearsal) visit(ctx context.Context, method, address, contentType, body string, class int) error {
 	headers := map[string]string{}
 	if contentType != "" {
 		headers["content-type"] = contentType
 	}
 	response, err := s.askGateway(ctx, method, address, headers, body)
-	if err == nil && response.StatusCode/100 != hundred {
-		return fmt.Errorf("%s %s gave %d, want %dxx: %.300s", method, address, response.StatusCode, hundred, response.Body)
+	if err == nil && response.StatusCode/100 != class {
+		return fmt.Errorf("%s %s gave %d, want %dxx: %.300s", method, address, response.StatusCode, class, response.Body)
 	}
 	return err
 }
 
 // askGateway stands in for the Function URL, which passes a form on in base64.
-func (s *stage) askGateway(ctx context.Context, method, address string, headers map[string]string, body string) (response events.LambdaFunctionURLResponse, err error) {
+func (s *rehearsal) askGateway(ctx context.Context, method, address string, headers map[string]string, body string) (response events.LambdaFunctionURLResponse, err error) {
 	target, err := url.Parse(address)
 	if err != nil {
 		return response, err
@@ -151,7 +151,7 @@ func bounce(m mail, key string) string {
 	return string(body)
 }
 
-func (s *stage) wantRow(ctx context.Context, want, query string) error {
+func (s *rehearsal) wantRow(ctx context.Context, want, query string) error {
 	var got string
 	if err := s.db.QueryRow(ctx, query).Scan(&got); err != nil || got != want {
 		return errors.Join(fmt.Errorf("%s gave %q, want %q", strings.TrimSpace(query), got, want), err)

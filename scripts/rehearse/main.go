@@ -9,61 +9,47 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"os/signal"
-	"syscall"
+	"path/filepath"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
-// stage is everything that the scenes act on.
-type stage struct {
+// rehearsal is the state that the steps share.
+type rehearsal struct {
+	t              *servers.Script
 	programs, work string
 	moto           *url.URL
 	databaseURL    string
 
-	db         *pgxpool.Pool
-	redisURL   string
-	sandboxURL string
-	deployed   *deployment
+	db       *pgxpool.Pool
+	redisURL string
+	sandbox  *servers.Sandbox
+	deployed *deployment
 	// allQueues is by resource, and has those of the upgrade too.
 	allQueues map[string][]instance
 	// functions is by ARN.
 	functions map[string]*function
-	pump      pump
+	received  receiptLog
 	// news is the first mail with links, by its recipient.
 	news   map[string]mail
 	apiKey string
 	blog   blog
 	alarms func() ([]resource, error)
-	// stops end what was started, and run in reverse.
-	stops []func()
 }
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := rehearse(ctx, os.Args[1:])
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "rehearse:", err)
-		os.Exit(1)
-	}
-}
+func main() { servers.Main("rehearse", rehearse) }
 
-func rehearse(ctx context.Context, args []string) (err error) {
-	s := &stage{databaseURL: os.Getenv("DRUMBEAT_TEST_DATABASE_URL")}
-	s.moto, err = url.Parse(os.Getenv("AWS_ENDPOINT_URL"))
-	if err != nil || s.moto.Hostname() != "127.0.0.1" || s.databaseURL == "" || len(args) != 1 {
-		return errors.New("this needs its programs, and PostgreSQL and moto on 127.0.0.1; run: make rehearse")
+func rehearse(t *servers.Script) {
+	databaseURL := os.Getenv("DRUMBEAT_TEST_DATABASE_URL")
+	moto, err := url.Parse(os.Getenv("AWS_ENDPOINT_URL"))
+	if err != nil || moto.Hostname() != "127.0.0.1" || databaseURL == "" || len(os.Args) != 2 {
+		t.Fatalf("this needs its programs, and PostgreSQL and moto on 127.0.0.1; run: make rehearse")
 	}
-	s.programs = args[0]
-	if s.work, err = os.MkdirTemp("", "rehearsal-"); err != nil {
-		return err
-	}
-	s.stops = append(s.stops, func() { _ = os.RemoveAll(s.work) })
-	defer s.stop()
-	ctx, abort := context.WithCancelCause(ctx)
+	s := &rehearsal{t: t, programs: os.Args[1], work: servers.TempDir(t), moto: moto, databaseURL: databaseURL}
+	ctx, abort := context.WithCancelCause(t.Context())
 	defer abort(nil)
 
 	for _, step := range []struct {
@@ -74,9 +60,9 @@ func rehearse(ctx context.Context, args []string) (err error) {
 		{"the module applies to moto", s.deploy},
 		{"a newer provider adds the gateway and the instant lane, and grants both permissions of its URL", s.addGateway},
 		{"the functions start, from their zips and with their environments", s.startFunctions},
-		{"before the migration, a tick says to migrate and a dead letter still reaches Slack", s.meetAnEmptyDatabase},
+		{"before the migration, a tick says to migrate and a dead letter still reaches Slack", s.checkEmptyDatabase},
 		{"drumbeat migrate runs with the module's environment output", s.migrate},
-		{"the pump follows the module's rule and mappings", func(ctx context.Context) error { return s.startPump(ctx, abort) }},
+		{"the triggers follow the module's rule and mappings", func(ctx context.Context) error { return s.startTriggers(ctx, abort) }},
 		{"5,000 people get one copy each, through messages of 1000 IDs, and Slack gets the report", s.sendCampaign},
 		{"the events arrive through SNS", s.checkEvents},
 		{"the manifest and its files are in S3", s.checkResults},
@@ -98,48 +84,33 @@ func rehearse(ctx context.Context, args []string) (err error) {
 	} {
 		began := time.Now()
 		if err := step.check(ctx); err != nil {
-			s.showLogs()
-			return fmt.Errorf("FAIL %s: %w", step.claim, errors.Join(err, context.Cause(ctx)))
+			for _, f := range s.functions {
+				fmt.Fprintf(os.Stderr, "--- %s, under %v\n", f.FunctionName, f.emulator)
+			}
+			t.Fatalf("FAIL %s: %v", step.claim, errors.Join(err, context.Cause(ctx)))
 		}
 		fmt.Printf("ok %5.1fs  %s\n", time.Since(began).Seconds(), step.claim)
 	}
-	return nil
 }
 
-func (s *stage) stop() {
-	for i := len(s.stops) - 1; i >= 0; i-- {
-		s.stops[i]()
+func (s *rehearsal) startServers(ctx context.Context) (err error) {
+	s.redisURL = servers.Redis(s.t).URL
+	s.sandbox = servers.StartSandbox(s.t, filepath.Join(s.programs, "sandbox"))
+	s.db, err = pgxpool.New(ctx, s.databaseURL)
+	if err == nil {
+		s.t.Cleanup(s.db.Close)
 	}
+	return err
 }
 
-// awsAt reads no profile or environment, so it leads nowhere but to endpoint.
-func awsAt(endpoint string) aws.Config {
-	return aws.Config{
-		Region: "us-east-1", BaseEndpoint: &endpoint,
-		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
-			return aws.Credentials{AccessKeyID: "test", SecretAccessKey: "test"}, nil
-		}),
-	}
-}
+// request makes one HTTP request, and wants a 2xx.
+var request = servers.Client{}.Do
 
-// eventually waits for check to pass, for long enough on a slow and busy machine.
-func eventually(ctx context.Context, check func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
-	defer cancel()
-	for {
-		err := check()
-		if err == nil || !pause(ctx, 200*time.Millisecond) {
-			return err
-		}
-	}
-}
-
-// pause reports whether ctx outlasted d.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
+// eventually waits for check to pass, and returns its last error if it does not.
+func eventually(ctx context.Context, check func() error) (err error) {
+	servers.Poll(ctx, 200*time.Millisecond, servers.Patience, func() bool {
+		err = check()
+		return err == nil
+	})
+	return err
 }

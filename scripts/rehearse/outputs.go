@@ -11,10 +11,12 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
-func (s *stage) checkEvents(ctx context.Context) error {
-	client := sqs.NewFromConfig(awsAt(s.moto.String()))
+func (s *rehearsal) checkEvents(ctx context.Context) error {
+	client := sqs.NewFromConfig(servers.AWSConfig(s.moto.String()))
 	reported := map[string]bool{}
 	return eventually(ctx, func() error {
 		reply, err := client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{QueueUrl: &s.deployed.subscriberURL, MaxNumberOfMessages: 10})
@@ -41,8 +43,8 @@ func (s *stage) checkEvents(ctx context.Context) error {
 	})
 }
 
-func (s *stage) checkResults(ctx context.Context) error {
-	client := s3.NewFromConfig(awsAt(s.moto.String()), func(o *s3.Options) { o.UsePathStyle = true })
+func (s *rehearsal) checkResults(ctx context.Context) error {
+	client := s3.NewFromConfig(servers.AWSConfig(s.moto.String()), func(o *s3.Options) { o.UsePathStyle = true })
 	read := func(key string) ([]byte, error) {
 		object, err := client.GetObject(ctx, &s3.GetObjectInput{Bucket: new(s.deployed.environment["DRUMBEAT_RESULTS_BUCKET"]), Key: &key})
 		if err != nil {

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 // policy is the part of IAM's language that the module uses.
@@ -61,7 +63,7 @@ func (p policy) without(action string) (smaller policy) {
 
 // checkRoles also takes each call's action out of the policy. That shows that
 // the check can fail, and that no wildcard has let the call through.
-func (s *stage) checkRoles(context.Context) error {
+func (s *rehearsal) checkRoles(context.Context) error {
 	var errs []error
 	for _, r := range s.deployed.resources["aws_lambda_function"] {
 		role := s.deployed.find("aws_iam_role", func(role resource) bool { return role.ARN == r.Role })
@@ -87,14 +89,10 @@ func (s *stage) checkRoles(context.Context) error {
 }
 
 // checkURLPermissions asks moto, since the provider keeps these two out of the state.
-func (s *stage) checkURLPermissions(ctx context.Context) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.moto.JoinPath("2015-03-31/functions", gatewayName, "policy").String(), nil)
-	if err != nil {
-		return err
-	}
+func (s *rehearsal) checkURLPermissions(ctx context.Context) error {
 	// moto reads the service from this, and checks no signature.
-	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/lambda/aws4_request")
-	body, err := send(request)
+	client := servers.Client{Header: map[string]string{"Authorization": "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/lambda/aws4_request"}}
+	body, err := client.Do(ctx, http.MethodGet, s.moto.JoinPath("2015-03-31/functions", gatewayName, "policy").String(), "")
 	var answer struct{ Policy string }
 	// moto keeps a permission's fields as they came, where AWS would make conditions of them.
 	type permission struct {

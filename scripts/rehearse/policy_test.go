@@ -13,6 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 func TestPolicyAllowsOnlyWhatItNames(t *testing.T) {
@@ -52,7 +54,7 @@ func TestRecorderNamesCallsAsIAMDoes(t *testing.T) {
 	r := newRecorder(target)
 	proxy := httptest.NewServer(r)
 	defer proxy.Close()
-	config, ctx := awsAt(proxy.URL), t.Context()
+	config, ctx := servers.AWSConfig(proxy.URL), t.Context()
 	files := s3.NewFromConfig(config, func(o *s3.Options) { o.UsePathStyle = true })
 
 	// Each is refused, after it has been recorded.

@@ -86,13 +86,13 @@ func readState(text []byte) (*deployment, error) {
 	return d, nil
 }
 
-func (s *stage) statePath() string { return filepath.Join(s.work, "state") }
+func (s *rehearsal) statePath() string { return filepath.Join(s.work, "state") }
 
 // instance is one of a resource's instances, as the state holds it.
 type instance = map[string]any
 
 // editQueues rewrites the instances of each aws_sqs_queue in the state.
-func (s *stage) editQueues(edit func(resource string, queues []instance) []instance) error {
+func (s *rehearsal) editQueues(edit func(resource string, queues []instance) []instance) error {
 	text, err := os.ReadFile(s.statePath())
 	if err != nil {
 		return err

@@ -12,6 +12,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 // upgrade is the configuration of the last apply.
@@ -19,7 +21,7 @@ const upgrade = "-var=create_gateway=true"
 
 // deploy makes every queue first, and keeps the instant lane's out of the state until the upgrade.
 // The provider waits 25 s on a dead-letter queue and 25 s more on its source, and so this waits only once.
-func (s *stage) deploy(ctx context.Context) error {
+func (s *rehearsal) deploy(ctx context.Context) error {
 	if err := s.useProvider(ctx, "OLDEST_PROVIDER"); err != nil {
 		return err
 	}
@@ -41,7 +43,7 @@ func (s *stage) deploy(ctx context.Context) error {
 const inModule = "-target=module.drumbeat."
 
 // addGateway is the upgrade in docs/guides/deploy.md, but for the alarms and the dashboard: this provider cannot read an alarm on moto.
-func (s *stage) addGateway(ctx context.Context) error {
+func (s *rehearsal) addGateway(ctx context.Context) error {
 	err := errors.Join(
 		s.editQueues(func(resource string, _ []instance) []instance { return s.allQueues[resource] }),
 		s.useProvider(ctx, "GATEWAY_PROVIDER"),
@@ -56,29 +58,29 @@ func (s *stage) addGateway(ctx context.Context) error {
 	if err := s.checkURLPermissions(ctx); err != nil {
 		return err
 	}
-	return s.shedMappings(ctx)
+	return s.recreateQueues(ctx)
 }
 
-func (s *stage) terraform(ctx context.Context, args ...string) ([]byte, error) {
+func (s *rehearsal) terraform(ctx context.Context, args ...string) ([]byte, error) {
 	secrets, _ := json.Marshal(map[string]string{ // strings always encode
-		"database_url": s.databaseURL, "redis_url": s.redisURL, "slack_webhook_url": s.sandboxURL + "/slack", "secret": "rehearsal-link-secret",
+		"database_url": s.databaseURL, "redis_url": s.redisURL, "slack_webhook_url": s.sandbox.URL + "/slack", "secret": "rehearsal-link-secret",
 		"mailgun_api_key": "sandbox-key", "mailgun_webhook_key": webhookKey, "twilio_auth_token": twilioToken,
 	})
 	environ := append(os.Environ(), "TF_DATA_DIR="+filepath.Join(s.work, "terraform"), "TF_CLI_ARGS=-no-color",
-		"TF_VAR_programs="+s.programs, "TF_VAR_sandbox_url="+s.sandboxURL, "TF_VAR_secrets="+string(secrets))
+		"TF_VAR_programs="+s.programs, "TF_VAR_sandbox_url="+s.sandbox.URL, "TF_VAR_secrets="+string(secrets))
 	// S3 Control puts the account's ID before the endpoint's host. As the proxy, moto gets those requests too.
 	environ = append(environ, "HTTP_PROXY="+s.moto.String(), "NO_PROXY=127.0.0.0/8", "no_proxy=127.0.0.0/8")
-	return run(ctx, environ, "terraform", append([]string{"-chdir=scripts/rehearse"}, args...)...)
+	return servers.Program{Path: "terraform", Env: environ}.Output(ctx, append([]string{"-chdir=scripts/rehearse"}, args...)...)
 }
 
 // useProvider takes the one in the directory that a variable names.
-func (s *stage) useProvider(ctx context.Context, variable string) error {
+func (s *rehearsal) useProvider(ctx context.Context, variable string) error {
 	_, err := s.terraform(ctx, "init", "-upgrade", "-plugin-dir="+os.Getenv(variable))
 	return err
 }
 
 // apply also reads back what is deployed.
-func (s *stage) apply(ctx context.Context, options ...string) error {
+func (s *rehearsal) apply(ctx context.Context, options ...string) error {
 	// Most of the time goes in waiting for each queue to settle, so all wait at once.
 	if _, err := s.terraform(ctx, append([]string{"apply", "-auto-approve", "-refresh=false", "-parallelism=50", "-state=" + s.statePath()}, options...)...); err != nil {
 		return err
@@ -102,10 +104,10 @@ func (s *stage) apply(ctx context.Context, options ...string) error {
 	})
 }
 
-// shedMappings makes each queue again with the same attributes. On moto a
+// recreateQueues makes each queue again with the same attributes. On moto a
 // mapping swallows its queue's messages, even after the mapping is deleted.
-func (s *stage) shedMappings(ctx context.Context) error {
-	client := sqs.NewFromConfig(awsAt(s.moto.String()))
+func (s *rehearsal) recreateQueues(ctx context.Context) error {
+	client := sqs.NewFromConfig(servers.AWSConfig(s.moto.String()))
 	queues := slices.Clone(s.deployed.resources["aws_sqs_queue"])
 	// A dead-letter queue has no policy, and so comes before the queue that names it.
 	slices.SortFunc(queues, func(a, b resource) int { return strings.Compare(a.RedrivePolicy, b.RedrivePolicy) })

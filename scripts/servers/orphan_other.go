@@ -1,6 +1,6 @@
 //go:build !linux
 
-package testenv
+package servers
 
 import (
 	"os/exec"

@@ -1,18 +1,18 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 const (
@@ -56,13 +56,15 @@ const (
 )
 
 // webhook is signed now, with a new token.
-func (m mail) webhook(outcome string) []byte {
+func (m mail) webhook(outcome string) string {
 	now, token := strconv.FormatInt(time.Now().Unix(), 10), (rand.Text() + rand.Text())[:50]
-	return fmt.Appendf(nil, webhookFormat, now, token, sign([]byte(webhookKey), now+token), outcome, m.address, m.callID, m.person)
+	return fmt.Sprintf(webhookFormat, now, token, sign([]byte(webhookKey), now+token), outcome, m.address, m.callID, m.person)
 }
 
 // load is the posts that were made to the gateway.
 type load struct {
+	url                       string
+	client                    servers.Client
 	delivered, bounced, bytes int
 	took                      time.Duration
 
@@ -72,27 +74,44 @@ type load struct {
 	firstError error
 }
 
-// post makes one event for each of so many mails, and repeats some. Each post is due at its own time
-// whatever became of the others, and its latency counts from then. With no gap it posts flat out.
-func (l *load) post(ctx context.Context, url string, mails <-chan mail, people int, gap time.Duration) {
+func newLoad(url string, status int) *load {
+	return &load{url: url, client: servers.Client{
+		HTTP:   http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: connections}},
+		Header: map[string]string{"Content-Type": "application/json"}, Status: status,
+	}}
+}
+
+// post counts its latency from when it was due.
+func (l *load) post(ctx context.Context, body string, due time.Time) {
+	_, err := l.client.Do(ctx, http.MethodPost, l.url, body)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.latencies = append(l.latencies, time.Since(due))
+	if err != nil {
+		l.failures, l.firstError = l.failures+1, cmp.Or(l.firstError, err)
+	}
+}
+
+// postEvents makes one event for each of so many mails, and repeats some. Each post is due at its own time,
+// whatever became of the others. With no gap it posts flat out.
+func (l *load) postEvents(ctx context.Context, mails <-chan mail, people int, gap time.Duration) {
 	type post struct {
-		body []byte
+		body string
 		due  time.Time
 	}
-	client := newClient()
-	defer client.CloseIdleConnections()
+	defer l.client.HTTP.CloseIdleConnections()
 	posts := make(chan post)
 	var posters sync.WaitGroup
 	for range connections {
 		posters.Go(func() {
 			for p := range posts {
-				l.note(p.due, postJSON(ctx, client, url, p.body, http.StatusOK))
+				l.post(ctx, p.body, p.due)
 			}
 		})
 	}
 	began := time.Now()
 	due := began
-	send := func(body []byte) {
+	send := func(body string) {
 		time.Sleep(time.Until(due))
 		posts <- post{body, due}
 		l.bytes, due = l.bytes+len(body), due.Add(gap)
@@ -121,35 +140,4 @@ func (l *load) post(ctx context.Context, url string, mails <-chan mail, people i
 	close(posts)
 	posters.Wait()
 	l.took = time.Since(began)
-}
-
-func (l *load) note(due time.Time, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.latencies = append(l.latencies, time.Since(due))
-	if err != nil {
-		l.failures, l.firstError = l.failures+1, cmp.Or(l.firstError, err)
-	}
-}
-
-func newClient() *http.Client {
-	return &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: connections}}
-}
-
-func postJSON(ctx context.Context, client *http.Client, url string, body []byte, want int) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	response, err := client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	answer, err := io.ReadAll(response.Body)
-	if response.StatusCode != want {
-		return fmt.Errorf("the gateway answered %s: %s", response.Status, answer)
-	}
-	return err
 }

@@ -1,4 +1,4 @@
-package testenv
+package servers
 
 import (
 	"os/exec"
@@ -7,8 +7,5 @@ import (
 
 // signalWhenOrphaned covers a test that times out or is killed, and so runs no cleanup.
 func signalWhenOrphaned(cmd *exec.Cmd, signal syscall.Signal) {
-	if cmd.SysProcAttr == nil {
-		cmd.SysProcAttr = &syscall.SysProcAttr{}
-	}
 	cmd.SysProcAttr.Pdeathsig = signal
 }

@@ -10,13 +10,15 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
-// The rehearsal's minute.
+// tickEvery stands in for the rule's one minute.
 const tickEvery = time.Second
 
-// pump stands in for EventBridge and the event source mappings, which moto cannot run.
-type pump struct {
+// receiptLog lists the messages that were passed to a function.
+type receiptLog struct {
 	mu       sync.Mutex
 	receipts []receipt
 }
@@ -26,20 +28,20 @@ type receipt struct {
 	at          time.Time
 }
 
-// startPump aborts the rehearsal when an invocation fails, as none should from here on.
-func (s *stage) startPump(ctx context.Context, abort func(error)) error {
+// startTriggers stands in for EventBridge and the event source mappings, which moto cannot run.
+// It aborts the rehearsal when an invocation fails, as none should from here on.
+func (s *rehearsal) startTriggers(ctx context.Context, abort func(error)) error {
 	targets, mappings := s.deployed.resources["aws_cloudwatch_event_target"], s.deployed.resources["aws_lambda_event_source_mapping"]
 	if len(targets) == 0 || len(mappings) != len(s.deployed.resources["aws_sqs_queue"]) {
 		return errors.New("the module made no target for the tick, or a queue without a mapping")
 	}
-	ctx, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	s.stops = append(s.stops, running.Wait, stop)
+	s.t.Cleanup(running.Wait)
 	repeat := func(every time.Duration, do func() error) {
 		running.Go(func() {
-			for pause(ctx, every) {
-				if err := do(); err != nil && ctx.Err() == nil {
-					abort(err)
+			for ; ctx.Err() == nil; time.Sleep(every) {
+				if err := do(); err != nil {
+					abort(err) // does nothing once ctx has ended
 				}
 			}
 		})
@@ -60,10 +62,10 @@ func (f *function) tick(ctx context.Context) error {
 }
 
 // poll passes on at most one message. Like Lambda, it calls SQS in the function's role.
-func (s *stage) poll(ctx context.Context, mapping resource) error {
+func (s *rehearsal) poll(ctx context.Context, mapping resource) error {
 	f := s.functions[mapping.FunctionARN]
 	queue := s.deployed.find("aws_sqs_queue", func(r resource) bool { return r.ARN == mapping.EventSourceARN })
-	client := sqs.NewFromConfig(awsAt(f.awsURL))
+	client := sqs.NewFromConfig(servers.AWSConfig(f.awsURL))
 	reply, err := client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
 		QueueUrl: &queue.URL, MaxNumberOfMessages: 1, WaitTimeSeconds: 1, MessageSystemAttributeNames: []types.MessageSystemAttributeName{"All"},
 	})
@@ -71,7 +73,7 @@ func (s *stage) poll(ctx context.Context, mapping resource) error {
 		return err
 	}
 	m := reply.Messages[0]
-	s.pump.note(receipt{queue: queue.Name, body: *m.Body, at: time.Now()})
+	s.received.note(receipt{queue: queue.Name, body: *m.Body, at: time.Now()})
 
 	var response events.SQSEventResponse
 	err = f.invoke(ctx, events.SQSEvent{Records: []events.SQSMessage{{
@@ -85,13 +87,13 @@ func (s *stage) poll(ctx context.Context, mapping resource) error {
 	return err
 }
 
-func (p *pump) note(r receipt) {
+func (p *receiptLog) note(r receipt) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.receipts = append(p.receipts, r)
 }
 
-func (p *pump) receivedFrom(queue string) []receipt {
+func (p *receiptLog) from(queue string) []receipt {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(p.receipts), func(r receipt) bool { return r.queue != queue })

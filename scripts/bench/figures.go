@@ -1,0 +1,43 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+var english = message.NewPrinter(language.English) // for the commas in numbers
+
+func say(format string, args ...any) { fmt.Println(english.Sprintf(format, args...)) }
+
+const samples = 9
+
+// timeEach returns a summary of how long do takes.
+func timeEach(do func(sample int)) string {
+	times := make([]time.Duration, samples)
+	for i := range times {
+		began := time.Now()
+		do(i)
+		times[i] = time.Since(began)
+	}
+	return summary(times)
+}
+
+func summary(times []time.Duration) string {
+	return fmt.Sprintf("%.1f ms (median of %d; slowest %.1f ms)", percentile(times, 50), len(times), percentile(times, 100))
+}
+
+func percentiles(times []time.Duration) string {
+	return fmt.Sprintf("p50 %.1f ms, p99 %.1f ms, slowest %.1f ms", percentile(times, 50), percentile(times, 99), percentile(times, 100))
+}
+
+// percentile is in milliseconds. It sorts times.
+func percentile(times []time.Duration, percent int) float64 {
+	slices.Sort(times)
+	return milliseconds(times[min(len(times)*percent/100, len(times)-1)])
+}
+
+func milliseconds(d time.Duration) float64 { return 1000 * d.Seconds() }

@@ -1,0 +1,16 @@
+// Package servers starts what the tests, the demo, the benchmark and the rehearsal run against, and removes it afterwards.
+//
+// Everything belongs to a [T]: a test, or the [Script] that [Main] gives a program.
+// A failure ends the T, and whatever it started is then stopped, newest first.
+//
+//	servers.Main("example", func(t *servers.Script) {
+//		site := servers.NewSite(t, "build/drumbeat") // an empty database
+//		site.Drumbeat.Run(t, "migrate")
+//		site.Drumbeat.With("DRUMBEAT_PACE=off").Start(t, "serve", "--until-idle").Wait()
+//	})
+//
+// A [Program] says how to run a binary, and a [Process] is one start of it.
+// [Postgres], [Redis] and [StartSandbox] return once their server is ready.
+//
+// The package imports nothing from apps, so it works with a binary of any release.
+package servers
