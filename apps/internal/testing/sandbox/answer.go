@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"net/http"
+	"sync/atomic"
 	"time"
 )
 
@@ -28,57 +29,35 @@ type Answer struct {
 	Unreachable bool
 }
 
-type hooks struct {
-	send  func(Call) Answer
-	logs  func() Answer
-	slack func(string) Answer
-	event func(Event) Answer
-	note  func(Note) Answer
+// A hook holds a test's function that decides requests. Without one, the answer is normal.
+type hook[T any] struct {
+	decide atomic.Pointer[func(T) Answer]
+}
+
+func (h *hook[T]) ask(request T) Answer {
+	if decide := h.decide.Load(); decide != nil && *decide != nil {
+		return (*decide)(request)
+	}
+	return Answer{}
 }
 
 // OnSend sets the hook that decides each well-formed send; nil removes it.
 // Hooks run without the server's lock, so they may block or call the server,
 // and they run concurrently when requests do.
-func (s *Server) OnSend(hook func(Call) Answer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.hooks.send = hook
-}
+func (s *Server) OnSend(hook func(Call) Answer) { s.sendHook.decide.Store(&hook) }
 
 // OnLogs is like [Server.OnSend], for log queries.
-func (s *Server) OnLogs(hook func() Answer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.hooks.logs = hook
-}
+func (s *Server) OnLogs(hook func() Answer) { s.logsHook.Store(&hook) }
 
 // OnSlack is like [Server.OnSend], for Slack posts.
-func (s *Server) OnSlack(hook func(text string) Answer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.hooks.slack = hook
-}
+func (s *Server) OnSlack(hook func(text string) Answer) { s.slackHook.decide.Store(&hook) }
 
 // OnEvent is like [Server.OnSend], for webhook posts.
-func (s *Server) OnEvent(hook func(Event) Answer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.hooks.event = hook
-}
+func (s *Server) OnEvent(hook func(Event) Answer) { s.eventHook.decide.Store(&hook) }
 
 // OnNote is like [Server.OnSend], for each push, SMS and message of the webhook
 // channel. In a batch, the first answer that is not normal decides for all.
-func (s *Server) OnNote(hook func(Note) Answer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.hooks.note = hook
-}
-
-func (s *Server) currentHooks() hooks {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.hooks
-}
+func (s *Server) OnNote(hook func(Note) Answer) { s.noteHook.decide.Store(&hook) }
 
 func (a Answer) isNormal() bool {
 	return a.Status == 0 && a.Body == "" && !a.HangUp && !a.Stall && !a.Unreachable
@@ -108,12 +87,12 @@ type reply struct {
 	delay   time.Duration
 }
 
-// give carries the answer out.
-func (a Answer) give(w http.ResponseWriter, r *http.Request, reply reply) {
+// give waits, stalls or hangs up as the answer says, and returns the response to write.
+func (a Answer) give(w http.ResponseWriter, r *http.Request, reply reply) response {
 	if x, inProcess := w.(*exchange); inProcess {
 		if a.Unreachable {
 			x.unreachable = true
-			return
+			return response{}
 		}
 		close(x.connected)
 	}
@@ -125,26 +104,25 @@ func (a Answer) give(w http.ResponseWriter, r *http.Request, reply reply) {
 		if a.Stall {
 			<-r.Context().Done()
 		}
-		hangUp(w)
-		return
+		return hangUp(w)
 	}
 	for name, values := range a.Header {
 		w.Header()[http.CanonicalHeaderKey(name)] = values
 	}
 	switch {
 	case a.Body != "":
-		response{status, a.Body}.write(w)
+		return response{status, a.Body}
 	case status == http.StatusOK && a.takesEffect():
-		reply.normal.write(w)
+		return reply.normal
 	default:
-		reply.failure(status, cmp.Or(http.StatusText(status), "Try again later")).write(w)
+		return reply.failure(status, cmp.Or(http.StatusText(status), "Try again later"))
 	}
 }
 
-func hangUp(w http.ResponseWriter) {
+func hangUp(w http.ResponseWriter) response {
 	if x, inProcess := w.(*exchange); inProcess {
 		x.hungUp = true
-		return
+		return response{}
 	}
 	panic(http.ErrAbortHandler) // net/http's way to drop a connection quietly
 }

@@ -10,97 +10,92 @@ import (
 	"time"
 )
 
-const defaultMessageLimit = 100
-
 // scriptAPI serves /api/. A page on another site may not change anything in it.
 func (s *Server) scriptAPI() http.Handler {
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /api/stats", s.handleStats)
-	routes.HandleFunc("GET /api/messages", s.handleListMessages)
-	routes.HandleFunc("GET /api/notes", s.handleListNotes)
-	routes.HandleFunc("GET /api/calls", s.handleListCalls)
-	routes.HandleFunc("GET /api/slack", s.handleListSlackPosts)
-	routes.HandleFunc("GET /api/events", s.handleListEvents)
-	routes.HandleFunc("GET /api/faults", s.handleListFaults)
-	routes.HandleFunc("POST /api/faults", s.handleAddFault)
-	routes.HandleFunc("DELETE /api/faults", s.handleClearFaults)
-	routes.HandleFunc("PUT /api/templates/{name}", s.handlePutTemplate)
+	routes.Handle("GET /api/stats", show(s.Stats))
+	routes.Handle("GET /api/messages", showNewest(s.newestMessages))
+	routes.Handle("GET /api/notes", showNewest(s.newestNotes))
+	routes.Handle("GET /api/calls", show(s.callSummaries))
+	routes.Handle("GET /api/slack", show(s.SlackPosts))
+	routes.Handle("GET /api/events", show(s.eventsAsText))
+	routes.Handle("GET /api/faults", show(s.currentFaults))
+	routes.Handle("POST /api/faults", handler(s.handleAddFault))
+	routes.Handle("DELETE /api/faults", handler(s.handleClearFaults))
+	routes.Handle("PUT /api/templates/{name}", store(func(r *http.Request, t Template) { s.AddTemplate(r.PathValue("name"), t) }))
 	for list := range s.lists {
-		routes.HandleFunc("POST /api/suppressions/"+string(list), s.handleSuppress(list))
+		routes.Handle("POST /api/suppressions/"+string(list), store(func(_ *http.Request, entries []Suppression) { s.Suppress(list, entries...) }))
 	}
 	return http.NewCrossOriginProtection().Handler(routes)
 }
 
-func (s *Server) handleStats(w http.ResponseWriter, _ *http.Request) {
-	jsonResponse(http.StatusOK, s.Stats()).write(w)
+// show serves what read returns. An empty list is [] rather than null, which jq cannot iterate over.
+func show[T any](read func() T) handler {
+	return func(http.ResponseWriter, *http.Request) response {
+		body := encodeJSON(read())
+		if body == "null" {
+			body = "[]"
+		}
+		return response{http.StatusOK, body}
+	}
 }
 
-func (s *Server) handleListMessages(w http.ResponseWriter, r *http.Request) {
-	limit, err := positiveParameter(r, "limit", defaultMessageLimit)
-	if err != nil {
-		refuse(w, http.StatusBadRequest, err.Error())
-		return
+// showNewest serves a list that the parameters to and limit narrow.
+func showNewest[T any](newest func(to string, limit int) []T) handler {
+	return func(w http.ResponseWriter, r *http.Request) response {
+		limit, err := positiveParameter(r, "limit", 100)
+		if err != nil {
+			return badRequest(err)
+		}
+		return show(func() []T { return newest(addressParameter(r), limit) })(w, r)
 	}
-	numbers, _ := s.mailbox.newest(addressParameter(r), 0, limit)
-	messages := make([]Message, len(numbers))
-	for i, number := range numbers {
-		messages[i] = s.mailbox.message(number)
-	}
-	writeList(w, messages)
 }
 
-func (s *Server) handleListCalls(w http.ResponseWriter, _ *http.Request) {
-	type summary struct {
-		Time      time.Time `json:"time"`
-		Size      int       `json:"size"`
-		Accepted  bool      `json:"accepted"`
-		Status    int       `json:"status"`
-		MessageID string    `json:"message_id"`
+// store passes a request's JSON to keep.
+func store[T any](keep func(*http.Request, T)) handler {
+	return func(w http.ResponseWriter, r *http.Request) response {
+		var value T
+		if err := readStrictJSON(w, r, &value); err != nil {
+			return badRequest(err)
+		}
+		keep(r, value)
+		return response{status: http.StatusNoContent}
 	}
-	calls := s.Calls()
-	summaries := make([]summary, len(calls))
-	for i, call := range calls {
-		summaries[i] = summary{call.At, len(call.To), call.Accepted, call.Status, call.MessageID}
-	}
-	writeList(w, summaries)
 }
 
-func (s *Server) handleListSlackPosts(w http.ResponseWriter, _ *http.Request) {
-	writeList(w, s.SlackPosts())
+func (s *Server) newestMessages(to string, limit int) []Message {
+	numbers, _ := s.mailbox.newest(to, 0, limit)
+	return s.mailbox.render(numbers)
 }
 
-func (s *Server) handleListEvents(w http.ResponseWriter, _ *http.Request) {
-	type post struct {
-		Header http.Header `json:"header"`
-		Body   string      `json:"body"`
-	}
-	events := s.Events()
-	posts := make([]post, len(events))
-	for i, event := range events {
-		posts[i] = post{event.Header, string(event.Body)}
-	}
-	writeList(w, posts)
+type callSummary struct {
+	Time      time.Time `json:"time"`
+	Size      int       `json:"size"`
+	Accepted  bool      `json:"accepted"`
+	Status    int       `json:"status"`
+	MessageID string    `json:"message_id"`
 }
 
-func (s *Server) handlePutTemplate(w http.ResponseWriter, r *http.Request) {
-	var stored Template
-	if err := readStrictJSON(w, r, &stored); err != nil {
-		refuse(w, http.StatusBadRequest, err.Error())
-		return
+func (s *Server) callSummaries() (summaries []callSummary) {
+	for _, call := range s.Calls() {
+		summaries = append(summaries, callSummary{call.At, len(call.To), call.Accepted, call.Status, call.MessageID})
 	}
-	s.AddTemplate(r.PathValue("name"), stored)
-	w.WriteHeader(http.StatusNoContent)
+	return summaries
 }
 
-// writeList writes [] rather than null, which jq cannot iterate over.
-func writeList[T any](w http.ResponseWriter, list []T) {
-	if list == nil {
-		list = []T{}
-	}
-	jsonResponse(http.StatusOK, list).write(w)
+type eventText struct {
+	Header http.Header `json:"header"`
+	Body   string      `json:"body"`
 }
 
-// readStrictJSON refuses unknown fields, so that a typo cannot pass for an order.
+func (s *Server) eventsAsText() (posts []eventText) {
+	for _, event := range s.Events() {
+		posts = append(posts, eventText{event.Header, string(event.Body)})
+	}
+	return posts
+}
+
+// readStrictJSON refuses unknown fields, so that a typo is noticed.
 func readStrictJSON(w http.ResponseWriter, r *http.Request, into any) error {
 	body, err := readBody(w, r)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 const (
 	largestPush = 4096
 	// How a token of another app or environment starts. It is hex.
-	strayToken = "badbadbad"
+	foreignToken = "badbadbad"
 )
 
 func apnsError(status int, reason string) response {
@@ -27,23 +27,21 @@ func apnsFailure(status int, words string) response {
 	return apnsError(status, cmp.Or(usual[status], strings.ReplaceAll(words, " ", "")))
 }
 
-func (s *Server) handleAPNs(w http.ResponseWriter, r *http.Request) {
+func (s *Server) handleAPNs(w http.ResponseWriter, r *http.Request) response {
 	if _, inProcess := w.(*exchange); !inProcess && r.ProtoMajor != 2 {
-		hangUp(w)
+		return hangUp(w)
 	}
 	w.Header().Set("Apns-Id", "00000000-0000-4000-8000-000000000000")
-	note, fault := s.readAPNs(w, r)
-	if fault.status != 0 {
-		fault.write(w)
-		return
+	note, refusal := s.readAPNs(w, r)
+	if refusal.status != 0 {
+		return refusal
 	}
-	var refusal response
 	if strings.HasPrefix(note.To, s.options.DeadToken) {
 		refusal = jsonResponse(http.StatusGone, map[string]any{"reason": "Unregistered", "timestamp": s.options.Now().UnixMilli()})
-	} else if strings.HasPrefix(note.To, strayToken) || len(note.To) < 2 || strings.Trim(note.To, "0123456789abcdefABCDEF") != "" {
+	} else if strings.HasPrefix(note.To, foreignToken) || len(note.To) < 2 || strings.Trim(note.To, "0123456789abcdefABCDEF") != "" {
 		refusal = apnsError(http.StatusBadRequest, "BadDeviceToken")
 	}
-	s.take(w, r, []Note{note}, refusal.asAnswer(), reply{normal: response{status: http.StatusOK}, failure: apnsFailure})
+	return s.answerNotes(w, r, []Note{note}, refusal, reply{normal: response{status: http.StatusOK}, failure: apnsFailure})
 }
 
 func (s *Server) readAPNs(w http.ResponseWriter, r *http.Request) (Note, response) {
@@ -71,7 +69,8 @@ func (s *Server) readAPNs(w http.ResponseWriter, r *http.Request) (Note, respons
 	}
 	note.Title, note.Body = payload.APS.Alert.Title, payload.APS.Alert.Body
 	_ = json.Unmarshal(body, &note.Data) // it skips aps, which is no string
-	if delete(note.Data, "aps"); len(note.Data) == 0 {
+	delete(note.Data, "aps")
+	if len(note.Data) == 0 {
 		note.Data = nil
 	}
 	return note, response{}

@@ -31,20 +31,18 @@ type batch struct {
 	Call
 
 	form         url.Values
-	domain       string
 	sender       *mail.Address
-	displayNames map[string]string // by address, where `to` gave one
+	displayNames map[string]string // by address; empty where `to` gave none
 	template     Template          // as it was at the time of the call
 	// recipientVariables decodes on first use, since most mail is never read.
 	recipientVariables func() map[string]jsonObject
 
-	index        int // its place among the calls
-	firstMessage int // the number of its first message
+	index int // its place among the calls
 }
 
 // newBatch checks a form as Mailgun does. An error's text is the 400's message.
 func (s *Server) newBatch(form url.Values, at time.Time) (*batch, error) {
-	b := &batch{form: form, domain: s.options.Domain, Call: Call{
+	b := &batch{form: form, Call: Call{
 		At:       at,
 		From:     form.Get("from"),
 		Subject:  form.Get("subject"),
@@ -52,21 +50,18 @@ func (s *Server) newBatch(form url.Values, at time.Time) (*batch, error) {
 		Fields:   form,
 	}}
 	if b.Template != "" {
-		var found bool
-		if b.template, found = s.template(b.Template); !found {
+		stored, found := s.template(b.Template)
+		if !found {
 			return nil, fmt.Errorf("template '%s' not found", b.Template)
 		}
+		b.template = stored
 	}
-	for _, step := range []func() error{
-		b.parseSender, b.parseRecipients, b.checkContent, b.checkVariables, b.checkOptions,
-	} {
-		if err := step(); err != nil {
-			return nil, err
-		}
+	if err := cmp.Or(b.parseSender(), b.parseRecipients(), b.checkContent(), b.checkVariables(), b.checkOptions()); err != nil {
+		return nil, err
 	}
 	b.MessageID = cmp.Or(
 		stripBrackets(b.header("Message-Id")),
-		at.UTC().Format("20060102150405.")+strings.ToLower(rand.Text())+"@"+b.domain,
+		at.UTC().Format("20060102150405.")+strings.ToLower(rand.Text())+"@"+DefaultDomain,
 	)
 	b.recipientVariables = sync.OnceValue(func() map[string]jsonObject {
 		var variables map[string]jsonObject
@@ -115,18 +110,12 @@ func (b *batch) parseRecipients() error {
 	if len(listed) > maxRecipients {
 		return fmt.Errorf("too many recipients: the limit is %d recipients per request", maxRecipients)
 	}
-	// Mailgun is not known to fold case, so only exact repeats are forgiven.
-	seen := make(map[string]bool, len(listed))
-	b.displayNames = map[string]string{}
+	// Mailgun is not known to fold case, so only exact repeats are dropped.
+	b.displayNames = make(map[string]string, len(listed))
 	for _, recipient := range listed {
 		address := bareAddress(recipient)
-		if seen[address] {
-			continue
-		}
-		seen[address] = true
-		b.To = append(b.To, address)
-		if recipient.Name != "" {
-			b.displayNames[address] = recipient.Name
+		if _, seen := b.displayNames[address]; !seen {
+			b.To, b.displayNames[address] = append(b.To, address), recipient.Name
 		}
 	}
 	return nil
@@ -156,13 +145,11 @@ func (b *batch) checkContent() error {
 }
 
 func (b *batch) checkVariables() error {
-	if err := checkObject[jsonObject]("recipient-variables", b.form.Get("recipient-variables")); err != nil {
-		return err
-	}
-	if err := checkObject[any]("t:variables", b.form.Get("t:variables")); err != nil {
-		return err
-	}
-	return checkObject[any]("h:"+variablesHeader, b.header(variablesHeader))
+	return cmp.Or(
+		checkObject[jsonObject]("recipient-variables", b.form.Get("recipient-variables")),
+		checkObject[any]("t:variables", b.form.Get("t:variables")),
+		checkObject[any]("h:"+variablesHeader, b.header(variablesHeader)),
+	)
 }
 
 // checkObject accepts an absent field, or a JSON object whose values fit V.

@@ -1,9 +1,6 @@
 package sandbox
 
-import (
-	"net/http"
-	"slices"
-)
+import "net/http"
 
 // An Event is a post to /events, kept byte for byte so that its signature can
 // be checked.
@@ -13,29 +10,17 @@ type Event struct {
 }
 
 // Events returns the accepted webhook posts, oldest first.
-func (s *Server) Events() []Event {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.events)
-}
+func (s *Server) Events() []Event { return s.events.all() }
 
-func (s *Server) handleEvent(w http.ResponseWriter, r *http.Request) {
+func (s *Server) handleEvent(w http.ResponseWriter, r *http.Request) response {
 	body, err := readBody(w, r)
 	if err != nil {
-		refuse(w, http.StatusBadRequest, err.Error())
-		return
+		return badRequest(err)
 	}
 	event := Event{Header: r.Header.Clone(), Body: body}
-
-	var answer Answer
-	if hook := s.currentHooks().event; hook != nil {
-		answer = hook(event)
-	}
-	answer = s.orFault(answer, targetEvents, nil)
+	answer := s.orFault(s.eventHook.ask(event), targetEvents, nil)
 	if answer.takesEffect() {
-		s.mu.Lock()
-		s.events = append(s.events, event)
-		s.mu.Unlock()
+		s.events.add(event)
 	}
-	answer.give(w, r, reply{normal: response{http.StatusOK, "ok"}, failure: mailgunError})
+	return answer.give(w, r, reply{normal: response{http.StatusOK, "ok"}, failure: mailgunError})
 }

@@ -19,7 +19,7 @@ const (
 	targetWebhook = "webhook"
 )
 
-// A fault is a standing order to fail: a script's equivalent of a hook.
+// A fault makes matching requests fail. It is a script's equivalent of a hook.
 type fault struct {
 	Target     string `json:"target"`
 	Status     int    `json:"status,omitempty"`
@@ -88,32 +88,29 @@ func (s *Server) orFault(fromHook Answer, target string, recipients []string) An
 	return fromHook
 }
 
-func (s *Server) handleAddFault(w http.ResponseWriter, r *http.Request) {
+func (s *Server) handleAddFault(w http.ResponseWriter, r *http.Request) response {
 	added := fault{Target: targetSend}
-	err := readStrictJSON(w, r, &added)
-	if err == nil {
-		err = added.check()
+	if err := readStrictJSON(w, r, &added); err != nil {
+		return badRequest(err)
 	}
-	if err != nil {
-		refuse(w, http.StatusBadRequest, err.Error())
-		return
+	if err := added.check(); err != nil {
+		return badRequest(err)
 	}
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.faults = append(s.faults, added)
-	s.mu.Unlock()
-	jsonResponse(http.StatusCreated, added).write(w)
+	return jsonResponse(http.StatusCreated, added)
 }
 
-func (s *Server) handleListFaults(w http.ResponseWriter, _ *http.Request) {
+func (s *Server) currentFaults() []fault {
 	s.mu.Lock()
-	faults := slices.Clone(s.faults)
-	s.mu.Unlock()
-	writeList(w, faults)
+	defer s.mu.Unlock()
+	return append([]fault{}, s.faults...)
 }
 
-func (s *Server) handleClearFaults(w http.ResponseWriter, _ *http.Request) {
+func (s *Server) handleClearFaults(http.ResponseWriter, *http.Request) response {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.faults = nil
-	s.mu.Unlock()
-	w.WriteHeader(http.StatusNoContent)
+	return response{status: http.StatusNoContent}
 }

@@ -15,7 +15,7 @@ import (
 const accessToken = "sandbox-access-until-"
 
 // handleGrant is Google's OAuth endpoint, for a service account (RFC 7523).
-func (s *Server) handleGrant(w http.ResponseWriter, r *http.Request) {
+func (s *Server) handleGrant(_ http.ResponseWriter, r *http.Request) response {
 	var claims struct {
 		jwt.RegisteredClaims
 
@@ -26,15 +26,15 @@ func (s *Server) handleGrant(w http.ResponseWriter, r *http.Request) {
 	audience, urlErr := url.Parse(strings.Join(claims.Audience, " "))
 	switch {
 	case r.PostFormValue("grant_type") != "urn:ietf:params:oauth:grant-type:jwt-bearer":
-		jsonResponse(http.StatusBadRequest, map[string]string{"error": "unsupported_grant_type"}).write(w)
+		return jsonResponse(http.StatusBadRequest, map[string]string{"error": "unsupported_grant_type"})
 	case err != nil || urlErr != nil || audience.Host != r.Host || audience.Path != r.URL.Path ||
 		claims.IssuedAt == nil || claims.ExpiresAt.Sub(claims.IssuedAt.Time) > time.Hour:
-		jsonResponse(http.StatusBadRequest, map[string]string{"error": "invalid_grant"}).write(w)
+		return jsonResponse(http.StatusBadRequest, map[string]string{"error": "invalid_grant"})
 	case claims.Scope != "https://www.googleapis.com/auth/firebase.messaging":
-		jsonResponse(http.StatusBadRequest, map[string]string{"error": "invalid_scope"}).write(w)
+		return jsonResponse(http.StatusBadRequest, map[string]string{"error": "invalid_scope"})
 	default:
 		token := accessToken + strconv.FormatInt(s.options.Now().Add(time.Hour).Unix(), 10)
-		jsonResponse(http.StatusOK, map[string]any{"access_token": token, "expires_in": 3599, "token_type": "Bearer"}).write(w)
+		return jsonResponse(http.StatusOK, map[string]any{"access_token": token, "expires_in": 3599, "token_type": "Bearer"})
 	}
 }
 
@@ -66,14 +66,15 @@ func (f fcmRequest) isValid() bool {
 	m := f.Message
 	size := len(m.Notification.Title) + len(m.Notification.Body)
 	for name, value := range m.Data {
-		if size += len(name) + len(value); name == "from" || name == "message_type" || strings.HasPrefix(name, "google.") || strings.HasPrefix(name, "gcm.") {
+		size += len(name) + len(value)
+		if name == "from" || name == "message_type" || strings.HasPrefix(name, "google.") || strings.HasPrefix(name, "gcm.") {
 			return false
 		}
 	}
 	return size <= largestPush && (m.Token == "") != (m.Topic == "")
 }
 
-func (s *Server) handleFCM(w http.ResponseWriter, r *http.Request) {
+func (s *Server) handleFCM(w http.ResponseWriter, r *http.Request) response {
 	var request fcmRequest
 	err := readStrictJSON(w, r, &request)
 	until, granted := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "+accessToken)
@@ -81,24 +82,24 @@ func (s *Server) handleFCM(w http.ResponseWriter, r *http.Request) {
 	sent := jsonResponse(http.StatusOK, map[string]string{"name": "projects/" + fcmProject + "/messages/1"})
 	switch m := request.Message; {
 	case !granted || s.options.Now().Unix() >= expiry:
-		fcmError(http.StatusUnauthorized, "", "Request had invalid authentication credentials.").write(w)
+		return fcmError(http.StatusUnauthorized, "", "Request had invalid authentication credentials.")
 	case r.PathValue("project") != fcmProject:
-		fcmError(http.StatusForbidden, "", "Permission 'cloudmessaging.messages.create' denied.").write(w)
+		return fcmError(http.StatusForbidden, "", "Permission 'cloudmessaging.messages.create' denied.")
 	case err != nil || !request.isValid():
-		fcmError(http.StatusBadRequest, "INVALID_ARGUMENT", "Request contains an invalid argument.").write(w)
+		return fcmError(http.StatusBadRequest, "INVALID_ARGUMENT", "Request contains an invalid argument.")
 	case request.ValidateOnly:
-		sent.write(w)
+		return sent
 	default:
 		var refusal response
 		if strings.HasPrefix(m.Token, s.options.DeadToken) {
 			refusal = fcmError(http.StatusNotFound, "UNREGISTERED", "Requested entity was not found.")
-		} else if strings.HasPrefix(m.Token, strayToken) {
+		} else if strings.HasPrefix(m.Token, foreignToken) {
 			refusal = fcmError(http.StatusForbidden, "SENDER_ID_MISMATCH", "SenderId mismatch")
 		}
 		note := Note{
 			Channel: targetPush, Service: "fcm", To: m.Token + m.Topic, ID: m.Android.Notification.Tag,
 			Title: m.Notification.Title, Body: m.Notification.Body, Data: m.Data,
 		}
-		s.take(w, r, []Note{note}, refusal.asAnswer(), reply{normal: sent, failure: func(status int, words string) response { return fcmError(status, "", words) }})
+		return s.answerNotes(w, r, []Note{note}, refusal, reply{normal: sent, failure: func(status int, words string) response { return fcmError(status, "", words) }})
 	}
 }

@@ -19,34 +19,26 @@ const (
 )
 
 type logQuery struct {
-	Start    string   `json:"start"`
-	End      string   `json:"end"`
-	Duration string   `json:"duration"`
-	Events   []string `json:"events"`
-	Filter   struct {
-		And []logFilter `json:"AND"`
-	} `json:"filter"`
-	Pagination struct {
-		Sort  string `json:"sort"`
-		Token string `json:"token"`
-		Limit int    `json:"limit"`
-	} `json:"pagination"`
+	Start, End, Duration string
+	Events               []string
+	Filter               struct{ And []logFilter }
+	Pagination           struct {
+		Sort, Token string
+		Limit       int
+	}
 
 	start, end time.Time
 	from       *logPosition
 }
 
 type logFilter struct {
-	Attribute  string `json:"attribute"`
-	Comparator string `json:"comparator"`
-	Values     []struct {
-		Value string `json:"value"`
-	} `json:"values"`
+	Attribute, Comparator string
+	Values                []struct{ Value string }
 }
 
 // logAttributes are what a filter can ask about an event.
 var logAttributes = map[string]func(recipient) string{
-	"domain":         func(r recipient) string { return r.batch.domain },
+	"domain":         func(recipient) string { return DefaultDomain },
 	"message_id":     func(r recipient) string { return r.batch.MessageID },
 	"recipient":      func(r recipient) string { return r.address },
 	"user_variables": recipient.loggedVariables,
@@ -135,8 +127,7 @@ func (q *logQuery) checkFilters() error {
 	return nil
 }
 
-// matches applies either the filters that a whole call passes or fails
-// together, or the others.
+// matches applies the filters whose result is the same for a whole call or, without wholeCall, those that depend on the recipient.
 func (q *logQuery) matches(event recipient, wholeCall bool) bool {
 	for _, filter := range q.Filter.And {
 		personal := filter.Attribute == "recipient" ||

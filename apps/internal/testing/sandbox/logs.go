@@ -18,22 +18,16 @@ type logPage struct {
 	Start      string    `json:"start"`
 	End        string    `json:"end"`
 	Items      []logItem `json:"items"`
-	Pagination struct {
-		Next string `json:"next,omitempty"`
-	} `json:"pagination"`
+	Pagination fields    `json:"pagination"`
 }
 
 type logItem struct {
-	ID        string `json:"id"`
-	Event     string `json:"event"`
-	Timestamp string `json:"@timestamp"`
-	Domain    struct {
-		Name string `json:"name"`
-	} `json:"domain"`
-	Recipient string `json:"recipient"`
-	Message   struct {
-		Headers map[string]string `json:"headers"`
-	} `json:"message"`
+	ID            string `json:"id"`
+	Event         string `json:"event"`
+	Timestamp     string `json:"@timestamp"`
+	Domain        fields `json:"domain"`
+	Recipient     string `json:"recipient"`
+	Message       fields `json:"message"`
 	UserVariables string `json:"user-variables,omitempty"`
 }
 
@@ -43,36 +37,32 @@ type logPosition struct{ call, recipient int }
 
 func (p logPosition) String() string { return fmt.Sprintf("%d-%d", p.call, p.recipient) }
 
-func (s *Server) handleLogs(w http.ResponseWriter, r *http.Request) {
-	if !hasKey(r, s.options.APIKey) {
-		refuse(w, http.StatusUnauthorized, "")
-		return
+func (s *Server) handleLogs(w http.ResponseWriter, r *http.Request) response {
+	if !hasKey(r, DefaultAPIKey) {
+		return mailgunError(http.StatusUnauthorized, "")
 	}
 	query, err := readLogQuery(w, r, s.options.Now())
 	if err != nil {
-		refuse(w, http.StatusBadRequest, err.Error())
-		return
+		return badRequest(err)
 	}
 	var answer Answer
-	if hook := s.currentHooks().logs; hook != nil {
-		answer = hook()
+	if hook := s.logsHook.Load(); hook != nil && *hook != nil {
+		answer = (*hook)()
 	}
 	answer = s.orFault(answer, targetLogs, nil)
-	answer.give(w, r, reply{normal: jsonResponse(http.StatusOK, s.searchLog(query)), failure: mailgunError})
+	page := logPage{Start: query.start.Format(time.RFC1123Z), End: query.end.Format(time.RFC1123Z)}
+	page.Items, page.Pagination = s.searchLog(query)
+	return answer.give(w, r, reply{normal: jsonResponse(http.StatusOK, page), failure: mailgunError})
 }
 
-func (s *Server) searchLog(query *logQuery) logPage {
-	page := logPage{
-		Start: query.start.Format(time.RFC1123Z),
-		End:   query.end.Format(time.RFC1123Z),
-		Items: []logItem{},
-	}
+func (s *Server) searchLog(query *logQuery) (items []logItem, pagination fields) {
+	items = []logItem{}
 	batches := s.loggedBatches(query)
 	skip := 0
 	if query.from != nil {
 		at := slices.IndexFunc(batches, func(b *batch) bool { return b.index == query.from.call })
 		if at < 0 {
-			return page // the call has aged out since the last page
+			return items, fields{} // the call has aged out since the last page
 		}
 		batches, skip = batches[at:], query.from.recipient
 	}
@@ -83,15 +73,14 @@ func (s *Server) searchLog(query *logQuery) logPage {
 				continue
 			}
 			position := logPosition{b.index, i}
-			if len(page.Items) == query.Pagination.Limit {
-				page.Pagination.Next = position.String()
-				return page
+			if len(items) == query.Pagination.Limit {
+				return items, fields{"next": position.String()}
 			}
-			page.Items = append(page.Items, event.logItem(position))
+			items = append(items, event.logItem(position))
 		}
 		skip = 0
 	}
-	return page
+	return items, fields{}
 }
 
 // loggedBatches picks whole calls, so a search costs little per recipient.
@@ -117,16 +106,15 @@ func (s *Server) loggedBatches(query *logQuery) []*batch {
 }
 
 func (r recipient) logItem(position logPosition) logItem {
-	item := logItem{
+	return logItem{
 		ID:            position.String(),
 		Event:         "accepted",
 		Timestamp:     r.batch.At.UTC().Format("2006-01-02T15:04:05.000Z"),
+		Domain:        fields{"name": DefaultDomain},
 		Recipient:     r.address,
+		Message:       fields{"headers": fields{"message-id": r.batch.MessageID}},
 		UserVariables: r.loggedVariables(),
 	}
-	item.Domain.Name = r.batch.domain
-	item.Message.Headers = map[string]string{"message-id": r.batch.MessageID}
-	return item
 }
 
 // loggedVariables is cut where Mailgun cuts it, which leaves broken JSON.

@@ -2,37 +2,31 @@ package sandbox
 
 import (
 	"slices"
-	"sort"
 	"strings"
 	"sync"
 )
 
-// A mailbox keeps calls, not messages. Messages are numbered from 0 in order
+// A mailbox keeps calls and their recipients. Messages are numbered from 0 in order
 // of delivery, and rendered from their call when someone asks.
 type mailbox struct {
 	mu        sync.RWMutex
 	batches   []*batch
-	delivered []*batch
-	total     int
+	delivered []recipient      // by message number
 	byAddress map[string][]int // message numbers, by lower-cased address
 }
 
 func (m *mailbox) add(b *batch) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	b.index, b.firstMessage = len(m.batches), m.total
+	b.index = len(m.batches)
 	m.batches = append(m.batches, b)
 	if !b.Accepted || b.isOn("o:testmode") {
 		return
 	}
-	if m.byAddress == nil {
-		m.byAddress = map[string][]int{}
-	}
-	m.delivered = append(m.delivered, b)
 	for _, address := range b.To {
 		key := strings.ToLower(address)
-		m.byAddress[key] = append(m.byAddress[key], m.total)
-		m.total++
+		m.byAddress[key] = append(m.byAddress[key], len(m.delivered))
+		m.delivered = append(m.delivered, recipient{b, address})
 	}
 }
 
@@ -54,7 +48,7 @@ func (m *mailbox) numbersFor(address string) []int {
 func (m *mailbox) newest(address string, skip, limit int) (numbers []int, total int) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	total, numberAt := m.total, func(i int) int { return i }
+	total, numberAt := len(m.delivered), func(i int) int { return i }
 	if address != "" {
 		own := m.byAddress[strings.ToLower(address)]
 		total, numberAt = len(own), func(i int) int { return own[i] }
@@ -68,11 +62,17 @@ func (m *mailbox) newest(address string, skip, limit int) (numbers []int, total 
 // message renders a message that is known to exist.
 func (m *mailbox) message(number int) Message {
 	m.mu.RLock()
-	delivered := m.delivered
+	to := m.delivered[number]
 	m.mu.RUnlock()
-	after := sort.Search(len(delivered), func(i int) bool { return delivered[i].firstMessage > number })
-	b := delivered[after-1]
-	return b.render(b.To[number-b.firstMessage])
+	return to.batch.render(to.address)
+}
+
+func (m *mailbox) render(numbers []int) []Message {
+	messages := make([]Message, len(numbers))
+	for i, number := range numbers {
+		messages[i] = m.message(number)
+	}
+	return messages
 }
 
 // Calls returns every well-formed send, accepted or not, in the order in which
@@ -98,12 +98,7 @@ func (s *Server) Messages() []Message {
 
 // MessagesTo renders the messages to one address, in any letter case.
 func (s *Server) MessagesTo(address string) []Message {
-	numbers := s.mailbox.numbersFor(address)
-	messages := make([]Message, len(numbers))
-	for i, number := range numbers {
-		messages[i] = s.mailbox.message(number)
-	}
-	return messages
+	return s.mailbox.render(s.mailbox.numbersFor(address))
 }
 
 // Copies returns how many messages each lower-cased address got.
@@ -118,11 +113,7 @@ func (s *Server) Copies() map[string]int {
 }
 
 // Delivered returns the number of messages, second copies included.
-func (s *Server) Delivered() int {
-	s.mailbox.mu.RLock()
-	defer s.mailbox.mu.RUnlock()
-	return s.mailbox.total
-}
+func (s *Server) Delivered() int { return s.Stats().Delivered }
 
 // Stats sums up what was sent.
 type Stats struct {
@@ -143,8 +134,8 @@ func (s *Server) Stats() Stats {
 	defer m.mu.RUnlock()
 	return Stats{
 		Calls:      len(m.batches),
-		Delivered:  m.total,
+		Delivered:  len(m.delivered),
 		Addresses:  len(m.byAddress),
-		Duplicates: m.total - len(m.byAddress),
+		Duplicates: len(m.delivered) - len(m.byAddress),
 	}
 }

@@ -25,55 +25,35 @@ type Note struct {
 }
 
 // Notes returns those that were accepted, oldest first.
-func (s *Server) Notes() []Note {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.notes)
-}
+func (s *Server) Notes() []Note { return s.notes.all() }
 
-// take answers a well-formed request. refusal is the service's own answer to these notes, if it has one.
-func (s *Server) take(w http.ResponseWriter, r *http.Request, notes []Note, refusal Answer, reply reply) {
+// answerNotes answers a well-formed request. refusal is the service's own answer to these notes, if it has one.
+func (s *Server) answerNotes(w http.ResponseWriter, r *http.Request, notes []Note, refusal response, reply reply) response {
 	var answer Answer
-	hook, arrived, recipients := s.currentHooks().note, s.arrival(w), make([]string, len(notes))
+	arrived, recipients := s.arrival(w), make([]string, len(notes))
 	for i := range notes {
 		notes[i].At, recipients[i] = arrived, notes[i].To
-		if hook != nil && answer.isNormal() {
-			answer = hook(notes[i])
+		if answer.isNormal() {
+			answer = s.noteHook.ask(notes[i])
 		}
 	}
-	if answer = s.orFault(answer, notes[0].Channel, recipients); answer.isNormal() && !refusal.isNormal() {
-		answer = refusal
+	answer = s.orFault(answer, notes[0].Channel, recipients)
+	if answer.isNormal() && refusal.status != 0 {
+		answer = Answer{Status: refusal.status, Body: refusal.body}
 	}
 	if answer.takesEffect() {
-		s.mu.Lock()
-		s.notes = append(s.notes, notes...)
-		s.mu.Unlock()
+		s.notes.add(notes...)
 	}
 	reply.delay = s.options.Latency
-	answer.give(w, r, reply)
+	return answer.give(w, r, reply)
 }
-
-func (r response) asAnswer() Answer { return Answer{Status: r.status, Body: r.body} }
 
 // newestNotes is for one recipient, or for all if to is empty.
-func (s *Server) newestNotes(to string, limit int) (notes []Note) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, note := range slices.Backward(s.notes) {
-		if len(notes) == limit {
-			break
-		} else if to == "" || note.To == to {
-			notes = append(notes, note)
-		}
-	}
-	return notes
+func (s *Server) newestNotes(to string, limit int) []Note {
+	return lastReversed(slices.DeleteFunc(s.Notes(), func(note Note) bool { return to != "" && note.To != to }), limit)
 }
 
-func (s *Server) handleListNotes(w http.ResponseWriter, r *http.Request) {
-	limit, err := positiveParameter(r, "limit", defaultMessageLimit)
-	if err != nil {
-		refuse(w, http.StatusBadRequest, err.Error())
-		return
-	}
-	writeList(w, s.newestNotes(addressParameter(r), limit))
+func lastReversed[T any](items []T, limit int) []T {
+	slices.Reverse(items)
+	return items[:min(len(items), limit)]
 }

@@ -1,12 +1,11 @@
 package sandbox
 
 import (
-	"bytes"
 	_ "embed" // for the pages' templates
 	"html/template"
 	"net/http"
-	"slices"
 	"strconv"
+	"strings"
 )
 
 const (
@@ -39,11 +38,10 @@ type inboxPage struct {
 	SlackPosts   []string
 }
 
-func (s *Server) handleInbox(w http.ResponseWriter, r *http.Request) {
+func (s *Server) handleInbox(w http.ResponseWriter, r *http.Request) response {
 	page, err := positiveParameter(r, "page", 1)
 	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
+		return response{http.StatusBadRequest, err.Error() + "\n"}
 	}
 	inbox := inboxPage{Stats: s.Stats(), Search: addressParameter(r), Newer: page - 1}
 	numbers, total := s.mailbox.newest(inbox.Search, (page-1)*messagesPerPage, messagesPerPage)
@@ -54,46 +52,34 @@ func (s *Server) handleInbox(w http.ResponseWriter, r *http.Request) {
 		inbox.Older = page + 1
 	}
 	inbox.Notes = s.newestNotes(inbox.Search, messagesPerPage)
-	posts := s.SlackPosts()
-	slices.Reverse(posts)
-	inbox.SlackPosts = posts[:min(len(posts), slackPostsShown)]
-	writePage(w, "inbox", inbox)
+	inbox.SlackPosts = lastReversed(s.SlackPosts(), slackPostsShown)
+	return renderPage(w, "inbox", inbox)
 }
 
-func (s *Server) handleMessagePage(w http.ResponseWriter, r *http.Request) {
-	if message, found := s.requestedMessage(w, r); found {
-		writePage(w, "message", message)
-	}
-}
-
-func (s *Server) handleMessageHTML(w http.ResponseWriter, r *http.Request) {
-	if message, found := s.requestedMessage(w, r); found {
-		writeHTML(w, mailPolicy, message.HTML)
-	}
-}
-
-// requestedMessage answers 404 itself when there is no such message.
-func (s *Server) requestedMessage(w http.ResponseWriter, r *http.Request) (numberedMessage, bool) {
+// handleMessage serves a message's page or, under /html, the HTML that the page frames.
+func (s *Server) handleMessage(w http.ResponseWriter, r *http.Request) response {
 	number, err := strconv.Atoi(r.PathValue("number"))
 	if err != nil || number < 0 || number >= s.Delivered() {
-		http.NotFound(w, r)
-		return numberedMessage{}, false
+		return response{http.StatusNotFound, "404 page not found\n"}
 	}
-	return numberedMessage{s.mailbox.message(number), number}, true
+	message := s.mailbox.message(number)
+	if strings.HasSuffix(r.URL.Path, "/html") {
+		return htmlResponse(w, mailPolicy, message.HTML)
+	}
+	return renderPage(w, "message", numberedMessage{message, number})
 }
 
-func writePage(w http.ResponseWriter, name string, data any) {
-	var page bytes.Buffer
+func renderPage(w http.ResponseWriter, name string, data any) response {
+	var page strings.Builder
 	if err := pages.ExecuteTemplate(&page, name, data); err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
+		return response{http.StatusInternalServerError, err.Error()}
 	}
-	writeHTML(w, pagePolicy, page.String())
+	return htmlResponse(w, pagePolicy, page.String())
 }
 
-func writeHTML(w http.ResponseWriter, policy, markup string) {
+func htmlResponse(w http.ResponseWriter, policy, markup string) response {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", policy)
 	w.Header().Set("X-Dns-Prefetch-Control", "off")
-	response{http.StatusOK, markup}.write(w)
+	return response{http.StatusOK, markup}
 }

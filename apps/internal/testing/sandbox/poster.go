@@ -17,7 +17,7 @@ const (
 	postInterval = time.Second
 )
 
-// PostWebhooks posts to url what becomes of each message, until ctx ends. An address that starts with
+// PostWebhooks posts each message's delivery events to url, until ctx ends. An address that starts with
 // "bounce" bounces. Any other is delivered to, and complains if it starts with "complain".
 // failed is told, concurrently, of each post that is given up.
 func (s *Server) PostWebhooks(ctx context.Context, client *http.Client, url string, failed func(error)) {
@@ -26,7 +26,7 @@ func (s *Server) PostWebhooks(ctx context.Context, client *http.Client, url stri
 		group.Go(func() {
 			for number := first; s.awaitMessage(ctx, number); number += posters {
 				m := s.mailbox.message(number)
-				for _, event := range s.decideFate(m) {
+				for _, event := range s.deliveryEvents(m) {
 					if err := postWebhook(ctx, client, url, s.Webhook(m, event)); err != nil && ctx.Err() == nil {
 						failed(fmt.Errorf("the webhook %q of message %d was not taken: %w", event, number, err))
 					}
@@ -44,8 +44,8 @@ func (s *Server) awaitMessage(ctx context.Context, number int) (arrived bool) {
 	return ctx.Err() == nil
 }
 
-// decideFate returns a message's events, and keeps the lists in step with them.
-func (s *Server) decideFate(m Message) (events []string) {
+// deliveryEvents returns those of a message, and adds its address to the suppression list that they call for.
+func (s *Server) deliveryEvents(m Message) (events []string) {
 	switch address := strings.ToLower(m.To); {
 	case strings.HasPrefix(address, "bounce"):
 		s.Suppress(Bounces, Suppression{Address: m.To, Error: noSuchMailbox})
@@ -71,7 +71,8 @@ func postWebhook(ctx context.Context, client *http.Client, url string, body []by
 			if response.StatusCode == http.StatusOK {
 				return nil
 			}
-			if err = fmt.Errorf("the answer was %d", response.StatusCode); response.StatusCode == http.StatusNotAcceptable {
+			err = fmt.Errorf("the answer was %d", response.StatusCode)
+			if response.StatusCode == http.StatusNotAcceptable {
 				return err
 			}
 		}

@@ -63,7 +63,7 @@ func (r recipient) placeholder(name string) (string, bool) {
 	case "recipient_lname":
 		return lastName, true
 	case "unsubscribe_url", "tag_unsubscribe_url", "mailing_list_unsubscribe_url":
-		return "https://email." + r.batch.domain + "/" + strings.TrimSuffix(name, "_url") +
+		return "https://email." + DefaultDomain + "/" + strings.TrimSuffix(name, "_url") +
 			"/" + url.PathEscape(r.address), true
 	}
 	return "", false

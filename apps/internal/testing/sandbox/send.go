@@ -32,53 +32,41 @@ type Call struct {
 	Status int
 }
 
-func (s *Server) handleSend(w http.ResponseWriter, r *http.Request) {
+func (s *Server) handleSend(w http.ResponseWriter, r *http.Request) response {
 	arrived := s.arrival(w)
-	if !s.admits(w, r, s.options.APIKey, s.options.SendingKey) {
-		return
+	if refusal := authorize(r, DefaultAPIKey, DefaultSendingKey); refusal.status != 0 {
+		return refusal
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxSendBytes)
 	form, err := readForm(r)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		refuse(w, http.StatusRequestEntityTooLarge, "Request size exceeds 25MB limit")
-		return
-	}
-	var sent *batch
-	if err == nil {
-		sent, err = s.newBatch(form, arrived)
+		return mailgunError(http.StatusRequestEntityTooLarge, "Request size exceeds 25MB limit")
 	}
 	if err != nil {
-		refuse(w, http.StatusBadRequest, err.Error())
-		return
+		return badRequest(err)
+	}
+	sent, err := s.newBatch(form, arrived)
+	if err != nil {
+		return badRequest(err)
 	}
 
-	var answer Answer
-	if hook := s.currentHooks().send; hook != nil {
-		answer = hook(sent.Call)
-	}
-	answer = s.orFault(answer, targetSend, sent.To)
+	answer := s.orFault(s.sendHook.ask(sent.Call), targetSend, sent.To)
 	sent.Accepted, sent.Status = answer.takesEffect(), answer.statusOn(w)
 	s.mailbox.add(sent)
 
-	queued := map[string]string{"id": "<" + sent.MessageID + ">", "message": "Queued. Thank you."}
-	answer.give(w, r, reply{
-		normal:  jsonResponse(http.StatusOK, queued),
-		failure: mailgunError,
-		delay:   s.options.Latency,
-	})
+	queued := jsonResponse(http.StatusOK, fields{"id": "<" + sent.MessageID + ">", "message": "Queued. Thank you."})
+	return answer.give(w, r, reply{normal: queued, failure: mailgunError, delay: s.options.Latency})
 }
 
-// admits refuses a request that has none of the keys, or is for another domain.
-func (s *Server) admits(w http.ResponseWriter, r *http.Request, keys ...string) bool {
+// authorize refuses a request that has none of the keys, or is for another domain.
+func authorize(r *http.Request, keys ...string) (refusal response) {
 	if !hasKey(r, keys...) {
-		refuse(w, http.StatusUnauthorized, "")
-		return false
+		return mailgunError(http.StatusUnauthorized, "")
 	}
-	if domain := r.PathValue("domain"); !strings.EqualFold(domain, s.options.Domain) {
-		refuse(w, http.StatusNotFound, "Domain not found: "+domain)
-		return false
+	if domain := r.PathValue("domain"); !strings.EqualFold(domain, DefaultDomain) {
+		return mailgunError(http.StatusNotFound, "Domain not found: "+domain)
 	}
-	return true
+	return response{}
 }
 
 func hasKey(r *http.Request, keys ...string) bool {

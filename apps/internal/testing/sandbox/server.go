@@ -1,32 +1,15 @@
-// Package sandbox is a local stand-in for Mailgun, APNs, FCM, Twilio, Slack
-// and webhook receivers. It refuses what they refuse, renders each message as its recipient
-// would get it, and can be told to fail. It imports nothing else of Drumbeat,
-// so that it cannot share a mistake with the code that it judges.
-//
-// A test needs no socket:
-//
-//	box := sandbox.New(sandbox.Options{})
-//	client := box.Client() // reaches box, whatever the URL's host
-//
-// To lose the answer to a call that was accepted:
-//
-//	box.OnSend(func(sandbox.Call) sandbox.Answer {
-//		return sandbox.Answer{Accept: true, HangUp: true}
-//	})
-//
-// And to see what came of it:
-//
-//	copies := box.Copies()["ada@example.com"]
 package sandbox
 
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// The values that an empty field of [Options] takes.
+// The one Mailgun account. Its API key may send and read logs and lists, and its sending key may only send.
 const (
 	DefaultAPIKey     = "sandbox-key"
 	DefaultSendingKey = "sandbox-sending-key"
@@ -36,14 +19,8 @@ const (
 
 // Options configures a [Server]. The zero value is ready to use.
 type Options struct {
-	// APIKey is the account key, which may send and read logs and lists.
-	APIKey string
-	// SendingKey is the domain's key, which may only send.
-	SendingKey string
-	// WebhookKey signs webhooks.
+	// WebhookKey signs webhooks. The default is [DefaultWebhookKey].
 	WebhookKey string
-	// Domain is the one sending domain that exists.
-	Domain string
 	// DeadToken is how an unregistered push token starts. The default is "dead".
 	DeadToken string
 	// Now is the clock. The default is [time.Now].
@@ -64,51 +41,72 @@ type Server struct {
 	// bearers holds when each of APNs's JWTs was issued, so that it is verified once.
 	bearers sync.Map
 
+	sendHook   hook[Call]
+	logsHook   atomic.Pointer[func() Answer]
+	slackHook  hook[string]
+	eventHook  hook[Event]
+	noteHook   hook[Note]
+	slackPosts history[string]
+	events     history[Event]
+	notes      history[Note]
+
 	mu            sync.Mutex // guards the rest
-	hooks         hooks
 	faults        []fault
 	templates     map[string]Template
-	slackPosts    []string
 	nextSlackPost time.Time
-	events        []Event
-	notes         []Note
 	lists         map[List]map[string]listItem // by address
+}
+
+// A history only grows, and is safe for concurrent use.
+type history[T any] struct {
+	mu    sync.Mutex
+	items []T
+}
+
+func (h *history[T]) add(items ...T) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.items = append(h.items, items...)
+}
+
+func (h *history[T]) all() []T {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.items)
 }
 
 // New returns an empty sandbox.
 func New(options Options) *Server {
-	options.APIKey = cmp.Or(options.APIKey, DefaultAPIKey)
-	options.SendingKey = cmp.Or(options.SendingKey, DefaultSendingKey)
 	options.WebhookKey = cmp.Or(options.WebhookKey, DefaultWebhookKey)
-	options.Domain = cmp.Or(options.Domain, DefaultDomain)
 	options.DeadToken = cmp.Or(options.DeadToken, "dead")
 	if options.Now == nil {
 		options.Now = time.Now
 	}
 	s := &Server{options: options, routes: http.NewServeMux(), templates: map[string]Template{}}
 	s.lists = map[List]map[string]listItem{Bounces: {}, Complaints: {}, Unsubscribes: {}}
+	s.mailbox.byAddress = map[string][]int{}
 
-	s.routes.HandleFunc("POST /v3/{domain}/messages", s.handleSend)
-	s.routes.HandleFunc("POST /v1/analytics/logs", s.handleLogs)
+	s.routes.Handle("POST /v3/{domain}/messages", handler(s.handleSend))
+	s.routes.Handle("POST /v1/analytics/logs", handler(s.handleLogs))
 	for list := range s.lists {
-		s.routes.HandleFunc("GET /v3/{domain}/"+string(list), s.handleList(list))
+		s.routes.Handle("GET /v3/{domain}/"+string(list), s.handleList(list))
 	}
-	s.routes.HandleFunc("POST /slack", s.handleSlack)
-	s.routes.HandleFunc("POST /events", s.handleEvent)
-	s.routes.HandleFunc("POST /3/device/{token}", s.handleAPNs)
-	s.routes.HandleFunc("POST /token", s.handleGrant)
-	s.routes.HandleFunc("POST /v1/projects/{project}/messages:send", s.handleFCM)
-	s.routes.HandleFunc("POST /2010-04-01/Accounts/{sid}/Messages.json", s.handleSMS)
-	s.routes.HandleFunc("GET /2010-04-01/Accounts/{file}", s.handleTwilioAccount)
-	s.routes.HandleFunc("POST /webhook", s.handleBatch)
+	s.routes.Handle("POST /slack", handler(s.handleSlack))
+	s.routes.Handle("POST /events", handler(s.handleEvent))
+	s.routes.Handle("POST /3/device/{token}", handler(s.handleAPNs))
+	s.routes.Handle("POST /token", handler(s.handleGrant))
+	s.routes.Handle("POST /v1/projects/{project}/messages:send", handler(s.handleFCM))
+	s.routes.Handle("POST /2010-04-01/Accounts/{sid}/Messages.json", handler(s.handleSMS))
+	s.routes.Handle("GET /2010-04-01/Accounts/{file}", handler(s.handleTwilioAccount))
+	s.routes.Handle("POST /webhook", handler(s.handleBatch))
 
-	s.routes.HandleFunc("GET /{$}", s.handleInbox)
-	s.routes.HandleFunc("GET /messages/{number}", s.handleMessagePage)
-	s.routes.HandleFunc("GET /messages/{number}/html", s.handleMessageHTML)
+	s.routes.Handle("GET /{$}", handler(s.handleInbox))
+	s.routes.Handle("GET /messages/{number}", handler(s.handleMessage))
+	s.routes.Handle("GET /messages/{number}/html", handler(s.handleMessage))
 	s.routes.Handle("/api/", s.scriptAPI())
-	s.routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		refuse(w, http.StatusNotFound, "Not Found")
-	})
+	s.routes.Handle("/", handler(func(http.ResponseWriter, *http.Request) response {
+		return mailgunError(http.StatusNotFound, "Not Found")
+	}))
 	return s
 }
 

@@ -1,9 +1,9 @@
 package sandbox
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"time"
 	"unicode/utf8"
 )
@@ -15,47 +15,37 @@ const (
 )
 
 type slackPayload struct {
-	Text   string `json:"text"`
+	Text   string
 	Blocks []struct {
-		Type string `json:"type"`
-		Text struct {
-			Text string `json:"text"`
-		} `json:"text"`
-	} `json:"blocks"`
+		Type string
+		Text struct{ Text string }
+	}
 }
 
 // SlackPosts returns the text of each accepted post, with its escapes intact.
-func (s *Server) SlackPosts() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.slackPosts)
-}
+func (s *Server) SlackPosts() []string { return s.slackPosts.all() }
 
-func (s *Server) handleSlack(w http.ResponseWriter, r *http.Request) {
+func (s *Server) handleSlack(w http.ResponseWriter, r *http.Request) response {
 	var payload slackPayload
 	body, err := readBody(w, r)
 	if err != nil || json.Unmarshal(body, &payload) != nil {
-		response{http.StatusBadRequest, "invalid_payload"}.write(w)
-		return
+		return response{http.StatusBadRequest, "invalid_payload"}
 	}
 	if code := payload.errorCode(); code != "" {
-		response{http.StatusBadRequest, code}.write(w)
-		return
+		return response{http.StatusBadRequest, code}
 	}
 	text := payload.Text
 	if utf8.RuneCountInString(text) > maxSlackText {
 		text = string([]rune(text)[:maxSlackText])
 	}
 
-	var answer Answer
-	if hook := s.currentHooks().slack; hook != nil {
-		answer = hook(text)
+	answer := s.orFault(s.slackHook.ask(text), targetSlack, nil)
+	if answer.takesEffect() {
+		if posted := s.postToSlack(text, answer.Accept); !posted {
+			answer = Answer{Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"1"}}}
+		}
 	}
-	answer = s.orFault(answer, targetSlack, nil)
-	if answer.takesEffect() && !s.postToSlack(text, answer.Accept) {
-		answer = Answer{Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"1"}}}
-	}
-	answer.give(w, r, reply{normal: response{http.StatusOK, "ok"}, failure: slackError})
+	return answer.give(w, r, reply{normal: response{http.StatusOK, "ok"}, failure: slackError})
 }
 
 func (p slackPayload) errorCode() string {
@@ -82,7 +72,7 @@ func (s *Server) postToSlack(text string, ignoreLimit bool) bool {
 		return false
 	}
 	s.nextSlackPost = now.Add(time.Second)
-	s.slackPosts = append(s.slackPosts, text)
+	s.slackPosts.add(text)
 	return true
 }
 
@@ -95,8 +85,5 @@ var slackErrorCodes = map[int]string{
 }
 
 func slackError(status int, message string) response {
-	if code, known := slackErrorCodes[status]; known {
-		return response{status, code}
-	}
-	return response{status, message}
+	return response{status, cmp.Or(slackErrorCodes[status], message)}
 }

@@ -53,28 +53,15 @@ func (s *Server) Suppress(list List, entries ...Suppression) {
 	}
 }
 
-func (s *Server) handleSuppress(list List) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		var entries []Suppression
-		if err := readStrictJSON(w, r, &entries); err != nil {
-			refuse(w, http.StatusBadRequest, err.Error())
-			return
-		}
-		s.Suppress(list, entries...)
-		w.WriteHeader(http.StatusNoContent)
-	}
-}
-
 // handleList names a next page even after the last, as Mailgun does, so only an empty page ends a list.
-func (s *Server) handleList(list List) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if !s.admits(w, r, s.options.APIKey) {
-			return
+func (s *Server) handleList(list List) handler {
+	return func(_ http.ResponseWriter, r *http.Request) response {
+		if refusal := authorize(r, DefaultAPIKey); refusal.status != 0 {
+			return refusal
 		}
 		limit, err := positiveParameter(r, "limit", defaultListPage)
 		if err != nil {
-			refuse(w, http.StatusBadRequest, err.Error())
-			return
+			return badRequest(err)
 		}
 		last := r.URL.Query().Get("address")
 		items := s.itemsAfter(list, last, min(limit, largestListPage))
@@ -83,7 +70,7 @@ func (s *Server) handleList(list List) http.HandlerFunc {
 		}
 		query := url.Values{"page": {"next"}, "address": {last}, "limit": {strconv.Itoa(limit)}}
 		next := url.URL{Scheme: "http", Host: r.Host, Path: r.URL.Path, RawQuery: query.Encode()}
-		jsonResponse(http.StatusOK, fields{"items": items, "paging": fields{"next": next.String()}}).write(w)
+		return jsonResponse(http.StatusOK, fields{"items": items, "paging": fields{"next": next.String()}})
 	}
 }
 

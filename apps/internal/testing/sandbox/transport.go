@@ -13,9 +13,8 @@ import (
 	"time"
 )
 
-// handlerGrace is how long a client that has given up waits for its handler.
-// A test that cancels from inside a hook thus finds the call recorded, and a
-// hook that blocks cannot hold the client for good.
+// handlerGrace is how long a client that has given up waits for its handler. It is long enough for a call
+// that a hook cancels to be recorded, and keeps a hook that blocks from holding the client for good.
 const handlerGrace = 250 * time.Millisecond
 
 // Client returns a client whose requests reach s in process, whatever their

@@ -31,24 +31,21 @@ func twilioFailure(status int, words string) response {
 	return twilioError(status, 20000+status, words)
 }
 
-func admitsTwilio(w http.ResponseWriter, r *http.Request, account string) bool {
+func isTwilioAccount(r *http.Request, account string) bool {
 	user, token, _ := r.BasicAuth()
-	admitted := user == twilioSID && token == twilioToken && account == twilioSID
-	if !admitted {
-		twilioFailure(http.StatusUnauthorized, "").write(w)
-	}
-	return admitted
+	return user == twilioSID && token == twilioToken && account == twilioSID
 }
 
-func (*Server) handleTwilioAccount(w http.ResponseWriter, r *http.Request) {
-	if admitsTwilio(w, r, strings.TrimSuffix(r.PathValue("file"), ".json")) {
-		jsonResponse(http.StatusOK, map[string]string{"sid": twilioSID, "status": "active"}).write(w)
+func (*Server) handleTwilioAccount(_ http.ResponseWriter, r *http.Request) response {
+	if !isTwilioAccount(r, strings.TrimSuffix(r.PathValue("file"), ".json")) {
+		return twilioFailure(http.StatusUnauthorized, "")
 	}
+	return jsonResponse(http.StatusOK, fields{"sid": twilioSID, "status": "active"})
 }
 
-func (s *Server) handleSMS(w http.ResponseWriter, r *http.Request) {
-	if !admitsTwilio(w, r, r.PathValue("sid")) {
-		return
+func (s *Server) handleSMS(w http.ResponseWriter, r *http.Request) response {
+	if !isTwilioAccount(r, r.PathValue("sid")) {
+		return twilioFailure(http.StatusUnauthorized, "")
 	}
 	from, service := r.PostFormValue("From"), r.PostFormValue("MessagingServiceSid")
 	note := Note{
@@ -69,7 +66,7 @@ func (s *Server) handleSMS(w http.ResponseWriter, r *http.Request) {
 		refusal = twilioError(http.StatusBadRequest, 21610, "Attempt to send to unsubscribed recipient "+note.To)
 	}
 	queued := jsonResponse(http.StatusCreated, map[string]string{"sid": "SM" + strings.Repeat("0", 32), "status": "queued"})
-	s.take(w, r, []Note{note}, refusal.asAnswer(), reply{normal: queued, failure: twilioFailure})
+	return s.answerNotes(w, r, []Note{note}, refusal, reply{normal: queued, failure: twilioFailure})
 }
 
 // TwilioPost returns a post to target, signed as Twilio would. A status has MessageStatus and To, and goes to

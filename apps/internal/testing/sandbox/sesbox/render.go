@@ -105,12 +105,14 @@ func (e entry) render(template Template) (m Message, problem string) {
 		m.Subject = decoded
 	}
 	for _, header := range e.ReplacementHeaders {
-		if m.Headers[header.Name] = header.Value; !printable.MatchString(header.Value) || len(header.Value) > 870 {
+		m.Headers[header.Name] = header.Value
+		if !printable.MatchString(header.Value) || len(header.Value) > 870 {
 			problem = "Illegal header '" + header.Name + "'."
 		}
 	}
 	for _, t := range e.ReplacementTags {
-		if m.Tags[t.Name] = t.Value; !tag.MatchString(t.Name) || !tag.MatchString(t.Value) {
+		m.Tags[t.Name] = t.Value
+		if !tag.MatchString(t.Name) || !tag.MatchString(t.Value) {
 			problem = "Invalid tag."
 		}
 	}

@@ -23,7 +23,7 @@ type Options struct {
 	// Certificate turns on STARTTLS or, with ImplicitTLS, TLS from the start.
 	Certificate *tls.Certificate
 	ImplicitTLS bool
-	// Mechanism is PLAIN or LOGIN, and makes signing in a must.
+	// Mechanism is PLAIN or LOGIN, and makes signing in required.
 	Mechanism string
 	SMTPUTF8  bool
 }

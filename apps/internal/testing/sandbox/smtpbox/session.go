@@ -26,7 +26,8 @@ func (s *session) AuthMechanisms() []string {
 
 func (s *session) Auth(mechanism string) (sasl.Server, error) {
 	check := func(_, user, password string) error {
-		if s.signedIn = user == User && password == Password; !s.signedIn {
+		s.signedIn = user == User && password == Password
+		if !s.signedIn {
 			return smtp.ErrAuthFailed
 		}
 		return nil

@@ -13,15 +13,13 @@ import (
 )
 
 // handleBatch is a user's endpoint for the webhook channel.
-func (s *Server) handleBatch(w http.ResponseWriter, r *http.Request) {
+func (s *Server) handleBatch(w http.ResponseWriter, r *http.Request) response {
 	body, err := readBody(w, r)
 	if err != nil {
-		refuse(w, http.StatusRequestEntityTooLarge, err.Error())
-		return
+		return mailgunError(http.StatusRequestEntityTooLarge, err.Error())
 	}
 	if !s.isSigned(r.Header, body) {
-		refuse(w, http.StatusUnauthorized, "")
-		return
+		return mailgunError(http.StatusUnauthorized, "")
 	}
 	var batch struct {
 		Messages []struct {
@@ -32,14 +30,13 @@ func (s *Server) handleBatch(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	if json.Unmarshal(body, &batch) != nil || len(batch.Messages) == 0 || len(batch.Messages) > 100 {
-		refuse(w, http.StatusBadRequest, "messages must list from 1 to 100")
-		return
+		return mailgunError(http.StatusBadRequest, "messages must list from 1 to 100")
 	}
 	notes := make([]Note, len(batch.Messages))
 	for i, m := range batch.Messages {
 		notes[i] = Note{Channel: targetWebhook, Service: targetWebhook, To: m.UserID, ID: m.MessageID, Title: m.Subject, Body: m.Text, Data: m.Data}
 	}
-	s.take(w, r, notes, Answer{}, reply{normal: response{http.StatusOK, "ok"}, failure: mailgunError})
+	return s.answerNotes(w, r, notes, response{}, reply{normal: response{http.StatusOK, "ok"}, failure: mailgunError})
 }
 
 // isSigned follows Standard Webhooks.

@@ -13,6 +13,17 @@ type response struct {
 	body   string
 }
 
+// A handler returns its response, or the zero response to give none.
+type handler func(http.ResponseWriter, *http.Request) response
+
+func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if answer := h(w, r); answer.status != 0 {
+		answer.write(w)
+	}
+}
+
+type fields = map[string]any
+
 func jsonResponse(status int, value any) response {
 	return response{status, encodeJSON(value)}
 }
@@ -22,12 +33,10 @@ func mailgunError(status int, message string) response {
 	if status == http.StatusUnauthorized {
 		return response{status, "Forbidden"}
 	}
-	return jsonResponse(status, map[string]string{"message": message})
+	return jsonResponse(status, fields{"message": message})
 }
 
-func refuse(w http.ResponseWriter, status int, message string) {
-	mailgunError(status, message).write(w)
-}
+func badRequest(err error) response { return mailgunError(http.StatusBadRequest, err.Error()) }
 
 func (r response) write(w http.ResponseWriter) {
 	if w.Header().Get("Content-Type") == "" {

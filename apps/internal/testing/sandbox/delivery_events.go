@@ -12,8 +12,6 @@ import (
 
 const noSuchMailbox = "5.1.1 No such mailbox"
 
-type fields = map[string]any
-
 // webhookEvents holds what sets each event apart.
 var webhookEvents = map[string]fields{
 	"delivered":    {"event": "delivered", "log-level": "info", "delivery-status": deliveryStatus(250, "2.0.0", "OK")},
