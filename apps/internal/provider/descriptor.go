@@ -41,7 +41,7 @@ type Setup struct {
 	New func(context.Context) (Provider, error)
 	// Webhook must not need the settings for sending. It is zero if the provider posts nothing.
 	Webhook Webhook
-	// NoEvents says why the webhook would get or believe no delivery events, or is nil.
+	// NoEvents says why the webhook would get or accept no delivery events, or is nil.
 	NoEvents error
 }
 

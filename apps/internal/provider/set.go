@@ -77,7 +77,7 @@ func configure(d Descriptor, lookup config.Lookup, host Host) *Configured {
 		}
 		return value
 	}, host)
-	if c.Webhook.Read == nil {
+	if d.Channel == message.Email && c.Webhook.Read == nil {
 		c.NoEvents = fmt.Errorf("DRUMBEAT_EMAIL_PROVIDER is %s here, which reports no events", d.Name)
 	}
 	return c
@@ -116,7 +116,7 @@ func (s *Set) Missing(channel string) error {
 	var problems []error
 	for _, c := range inUse {
 		for _, other := range s.wanted(channel) {
-			// They have given another's credential and not the default's, so they forgot to choose.
+			// Another's credential is set and the default's is not, so the choice was probably forgotten.
 			if c == s.Email && c.Default && !c.hasCredential() && other.hasCredential() {
 				return config.Missing("EMAIL_PROVIDER", other.Name+", to send through "+config.Prefix+other.required[0].Name)
 			}

@@ -5,13 +5,10 @@ import (
 	"bytes"
 	"context"
 	"crypto/ecdsa"
-	"crypto/elliptic"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
-	"strings"
 	"sync"
 	"time"
 
@@ -29,43 +26,25 @@ const (
 	destination = "DRUMBEAT_APNS_URL (a development build needs Apple's sandbox) and DRUMBEAT_APNS_TOPIC"
 )
 
-// Options says how to reach an app.
-type Options struct {
-	// Key is the text of a .p8 file.
-	URL, Key, KeyID, TeamID, Topic string
-	// Transport is copied and made to speak HTTP/2, if it is an *http.Transport.
-	Transport http.RoundTripper
-	Now       func() time.Time
-}
-
-// Service is one app at APNs.
-type Service struct {
-	Options
-	key *ecdsa.PrivateKey
+// service is one app at APNs.
+type service struct {
+	provider.Host
+	url, keyID, teamID, topic string
+	key                       *ecdsa.PrivateKey
 
 	mu       sync.Mutex
 	bearer   string
 	signedAt time.Time
 }
 
-// New returns a service, or what is wrong with the key. It makes no request.
-func New(options Options) (*Service, error) {
-	key, err := jwt.ParseECPrivateKeyFromPEM([]byte(options.Key))
-	if err != nil || key.Curve != elliptic.P256() {
-		return nil, errors.New("not a P-256 private key; give the text of the .p8 file from Apple's developer site")
-	}
-	options.URL, options.Transport = strings.TrimRight(options.URL, "/"), overHTTP2(options.Transport)
-	return &Service{Options: options, key: key}, nil
-}
-
 // Account implements push.Service.
-func (s *Service) Account() string { return "apns:" + s.Topic }
+func (s *service) Account() string { return "apns:" + s.topic }
 
 // A token goes into the path, where a stray one could draw an answer that looks like the account's fault.
 var fitsPath = regexp.MustCompile(`^[\w-]{1,512}$`).MatchString
 
 // Push implements push.Service.
-func (s *Service) Push(ctx context.Context, token string, note *push.Notification) push.Outcome {
+func (s *service) Push(ctx context.Context, token string, note *push.Notification) push.Outcome {
 	if !fitsPath(token) {
 		return push.Outcome{Result: provider.Result{Verdict: provider.Refused, Reason: "the token is not in APNs's form"}, Suspect: "that the tokens are in hex"}
 	}
@@ -80,26 +59,26 @@ func (s *Service) Push(ctx context.Context, token string, note *push.Notificatio
 	return s.judge(answer)
 }
 
-func (s *Service) newRequest(ctx context.Context, token string, note *push.Notification) (*http.Request, error) {
+func (s *service) newRequest(ctx context.Context, token string, note *push.Notification) (*http.Request, error) {
 	bearer, err := s.currentBearer()
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.URL+"/3/device/"+token, bytes.NewReader(note.Payload))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url+"/3/device/"+token, bytes.NewReader(note.Payload))
 	if err != nil {
 		return nil, err
 	}
-	request.Header = http.Header{"Authorization": {bearer}, "Apns-Topic": {s.Topic}, "Apns-Push-Type": {"alert"}, "Apns-Collapse-Id": {note.CollapseID}}
+	request.Header = http.Header{"Authorization": {bearer}, "Apns-Topic": {s.topic}, "Apns-Push-Type": {"alert"}, "Apns-Collapse-Id": {note.CollapseID}}
 	return request, nil
 }
 
-func (s *Service) currentBearer() (string, error) {
+func (s *service) currentBearer() (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// By the wall clock, since the monotonic one may stand still in a frozen Lambda.
 	if now := s.Now().Round(0); now.Sub(s.signedAt).Abs() >= jwtLife {
-		token := jwt.NewWithClaims(jwt.SigningMethodES256, jwt.MapClaims{"iss": s.TeamID, "iat": now.Unix()})
-		token.Header["kid"] = s.KeyID
+		token := jwt.NewWithClaims(jwt.SigningMethodES256, jwt.MapClaims{"iss": s.teamID, "iat": now.Unix()})
+		token.Header["kid"] = s.keyID
 		signed, err := token.SignedString(s.key)
 		if err != nil {
 			return "", err
@@ -111,7 +90,7 @@ func (s *Service) currentBearer() (string, error) {
 
 var isReason = regexp.MustCompile(`^[A-Za-z]{1,60}$`).MatchString
 
-func (s *Service) judge(answer *provider.Answer) push.Outcome {
+func (s *service) judge(answer *provider.Answer) push.Outcome {
 	if answer.Status == http.StatusOK && answer.Header.Get("Apns-Id") != "" {
 		return push.Outcome{Result: provider.Result{Verdict: provider.Accepted}}
 	}
@@ -149,7 +128,7 @@ func (s *Service) judge(answer *provider.Answer) push.Outcome {
 }
 
 // Check implements push.Service. It pushes to a token that no device has.
-func (s *Service) Check(ctx context.Context) error {
+func (s *service) Check(ctx context.Context) error {
 	o := s.Push(ctx, "0", &push.Notification{Payload: []byte(`{"aps":{}}`), CollapseID: "check"})
 	if o.Verdict == provider.Refused {
 		return nil
@@ -158,7 +137,7 @@ func (s *Service) Check(ctx context.Context) error {
 }
 
 // Close ends idle connections.
-func (s *Service) Close() error {
+func (s *service) Close() error {
 	(&http.Client{Transport: s.Transport}).CloseIdleConnections()
 	return nil
 }

@@ -2,10 +2,14 @@ package apns
 
 import (
 	"context"
+	"crypto/elliptic"
 	"encoding/base64"
 	"encoding/pem"
+	"errors"
 	"regexp"
 	"strings"
+
+	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
@@ -25,21 +29,22 @@ var (
 )
 
 func configure(lookup config.Lookup, host provider.Host) provider.Setup {
-	o := Options{Transport: host.Transport, Now: host.Now}
-	o.Key = lookup(config.Setting{Name: "APNS_KEY", Secret: true, Form: keyFile, Required: "the text of the .p8 file from Apple",
+	s := &service{Host: host}
+	key := lookup(config.Setting{Name: "APNS_KEY", Secret: true, Form: keyFile, Required: "the text of the .p8 file from Apple",
 		Doc: "The text of the `.p8` file, or its base64. Line breaks may be written `\\n`"})
-	o.KeyID = lookup(config.Setting{Name: "APNS_KEY_ID", Form: appleID, Required: "that key's ID", Doc: "That key's ID"})
-	o.TeamID = lookup(config.Setting{Name: "APNS_TEAM_ID", Form: appleID, Required: "your Apple team's ID", Doc: "Your Apple team's ID"})
-	o.Topic = lookup(config.Setting{Name: "APNS_TOPIC", Form: bundleID, Required: "your app's bundle ID, such as com.example.app",
+	s.keyID = lookup(config.Setting{Name: "APNS_KEY_ID", Form: appleID, Required: "that key's ID", Doc: "That key's ID"})
+	s.teamID = lookup(config.Setting{Name: "APNS_TEAM_ID", Form: appleID, Required: "your Apple team's ID", Doc: "Your Apple team's ID"})
+	s.topic = lookup(config.Setting{Name: "APNS_TOPIC", Form: bundleID, Required: "your app's bundle ID, such as com.example.app",
 		Doc: "The app's bundle ID. A deployment pushes to one app"})
-	o.URL = lookup(config.Setting{Name: "APNS_URL", Default: "https://api.push.apple.com", Form: config.HTTPURL,
+	s.url = lookup(config.Setting{Name: "APNS_URL", Default: "https://api.push.apple.com", Form: config.HTTPURL,
 		Doc: "`https://api.sandbox.push.apple.com` for development builds"})
-	return provider.Setup{Wanted: o.Key+o.KeyID+o.TeamID+o.Topic != "", New: func(context.Context) (provider.Provider, error) {
-		service, err := New(o)
-		if err != nil {
-			return nil, config.Invalid("APNS_KEY", err)
+	return provider.Setup{Wanted: key+s.keyID+s.teamID+s.topic != "", New: func(context.Context) (_ provider.Provider, err error) {
+		s.key, err = jwt.ParseECPrivateKeyFromPEM([]byte(key))
+		if err != nil || s.key.Curve != elliptic.P256() {
+			return nil, config.Invalid("APNS_KEY", errors.New("not a P-256 private key; give the text of the .p8 file from Apple's developer site"))
 		}
-		return &push.Provider{APNs: service}, nil
+		s.url, s.Transport = strings.TrimRight(s.url, "/"), overHTTP2(host.Transport)
+		return &push.Provider{APNs: s}, nil
 	}}
 }
 

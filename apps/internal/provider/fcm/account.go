@@ -6,13 +6,11 @@ import (
 	"errors"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 	"golang.org/x/oauth2"
 	oauthjwt "golang.org/x/oauth2/jwt"
-	"golang.org/x/sync/singleflight"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
@@ -53,18 +51,13 @@ type grant struct {
 	failure provider.Result
 }
 
-// grants is the latest grant. The cache of x/oauth2 cannot drop a token that FCM refuses, or stop waiting at a deadline.
-type grants struct {
-	current atomic.Pointer[grant]
-	renewal singleflight.Group
-}
-
-func (s *Service) currentGrant(ctx context.Context) *grant {
-	renewed := s.grants.renewal.DoChan("", func() (any, error) {
-		g := s.grants.current.Load()
+// currentGrant renews the grant if need be, by one request whose result all who are waiting share.
+func (s *service) currentGrant(ctx context.Context) *grant {
+	renewed := s.renewal.DoChan("", func() (any, error) {
+		g := s.grant.Load()
 		if g == nil || !s.Now().Before(g.renewAt) {
 			g = s.requestGrant()
-			s.grants.current.Store(g)
+			s.grant.Store(g)
 		}
 		return g, nil
 	})
@@ -76,7 +69,7 @@ func (s *Service) currentGrant(ctx context.Context) *grant {
 	}
 }
 
-func (s *Service) requestGrant() *grant {
+func (s *service) requestGrant() *grant {
 	a, seen := s.account, &provider.Recorder{Transport: s.Transport, Timeout: grantTimeout}
 	config := oauthjwt.Config{Email: a.Email, PrivateKey: []byte(a.PrivateKey), PrivateKeyID: a.KeyID, TokenURL: a.TokenURL, Scopes: []string{scope}}
 	token, err := config.TokenSource(context.WithValue(context.Background(), oauth2.HTTPClient, seen.Client())).Token()

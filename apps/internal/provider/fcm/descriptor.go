@@ -23,15 +23,15 @@ var keyFile = config.KeyFile("the text of a service account's JSON file, which h
 })
 
 func configure(lookup config.Lookup, host provider.Host) provider.Setup {
-	o := Options{Transport: host.Transport, Now: host.Now}
-	o.Credentials = lookup(config.Setting{Name: "FCM_CREDENTIALS", Secret: true, Form: keyFile, Required: "a Firebase service account's JSON, or set DRUMBEAT_APNS_KEY, or both",
+	s := &service{Host: host}
+	credentials := lookup(config.Setting{Name: "FCM_CREDENTIALS", Secret: true, Form: keyFile, Required: "a Firebase service account's JSON, or set DRUMBEAT_APNS_KEY, or both",
 		Doc: "A service account's JSON, or its base64. It gives the project and the token URL"})
-	o.URL = lookup(config.Setting{Name: "FCM_URL", Default: "https://fcm.googleapis.com", Form: config.HTTPURL, Doc: "Another endpoint, such as a stand-in"})
-	return provider.Setup{Wanted: o.Credentials != "", New: func(context.Context) (provider.Provider, error) {
-		service, err := New(o)
+	s.url = lookup(config.Setting{Name: "FCM_URL", Default: "https://fcm.googleapis.com", Form: config.HTTPURL, Doc: "Another endpoint, such as a stand-in"})
+	return provider.Setup{Wanted: credentials != "", New: func(context.Context) (_ provider.Provider, err error) {
+		s.account, err = parseAccount(credentials)
 		if err != nil {
 			return nil, config.Invalid("FCM_CREDENTIALS", err)
 		}
-		return &push.Provider{FCM: service}, nil
+		return &push.Provider{FCM: s}, nil
 	}}
 }

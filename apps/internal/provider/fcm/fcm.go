@@ -10,7 +10,10 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/push"
@@ -19,38 +22,24 @@ import (
 // Real tokens have under 300 bytes. A huge one could draw an answer that looks like the campaign's fault.
 const longestToken = 4096
 
-// Options says how to reach a project.
-type Options struct {
-	// Credentials is a service account's JSON.
-	URL, Credentials string
-	// Transport must not repeat a request that the server may have received.
-	Transport http.RoundTripper
-	Now       func() time.Time
-}
-
-// Service is one Firebase project.
-type Service struct {
-	Options
+// service is one Firebase project.
+type service struct {
+	provider.Host
+	url     string
 	account account
-	grants  grants
-}
 
-// New returns a service, or what is wrong with the credentials. It makes no request.
-func New(options Options) (*Service, error) {
-	account, err := parseAccount(options.Credentials)
-	if err != nil {
-		return nil, err
-	}
-	return &Service{Options: options, account: account}, nil
+	// The cache of x/oauth2 cannot drop a token that FCM refuses, or stop waiting at a deadline.
+	grant   atomic.Pointer[grant]
+	renewal singleflight.Group
 }
 
 // Account implements push.Service.
-func (s *Service) Account() string { return "fcm:" + s.account.Project }
+func (s *service) Account() string { return "fcm:" + s.account.Project }
 
 type object = map[string]any
 
 // Push implements push.Service.
-func (s *Service) Push(ctx context.Context, token string, note *push.Notification) push.Outcome {
+func (s *service) Push(ctx context.Context, token string, note *push.Notification) push.Outcome {
 	if token == "" || len(token) > longestToken {
 		return push.Outcome{Result: provider.Result{Verdict: provider.Refused, Reason: "the token is not in FCM's form"}, Suspect: "the column token"}
 	}
@@ -66,7 +55,7 @@ func (s *Service) Push(ctx context.Context, token string, note *push.Notificatio
 }
 
 // Check implements push.Service.
-func (s *Service) Check(ctx context.Context) error {
+func (s *service) Check(ctx context.Context) error {
 	const topic = "drumbeat-check"
 	if o := s.post(ctx, object{"validate_only": true, "message": object{"topic": topic}}, topic); o.Verdict != provider.Accepted {
 		return fmt.Errorf("the check of FCM, at DRUMBEAT_FCM_URL, failed: %s", o.Reason)
@@ -74,12 +63,12 @@ func (s *Service) Check(ctx context.Context) error {
 	return nil
 }
 
-func (s *Service) post(ctx context.Context, body object, target string) push.Outcome {
+func (s *service) post(ctx context.Context, body object, target string) push.Outcome {
 	g := s.currentGrant(ctx)
 	if g.token == "" {
 		return push.Outcome{Result: g.failure}
 	}
-	sendURL := strings.TrimRight(s.URL, "/") + "/v1/projects/" + url.PathEscape(s.account.Project) + "/messages:send"
+	sendURL := strings.TrimRight(s.url, "/") + "/v1/projects/" + url.PathEscape(s.account.Project) + "/messages:send"
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, sendURL, bytes.NewReader(provider.JSON(body)))
 	if err != nil {
 		return push.Outcome{Result: provider.Result{Verdict: provider.AccountFault, Reason: "DRUMBEAT_FCM_URL is malformed"}}
@@ -91,7 +80,7 @@ func (s *Service) post(ctx context.Context, body object, target string) push.Out
 	}
 	o := s.judge(answer, target)
 	if answer.Status == http.StatusUnauthorized && o.Verdict == provider.AccountFault {
-		s.grants.current.CompareAndSwap(g, nil)
+		s.grant.CompareAndSwap(g, nil)
 	}
 	return o
 }
@@ -107,7 +96,7 @@ type reply struct {
 	}
 }
 
-func (s *Service) judge(answer *provider.Answer, target string) push.Outcome {
+func (s *service) judge(answer *provider.Answer, target string) push.Outcome {
 	var r reply
 	_ = json.Unmarshal(answer.Body, &r) // the status speaks for a body that is not FCM's
 	if answer.Status == http.StatusOK && r.Name != "" {

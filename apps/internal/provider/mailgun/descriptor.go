@@ -16,7 +16,7 @@ func init() {
 var domainName = config.Matching("a domain, such as mg.example.com", `^[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*$`)
 
 func configure(lookup config.Lookup, host provider.Host) provider.Setup {
-	o := Options{Transport: host.Transport, Now: host.Now}
+	o := Options{Host: host}
 	o.APIKey = lookup(config.Setting{Name: "MAILGUN_API_KEY", Secret: true, Form: config.Key, Required: "a Mailgun API key that can send and read logs",
 		Doc: "An account key. A domain's sending key cannot read the log that settles lost answers"})
 	o.Domain = lookup(config.Setting{Name: "MAILGUN_DOMAIN", Form: domainName, Required: "your Mailgun sending domain, such as mg.example.com",

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	mailgungo "github.com/mailgun/mailgun-go/v4"
 
@@ -23,10 +22,8 @@ const (
 
 // Options says how to reach an account.
 type Options struct {
+	provider.Host
 	URL, APIKey, Domain string
-	// Transport must not repeat a request that the server may have received.
-	Transport http.RoundTripper
-	Now       func() time.Time
 }
 
 // Provider is one Mailgun domain.

@@ -32,7 +32,7 @@ func newRig(changes ...func(*Options)) rig {
 	r.box = sandbox.New(sandbox.Options{Now: r.clock.Now, LogLag: logLag})
 	options := Options{
 		URL: "http://127.0.0.1:0", APIKey: sandbox.DefaultAPIKey, Domain: sandbox.DefaultDomain,
-		Transport: r.box.Client().Transport, Now: r.clock.Now,
+		Host: provider.Host{Transport: r.box.Client().Transport, Now: r.clock.Now},
 	}
 	for _, change := range changes {
 		change(&options)

@@ -25,19 +25,11 @@ var errNotJSON = errors.New("the body is not JSON; Mailgun's legacy webhooks, wh
 // WebhookReader reads posts that were signed with an account's webhook signing key. With no key it trusts none.
 // Mailgun signs a time and a token but not the event, so the caller must accept each signature once.
 func WebhookReader(signingKey string) provider.WebhookReader {
-	read := eventReader(signingKey)
-	return func(_ *http.Request, body []byte) ([]provider.Feedback, error) {
-		feedback, err := read(body)
-		return []provider.Feedback{feedback}, err
-	}
-}
-
-func eventReader(signingKey string) func(body []byte) (provider.Feedback, error) {
 	api := mailgungo.NewMailgun("", "")
 	api.SetWebhookSigningKey(signingKey)
-	return func(body []byte) (feedback provider.Feedback, err error) {
+	return func(_ *http.Request, body []byte) ([]provider.Feedback, error) {
 		if signingKey == "" {
-			return feedback, provider.ErrUnsigned
+			return nil, provider.ErrUnsigned
 		}
 		var post struct {
 			Signature signature
@@ -45,15 +37,15 @@ func eventReader(signingKey string) func(body []byte) (provider.Feedback, error)
 		}
 		// A field of an unexpected type is left empty, and the others are still read.
 		if _, broken := errors.AsType[*json.SyntaxError](json.Unmarshal(body, &post)); broken {
-			return feedback, errNotJSON
+			return nil, errNotJSON
 		}
 		mac, signedAt, valid := post.Signature.verify(api)
 		if !valid {
-			return feedback, provider.ErrUnsigned
+			return nil, provider.ErrUnsigned
 		}
-		feedback = post.Event.feedback()
+		feedback := post.Event.feedback()
 		feedback.Signature, feedback.SignedAt = mac, signedAt
-		return feedback, nil
+		return []provider.Feedback{feedback}, nil
 	}
 }
 

@@ -28,6 +28,15 @@ const (
 
 var readWebhook = eventReader(sandbox.DefaultWebhookKey)
 
+// eventReader returns the one event that a post of Mailgun's has.
+func eventReader(key string) func([]byte) (provider.Feedback, error) {
+	read := WebhookReader(key)
+	return func(body []byte) (provider.Feedback, error) {
+		all, err := read(nil, body)
+		return append(all, provider.Feedback{})[0], err
+	}
+}
+
 func macOf(key, text string) []byte {
 	signer := hmac.New(sha256.New, []byte(key))
 	signer.Write([]byte(text))

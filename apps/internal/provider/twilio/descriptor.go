@@ -19,7 +19,7 @@ var (
 )
 
 func configure(lookup config.Lookup, host provider.Host) provider.Setup {
-	p := Provider{PublicURL: host.PublicURL, Transport: host.Transport, Now: host.Now}
+	p := Provider{Host: host}
 	p.AccountSID = lookup(config.Setting{Name: "TWILIO_ACCOUNT_SID", Form: accountSID, Required: "your Twilio account's SID, which starts with AC",
 		Doc: "`AC` and 32 hex digits"})
 	p.AuthToken = lookup(config.Setting{Name: "TWILIO_AUTH_TOKEN", Secret: true, Form: config.Key, Required: "that account's auth token",

@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
@@ -27,14 +26,10 @@ const (
 
 // Provider is one Twilio account.
 type Provider struct {
+	provider.Host
 	URL, AccountSID, AuthToken string
 	// From is for a message that has none: a number, a sender ID or a messaging service's SID.
 	From string
-	// PublicURL is the gateway's, and is empty for no status callbacks.
-	PublicURL string
-	// Transport must not repeat a request that the server may have received.
-	Transport http.RoundTripper
-	Now       func() time.Time
 }
 
 var _ provider.Checker = Provider{}

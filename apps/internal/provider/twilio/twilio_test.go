@@ -25,7 +25,7 @@ const (
 func newProvider(box *sandbox.Server) Provider {
 	return Provider{
 		URL: "http://127.0.0.1:0", AccountSID: "AC" + strings.Repeat("0", 32), AuthToken: authToken, From: "+1 (500) 555-0006",
-		PublicURL: gateway, Transport: box.Client().Transport, Now: time.Now,
+		Host: provider.Host{PublicURL: gateway, Transport: box.Client().Transport, Now: time.Now},
 	}
 }
 

@@ -13,7 +13,7 @@ func init() {
 }
 
 func configure(lookup config.Lookup, host provider.Host) provider.Setup {
-	p := Provider{Transport: host.Transport, Now: host.Now}
+	p := Provider{Host: host}
 	p.URL = lookup(config.Setting{Name: "WEBHOOK_URL", Secret: true, Form: config.HTTPURL, Required: "the endpoint that is to take the messages",
 		Doc: "The endpoint. A user and password in it are sent as Basic auth"})
 	p.Secret = lookup(config.Setting{Name: "WEBHOOK_SECRET", Secret: true, Form: config.WebhookSecret, Required: "whsec_ followed by the output of: openssl rand -base64 32",

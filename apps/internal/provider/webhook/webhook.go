@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
@@ -18,10 +17,8 @@ import (
 
 // Provider is one endpoint.
 type Provider struct {
+	provider.Host
 	URL, Secret string
-	// Transport must not repeat a request that the server may have received.
-	Transport http.RoundTripper
-	Now       func() time.Time
 }
 
 // Account implements provider.Provider. It leaves out the URL, which may be a credential.

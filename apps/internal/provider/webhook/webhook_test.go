@@ -44,7 +44,7 @@ func post(t *testing.T, call provider.Call, answer string) (body []byte, results
 		_, _ = io.WriteString(w, answer)
 	}))
 	defer server.Close()
-	p := Provider{URL: strings.Replace(server.URL, "//", "//user:pass@", 1), Secret: secret, Transport: server.Client().Transport, Now: time.Now}
+	p := Provider{URL: strings.Replace(server.URL, "//", "//user:pass@", 1), Secret: secret, Host: provider.Host{Transport: server.Client().Transport, Now: time.Now}}
 	results = p.Send(t.Context(), call)
 	return body, results
 }
