@@ -22,7 +22,10 @@ test: ## Run the tests on throwaway servers; narrow with PACKAGES and TESTFLAGS
 	RAPID_SEED=$(RAPID_SEED) $(if $(RACE),CGO_ENABLED=1) scripts/with-servers.sh go test $(RACE) -vet=off -count=1 $(TESTFLAGS) $(PACKAGES)
 
 soak: ## Run the simulation on 1,000 seeds, or on SEEDS, and show that it catches planted faults
-	scripts/with-servers.sh go test -count=1 -timeout 0 ./apps/internal/simulation -seeds $(SEEDS) -mutants
+	scripts/with-servers.sh go test -count=1 -timeout 0 ./apps/internal/simulation -seeds $(SEEDS) -mutants all
+
+mutants: ## Show that the simulation catches a few planted faults, or with MUTANTS=all every one
+	scripts/with-servers.sh go test -count=1 -timeout 0 -run Mutants -v ./apps/internal/simulation -mutants $(or $(MUTANTS),quick)
 
 generate: ## Rewrite the files that are generated from the code
 	scripts/with-servers.sh --postgres-only go test -count=1 ./apps/internal/ledger/schema -run TestSchemaFile -update

@@ -4,7 +4,7 @@ import "time"
 
 const (
 	// A storm ends at whichever comes first.
-	stormActions = 60
+	stormActions = 50
 	stormCalls   = 30
 	calmRounds   = 400
 )
@@ -41,7 +41,7 @@ func (w *world) act() {
 		{2, w.wait}, {2, w.meddle}, {4, w.operate},
 		{when(w.singles, 6), w.askForSingle},
 		{when(len(w.requests) > 0, 5), w.sendSingle},
-		{when(w.optOuts, 4), w.optOut},
+		{when(w.optOuts && len(w.optedOut) < 5, 4), w.optOut},
 		{when(w.forget, 2), w.forgetSomeone},
 	}
 	total := 0
@@ -75,6 +75,11 @@ func (w *world) withoutFaults(do func()) {
 
 // send helps things along when it finds nothing to do, or most of a storm would pass without a call.
 func (w *world) send() {
+	allAtRest := ask[bool](w, `SELECT count(*) = $1 FROM drumbeat.runs WHERE finished_at IS NOT NULL OR state = 'paused'`, len(campaigns))
+	if allAtRest && w.laneQueue().Len() == 0 {
+		w.operate()
+		return
+	}
 	for _, nudge := range []func(){w.release, w.wait, w.tick, w.release} {
 		calls := len(w.calls)
 		for range 6 {

@@ -2,7 +2,11 @@
 // PostgreSQL with a manual clock, while a seeded generator loses, repeats and
 // delays messages, crashes and stalls handlers, and picks the provider's answers.
 //
-// To repeat one seed:
+// A seed also draws which features are on. Each call is checked as it reaches
+// the sandbox, the books after each action, and every outcome at the end.
+// Planted faults show that those checks can fail: see make mutants.
+//
+// A seed repeats exactly unless it has a canary, whose sample the product draws. To run one:
 //
 //	make test PACKAGES=./apps/internal/simulation TESTFLAGS='-run Promises -v' SEED=17
 package simulation

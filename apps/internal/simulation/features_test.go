@@ -25,7 +25,7 @@ func drawFeatures(seed uint64) features {
 	r := rand.New(rand.NewPCG(seed, 1))
 	oneIn := func(n int) bool { return r.IntN(n) == 0 }
 	f := features{
-		webhook: oneIn(3), singles: oneIn(2), optOuts: oneIn(2), quietHours: oneIn(3), canary: oneIn(3), restore: oneIn(3), forget: oneIn(3),
+		webhook: oneIn(3), singles: oneIn(2), optOuts: oneIn(2), quietHours: oneIn(3), canary: oneIn(3), restore: oneIn(2), forget: oneIn(3),
 		domainPace: oneIn(2), brake: oneIn(2), deliveries: oneIn(2), frequencyCap: pick(r, 0, 0, 0, 1, 1, 2),
 		lanePace: pick(r, rate{}, rate{1000, 5 * time.Second}, rate{3, 2 * time.Second}, rate{5, 20 * time.Second}),
 		betaPace: pick(r, rate{}, rate{}, rate{2, 3 * time.Second}, rate{3, 30 * time.Second}),

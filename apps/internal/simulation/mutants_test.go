@@ -1,64 +1,123 @@
 package simulation
 
-import (
-	"encoding/json"
-	"flag"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
-	"strings"
-	"testing"
-)
-
-var mutants = flag.Bool("mutants", false, "also show that the simulation catches faults put into the code")
-
-// Each mutant is built through an overlay, so the source is never changed.
-func TestSimulationCatchesMutants(t *testing.T) {
-	for _, mutant := range []struct{ name, file, right, wrong, verdict string }{
-		{
-			"the claim's guard is removed", "ledger/claim.go",
-			"b.state = 'queued' AND b.generation = $7 AND b.revision = $8 AND b.call_id IS NULL", "$7::int + $8::int >= 0", "doubled|has a copy|add up|several",
-		},
-		{
-			"a lost answer is resent blindly", "send/interpret.go",
-			"closeAs(g, ledger.Unknown, g.Reason)", "a.Retry = true", "doubled|has a copy",
-		},
-		{
-			"a crashed call is resent blindly", "ledger/giveup.go",
-			"State: Unknown, Reason: reason", "State: Waiting, Reason: reason", "doubled|has a copy",
-		},
-		{
-			"a lost answer counts as sent", "send/interpret.go",
-			"closeAs(g, ledger.Unknown, g.Reason)", "closeAs(g, ledger.Sent, ledger.ReasonAccepted)", "missed",
-		},
-	} {
-		t.Run(mutant.name, func(t *testing.T) {
-			file, err := filepath.Abs(filepath.Join("..", mutant.file))
-			source, readErr := os.ReadFile(file)
-			if err != nil || readErr != nil || strings.Count(string(source), mutant.right) != 1 {
-				t.Fatalf("%s no longer has %q once: %v, %v", mutant.file, mutant.right, err, readErr)
-			}
-			if !*mutants {
-				t.Skip("make soak builds and runs it")
-			}
-			output, err := simulateWith(t, file, strings.Replace(string(source), mutant.right, mutant.wrong, 1))
-			caught := regexp.MustCompile(`seed \d+: .*(` + mutant.verdict + `).*`).Find(output)
-			if err == nil || caught == nil {
-				t.Fatalf("the simulation did not catch it: %v\n%s", err, output)
-			}
-			t.Logf("%s", caught)
-		})
-	}
+// mutant is a fault to plant in the product.
+type mutant struct {
+	name string
+	// right is found by its text, which must be in the product exactly once, and is replaced by wrong.
+	right, wrong string
+	// verdict matches the failure that it must cause.
+	verdict string
+	// needs picks the seeds that can catch it, and seed is one that has.
+	needs func(features) bool
+	seed  int
+	// quick puts it among those that CI plants.
+	quick bool
 }
 
-func simulateWith(t *testing.T, file, source string) ([]byte, error) {
-	mutated, overlay := filepath.Join(t.TempDir(), "mutant.go"), filepath.Join(t.TempDir(), "overlay.json")
-	replacements, _ := json.Marshal(map[string]any{"Replace": map[string]string{file: mutated}})
-	for name, content := range map[string][]byte{mutated: []byte(source), overlay: replacements} {
-		if err := os.WriteFile(name, content, 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-count=1", "-run", "Promises", ".", "-seeds", "100").CombinedOutput()
+const secondCopy = "doubled|has a copy"
+
+func anySeed(features) bool       { return true }
+func slowLane(f features) bool    { return f.lanePace.count == 3 || f.lanePace.count == 5 }
+func withSingles(f features) bool { return f.singles }
+
+var mutants = []mutant{
+	{
+		name:  "the claim's guard is removed",
+		right: "b.state = 'queued' AND b.generation = $7 AND b.revision = $8 AND b.call_id IS NULL", wrong: "$7::int + $8::int >= 0",
+		verdict: secondCopy + "|add up|several|not forgotten", needs: anySeed, seed: 1, quick: true,
+	},
+	{
+		name:  "a lost answer is resent blindly",
+		right: "closeAs(g, ledger.Unknown, g.Reason)", wrong: "a.Retry = true",
+		verdict: secondCopy, needs: anySeed, seed: 1, quick: true,
+	},
+	{
+		name:  "a crashed call is resent blindly",
+		right: "State: Unknown, Reason: reason", wrong: "State: Waiting, Reason: reason",
+		verdict: secondCopy, needs: anySeed, seed: 1,
+	},
+	{
+		name:  "a lost answer counts as sent",
+		right: "closeAs(g, ledger.Unknown, g.Reason)", wrong: "closeAs(g, ledger.Sent, ledger.ReasonAccepted)",
+		verdict: "missed", needs: anySeed, seed: 1,
+	},
+
+	{
+		name:  "the claim ignores the lane's pace",
+		right: "name = $5 AND next_call_at <= $4", wrong: "name = $5",
+		verdict: "lane's pace is broken", needs: slowLane, seed: 1, quick: true,
+	},
+	{
+		name:  "the claim ignores the campaign's pace",
+		right: "r.paced_at = $17", wrong: "$17::timestamptz IS NOT NULL",
+		verdict: "campaign's pace is broken", needs: func(f features) bool { return f.betaPace.count > 0 && !slowLane(f) }, seed: 1,
+	},
+	{
+		name:  "a domain's calls are not spaced",
+		right: "call.At.Add(paces[domain].Cost(call.Size))", wrong: "call.At",
+		verdict: "domain's pace is broken", needs: func(f features) bool { return f.domainPace }, seed: 1,
+	},
+	{
+		name:  "a slow claim does not postpone the next call",
+		right: "cost > 0 && late > tolerance", wrong: "cost < 0 && late > tolerance",
+		verdict: "pace is broken", needs: slowLane, seed: 1,
+	},
+
+	{
+		name:  "the claim ignores a pause",
+		right: "r.state = 'sending' AND drumbeat.may_send(r.campaign_id, $4, $18)", wrong: "drumbeat.may_send(r.campaign_id, $4, $18)",
+		verdict: "not stopped", needs: anySeed, seed: 1, quick: true,
+	},
+	{
+		name:  "an hour with no tick pauses nothing",
+		right: "longestSilence = time.Hour", wrong: "longestSilence = 100 * time.Hour",
+		verdict: "not stopped", needs: func(f features) bool { return f.restore }, seed: 1,
+	},
+	{
+		name:  "the brake ignores bounces",
+		right: "over(h.Bounced, h.NewBounced, h.BounceLimit)", wrong: "over(h.Bounced, h.NewBounced, 100)",
+		verdict: "not stopped", needs: func(f features) bool { return f.brake }, seed: 1,
+	},
+	{
+		name:  "the canary does not wait",
+		right: "r.canary_sent_at + c.canary_wait <= $1", wrong: "r.canary_sent_at <= $1",
+		verdict: "canary exceeded", needs: func(f features) bool { return f.canary }, seed: 1,
+	},
+
+	{
+		name:  "a single message's claim has no guard",
+		right: "revision = $2 AND state = 'pending' AND expires_at > $5", wrong: "$2::int >= 0 AND expires_at > $5",
+		verdict: secondCopy + "|not forgotten|final_has_no_data", needs: withSingles, seed: 1,
+	},
+	{
+		name:  "a single message's lost answer is resent blindly",
+		right: "m.State, m.Fault = ledger.Unknown, true", wrong: "m.Fault = true",
+		verdict: secondCopy, needs: withSingles, seed: 1, quick: true,
+	},
+	{
+		name:  "a single message that a queue loses stays lost",
+		right: "err == nil && len(tickets) > 0", wrong: "err == nil && len(tickets) < 0",
+		verdict: "missed|never came to rest", needs: withSingles, seed: 1,
+	},
+
+	{
+		name:  "opt-outs are ignored",
+		right: `why[who] = "unsubscribed"`, wrong: `why[who] = ""`,
+		verdict: "opt-out ignored", needs: func(f features) bool { return f.optOuts }, seed: 1,
+	},
+	{
+		name:  "the frequency cap allows one more",
+		right: "if others >= cap then", wrong: "if others > cap then",
+		verdict: "cap exceeded", needs: func(f features) bool { return f.frequencyCap == 1 }, seed: 1,
+	},
+	{
+		name:  "quiet hours go by the campaign's time zone",
+		right: "batch.QuietHours.End(at, r.Timezone)", wrong: `batch.QuietHours.End(at, "")`,
+		verdict: "quiet hours ignored", needs: func(f features) bool { return f.quietHours }, seed: 1,
+	},
+	{
+		name:  "forget leaves a queued batch in its queue",
+		right: "state = CASE state WHEN 'queued' THEN 'waiting' ELSE state END, due_at = CASE WHEN state <> 'queued' THEN due_at END", wrong: "due_at = due_at",
+		verdict: "not forgotten", needs: func(f features) bool { return f.forget }, seed: 1,
+	},
 }

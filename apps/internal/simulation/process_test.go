@@ -109,10 +109,13 @@ func (p *process) TraceQueryStart(ctx context.Context, conn *pgx.Conn, query pgx
 	if conn.PgConn().TxStatus() == 'I' {
 		stallOneIn = 30
 		if claimSQL.MatchString(query.SQL) {
-			p.mayStall("the claim", 3, p.race)
+			p.mayStall("the claim", 2, p.race)
 		}
 	}
 	alive := p.step(query.SQL, stallOneIn)
+	if strings.HasPrefix(strings.ToUpper(query.SQL), "BEGIN") {
+		return ctx // it has no effect, and pgx would drop the connection, which is slow to replace
+	}
 	if alive && p.oneIn(150) {
 		p.tell("database error", "at %.70q", query.SQL)
 	} else if alive {

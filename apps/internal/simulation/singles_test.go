@@ -145,7 +145,10 @@ func (w *world) checkSinglesEnd() {
 func (w *world) singleHasCause(s *single, r receipt) bool {
 	switch {
 	case r.Outcome == "failed":
-		return w.refused[s.to.address] || slices.ContainsFunc(w.calls, func(c *call) bool { return c.single == s && c.answer == "campaign fault" })
+		return w.refused[s.to.address] || slices.ContainsFunc(w.calls, func(c *call) bool {
+			// To Mailgun, a call that is too large with one recipient is the content's fault.
+			return c.single == s && (c.answer == "campaign fault" || c.answer == "413" && !w.webhook)
+		})
 	case r.Outcome == "unknown":
 		return ask[bool](w, `SELECT called_at <= $2 FROM drumbeat.notifications WHERE event_id = $1`, s.eventID, w.stormEnded)
 	case r.Reason == "expired":

@@ -1,6 +1,9 @@
 package simulation
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // run is a campaign's row of run_status. Its State is empty before it has started.
 type run struct {
@@ -92,15 +95,18 @@ func (w *world) fallSilent() {
 	if !w.restore || w.counts["silence"] > 0 || len(w.calls) < 3 || !w.haveSnapshots() {
 		return
 	}
-	w.release() // so that senders have work before the next tick
+	sending := slices.DeleteFunc(slices.Clone(campaigns), func(campaign string) bool {
+		r := w.runOf(campaign)
+		return r.State != "sending" || r.Pending == 0
+	})
+	if len(sending) == 0 {
+		return
+	}
+	w.withoutFaults(w.release) // so that a sender has work before the next tick
 	w.tell("silence", "")
 	w.Clock.Advance(61 * time.Minute)
-	var sending []string
 	for _, campaign := range campaigns {
 		w.stop(campaign)
-		if r := w.runOf(campaign); r.State == "sending" && r.Pending > 0 {
-			sending = append(sending, campaign)
-		}
 	}
 	w.withoutFaults(func() {
 		w.trySend()

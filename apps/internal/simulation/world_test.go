@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -76,7 +77,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 		cancelled: map[string]bool{}, resumed: map[string]bool{}, stopped: map[string]int{}, counts: map[string]int{},
 	}
 	w.settings = w.drawSettings(t)
-	w.Site = testsite.New(t, append(w.fixedSettings(), w.settings...)...)
+	w.Site = testsite.NewAt(t, newDatabase(t), append(w.fixedSettings(), w.settings...)...)
 	// The promise holds for a provider that logs a call within the retry delay.
 	w.Box = sandbox.New(sandbox.Options{Now: w.Clock.Now, LogLag: pick(r, 0, 10*time.Second, retryDelay-time.Second)})
 	w.Box.OnSend(w.answerMailgun)
@@ -96,6 +97,15 @@ func newWorld(t *testing.T, seed uint64) *world {
 	w.addCampaigns()
 	w.addTemplatesAndKey()
 	return w
+}
+
+// newDatabase has each connection plan a statement once, since on so few rows planning is most of a seed's cost.
+func newDatabase(t *testing.T) string {
+	url, separator := testenv.Database(t), "?"
+	if strings.Contains(url, "?") {
+		separator = "&"
+	}
+	return url + separator + "default_query_exec_mode=cache_statement&plan_cache_mode=force_generic_plan&jit=off"
 }
 
 func (w *world) fixedSettings() []string {
