@@ -39,9 +39,9 @@ func TestLastReleaseSendsSafelyOnTodaysSchema(t *testing.T) {
 	serve.Env = append(testsite.Environ(site.URL, server.URL, "PACE=off", "BATCH_SIZE=10"),
 		"AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=http://127.0.0.1:0", "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test")
 	output, err := serve.CombinedOutput()
-	t.Logf("the release printed:\n%s", output[max(len(output)-3000, 0):])
-	if err != nil {
-		t.Fatalf("the last release cannot serve on today's schema: %v; a migration must keep what that release uses", err)
+	// A chore that fails, such as the brake, is only logged, and the sending goes on.
+	if err != nil || strings.Contains(string(output), "level=ERROR") {
+		t.Fatalf("a migration must keep what the last release uses, but that fails on today's schema (%s):\n%.3000s", serve.ProcessState, output)
 	}
 
 	site.WantCounts("terms", "done sent=30")
@@ -56,8 +56,7 @@ func buildRelease(t *testing.T) (program string) {
 	root := runIn(t, ".", "git", "rev-parse", "--show-toplevel")
 	runIn(t, root, "git", "archive", "--output", archive, releaseCommit)
 	runIn(t, dir, "tar", "-xf", archive)
-	// With -trimpath, Go's cache serves the next build, though that is in another folder.
-	runIn(t, dir, "go", "build", "-trimpath", "-buildvcs=false", "-o", program, "./apps/drumbeat")
+	runIn(t, dir, "go", "build", "-buildvcs=false", "-o", program, "./apps/drumbeat")
 	return program
 }
 
