@@ -24,12 +24,12 @@ var mutants = []mutant{
 	{
 		name:  "the claim's guard is removed",
 		right: "b.state = 'queued' AND b.generation = $7 AND b.revision = $8 AND b.call_id IS NULL", wrong: "$7::int + $8::int >= 0",
-		verdict: secondCopy + "|add up|several|not forgotten", needs: anySeed, seed: 1, quick: true,
+		verdict: secondCopy + "|add up|several|not forgotten", needs: anySeed, seed: 22, quick: true,
 	},
 	{
 		name:  "a lost answer is resent blindly",
 		right: "closeAs(g, ledger.Unknown, g.Reason)", wrong: "a.Retry = true",
-		verdict: secondCopy, needs: anySeed, seed: 1, quick: true,
+		verdict: secondCopy, needs: anySeed, seed: 7, quick: true,
 	},
 	{
 		name:  "a crashed call is resent blindly",
@@ -39,85 +39,85 @@ var mutants = []mutant{
 	{
 		name:  "a lost answer counts as sent",
 		right: "closeAs(g, ledger.Unknown, g.Reason)", wrong: "closeAs(g, ledger.Sent, ledger.ReasonAccepted)",
-		verdict: "missed", needs: anySeed, seed: 1,
+		verdict: "missed", needs: anySeed, seed: 4,
 	},
 
 	{
 		name:  "the claim ignores the lane's pace",
 		right: "name = $5 AND next_call_at <= $4", wrong: "name = $5",
-		verdict: "lane's pace is broken", needs: slowLane, seed: 1, quick: true,
+		verdict: "lane's pace is broken", needs: slowLane, seed: 13, quick: true,
 	},
 	{
-		name:  "the claim ignores the campaign's pace",
-		right: "r.paced_at = $17", wrong: "$17::timestamptz IS NOT NULL",
-		verdict: "campaign's pace is broken", needs: func(f features) bool { return f.betaPace.count > 0 && !slowLane(f) }, seed: 1,
+		name:  "a campaign's calls are not spaced",
+		right: "b.own.PacedAt.Add(own.Cost(b.own.PacedSize))", wrong: "b.own.PacedAt",
+		verdict: "campaign's pace is broken", needs: func(f features) bool { return f.betaPace.count > 0 }, seed: 4,
 	},
 	{
 		name:  "a domain's calls are not spaced",
 		right: "call.At.Add(paces[domain].Cost(call.Size))", wrong: "call.At",
-		verdict: "domain's pace is broken", needs: func(f features) bool { return f.domainPace }, seed: 1,
+		verdict: "domain's pace is broken", needs: func(f features) bool { return f.domainPace }, seed: 4,
 	},
 	{
 		name:  "a slow claim does not postpone the next call",
 		right: "cost > 0 && late > tolerance", wrong: "cost < 0 && late > tolerance",
-		verdict: "pace is broken", needs: slowLane, seed: 1,
+		verdict: "pace is broken", needs: slowLane, seed: 13,
 	},
 
 	{
 		name:  "the claim ignores a pause",
 		right: "r.state = 'sending' AND drumbeat.may_send(r.campaign_id, $4, $18)", wrong: "drumbeat.may_send(r.campaign_id, $4, $18)",
-		verdict: "not stopped", needs: anySeed, seed: 1, quick: true,
+		verdict: "not stopped", needs: anySeed, seed: 4, quick: true,
 	},
 	{
 		name:  "an hour with no tick pauses nothing",
 		right: "longestSilence = time.Hour", wrong: "longestSilence = 100 * time.Hour",
-		verdict: "not stopped", needs: func(f features) bool { return f.restore }, seed: 1,
+		verdict: "not stopped", needs: func(f features) bool { return f.restore }, seed: 13,
 	},
 	{
 		name:  "the brake ignores bounces",
 		right: "over(h.Bounced, h.NewBounced, h.BounceLimit)", wrong: "over(h.Bounced, h.NewBounced, 100)",
-		verdict: "not stopped", needs: func(f features) bool { return f.brake }, seed: 1,
+		verdict: "not stopped", needs: func(f features) bool { return f.brake }, seed: 4,
 	},
 	{
 		name:  "the canary does not wait",
 		right: "r.canary_sent_at + c.canary_wait <= $1", wrong: "r.canary_sent_at <= $1",
-		verdict: "canary exceeded", needs: func(f features) bool { return f.canary }, seed: 1,
+		verdict: "canary exceeded", needs: func(f features) bool { return f.canary }, seed: 5,
 	},
 
 	{
 		name:  "a single message's claim has no guard",
 		right: "revision = $2 AND state = 'pending' AND expires_at > $5", wrong: "$2::int >= 0 AND expires_at > $5",
-		verdict: secondCopy + "|not forgotten|final_has_no_data", needs: withSingles, seed: 1,
+		verdict: secondCopy + "|not forgotten|final_has_no_data", needs: withSingles, seed: 14,
 	},
 	{
 		name:  "a single message's lost answer is resent blindly",
 		right: "m.State, m.Fault = ledger.Unknown, true", wrong: "m.Fault = true",
-		verdict: secondCopy, needs: withSingles, seed: 1, quick: true,
+		verdict: secondCopy, needs: withSingles, seed: 7, quick: true,
 	},
 	{
 		name:  "a single message that a queue loses stays lost",
 		right: "err == nil && len(tickets) > 0", wrong: "err == nil && len(tickets) < 0",
-		verdict: "missed|never came to rest", needs: withSingles, seed: 1,
+		verdict: "missed|never came to rest", needs: withSingles, seed: 7,
 	},
 
 	{
 		name:  "opt-outs are ignored",
 		right: `why[who] = "unsubscribed"`, wrong: `why[who] = ""`,
-		verdict: "opt-out ignored", needs: func(f features) bool { return f.optOuts }, seed: 1,
+		verdict: "opt-out ignored", needs: func(f features) bool { return f.optOuts }, seed: 8,
 	},
 	{
 		name:  "the frequency cap allows one more",
 		right: "if others >= cap then", wrong: "if others > cap then",
-		verdict: "cap exceeded", needs: func(f features) bool { return f.frequencyCap == 1 }, seed: 1,
+		verdict: "cap exceeded", needs: func(f features) bool { return f.frequencyCap == 1 }, seed: 4,
 	},
 	{
 		name:  "quiet hours go by the campaign's time zone",
 		right: "batch.QuietHours.End(at, r.Timezone)", wrong: `batch.QuietHours.End(at, "")`,
-		verdict: "quiet hours ignored", needs: func(f features) bool { return f.quietHours }, seed: 1,
+		verdict: "quiet hours ignored", needs: func(f features) bool { return f.quietHours }, seed: 7,
 	},
 	{
 		name:  "forget leaves a queued batch in its queue",
 		right: "state = CASE state WHEN 'queued' THEN 'waiting' ELSE state END, due_at = CASE WHEN state <> 'queued' THEN due_at END", wrong: "due_at = due_at",
-		verdict: "not forgotten", needs: func(f features) bool { return f.forget }, seed: 1,
+		verdict: "not forgotten", needs: func(f features) bool { return f.forget }, seed: 46,
 	},
 }
