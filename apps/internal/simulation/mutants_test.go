@@ -29,12 +29,12 @@ var mutants = []mutant{
 	{
 		name:  "a lost answer is resent blindly",
 		right: "closeAs(g, ledger.Unknown, g.Reason)", wrong: "a.Retry = true",
-		verdict: secondCopy, needs: anySeed, seed: 7, quick: true,
+		verdict: secondCopy, needs: anySeed, seed: 9, quick: true,
 	},
 	{
 		name:  "a crashed call is resent blindly",
 		right: "State: Unknown, Reason: reason", wrong: "State: Waiting, Reason: reason",
-		verdict: secondCopy, needs: anySeed, seed: 1,
+		verdict: secondCopy, needs: anySeed, seed: 10,
 	},
 	{
 		name:  "a lost answer counts as sent",
@@ -50,7 +50,7 @@ var mutants = []mutant{
 	{
 		name:  "a campaign's calls are not spaced",
 		right: "b.own.PacedAt.Add(own.Cost(b.own.PacedSize))", wrong: "b.own.PacedAt",
-		verdict: "campaign's pace is broken", needs: func(f features) bool { return f.betaPace.count > 0 }, seed: 4,
+		verdict: "campaign's pace is broken", needs: func(f features) bool { return f.betaPace.count > 0 }, seed: 13,
 	},
 	{
 		name:  "a domain's calls are not spaced",
