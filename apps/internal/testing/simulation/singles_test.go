@@ -94,7 +94,7 @@ func (w *world) request(s *single) {
 	})
 }
 
-// repeatUnanswered does what docs/guides/single-messages.md asks of a caller who got a 503.
+// repeatUnanswered does what docs/api.md asks of a caller who got a 503.
 func (w *world) repeatUnanswered() {
 	for _, s := range w.requests {
 		if s.expiresAt.IsZero() {
@@ -145,7 +145,10 @@ func (w *world) checkSinglesEnd() {
 func (w *world) singleHasCause(s *single, r receipt) bool {
 	switch {
 	case r.Outcome == "failed":
-		return w.refused[s.to.address] || slices.ContainsFunc(w.calls, func(c *call) bool { return c.single == s && c.answer == "campaign fault" })
+		return w.refused[s.to.address] || slices.ContainsFunc(w.calls, func(c *call) bool {
+			// To Mailgun, a call that is too large with one recipient is the content's fault.
+			return c.single == s && (c.answer == "campaign fault" || c.answer == "413" && !w.webhook)
+		})
 	case r.Outcome == "unknown":
 		return ask[bool](w, `SELECT called_at <= $2 FROM drumbeat.notifications WHERE event_id = $1`, s.eventID, w.stormEnded)
 	case r.Reason == "expired":
