@@ -7,9 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
-
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/lists"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 )
 
 const suppressHeader = "email,reason,source,detail,created_at\n"

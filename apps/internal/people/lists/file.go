@@ -114,7 +114,7 @@ func (f *File) next() (Entry, error) {
 	return entry, nil
 }
 
-// A chunk ends at either limit.
+// A chunk ends at whichever of these limits comes first.
 const (
 	ChunkRows  = 5000
 	chunkBytes = 2 << 20

@@ -14,12 +14,14 @@ import (
 
 // excelize holds each of these whole in memory.
 const (
-	maxElementBytes     = 2 << 20  // a row or a shared string, as XML
-	maxDescriptionBytes = 32 << 20 // a part that describes the workbook
+	maxElementBytes     = 2 << 20   // a row or a shared string, as XML
+	maxDescriptionBytes = 32 << 20  // a part that describes the workbook
+	maxOtherBytes       = 256 << 20 // all parts but the sheets and their text, such as pictures
 )
 
 var (
 	descriptionParts = regexp.MustCompile(`(styles|workbook|theme1|types\])\.xml$|\.rels$`)
+	streamedParts    = regexp.MustCompile(`^xl/(worksheets/sheet|sharedstrings\.xml$)`)
 	cellParts        = regexp.MustCompile(`^xl/.*(sheet|sharedstrings).*\.xml$`)
 )
 
@@ -31,9 +33,11 @@ func checkArchive(content *io.SectionReader) error {
 	}
 	// The sizes can be trusted, because archive/zip fails a part that outgrows its own.
 	room, isWorkbook := uint64(MaxFileBytes), false
+	var otherBytes uint64
 	var withCells []*zip.File
 	for _, part := range archive.File {
-		switch name := strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/")); {
+		name := strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/"))
+		switch {
 		case part.UncompressedSize64 > room:
 			return tooLarge("unzipped, the file is")
 		case otherArchives[name] != nil:
@@ -46,9 +50,14 @@ func checkArchive(content *io.SectionReader) error {
 			isWorkbook = true
 		}
 		room -= part.UncompressedSize64
+		if !streamedParts.MatchString(name) {
+			otherBytes += part.UncompressedSize64
+		}
 	}
 	if !isWorkbook {
 		return notATable("a zip archive", unpack)
+	} else if otherBytes > maxOtherBytes {
+		return fmt.Errorf("the workbook has over %d MiB beside its cells; copy the list into a new workbook, or save it as \"CSV UTF-8\"", maxOtherBytes>>20)
 	}
 	for _, part := range withCells {
 		if err := checkPart(part); err != nil {

@@ -67,7 +67,7 @@ func charsetFor(flag string, head []byte) (charset, error) {
 // markNames is for messages, since BOMOverride does not say which mark it met.
 var markNames = map[string]string{"\uFEFF": "UTF-8", "\xFF\xFE": "UTF-16", "\xFE\xFF": "UTF-16"}
 
-// checkFlag refuses a flag that would garble a file without any invalid byte to show it.
+// checkFlag refuses a legacy --encoding for a file that is UTF-8, which would be garbled with no invalid byte to show it.
 func (c charset) checkFlag(content io.Reader) error {
 	if c.marked || strings.HasPrefix(strings.ToUpper(c.name), "UTF-") {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,12 +59,26 @@ func (r *Reader) openWorkbook(content *io.SectionReader, options Options) error 
 			r.OtherSheets = append(r.OtherSheets, sheet.Name)
 		}
 	}
+	if err := checkTempSpace(); err != nil {
+		return fmt.Errorf("cannot keep the workbook's text in a temporary file: %w; set TMPDIR to a folder with room", err)
+	}
 	if best < 0 {
 		return errors.New("the workbook has no visible sheet; unhide the one with the list, or " + saveAs)
 	}
 	r.Format = fmt.Sprintf("sheet %.100q of a workbook", chosen)
 	r.rows, err = open(chosen)
 	return err
+}
+
+// checkTempSpace follows the first read of a sheet, when excelize writes a large workbook's text to
+// temporary files. It ignores a failed write, and the cells would then read as empty.
+func checkTempSpace() error {
+	probe, err := os.CreateTemp("", "drumbeat-")
+	if err != nil {
+		return err
+	}
+	_, err = probe.Write(make([]byte, MaxRowBytes))
+	return errors.Join(err, probe.Close(), os.Remove(probe.Name()))
 }
 
 // sheetRows streams a worksheet.

@@ -177,6 +177,7 @@ func TestADamagedOrOversizedWorkbookIsRefused(t *testing.T) {
 	wantError(t, zipped(t, book("", parts{firstSheet: "<worksheet><sheetData>" + row}), nil), "", "damaged or cut short")
 	wantError(t, zipped(t, book(row+"<row>"+inline("\x01")+"</row>"+row, nil), nil), "", "damaged")
 	wantError(t, zipped(t, book(row, nil), map[string]uint64{"xl/styles.xml": maxDescriptionBytes + 1}), "", "32 MiB")
+	wantError(t, zipped(t, book(row, parts{"xl/media/a.png": ""}), map[string]uint64{"xl/media/a.png": maxOtherBytes}), "", "256 MiB")
 	wantError(t, zipped(t, book(row, nil), map[string]uint64{firstSheet: MaxFileBytes + 1}), "", "unzipped", "1 GiB")
 	wantError(t, zipped(t, book(row, nil), map[string]uint64{firstSheet: 30}), "", "damaged")
 	wantError(t, zipped(t, book(`<row><c r="XFD1"><v>1</v></c></row>`, nil), nil), "", "200 columns")
@@ -184,6 +185,11 @@ func TestADamagedOrOversizedWorkbookIsRefused(t *testing.T) {
 	wantError(t, zipped(t, book("", parts{"xl/sharedStrings.xml": "<sst>" + strings.Repeat("y", 2*maxElementBytes)}), nil), "", "32 KiB")
 	wantError(t, zipped(t, parts{"list.csv": "email"}, nil), "", "zip archive", "unpack")
 	wantError(t, zipped(t, parts{"content.xml": ""}, nil), "", "OpenDocument", "save it")
+}
+
+func TestAWorkbookWithoutTemporarySpaceNamesTheFix(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir()+"/missing")
+	wantError(t, zipped(t, book(`<row><c t="s"><v>0</v></c></row>`, nil), nil), "", "set TMPDIR")
 }
 
 func FuzzWorkbook(f *testing.F) {
