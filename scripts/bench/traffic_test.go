@@ -20,7 +20,8 @@ func TestEachFaultOfACrawlIsCaught(t *testing.T) {
 	} {
 		crawl := traffic{append([]hit{at(0, robotsPath), at(150, pagePath(0))}, rest...)}
 		_, err := crawl.check(100*time.Millisecond, 0)
-		if err = cmp.Or(err, crawl.checkWhole(2)); (err == nil) != (fault == "") || err != nil && !strings.Contains(err.Error(), fault) {
+		err = cmp.Or(err, crawl.checkWhole(2))
+		if (err == nil) != (fault == "") || err != nil && !strings.Contains(err.Error(), fault) {
 			t.Errorf("got %v, want the fault %q", err, fault)
 		}
 	}
