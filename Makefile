@@ -10,7 +10,7 @@ RAPID_SEED ?= 1
 # The race detector needs a C compiler, and a build of its own. CI always uses it.
 RACE ?= $(if $(CI),-race)
 
-.PHONY: help build test soak generate lint demo bench dist terraform rehearse
+.PHONY: help build test soak mutants compatibility generate lint demo bench dist terraform rehearse
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
@@ -27,8 +27,11 @@ soak: ## Run the simulation on 1,000 seeds, or on SEEDS, and show that it catche
 mutants: ## Show that the simulation catches a few planted faults, or with MUTANTS=all every one
 	scripts/with-servers.sh go test -count=1 -timeout 0 -run Mutants -v ./apps/internal/testing/simulation -mutants $(or $(MUTANTS),quick)
 
+compatibility: ## Show that the last release sends safely on today's schema
+	scripts/with-servers.sh --postgres-only go test -count=1 -run LastRelease -v ./apps/internal/ledger/schema -release
+
 generate: ## Rewrite the files that are generated from the code
-	scripts/with-servers.sh --postgres-only go test -count=1 ./apps/internal/ledger/schema -run TestSchemaFile -update
+	scripts/with-servers.sh --postgres-only go test -count=1 ./apps/internal/ledger/schema ./apps/internal/app ./apps/drumbeat -run "SchemaFile|Reference" -update
 
 lint: ## Check the Go code, its layers and the shell scripts
 	scripts/lint.sh

@@ -10,6 +10,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/schedule"
 )
@@ -33,30 +34,30 @@ enabled, which is left as it is. If the file has a fault, nothing is changed.
 		Example: `  drumbeat campaign apply campaigns/new-terms.yaml`,
 		Args:    takes("FILE"),
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
-			return c.applyCampaign(ctx, a.Ledger, args[0], again)
+			return c.applyCampaign(ctx, a, args[0], again)
 		}),
 	}
 	apply.Flags().BoolVar(&again, "again", false, "take a new send_at even if the audience then gets the message twice")
 	return parent("campaign", "Keep campaigns in files", apply)
 }
 
-func (c *cli) applyCampaign(ctx context.Context, l *ledger.Ledger, path string, again bool) error {
+func (c *cli) applyCampaign(ctx context.Context, a *app.App, path string, again bool) error {
 	file, err := campaign.Read(path)
 	if err != nil {
 		return err
 	}
-	applied, err := l.ApplyCampaign(ctx, file.Columns, again)
+	applied, err := a.Ledger.ApplyCampaign(ctx, file.Columns, again)
 	if rule, broken := errors.AsType[ledger.BrokenRule](err); broken {
 		return file.Blame(string(rule))
 	} else if err != nil {
 		return err
 	}
-	name := ledger.Argument(file.Name)
+	name := words.Argument(file.Name)
 	if !applied.Changed {
 		c.sayf("Campaign %q is unchanged.", file.Name)
 		return nil
 	}
-	campaign, err := l.Campaign(ctx, file.Name)
+	campaign, err := a.Report.Campaigns.Find(ctx, file.Name)
 	if err != nil {
 		return fmt.Errorf("the campaign was applied, but cannot be read back: %w", err)
 	}
@@ -64,7 +65,7 @@ func (c *cli) applyCampaign(ctx context.Context, l *ledger.Ledger, path string, 
 	if applied.Created {
 		verb = "created"
 	}
-	c.sayf("Campaign %q was %s. %s", file.Name, verb, whatFollows(campaign.Schedule, applied, l.Clock.Now()))
+	c.sayf("Campaign %q was %s. %s", file.Name, verb, whatFollows(campaign.Schedule, applied, a.Clock.Now()))
 	const keeps = "Run %d keeps its earlier content. To send the rest as it now is: "
 	switch {
 	case campaign.OtherAudience:
@@ -79,7 +80,7 @@ func (c *cli) applyCampaign(ctx context.Context, l *ledger.Ledger, path string, 
 
 // whatFollows says when the campaign will send, so that a wrong day or zone is seen at once.
 func whatFollows(s ledger.Schedule, applied ledger.Applied, now time.Time) string {
-	name := ledger.Argument(s.Campaign)
+	name := words.Argument(s.Campaign)
 	zone, err := time.LoadLocation(s.Timezone)
 	if err != nil {
 		zone = time.UTC
@@ -91,7 +92,7 @@ func whatFollows(s ledger.Schedule, applied ledger.Applied, now time.Time) strin
 	case s.ExpiresAt != nil && !s.ExpiresAt.After(now):
 		return "Its expires_at has passed, so it sends nothing."
 	case s.Cron != nil:
-		cron, err := schedule.ParseCron(*s.Cron, s.Timezone)
+		cron, err := campaign.ParseCron(*s.Cron, s.Timezone)
 		if err != nil {
 			return err.Error()
 		}

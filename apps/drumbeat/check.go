@@ -10,9 +10,9 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 )
 
 func (c *cli) checkCommand() *cobra.Command {
@@ -29,7 +29,7 @@ robots are not fetched, and are listed as unchecked.`,
 }
 
 func (c *cli) check(ctx context.Context, a *app.App, args []string) error {
-	campaign, err := a.Ledger.Campaign(ctx, args[0])
+	campaign, err := a.Report.Campaigns.Find(ctx, args[0])
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (c *cli) checkLinks(ctx context.Context, a *app.App, content message.Conten
 func brokenLinks(campaign string, findings crawl.Findings) error {
 	if broken := len(findings.With(crawl.Broken)); broken > 0 {
 		return fmt.Errorf("campaign %q has %s; mend the site or the campaign, then run: drumbeat check %s",
-			campaign, ledger.Counted(broken, "broken link"), ledger.Argument(campaign))
+			campaign, words.Counted(broken, "broken link"), words.Argument(campaign))
 	}
 	return nil
 }

@@ -62,7 +62,7 @@ func (c *cli) withApp(do action) func(*cobra.Command, []string) error {
 // withLedger is withApp for an action that needs the schema.
 func (c *cli) withLedger(do action) func(*cobra.Command, []string) error {
 	return c.withApp(func(ctx context.Context, a *app.App, args []string) error {
-		if err := a.Ledger.CheckSchema(ctx); err != nil {
+		if err := a.Schema.Check(ctx); err != nil {
 			return err
 		}
 		return do(ctx, a, args)

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
@@ -71,7 +71,7 @@ func completePlan(plan *frontier.Plan, urls, scope []string) error {
 	case len(urls)+len(scope) > mostCrawlHosts:
 		return fmt.Errorf("give at most %d URLs and hosts; list more in a sitemap, and crawl that", mostCrawlHosts)
 	case plan.MaxPages < len(urls) || plan.MaxPages > mostCrawlPages:
-		return fmt.Errorf("--max-pages must be at least the number of URLs, and at most %s", ledger.Number(mostCrawlPages))
+		return fmt.Errorf("--max-pages must be at least the number of URLs, and at most %s", words.Number(mostCrawlPages))
 	case plan.MaxDepth < 0 || plan.MaxDepth > mostCrawlDepth:
 		return fmt.Errorf("--max-depth must be from 0 to %d", mostCrawlDepth)
 	}
@@ -127,7 +127,7 @@ func (l *crawlList) add(state frontier.Crawl, closed []frontier.Page) error {
 		}
 	}
 	err := l.out.Flush()
-	l.progress.show(fmt.Sprintf("Crawling: %s done, %s waiting", ledger.Number(int64(l.listed)), ledger.Number(int64(max(state.Admitted-l.listed, 0)))))
+	l.progress.show(fmt.Sprintf("Crawling: %s done, %s waiting", words.Number(int64(l.listed)), words.Number(int64(max(state.Admitted-l.listed, 0)))))
 	return err
 }
 
@@ -150,10 +150,10 @@ func (l *crawlList) summary() string {
 	var parts []string
 	for _, outcome := range frontier.Outcomes {
 		if n := l.counts[outcome]; n > 0 {
-			parts = append(parts, ledger.Number(int64(n))+" "+string(outcome))
+			parts = append(parts, words.Number(int64(n))+" "+string(outcome))
 		}
 	}
-	text := ledger.Counted(l.listed, "page") + ": " + strings.Join(parts, ", ") + "."
+	text := words.Counted(l.listed, "page") + ": " + strings.Join(parts, ", ") + "."
 	if l.state.OverPages {
 		text += fmt.Sprintf("\nThere are more than --max-pages %d allows.", l.state.MaxPages)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/app/doctor"
 )
 
 func (c *cli) doctorCommand() *cobra.Command {
@@ -21,10 +22,10 @@ there is one.`,
 		Args:    takes(),
 		RunE: c.withApp(func(ctx context.Context, a *app.App, _ []string) error {
 			faults := 0
-			a.Doctor(ctx, func(f app.Finding) {
+			doctor.Check(ctx, a, func(f doctor.Finding) {
 				label := fmt.Sprintf("%-4s  %-13s  ", f.Grade, f.Name)
 				c.sayf("%s%s", label, strings.ReplaceAll(f.Text, "\n", "\n"+strings.Repeat(" ", len(label))))
-				if f.Grade == app.Fault {
+				if f.Grade == doctor.Fault {
 					faults++
 				}
 			})

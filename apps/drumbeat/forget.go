@@ -53,7 +53,7 @@ func (c *cli) forget(ctx context.Context, a *app.App, typed string) error {
 	}
 	var singles int64
 	for _, id := range p.IDs {
-		n, err := a.Ledger.ForgetNotifications(ctx, id)
+		n, err := a.Ledger.Singles.Forget(ctx, id)
 		if singles += n; err != nil {
 			return err
 		}
@@ -87,14 +87,14 @@ func forgetPseudonyms(ctx context.Context, a *app.App, p audience.Person) (int64
 		return 0, err
 	}
 	pseudonyms := p.Pseudonyms(all)
-	if err := a.Ledger.ForgetFates(ctx, pseudonyms...); err != nil {
+	if err := a.Ledger.ForgetDeliveries(ctx, pseudonyms...); err != nil {
 		return 0, err
 	}
 	return a.Consent.Forget(ctx, pseudonyms...)
 }
 
 func forgetBetweenCalls(ctx context.Context, a *app.App, userID string) (runs int, err error) {
-	clock := a.Ledger.Clock
+	clock := a.Clock
 	for giveUp := clock.Now().Add(2 * a.Settings.SendTimeout); ; {
 		runs, err = a.Ledger.Forget(ctx, userID)
 		if !errors.Is(err, ledger.ErrInFlight) || clock.Now().After(giveUp) || clock.Sleep(ctx, inFlightWait) != nil {

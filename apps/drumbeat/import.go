@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/lists"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
@@ -106,14 +106,14 @@ func openSeekable(path string) (content io.ReaderAt, size int64, done func(), er
 }
 
 func importSummary(name string, r lists.Imported) string {
-	summary := fmt.Sprintf("List %s now has %s", ledger.Argument(name), ledger.People(r.Users+r.Contacts))
+	summary := fmt.Sprintf("List %s now has %s", words.Argument(name), words.People(r.Users+r.Contacts))
 	if r.Replaced > 0 {
-		summary += fmt.Sprintf(", in place of %s", ledger.Number(r.Replaced))
+		summary += fmt.Sprintf(", in place of %s", words.Number(r.Replaced))
 	}
 	return summary + ".\n" + indent(table("lr", [][]string{
-		{"matched to users", ledger.Number(r.Users)},
-		{"contacts of the list", ledger.Number(r.Contacts)},
-		{"rows refused", ledger.Number(r.Refused)},
+		{"matched to users", words.Number(r.Users)},
+		{"contacts of the list", words.Number(r.Contacts)},
+		{"rows refused", words.Number(r.Refused)},
 	}))
 }
 
@@ -153,7 +153,7 @@ func appendTally(notes []string, rows lists.Tally, which string) []string {
 	if rows.Rows == 0 {
 		return notes
 	}
-	return append(notes, fmt.Sprintf("rows %s: %s, from line %d", which, ledger.Number(rows.Rows), rows.FirstLine))
+	return append(notes, fmt.Sprintf("rows %s: %s, from line %d", which, words.Number(rows.Rows), rows.FirstLine))
 }
 
 func fileNotes(file *lists.File) (notes []string) {

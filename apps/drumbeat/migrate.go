@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/schema"
 )
 
 func (c *cli) migrateCommand() *cobra.Command {
@@ -25,7 +25,7 @@ It is safe to run twice, or from two places at once.`,
 				return c.withApp(c.migrate)(command, args)
 			}
 			c.began = true
-			_, err := fmt.Fprintf(c.out, "BEGIN;\n%sCOMMIT;\n", ledger.MigrationScript(ledger.SchemaVersion()))
+			_, err := fmt.Fprintf(c.out, "BEGIN;\n%sCOMMIT;\n", schema.Script(schema.Version()))
 			return err
 		},
 	}
@@ -34,16 +34,16 @@ It is safe to run twice, or from two places at once.`,
 }
 
 func (c *cli) migrate(ctx context.Context, a *app.App, _ []string) error {
-	found, err := a.Ledger.Migrate(ctx)
+	found, err := a.Schema.Migrate(ctx)
 	switch {
 	case err != nil:
 		return err
-	case found >= ledger.SchemaVersion():
+	case found >= schema.Version():
 		c.sayf("The schema is up to date, at version %d.", found)
 	case found == 0:
-		c.sayf("Made the drumbeat schema, at version %d.", ledger.SchemaVersion())
+		c.sayf("Made the drumbeat schema, at version %d.", schema.Version())
 	default:
-		c.sayf("Migrated the schema from version %d to %d.", found, ledger.SchemaVersion())
+		c.sayf("Migrated the schema from version %d to %d.", found, schema.Version())
 	}
 	return nil
 }

@@ -52,7 +52,7 @@ func (o operator) does(line string, parts ...string) (printed string) {
 // sendOneBatch starts what is due, and leaves the rest of the window queued.
 func (o operator) sendOneBatch() {
 	o.T.Helper()
-	if o.Tick(); !o.Send() || o.Queues.Lanes["email"].Len() == 0 {
+	if o.Tick(); !o.Send() || o.Queues["email"].Len() == 0 {
 		o.T.Fatal("no batch was sent, or none is left in the queue")
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 )
 
 func (c *cli) planCommand() *cobra.Command {
@@ -28,22 +28,22 @@ be paused by check_links.`,
 }
 
 func (c *cli) plan(ctx context.Context, a *app.App, name string, checkLinks bool) error {
-	campaign, err := a.Ledger.Campaign(ctx, name)
+	campaign, err := a.Report.Campaigns.Find(ctx, name)
 	if err != nil {
 		return err
 	}
-	timing, err := a.Timing(ctx, campaign)
+	timing, err := a.Operator.Timing(ctx, campaign)
 	if err != nil {
 		return fmt.Errorf("campaign %q would fail: %w", name, err)
 	}
 	progress := c.progressLine()
-	plan, err := a.Sender(campaign.Definition.Channel).Plan(ctx, campaign.Definition, func(people int64) {
-		progress.show("Read so far: " + ledger.People(people))
+	plan, err := a.Operator.Plan(ctx, campaign.Definition, func(people int64) {
+		progress.show("Read so far: " + words.People(people))
 	})
 	if progress.erase(); err != nil {
 		return fmt.Errorf("campaign %q would fail: %w", name, err)
 	}
-	page := planPage{Plan: plan, name: name, timing: timing, ruleWarnings: a.RuleWarnings(campaign.Definition, plan, timing)}
+	page := planPage{Plan: plan, name: name, timing: timing, ruleWarnings: a.Operator.RuleWarnings(campaign.Definition, plan, timing)}
 	if checkLinks {
 		if page.links, err = c.checkLinks(ctx, a, campaign.Definition.Content); ctx.Err() != nil {
 			return ctx.Err()
@@ -54,7 +54,7 @@ func (c *cli) plan(ctx context.Context, a *app.App, name string, checkLinks bool
 	c.sayf("%s", page)
 	if limit := campaign.Definition.MaxAudience; limit != nil && plan.Audience > *limit {
 		return fmt.Errorf("campaign %q would fail: its audience of %s is over its max_audience of %s; check the audience, or raise max_audience",
-			name, ledger.Number(plan.Audience), ledger.Number(*limit))
+			name, words.Number(plan.Audience), words.Number(*limit))
 	}
 	if campaign.Definition.CheckLinks {
 		return brokenLinks(name, page.links)

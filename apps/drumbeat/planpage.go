@@ -8,20 +8,19 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/send"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
 )
 
 const sampleLines = 40
 
 // planPage is what plan shows a person.
 type planPage struct {
-	*send.Plan
+	*operate.Plan
 	name         string
-	timing       app.Timing
+	timing       operate.Timing
 	ruleWarnings []string
 	links        crawl.Findings
 }
@@ -38,7 +37,7 @@ func (p planPage) String() string {
 	}
 	warnings := append(p.timing.Warnings(p.Recipients()), p.ruleWarnings...)
 	if broken := len(p.links.With(crawl.Broken)); broken > 0 {
-		warnings = append(warnings, "it has "+ledger.Counted(broken, "broken link"))
+		warnings = append(warnings, "it has "+words.Counted(broken, "broken link"))
 	}
 	for _, translation := range p.Message.Translations {
 		if p.Languages[translation.Locale] == nil && p.Recipients() > 0 {
@@ -55,15 +54,15 @@ func (p planPage) String() string {
 }
 
 func (p planPage) people() string {
-	rows := [][]string{{"Audience", ledger.Number(p.Audience)}, {"To send", ledger.Number(p.Recipients())}}
+	rows := [][]string{{"Audience", words.Number(p.Audience)}, {"To send", words.Number(p.Recipients())}}
 	if len(p.Message.Translations) > 0 {
 		for _, locale := range slices.Sorted(maps.Keys(p.Languages)) {
-			rows = append(rows, []string{"  in " + message.LanguageName(locale), ledger.Number(p.Languages[locale].People)})
+			rows = append(rows, []string{"  in " + message.LanguageName(locale), words.Number(p.Languages[locale].People)})
 		}
 	}
-	rows = append(rows, []string{"To skip", ledger.Number(p.Audience - p.Recipients())})
+	rows = append(rows, []string{"To skip", words.Number(p.Audience - p.Recipients())})
 	for _, reason := range largestFirst(p.Skipped) {
-		rows = append(rows, []string{"  " + reason, ledger.Number(p.Skipped[reason].People), examples(p.Skipped[reason])})
+		rows = append(rows, []string{"  " + reason, words.Number(p.Skipped[reason].People), examples(p.Skipped[reason])})
 	}
 	return table("lrl", rows)
 }
@@ -75,7 +74,7 @@ func (p planPage) emptyVariables() string {
 		if p.Message.LeavesBlank(column) {
 			effect = "left blank"
 		}
-		rows = append(rows, []string{"{{ " + column + " }}", ledger.Number(p.Empty[column].People), effect, examples(p.Empty[column])})
+		rows = append(rows, []string{"{{ " + column + " }}", words.Number(p.Empty[column].People), effect, examples(p.Empty[column])})
 	}
 	if len(rows) == 0 {
 		return ""
@@ -89,25 +88,25 @@ func (p planPage) segments() string {
 	for _, length := range slices.Sorted(maps.Keys(p.Segments)) {
 		tally := p.Segments[length]
 		total += int64(length) * tally.People
-		rows = append(rows, []string{fmt.Sprintf("%d each", length), ledger.People(tally.People), examples(tally)})
+		rows = append(rows, []string{fmt.Sprintf("%d each", length), words.People(tally.People), examples(tally)})
 	}
 	if len(rows) == 0 {
 		return ""
 	}
-	text := fmt.Sprintf("SMS segments: %s\n%s", ledger.Number(total), indent(table("lrl", rows)))
+	text := fmt.Sprintf("SMS segments: %s\n%s", words.Number(total), indent(table("lrl", rows)))
 	if p.Outsider != 0 {
 		text += fmt.Sprintf("\n  A message with a character outside GSM-7, such as %q, has 70 characters to a segment and not 160.", p.Outsider)
 	}
 	return text
 }
 
-func largestFirst(tallies map[string]*send.Tally) []string {
+func largestFirst(tallies map[string]*operate.Tally) []string {
 	return slices.SortedFunc(maps.Keys(tallies), func(a, b string) int {
 		return cmp.Or(cmp.Compare(tallies[b].People, tallies[a].People), cmp.Compare(a, b))
 	})
 }
 
-func examples(t *send.Tally) string {
+func examples(t *operate.Tally) string {
 	if t.People > int64(len(t.Examples)) {
 		return "IDs: " + strings.Join(t.Examples, ", ") + ", …"
 	}
@@ -117,7 +116,7 @@ func examples(t *send.Tally) string {
 func (p planPage) times() string {
 	t := p.timing
 	at := func(moment time.Time) string { return moment.In(t.Zone).Format("Mon 2006-01-02 15:04:05 MST") }
-	rows, start := [][]string{{"Starts", "when you run: drumbeat start " + ledger.Argument(p.name)}}, ", if it starts now"
+	rows, start := [][]string{{"Starts", "when you run: drumbeat start " + words.Argument(p.name)}}, ", if it starts now"
 	for i, moment := range t.Starts {
 		if i == 0 {
 			rows, start = [][]string{{"Starts", at(moment)}}, ""
@@ -129,7 +128,7 @@ func (p planPage) times() string {
 		return table("ll", append(rows, []string{"Takes", "as long as the provider does, since the pace is off"}))
 	}
 	return table("ll", append(rows,
-		[]string{"Takes", fmt.Sprintf("%s, at %s", ledger.Elapsed(t.Pace.Cost(int(p.Recipients()))), t.Pace)},
+		[]string{"Takes", fmt.Sprintf("%s, at %s", words.Elapsed(t.Pace.Cost(int(p.Recipients()))), t.Pace)},
 		[]string{"Ends", at(t.End(p.Recipients())) + start}))
 }
 

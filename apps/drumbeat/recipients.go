@@ -9,11 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/tally"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 )
 
 func (c *cli) recipientsCommand() *cobra.Command {
-	outcomes := strings.Join(ledger.Outcomes, ", ")
+	outcomes := strings.Join(tally.Outcomes, ", ")
 	var outcome string
 	command := &cobra.Command{
 		Use:   "recipients CAMPAIGN",
@@ -22,7 +23,7 @@ func (c *cli) recipientsCommand() *cobra.Command {
 		Example: `  drumbeat recipients new-terms > everyone.csv
   drumbeat recipients --run 42 --outcome failed`,
 		PreRunE: func(*cobra.Command, []string) error {
-			if outcome != "" && !slices.Contains(ledger.Outcomes, outcome) {
+			if outcome != "" && !slices.Contains(tally.Outcomes, outcome) {
 				return fmt.Errorf("--outcome %q is not one of: %s", outcome, outcomes)
 			}
 			return nil
@@ -30,6 +31,6 @@ func (c *cli) recipientsCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&outcome, "outcome", "", "only those with this outcome: "+outcomes)
 	return c.onRun(command, func(ctx context.Context, a *app.App, run ledger.Run) error {
-		return a.Ledger.WriteOutcomes(ctx, c.out, run, outcome)
+		return a.Operator.WriteOutcomes(ctx, c.out, run, outcome)
 	}, nil)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 )
 
@@ -22,7 +23,7 @@ func (c *cli) redriveCommand() *cobra.Command {
 	command.Flags().BoolVar(&o.Again, "again", false, "send even if a later run of the campaign may have reached them")
 	command.Flags().BoolVar(&o.DryRun, "dry-run", false, "count them, and change nothing")
 	return c.onRun(command, func(ctx context.Context, a *app.App, run ledger.Run) error {
-		r, err := a.Ledger.Redrive(ctx, run, o)
+		r, err := a.Ledger.Runs.Redrive(ctx, run, o)
 		if err != nil {
 			return err
 		}
@@ -34,7 +35,7 @@ func (c *cli) redriveCommand() *cobra.Command {
 			c.sayf("%s has nobody to send to again.", run)
 			return nil
 		}
-		c.sayf("%s %s again to %s: %s failed and %s unknown.", run, verb, ledger.People(r.Failed+r.Unknown), ledger.Number(r.Failed), ledger.Number(r.Unknown))
+		c.sayf("%s %s again to %s: %s failed and %s unknown.", run, verb, words.People(r.Failed+r.Unknown), words.Number(r.Failed), words.Number(r.Unknown))
 		if r.Disabled {
 			c.sayf("Its campaign is disabled, so they wait for enabled = true.")
 		} else if r.Paused {
@@ -53,11 +54,11 @@ not read the log. Those whom the log has become sent, those whom it provably lac
 sent to, and for the rest the campaign's on_unknown decides.`,
 		Example: `  drumbeat settle new-terms`,
 	}, func(ctx context.Context, a *app.App, run ledger.Run) error {
-		people, err := a.Ledger.LookAgain(ctx, run)
+		people, err := a.Ledger.Runs.LookAgain(ctx, run)
 		if err == nil && people == 0 {
 			c.sayf("%s has nobody who is unknown.", run)
 		} else if err == nil {
-			c.sayf("%s will look for %s from the next tick. To follow it: drumbeat status --watch --run %d", run, ledger.People(people), run.ID)
+			c.sayf("%s will look for %s from the next tick. To follow it: drumbeat status --watch --run %d", run, words.People(people), run.ID)
 		}
 		return err
 	}, nil)
@@ -65,9 +66,9 @@ sent to, and for the rest the campaign's on_unknown decides.`,
 
 func (c *cli) resolveCommand() *cobra.Command {
 	resolve := func(ctx context.Context, a *app.App, run ledger.Run) error {
-		closed, err := a.Ledger.Resolve(ctx, run.ID)
+		closed, err := a.Ledger.DeadLetters.Resolve(ctx, run.ID)
 		if err == nil {
-			c.sayf("Dead letters closed: %s. Nothing was sent.", ledger.Number(closed))
+			c.sayf("Dead letters closed: %s. Nothing was sent.", words.Number(closed))
 		}
 		return err
 	}

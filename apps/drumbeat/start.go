@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 )
 
@@ -19,9 +20,9 @@ done by drumbeat serve or by the Lambdas, from their next tick.`,
 		Example: `  drumbeat start new-terms`,
 		Args:    takes("CAMPAIGN"),
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
-			id, err := a.Ledger.Start(ctx, args[0], again)
+			id, err := a.Ledger.Runs.Start(ctx, args[0], again)
 			if err == nil {
-				c.sayf("%s has started. To follow it: drumbeat status --watch %s", ledger.Run{ID: id, Campaign: args[0]}, ledger.Argument(args[0]))
+				c.sayf("%s has started. To follow it: drumbeat status --watch %s", ledger.Run{ID: id, Campaign: args[0]}, words.Argument(args[0]))
 			}
 			return err
 		}),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 )
 
 const (
@@ -50,7 +51,7 @@ hold and unsuccessful attempt. --run shows any one run, with its whole timeline.
 			if len(args) == 1 {
 				o.campaign = args[0]
 			} else if o.run != 0 {
-				run, err := a.Ledger.Run(ctx, o.run)
+				run, err := a.Report.Runs.Find(ctx, o.run)
 				if err != nil {
 					return err
 				}
@@ -70,10 +71,10 @@ func (c *cli) status(ctx context.Context, a *app.App, o statusOptions) error {
 	var shown string
 	for {
 		// Asked first, so that the last view shows the end.
-		busy, err := a.Ledger.CampaignBusy(ctx, o.campaign)
+		busy, err := a.Report.Campaigns.Busy(ctx, o.campaign)
 		view := ""
 		if err == nil {
-			view, err = statusView(ctx, a.Ledger, o)
+			view, err = statusView(ctx, a, o)
 		}
 		switch {
 		case o.watch && ctx.Err() != nil:
@@ -97,17 +98,17 @@ func (c *cli) status(ctx context.Context, a *app.App, o statusOptions) error {
 		if !o.watch || !busy {
 			return nil
 		}
-		_ = a.Ledger.Clock.Sleep(ctx, watchEvery) // an interruption is seen above
+		_ = a.Clock.Sleep(ctx, watchEvery) // an interruption is seen above
 	}
 }
 
-func statusView(ctx context.Context, l *ledger.Ledger, o statusOptions) (string, error) {
-	page := statusPage{now: l.Clock.Now(), runs: make([]ledger.RunStatus, 1), current: ledger.Run{ID: o.run}, whole: o.run != 0}
+func statusView(ctx context.Context, a *app.App, o statusOptions) (string, error) {
+	page := statusPage{now: a.Clock.Now(), runs: make([]report.RunStatus, 1), current: ledger.Run{ID: o.run}, whole: o.run != 0}
 	var err error
 	if o.run != 0 {
-		page.runs[0], err = l.Status(ctx, o.run)
+		page.runs[0], err = a.Report.Runs.Status(ctx, o.run)
 	} else {
-		page.runs, err = l.Statuses(ctx, o.campaign, max(o.limit, 0))
+		page.runs, err = a.Report.Runs.Statuses(ctx, o.campaign, max(o.limit, 0))
 	}
 	if err != nil {
 		return "", err
@@ -116,6 +117,6 @@ func statusView(ctx context.Context, l *ledger.Ledger, o statusOptions) (string,
 		text, err := json.Marshal(page.runs)
 		return string(text), err
 	}
-	err = page.read(ctx, l, o.campaign)
+	err = page.read(ctx, a, o.campaign)
 	return printable(page.String()), err
 }

@@ -53,8 +53,8 @@ func TestTimelineHasEachStepHoldAndAttempt(t *testing.T) {
 func TestLongTimelineIsCutUnlessOneRunIsAskedFor(t *testing.T) {
 	o := midSend(t)
 	for range 12 {
-		o.Check(o.App.Ledger.Pause(t.Context(), o.RunOf("terms")))
-		_, err := o.App.Ledger.Resume(t.Context(), o.RunOf("terms"), false)
+		o.Check(o.App.Ledger.Runs.Pause(t.Context(), o.RunOf("terms")))
+		_, err := o.App.Ledger.Runs.Resume(t.Context(), o.RunOf("terms"), false)
 		o.Check(err)
 	}
 	o.does("status terms", "7 more; for all: drumbeat status --run 1")

@@ -9,7 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/tally"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 )
 
 const (
@@ -22,8 +26,8 @@ const (
 // statusPage is what status shows a person.
 type statusPage struct {
 	now         time.Time
-	runs        []ledger.RunStatus
-	upcoming    []ledger.Upcoming
+	runs        []report.RunStatus
+	upcoming    []report.Upcoming
 	deadLetters int64
 	// stopped is why this deployment sends nothing from the ledger.
 	stopped error
@@ -32,28 +36,28 @@ type statusPage struct {
 
 	// These are of one campaign's current run.
 	current ledger.Run
-	reasons []ledger.ReasonCount
-	steps   []ledger.Step
+	reasons []tally.Reason
+	steps   []report.Step
 }
 
 // read adds what goes beside the runs.
-func (p *statusPage) read(ctx context.Context, l *ledger.Ledger, campaign string) (err error) {
-	if p.stopped = l.CheckDeployment(ctx); p.stopped != nil && !errors.Is(p.stopped, ledger.ErrOtherDeployment) {
+func (p *statusPage) read(ctx context.Context, a *app.App, campaign string) (err error) {
+	if p.stopped = a.Ledger.CheckDeployment(ctx); p.stopped != nil && !errors.Is(p.stopped, ledger.ErrOtherDeployment) {
 		return p.stopped
 	}
-	if p.upcoming, err = l.Upcoming(ctx, campaign, upcomingShown); err != nil {
+	if p.upcoming, err = a.Report.Campaigns.Upcoming(ctx, campaign, upcomingShown); err != nil {
 		return err
 	}
-	if p.deadLetters, err = l.OpenDeadLetters(ctx); err != nil || campaign == "" || len(p.runs) == 0 {
+	if p.deadLetters, err = a.Report.System.OpenDeadLetters(ctx); err != nil || campaign == "" || len(p.runs) == 0 {
 		return err
 	}
 	if p.current.ID == 0 {
-		if p.current, err = l.CurrentRun(ctx, campaign); err != nil {
+		if p.current, err = a.Report.Runs.Current(ctx, campaign); err != nil {
 			return err
 		}
 	}
-	if p.reasons, err = l.Reasons(ctx, p.current.ID); err == nil {
-		p.steps, err = l.Timeline(ctx, p.current.ID)
+	if p.reasons, err = a.Report.Runs.Reasons(ctx, p.current.ID); err == nil {
+		p.steps, err = a.Report.Runs.Timeline(ctx, p.current.ID)
 	}
 	return err
 }
@@ -61,7 +65,7 @@ func (p *statusPage) read(ctx context.Context, l *ledger.Ledger, campaign string
 func (p statusPage) String() string {
 	sections := []string{p.runTable(), p.deliveryTable(), p.progress(), p.reasonTable(), p.timeline(), p.upcomingTable()}
 	if p.deadLetters > 0 {
-		sections = append(sections, fmt.Sprintf("Open dead letters: %s. Use drumbeat redrive to send again, or drumbeat resolve to close them.", ledger.Number(p.deadLetters)))
+		sections = append(sections, fmt.Sprintf("Open dead letters: %s. Use drumbeat redrive to send again, or drumbeat resolve to close them.", words.Number(p.deadLetters)))
 	}
 	if p.stopped != nil {
 		sections = append(sections, "Warning: "+p.stopped.Error())
@@ -80,7 +84,7 @@ func (p statusPage) runTable() string {
 	for _, r := range p.runs {
 		row := []string{strconv.FormatInt(r.RunID, 10), r.Campaign, string(r.State)}
 		for _, n := range []int64{r.Audience, r.Sent, r.Skipped, r.Failed, r.Unknown, r.Pending} {
-			row = append(row, ledger.Number(n))
+			row = append(row, words.Number(n))
 		}
 		rows = append(rows, append(row, localTime(&r.ScheduledFor)))
 	}
@@ -91,12 +95,12 @@ func (p statusPage) runTable() string {
 func (p statusPage) deliveryTable() string {
 	rows := [][]string{{"RUN", "DELIVERED", "BOUNCED", "UNDELIVERED", "COMPLAINED", "UNSUBSCRIBED", "OPENED", "CLICKED"}}
 	for _, r := range p.runs {
-		if r.Delivery == (ledger.Delivery{}) {
+		if r.Delivery == (tally.Delivery{}) {
 			continue
 		}
 		row := []string{strconv.FormatInt(r.RunID, 10)}
 		for _, n := range []int64{r.Delivered, r.Bounced, r.Undelivered, r.Complained, r.Unsubscribed, r.Opened, r.Clicked} {
-			row = append(row, ledger.Number(n))
+			row = append(row, words.Number(n))
 		}
 		rows = append(rows, row)
 	}
@@ -127,7 +131,7 @@ func bar(done, all int64) string {
 	return fmt.Sprintf("[%s%s] %5.1f%%", strings.Repeat("█", full), strings.Repeat("░", barWidth-full), float64(done*1000/all)/10)
 }
 
-func (p statusPage) eta(r ledger.RunStatus) string {
+func (p statusPage) eta(r report.RunStatus) string {
 	switch {
 	case r.ETA != nil:
 		return fmt.Sprintf("  ETA %s (in %s)", localTime(r.ETA), max(r.ETA.Sub(p.now), 0).Round(time.Second))
@@ -143,7 +147,7 @@ func (p statusPage) reasonTable() string {
 		if len(rows) == reasonsShown && !p.whole {
 			break
 		}
-		rows = append(rows, []string{ledger.Number(r.People), r.Outcome, r.Reason})
+		rows = append(rows, []string{words.Number(r.People), r.Outcome, r.Reason})
 	}
 	if len(rows) == 0 {
 		return ""
@@ -156,7 +160,7 @@ func (p statusPage) timeline() string {
 	for _, step := range p.steps {
 		took := ""
 		if step.Ended.After(step.Began) {
-			took = ledger.Elapsed(step.Ended.Sub(step.Began))
+			took = words.Elapsed(step.Ended.Sub(step.Began))
 		}
 		rows = append(rows, []string{localTime(&step.Began), step.Name, took, step.Detail})
 	}
@@ -176,7 +180,7 @@ func (p statusPage) upcomingTable() string {
 		when := localTime(u.At)
 		switch {
 		case u.Draft:
-			when = "a draft; to send it: drumbeat start " + ledger.Argument(u.Campaign)
+			when = "a draft; to send it: drumbeat start " + words.Argument(u.Campaign)
 		case !u.Enabled:
 			when = "disabled"
 		case u.At == nil:

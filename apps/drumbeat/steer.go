@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 )
 
@@ -18,29 +19,29 @@ func (c *cli) pauseCommand() *cobra.Command {
 		Example: `  drumbeat pause new-terms
   drumbeat pause --all`,
 	}, func(ctx context.Context, a *app.App, run ledger.Run) error {
-		if err := a.Ledger.Pause(ctx, run); err != nil {
-			return errors.Join(err, a.Ledger.StillToStart(ctx, run.Campaign))
+		if err := a.Ledger.Runs.Pause(ctx, run); err != nil {
+			return errors.Join(err, a.Report.Campaigns.StillToStart(ctx, run.Campaign))
 		}
-		c.sayf("%s is paused. To go on: drumbeat resume %s", run, ledger.Argument(run.Campaign))
+		c.sayf("%s is paused. To go on: drumbeat resume %s", run, words.Argument(run.Campaign))
 		return nil
 	}, c.pauseAll)
 }
 
 func (c *cli) pauseAll(ctx context.Context, a *app.App, _ []string) error {
-	runs, err := a.Ledger.PauseAll(ctx)
+	runs, err := a.Ledger.Runs.PauseAll(ctx)
 	if err != nil {
 		return err
 	}
 	for _, run := range runs {
-		c.sayf("%s is paused. To go on: drumbeat resume %s", run, ledger.Argument(run.Campaign))
+		c.sayf("%s is paused. To go on: drumbeat resume %s", run, words.Argument(run.Campaign))
 	}
 	if len(runs) == 0 {
 		c.sayf("No run is in progress.")
 	}
-	upcoming, err := a.Ledger.Upcoming(ctx, "", upcomingShown)
+	upcoming, err := a.Report.Campaigns.Upcoming(ctx, "", upcomingShown)
 	for _, u := range upcoming {
 		if u.Enabled && !u.Draft {
-			c.sayf("Campaign %q will still start by itself. To prevent that: %s", u.Campaign, ledger.DisableSQL(u.Campaign))
+			c.sayf("Campaign %q will still start by itself. To prevent that: %s", u.Campaign, words.DisableSQL(u.Campaign))
 		}
 	}
 	return err
@@ -55,7 +56,7 @@ func (c *cli) resumeCommand() *cobra.Command {
 	}
 	keepAudience := command.Flags().Bool("keep-audience", false, "go on to the run's own audience, though the campaign's has been edited")
 	return c.onRun(command, func(ctx context.Context, a *app.App, run ledger.Run) error {
-		risk, err := a.Ledger.Resume(ctx, run, *keepAudience)
+		resumed, err := a.Ledger.Runs.Resume(ctx, run, *keepAudience)
 		if errors.Is(err, ledger.ErrNotPaused) {
 			c.sayf("%s is not paused, so nothing has changed. To give it edited content, pause it first.", run)
 			return nil
@@ -63,8 +64,11 @@ func (c *cli) resumeCommand() *cobra.Command {
 			return err
 		}
 		c.sayf("%s goes on, with the campaign's current content.", run)
-		if risk.Since != nil {
-			c.sayf("%s To stop it: drumbeat pause --run %d", risk, run.ID)
+		for _, pause := range resumed.Lifted {
+			c.sayf("Lifted: %s", pause.Detail)
+		}
+		if resumed.Risk.Since != nil {
+			c.sayf("%s To stop it: drumbeat pause --run %d", resumed.Risk, run.ID)
 		}
 		return nil
 	}, nil)
@@ -78,12 +82,12 @@ func (c *cli) cancelCommand() *cobra.Command {
 		Example: `  drumbeat cancel new-terms
   drumbeat cancel --run 42`,
 	}, func(ctx context.Context, a *app.App, run ledger.Run) error {
-		if err := a.Ledger.Cancel(ctx, run); err != nil {
-			return errors.Join(err, a.Ledger.StillToStart(ctx, run.Campaign))
+		if err := a.Ledger.Runs.Cancel(ctx, run); err != nil {
+			return errors.Join(err, a.Report.Campaigns.StillToStart(ctx, run.Campaign))
 		}
-		status, err := a.Ledger.Status(ctx, run.ID)
+		status, err := a.Report.Runs.Status(ctx, run.ID)
 		if err == nil {
-			c.sayf("%s is cancelled, after sending to %s of %s.", run, ledger.Number(status.Sent), ledger.People(status.Audience))
+			c.sayf("%s is cancelled, after sending to %s of %s.", run, words.Number(status.Sent), words.People(status.Audience))
 		}
 		return err
 	}, nil)

@@ -151,7 +151,7 @@ func TestCopyUnderAnotherNameSendsNothingUntilAdopted(t *testing.T) {
 	o.does("status", "nothing is sent")
 	queued := o.Queues
 	o.Restart()
-	o.Queues.Lanes = queued.Lanes
+	o.Queues = queued
 	o.drainQueue()
 	o.Restart()
 	if err := o.Steps.Scheduler.Tick(t.Context()); err == nil || o.Box.Delivered() != 10 || o.Counts("news") != "" {
@@ -166,4 +166,11 @@ func TestCopyUnderAnotherNameSendsNothingUntilAdopted(t *testing.T) {
 	o.does("resume terms", "could get a second copy")
 	o.Run()
 	o.WantCounts("terms", "done sent=30")
+}
+
+func TestResumePrintsEachCauseThatItLifts(t *testing.T) {
+	o := midSend(t)
+	o.does("pause terms")
+	o.Clock.Advance(2 * time.Hour)
+	o.does("resume terms", "Lifted: someone ran drumbeat pause", "Lifted: no tick has come since")
 }

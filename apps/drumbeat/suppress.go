@@ -12,7 +12,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
 )
@@ -117,10 +117,10 @@ func suppressSummary(given reasonCounts, added int64) string {
 	var rows [][]string
 	for _, reason := range message.Suppressions {
 		if n := given[reason]; n > 0 {
-			total, rows = total+n, append(rows, []string{" ", string(reason), ledger.Number(n), effectOf(reason)})
+			total, rows = total+n, append(rows, []string{" ", string(reason), words.Number(n), effectOf(reason)})
 		}
 	}
-	return strings.TrimSpace(fmt.Sprintf("Suppressions: %s new, %s already there.\n%s", ledger.Number(added), ledger.Number(total-added), table("llrl", rows)))
+	return strings.TrimSpace(fmt.Sprintf("Suppressions: %s new, %s already there.\n%s", words.Number(added), words.Number(total-added), table("llrl", rows)))
 }
 
 func (c *cli) suppressRemoveCommand() *cobra.Command {
@@ -181,7 +181,7 @@ func (c *cli) suppressListCommand() *cobra.Command {
 				return out.Write(string(e.Address), string(e.Reason), e.Source, detail, e.At.UTC().Format(time.RFC3339))
 			})
 			if err = errors.Join(err, out.Flush()); err == nil && forgotten > 0 {
-				c.notef("Entries of forgotten people, which still hold but have no address to list: %s.", ledger.Number(forgotten))
+				c.notef("Entries of forgotten people, which still hold but have no address to list: %s.", words.Number(forgotten))
 			}
 			return err
 		}),

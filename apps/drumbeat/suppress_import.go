@@ -12,7 +12,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/lists"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
@@ -143,7 +143,7 @@ func parseCreatedAt(text string) (at time.Time, known bool) {
 func (r *suppressionRows) notes() []string {
 	var notes []string
 	if r.refused.Rows > 0 {
-		notes = append(notes, "rows refused: "+ledger.Number(r.refused.Rows))
+		notes = append(notes, "rows refused: "+words.Number(r.refused.Rows))
 	}
 	notes = appendTally(notes, r.unknownReasons, fmt.Sprintf("taken as %s, because their reason is not %s", r.reason, reasonNames))
 	return appendTally(notes, r.unknownTimes, "dated now, because their created_at is not written like 2027-03-01 09:30:00")

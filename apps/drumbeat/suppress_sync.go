@@ -8,7 +8,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
@@ -48,13 +48,13 @@ func (c *cli) syncSuppressions(ctx context.Context, a *app.App, _ []string) erro
 		return err
 	})
 	if err != nil && added > 0 {
-		return fmt.Errorf("%w\nThe entries added so far (%s) are kept, and it is safe to run this again", err, ledger.Number(added))
+		return fmt.Errorf("%w\nThe entries added so far (%s) are kept, and it is safe to run this again", err, words.Number(added))
 	} else if err != nil {
 		return err
 	}
 	c.sayf("%s", suppressSummary(given, added))
 	if malformed > 0 {
-		c.sayf("Note: entries left out because their address is malformed, so that Drumbeat never sends to it: %s.", ledger.Number(malformed))
+		c.sayf("Note: entries left out because their address is malformed, so that Drumbeat never sends to it: %s.", words.Number(malformed))
 	}
 	return nil
 }

@@ -36,9 +36,9 @@ func (c *cli) onRun(command *cobra.Command, do runAction, forAll action) *cobra.
 		case *all:
 			return forAll(ctx, a, args)
 		case len(args) == 1:
-			run, err = a.Ledger.CurrentRun(ctx, args[0])
+			run, err = a.Report.Runs.Current(ctx, args[0])
 		default:
-			run, err = a.Ledger.Run(ctx, *runID)
+			run, err = a.Report.Runs.Find(ctx, *runID)
 		}
 		if err != nil {
 			return err

@@ -9,11 +9,11 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/send"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
 )
 
 func (c *cli) testCommand() *cobra.Command {
-	var trial send.Trial
+	var trial operate.Test
 	var to []string
 	command := &cobra.Command{
 		Use:   "test CAMPAIGN --to ADDRESS",
@@ -43,13 +43,13 @@ For an SMS, --to is a phone number. For a push or a webhook it is a user ID.`,
 	return command
 }
 
-func (c *cli) test(ctx context.Context, a *app.App, name string, trial send.Trial) error {
-	campaign, err := a.Ledger.Campaign(ctx, name)
+func (c *cli) test(ctx context.Context, a *app.App, name string, trial operate.Test) error {
+	campaign, err := a.Report.Campaigns.Find(ctx, name)
 	if err != nil {
 		return err
 	}
-	sent, err := a.Try(ctx, campaign.Definition, &trial)
-	if errors.Is(err, send.ErrBadTester) {
+	sent, err := a.Operator.SendTest(ctx, campaign.Definition, &trial)
+	if errors.Is(err, operate.ErrBadTester) {
 		c.began = false // a fault of the command line, though only now can it be seen
 		return fmt.Errorf("--to %w", err)
 	} else if err != nil {

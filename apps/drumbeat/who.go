@@ -11,7 +11,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 )
 
 func (c *cli) whoCommand() *cobra.Command {
@@ -40,7 +40,7 @@ func (c *cli) who(ctx context.Context, a *app.App, typed string, asJSON bool) er
 		return err
 	}
 	p, contactsErr := a.Audience.Identify(ctx, typed)
-	events, err := a.Ledger.Histories(ctx, p.AllIDs(), func(id string) []message.Pseudonym { return p.Pseudonyms(pseudonyms, id) })
+	events, err := a.Report.People.Histories(ctx, p.AllIDs(), func(id string) []message.Pseudonym { return p.Pseudonyms(pseudonyms, id) })
 	// The ledger alone answers for an ID as it is stored, even while the contacts are out of reach.
 	if len(events) == 0 {
 		err = errors.Join(err, contactsErr)
@@ -59,7 +59,7 @@ func (c *cli) who(ctx context.Context, a *app.App, typed string, asJSON bool) er
 }
 
 func (c *cli) saySingleMessages(ctx context.Context, a *app.App, userIDs []string) error {
-	receipts, err := a.Ledger.ReceiptsOf(ctx, userIDs, singleMessagesShown)
+	receipts, err := a.Report.People.Singles(ctx, userIDs, singleMessagesShown)
 	var rows [][]string
 	for _, r := range receipts {
 		rows = append(rows, []string{localTime(&r.CreatedAt), r.EventID, r.Template, r.Channel, r.Outcome, r.Reason})
@@ -70,7 +70,7 @@ func (c *cli) saySingleMessages(ctx context.Context, a *app.App, userIDs []strin
 	return err
 }
 
-func historyTable(events []ledger.PersonEvent) string {
+func historyTable(events []report.PersonEvent) string {
 	rows := [][]string{{"USER", "RUN", "CAMPAIGN", "OUTCOME", "AT", "REASON", ""}}
 	for _, e := range events {
 		if len(e.Delivery) > 0 {

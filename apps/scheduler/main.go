@@ -5,12 +5,13 @@ import (
 	"log"
 	"os"
 
-	"github.com/aws/aws-lambda-go/lambda"
+	runtime "github.com/aws/aws-lambda-go/lambda"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/app/lambda"
 )
 
 func main() {
 	log.SetFlags(0) // leaves the runtime's report of an error as plain JSON
-	lambda.Start(app.SchedulerLambda(app.Options{Environ: os.Environ(), Log: os.Stdout}))
+	runtime.Start(lambda.Scheduler(app.Options{Environ: os.Environ(), Log: os.Stdout}))
 }

@@ -1,4 +1,3 @@
-// Package app builds Drumbeat from its settings. It is the only package that knows every part.
 package app
 
 import (
@@ -20,13 +19,14 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/console"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/gateway"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/schema"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/clock"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/logging"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
@@ -51,15 +51,19 @@ type App struct {
 	Settings  config.Settings
 	Providers *provider.Set
 	Log       *slog.Logger
-	Ledger    *ledger.Ledger
-	Audience  *audience.Source
-	Consent   *consent.Store
-	Keys      *access.Keys
-	Crawler   *crawl.Crawler
-	// Paces is by channel.
-	Paces map[string]pace.Pace
+	Rules     Rules
+	Clock     clock.Clock
+	// Pool is the ledger's database.
+	Pool     *pgxpool.Pool
+	Schema   schema.Schema
+	Ledger   *ledger.Ledger
+	Report   report.Report
+	Operator *operate.Operator
+	Audience *audience.Source
+	Consent  *consent.Store
+	Keys     *access.Keys
+	Crawler  *crawl.Crawler
 
-	rules
 	aws       *awsAccount
 	redis     *redis.Client
 	transport http.RoundTripper
@@ -67,16 +71,16 @@ type App struct {
 
 // Open checks the settings, and reads those that are in Secrets Manager. It connects to nothing else.
 func Open(ctx context.Context, options Options) (*App, error) {
-	a := &App{aws: &awsAccount{}, transport: options.Transport}
+	a := &App{aws: &awsAccount{}, transport: options.Transport, Clock: options.Clock}
 	if a.transport == nil {
 		a.transport = newTransport()
 	}
-	if options.Clock == nil {
-		options.Clock = clock.System{}
+	if a.Clock == nil {
+		a.Clock = clock.System{}
 	}
 	a.Env = config.NewEnv(options.Environ, func(arn string) (string, error) { return a.aws.readSecret(ctx, arn) })
 	a.Settings = config.Read(a.Env.Lookup, message.Channels)
-	a.Providers = provider.Configure(a.Env.Lookup, provider.Host{Transport: a.transport, Now: a.now, PublicURL: a.Settings.PublicURL, AWS: a.aws.config})
+	a.Providers = provider.Configure(a.Env.Lookup, provider.Host{Transport: a.transport, Now: a.Clock.Now, PublicURL: a.Settings.PublicURL, AWS: a.AWS})
 	if err := errors.Join(a.Env.Err(), a.parseRules()); err != nil {
 		return nil, err
 	}
@@ -85,17 +89,20 @@ func Open(ctx context.Context, options Options) (*App, error) {
 	for _, name := range a.Env.Unknown() {
 		a.Log.Warn("not a setting, and so ignored", "step", "start", "name", name)
 	}
-	a.Ledger = &ledger.Ledger{
-		Clock: options.Clock, BatchSize: s.BatchSize, MaxAttempts: s.MaxAttempts, RetryDelay: s.RetryDelay,
-		Deployment: s.Deployment, Retention: s.Retention, DomainPaces: a.domainPaces, HasLinks: s.PublicURL != "", PublicURL: s.PublicURL,
-		Events: eventDestinations(s), Results: s.ResultsBucket != "",
-	}
-	a.Audience = &audience.Source{Contacts: s.Contacts, Devices: s.Devices, Region: s.SMSRegion, Timeout: s.SnapshotTimeout, HasLinks: a.Ledger.HasLinks}
+	a.Audience = &audience.Source{Contacts: s.Contacts, Devices: s.Devices, Region: s.SMSRegion, Timeout: s.SnapshotTimeout, HasLinks: s.PublicURL != ""}
 	if err := a.openConnections(ctx, options.Tracer); err != nil {
 		a.Close()
 		return nil, err
 	}
+	a.Schema = schema.Schema{Pool: a.Pool, Deployment: s.Deployment}
+	a.Ledger, a.Report = a.newLedger(0), report.New(a.Pool, a.Clock)
+	a.Keys = &access.Keys{Pool: a.Pool, Now: a.Clock.Now}
+	a.Consent = &consent.Store{Pool: a.Pool, Now: a.Clock.Now}
 	a.Crawler = a.newCrawler(options.Resolver)
+	a.Operator = &operate.Operator{
+		Ledger: a.Ledger, Report: a.Report, Screener: a.screener(), Audience: a.Audience, Consent: a.Consent, Frontier: a.Crawler.Frontier, Providers: a.Providers,
+		Clock: a.Clock, Paces: a.Rules.Paces, DomainPaces: a.Rules.DomainPaces, SendTimeout: s.SendTimeout, HasAllowList: a.Rules.Allowed != nil,
+	}
 	return a, nil
 }
 
@@ -106,13 +113,11 @@ func (a *App) openConnections(ctx context.Context, tracer pgx.QueryTracer) (err 
 	for _, channel := range a.Channels() {
 		size += 2*s.Lanes[channel].Concurrency + 4
 	}
-	if a.Ledger.Pool, err = postgres.Open(ctx, s.DatabaseURL, size, tracer); err != nil {
+	if a.Pool, err = postgres.Open(ctx, s.DatabaseURL, size, tracer); err != nil {
 		return config.Invalid("DATABASE_URL", err)
 	}
-	a.Audience.Lists = a.Ledger.Pool
-	a.Keys = &access.Keys{Pool: a.Ledger.Pool, Now: a.now}
-	a.Consent = &consent.Store{Pool: a.Ledger.Pool, Now: a.now}
-	if a.Audience.Pool = a.Ledger.Pool; s.AudienceURL != "" {
+	a.Audience.Lists, a.Audience.Pool = a.Pool, a.Pool
+	if s.AudienceURL != "" {
 		if a.Audience.Pool, err = postgres.Open(ctx, s.AudienceURL, size, tracer); err != nil {
 			return config.Invalid("AUDIENCE_URL", err)
 		}
@@ -127,7 +132,7 @@ func (a *App) openConnections(ctx context.Context, tracer pgx.QueryTracer) (err 
 
 // Close ends the connections.
 func (a *App) Close() {
-	for _, pool := range []*pgxpool.Pool{a.Ledger.Pool, a.Audience.Pool} {
+	for _, pool := range []*pgxpool.Pool{a.Pool, a.Audience.Pool} {
 		if pool != nil {
 			pool.Close()
 		}
@@ -139,17 +144,17 @@ func (a *App) Close() {
 		a.Crawler.Client.Close()
 	}
 	a.Providers.Close()
-	a.httpClient().CloseIdleConnections()
+	a.HTTPClient().CloseIdleConnections()
 }
 
-func (a *App) now() time.Time { return a.Ledger.Clock.Now() }
+// LogFor returns the logger of a step.
+func (a *App) LogFor(step string) *slog.Logger { return a.Log.With("step", step) }
 
-func eventDestinations(s config.Settings) (destinations []outbox.Destination) {
-	if s.EventsTopicARN != "" {
-		destinations = append(destinations, outbox.ToTopic)
-	}
-	if s.EventsURL != "" {
-		destinations = append(destinations, outbox.ToWebhook)
-	}
-	return destinations
+// newLedger takes the platform's LostAfter, which only what queues work needs.
+func (a *App) newLedger(lostAfter time.Duration) *ledger.Ledger {
+	s := a.Settings
+	return ledger.New(a.Pool, a.Clock, ledger.Options{
+		Deployment: s.Deployment, BatchSize: s.BatchSize, MaxAttempts: s.MaxAttempts, RetryDelay: s.RetryDelay, LostAfter: lostAfter,
+		Events: a.EventDestinations(), Results: s.ResultsBucket != "", Retention: s.Retention, DomainPaces: a.Rules.DomainPaces, PublicURL: s.PublicURL,
+	})
 }

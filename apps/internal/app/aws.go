@@ -59,3 +59,8 @@ func (a *awsAccount) s3(ctx context.Context) (*s3.Client, error) {
 	// A server that stands in for S3 has no host name for each bucket.
 	return s3.NewFromConfig(config, func(o *s3.Options) { o.UsePathStyle = o.BaseEndpoint != nil }), err
 }
+
+// AWS returns the SDK's configuration: for the region of resourceARN, when that is an ARN.
+func (a *App) AWS(ctx context.Context, resourceARN string) (aws.Config, error) {
+	return a.aws.config(ctx, resourceARN)
+}

@@ -26,7 +26,8 @@ func newTransport() *http.Transport {
 	}
 }
 
-func (a *App) httpClient() *http.Client {
+// HTTPClient follows no redirect.
+func (a *App) HTTPClient() *http.Client {
 	return &http.Client{
 		Transport:     a.transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
@@ -16,35 +15,24 @@ import (
 func (a *App) newCrawler(resolver fetch.Resolver) *crawl.Crawler {
 	s := a.Settings.Crawl
 	c := &crawl.Crawler{
-		Frontier: &frontier.Frontier{Pool: a.Ledger.Pool, Clock: a.Ledger.Clock},
+		Frontier: &frontier.Frontier{Pool: a.Pool, Clock: a.Clock},
 		Client: fetch.NewClient(fetch.Options{
-			Allow: a.crawlAllowed, UserAgent: fmt.Sprintf("%s/1.0 (+%s)", crawl.Token, s.Contact), Timeout: s.Timeout, Resolver: resolver, Now: a.now,
+			Allow: a.Rules.crawlAllowed, UserAgent: fmt.Sprintf("%s/1.0 (+%s)", crawl.Token, s.Contact), Timeout: s.Timeout, Resolver: resolver, Now: a.Clock.Now,
 		}),
-		Delay: s.Delay, Timeout: s.Timeout, Concurrency: s.Concurrency, Log: a.logFor("crawler"),
+		Delay: s.Delay, Timeout: s.Timeout, Concurrency: s.Concurrency, Log: a.LogFor("crawler"),
 	}
-	if a.Ledger.HasLinks {
+	if a.Settings.PublicURL != "" {
 		c.OwnLinks = a.Settings.PublicURL + consent.LinkPath
 	}
 	return c
 }
 
-func (a *App) warden(p Platform) *crawl.Warden {
-	w := &crawl.Warden{Crawler: a.Crawler, Ledger: a.Ledger, Off: p.NoCrawler}
-	if p.Crawl != nil {
+func (a *App) warden(l *ledger.Ledger, p Platform) *crawl.Warden {
+	w := &crawl.Warden{Crawler: a.Crawler, Ledger: l, Off: p.NoCrawler}
+	if q := p.Queues[CrawlQueue]; q != nil {
 		w.Wake = func(ctx context.Context) error {
-			return p.Crawl.Publish(ctx, []queue.Message{{Body: ledger.Ticket{Crawl: true}.Body()}})
+			return q.Publish(ctx, []queue.Message{{Body: ledger.Ticket{Crawl: true}.Body()}})
 		}
 	}
 	return w
-}
-
-func (a *App) checkSources(ctx context.Context) (Grade, string, error) {
-	sources, troubles, err := a.Crawler.Frontier.Troubles(ctx)
-	switch {
-	case len(troubles) > 0:
-		return Notable, "these cannot be read, so their digests get nothing new:\n" + strings.Join(troubles, "\n"), err
-	case sources > 0:
-		return Good, ledger.Counted(sources, "source") + ", and none is known to fail", err
-	}
-	return Good, "", err
 }

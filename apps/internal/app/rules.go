@@ -6,7 +6,9 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/filter"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/screen"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 )
@@ -14,11 +16,14 @@ import (
 // Each message that counts is an entry in Redis, which a script reads for a whole batch.
 const highestCap = 1000
 
-// rules is the settings that say who is sent to and how fast, and where the crawler may go.
-type rules struct {
-	allowed      *filter.Allowed
+// Rules is the settings that say who is sent to and how fast, and where the crawler may go.
+type Rules struct {
+	// Paces is by channel.
+	Paces map[string]pace.Pace
+	// Allowed is nil when anyone may be sent to.
+	Allowed      *filter.Allowed
 	frequencyCap pace.Pace
-	domainPaces  pace.Domains
+	DomainPaces  pace.Domains
 	crawlAllowed []netip.Prefix
 }
 
@@ -31,50 +36,50 @@ func (a *App) parseRules() error {
 	}
 	s := a.Settings
 	var err error
-	a.Paces = map[string]pace.Pace{}
+	a.Rules.Paces = map[string]pace.Pace{}
 	for _, channel := range message.Channels {
-		a.Paces[channel], err = pace.Parse(s.Lanes[channel].Pace)
+		a.Rules.Paces[channel], err = pace.Parse(s.Lanes[channel].Pace)
 		check(s.Lanes[channel].PaceName, err)
 	}
 	if s.SMSRegion != "" && !message.IsRegion(s.SMSRegion) {
 		check("SMS_REGION", errors.New("write a country's two letters, such as KR or US"))
 	}
-	a.allowed, err = filter.ParseAllowed(s.AllowRecipients)
+	a.Rules.Allowed, err = filter.ParseAllowed(s.AllowRecipients)
 	check("ALLOW_RECIPIENTS", err)
-	a.domainPaces, err = pace.ParseDomains(s.DomainPace)
+	a.Rules.DomainPaces, err = pace.ParseDomains(s.DomainPace)
 	check("DOMAIN_PACE", err)
-	a.crawlAllowed, err = fetch.ParseNetworks(s.Crawl.Allow)
+	a.Rules.crawlAllowed, err = fetch.ParseNetworks(s.Crawl.Allow)
 	check("CRAWL_ALLOW", err)
-	if a.frequencyCap, err = pace.Parse(s.FrequencyCap); err != nil || a.frequencyCap.Count > highestCap {
+	a.Rules.frequencyCap, err = pace.Parse(s.FrequencyCap)
+	if err != nil || a.Rules.frequencyCap.Count > highestCap {
 		check("FREQUENCY_CAP", errors.New("write up to 1000 messages and a period, such as 3/24h or 5/7d, or off"))
-	} else if !a.frequencyCap.Off() && s.RedisURL == "" {
+	} else if !a.Rules.frequencyCap.Off() && s.RedisURL == "" {
 		check("FREQUENCY_CAP", errors.New("the counts are kept in Redis; set DRUMBEAT_REDIS_URL, or unset the cap"))
 	}
 	return errors.Join(problems...)
 }
 
-// filters lists the rules in the order in which they give their reasons. The cap
-// comes after quiet hours, so that people are judged when their message would go.
-func (a *App) filters() (filters []filter.Filter) {
-	if a.allowed != nil {
-		filters = append(filters, a.allowed)
+func (a *App) screener() *screen.Screener {
+	s := &screen.Screener{Ledger: a.Ledger, Audience: a.Audience, Consent: a.Consent, Now: a.Clock.Now}
+	if a.Settings.PublicURL != "" {
+		s.Links = a.links()
 	}
-	domains := &filter.BlockedDomains{Sources: []filter.DomainSource{filter.DomainTable(a.Ledger.Pool)}, Now: a.now}
+	if a.Rules.Allowed != nil {
+		s.Filters = append(s.Filters, a.Rules.Allowed)
+	}
+	domains := &filter.BlockedDomains{Sources: []filter.DomainSource{filter.DomainTable(a.Pool)}, Now: a.Clock.Now}
 	if inRedis, err := a.RedisDomains(); err == nil {
 		domains.Sources = append(domains.Sources, inRedis.Domains)
 	}
-	filters = append(filters, domains, filter.Consent(a.Consent.Refusals), filter.LiveDevices(a.Consent.SuppressedAmong), filter.Quiet(a.now))
-	if quota := a.quota(); quota != nil {
-		filters = append(filters, quota)
+	s.Filters = append(s.Filters, domains, filter.Consent(a.Consent.Refusals), filter.LiveDevices(a.Consent.SuppressedAmong), filter.Quiet(a.Clock.Now))
+	if limit := a.Rules.frequencyCap; !limit.Off() {
+		s.Quota = filter.FrequencyCap{Redis: a.redis, Limit: limit, Deployment: a.Settings.Deployment, Now: a.Clock.Now}
 	}
-	return filters
+	return s
 }
 
-func (a *App) quota() filter.Quota {
-	if a.frequencyCap.Off() {
-		return nil
-	}
-	return filter.FrequencyCap{Redis: a.redis, Limit: a.frequencyCap, Deployment: a.Settings.Deployment, Now: a.now}
+func (a *App) links() *consent.Links {
+	return &consent.Links{Store: a.Consent, URL: a.Settings.PublicURL, Secret: a.Settings.Secret}
 }
 
 // RedisDomains returns the blocklist in Redis, or an error when no Redis is set.
@@ -82,5 +87,5 @@ func (a *App) RedisDomains() (filter.RedisDomains, error) {
 	if a.redis == nil {
 		return filter.RedisDomains{}, config.Missing("REDIS_URL", "the Redis that holds "+filter.RedisKey)
 	}
-	return filter.RedisDomains{Redis: a.redis, Pool: a.Ledger.Pool}, nil
+	return filter.RedisDomains{Redis: a.redis, Pool: a.Pool}, nil
 }

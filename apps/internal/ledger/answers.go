@@ -8,13 +8,9 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-)
 
-// The reasons of people who are sent.
-const (
-	ReasonAccepted   = "accepted"
-	ReasonFoundInLog = "found_in_log"
-	ReasonAssumed    = "assumed_sent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // Answer is all that follows from one call. The zero value undoes the claim.
@@ -40,13 +36,14 @@ type Answer struct {
 }
 
 // Record ends a claim, or the doubt about a call, with its answer. It reports whether any members may still be queued.
-func (l *Ledger) Record(ctx context.Context, b *Batch, a Answer) (open bool, err error) {
+func (l Batches) Record(ctx context.Context, b *Batch, a Answer) (open bool, err error) {
 	accepted := len(a.Closed) == 1 && a.Closed[0].State == Sent && len(a.Closed[0].UserIDs) == len(b.Claimed())
-	if accepted && b.State == Sending && b.claimedIDs == nil && !b.probe && b.Lane.faults == 0 {
+	if accepted && b.State == Sending && b.claimedIDs == nil && !b.probe && b.Lane.Faults == 0 {
 		err = l.recordAllSent(ctx, b)
 	} else {
-		err = l.change(ctx, b, func(tx pgx.Tx, lane Lane) (err error) {
-			if open, err = l.recordOnBatch(ctx, tx, b, a); err != nil {
+		err = l.withBatch(ctx, b, func(tx pgx.Tx, lane Lane) (err error) {
+			open, err = l.recordOnBatch(ctx, tx, b, a)
+			if err != nil {
 				return err
 			}
 			if err := l.noteAnswer(ctx, tx, b, a); err != nil {
@@ -55,7 +52,7 @@ func (l *Ledger) Record(ctx context.Context, b *Batch, a Answer) (open bool, err
 			return l.recordOnLane(ctx, tx, lane, b, a)
 		})
 	}
-	if errors.Is(err, ErrOvertaken) && accepted {
+	if errors.Is(err, ErrStale) && accepted {
 		return true, l.recordLateAcceptance(ctx, b)
 	}
 	if err != nil {
@@ -75,13 +72,13 @@ const allSentSQL = `
 	SELECT id FROM sent`
 
 // recordAllSent is the usual case, in one statement that leaves the lane unlocked.
-func (l *Ledger) recordAllSent(ctx context.Context, b *Batch) error {
-	now := l.Clock.Now()
-	return guarded(l.often().QueryRow(ctx, allSentSQL, b.ID, b.Call.ID, now, l.Events, l.sentEvents(b.Run, b.Members, now)).Scan(nil))
+func (l Batches) recordAllSent(ctx context.Context, b *Batch) error {
+	now := l.now()
+	return guarded(l.prepared().QueryRow(ctx, allSentSQL, b.ID, b.Call.ID, now, l.options.Events, l.sentEvents(b.Run, b.Members, now)).Scan(nil))
 }
 
-func (l *Ledger) noteAnswer(ctx context.Context, tx pgx.Tx, b *Batch, a Answer) error {
-	what := describeBatch(b.ID, len(b.Claimed()))
+func (l Batches) noteAnswer(ctx context.Context, tx pgx.Tx, b *Batch, a Answer) error {
+	what := words.Batch(b.ID, len(b.Claimed()))
 	switch {
 	case b.State == Sending && a.Reason != "" && b.probe:
 		return l.note(ctx, tx, b.Run, "try while held", b.Call.At, what+": "+a.Reason)
@@ -93,10 +90,6 @@ func (l *Ledger) noteAnswer(ctx context.Context, tx pgx.Tx, b *Batch, a Answer) 
 	return nil
 }
 
-func describeBatch(id int64, people int) string {
-	return fmt.Sprintf("batch %d, of %s", id, People(int64(people)))
-}
-
 const requeueSQL = `
 	UPDATE drumbeat.batches SET state = 'queued', reason = nullif($2, ''), attempts = $3, suspects = $4,
 		not_before = $5, due_at = $6,
@@ -104,7 +97,7 @@ const requeueSQL = `
 		claimed_ids = CASE WHEN cardinality($7) < size THEN $7 END
 	WHERE id = $1`
 
-func (l *Ledger) recordOnBatch(ctx context.Context, tx pgx.Tx, b *Batch, a Answer) (open bool, err error) {
+func (l Batches) recordOnBatch(ctx context.Context, tx pgx.Tx, b *Batch, a Answer) (open bool, err error) {
 	// A probe is free, and a call in doubt has been paid for.
 	cost := 0
 	if b.State == Sending && !b.probe {
@@ -124,10 +117,10 @@ func (l *Ledger) recordOnBatch(ctx context.Context, tx pgx.Tx, b *Batch, a Answe
 	if len(left) == 0 {
 		return false, nil
 	}
-	notBefore := l.Clock.Now()
+	notBefore := l.now()
 	if a.Retry {
 		attempts = b.Attempts + cost
-		notBefore = notBefore.Add(l.RetryDelay)
+		notBefore = notBefore.Add(l.options.RetryDelay)
 	}
 	if !a.InDoubt {
 		unanswered = nil
@@ -135,39 +128,39 @@ func (l *Ledger) recordOnBatch(ctx context.Context, tx pgx.Tx, b *Batch, a Answe
 	if a.Reason == "" && attempts > 0 {
 		a.Reason = b.LastError
 	}
-	_, err = tx.Exec(ctx, requeueSQL, b.ID, clean(a.Reason), attempts, a.Suspects, notBefore, notBefore.Add(l.LostAfter), unanswered)
+	_, err = tx.Exec(ctx, requeueSQL, b.ID, clean(a.Reason), attempts, a.Suspects, notBefore, notBefore.Add(l.options.LostAfter), unanswered)
 	return true, err
 }
 
-func (l *Ledger) recordOnLane(ctx context.Context, tx pgx.Tx, lane Lane, b *Batch, a Answer) (err error) {
+func (l Batches) recordOnLane(ctx context.Context, tx pgx.Tx, lane Lane, b *Batch, a Answer) (err error) {
 	closedAs := func(state State) int {
 		return slices.IndexFunc(a.Closed, func(p Part) bool { return p.State == state })
 	}
 	if a.Fault {
-		err = l.countFault(ctx, tx, lane, a.Reason)
+		err = l.lanes().countFault(ctx, tx, lane, a.Reason)
 	} else if closedAs(Sent) >= 0 {
-		err = l.countSuccess(ctx, tx, lane, b.probe)
+		err = l.lanes().countSuccess(ctx, tx, lane, b.probe)
 	} else if lost := closedAs(Unknown); lost >= 0 {
-		err = l.countFault(ctx, tx, lane, a.Closed[lost].Reason)
+		err = l.lanes().countFault(ctx, tx, lane, a.Closed[lost].Reason)
 	}
 	if err == nil && a.Hold != nil {
-		err = l.hold(ctx, tx, lane, *a.Hold)
+		err = l.lanes().hold(ctx, tx, lane, *a.Hold)
 	}
 	if err == nil && a.CallLimit > 0 {
-		err = l.limitCalls(ctx, tx, lane, a.CallLimit, clean(a.Reason))
+		err = l.lanes().limitCalls(ctx, tx, lane, a.CallLimit, clean(a.Reason))
 	}
 	if err == nil && a.PauseRun {
-		err = l.pauseForFault(ctx, tx, b, "the provider refused the message: "+a.Reason)
+		err = l.runs().pauseForFault(ctx, tx, b, "the provider refused the message: "+a.Reason)
 	}
 	return err
 }
 
 // recordLateAcceptance takes an answer that came after the sweep had given the claim up.
-func (l *Ledger) recordLateAcceptance(ctx context.Context, b *Batch) error {
-	ids, err := column[int64](l.Pool.Query(ctx,
+func (l Batches) recordLateAcceptance(ctx context.Context, b *Batch) error {
+	ids, err := postgres.Column[int64](l.pool.Query(ctx,
 		`SELECT id FROM drumbeat.batches WHERE due_at IS NOT NULL AND state = 'unknown' AND call_id = $1`, b.Call.ID))
 	for i := 0; err == nil && i < len(ids); i++ {
-		err = l.Settle(ctx, Unsettled{BatchID: ids[i], Run: b.Run, Call: b.Call}, Settlement{State: Sent, Reason: ReasonAccepted})
+		err = l.Settle(ctx, Unsettled{ID: ids[i], Run: b.Run, Call: b.Call}, Settlement{State: Sent, Reason: ReasonAccepted})
 	}
 	return err
 }

@@ -34,7 +34,7 @@ type Call struct {
 }
 
 // Batch is a batch as it was read, with its run and lane. A change made through
-// it returns ErrOvertaken if the row has changed since.
+// it returns ErrStale if the row has changed since.
 type Batch struct {
 	ID         int64
 	State      State
@@ -57,7 +57,11 @@ type Batch struct {
 	RunRevision int
 	// MaySend is false while the run is anything but sending.
 	MaySend bool
-	Lane    Lane
+	// Pace is the campaign's own, which allows a call at RunReadyAt. BadPace says why it cannot be read.
+	Pace       pace.Pace
+	RunReadyAt time.Time
+	BadPace    error
+	Lane       Lane
 
 	own        ownPace
 	revision   int
@@ -73,21 +77,9 @@ func (b *Batch) Claimed() []string {
 	return b.Members
 }
 
-// Pace returns the campaign's own pace.
-func (b *Batch) Pace() (pace.Pace, error) { return b.own.parsed() }
-
-// RunReadyAt is when the campaign's own pace allows its next call.
-func (b *Batch) RunReadyAt() time.Time {
-	own, _ := b.Pace()
-	if own.Off() {
-		return time.Time{}
-	}
-	return b.own.PacedAt.Add(own.Cost(b.own.PacedSize))
-}
-
 // ReadyAt is when the lane, the run and the domain all allow the next call.
 func (b *Batch) ReadyAt() time.Time {
-	return later(later(b.Lane.ReadyAt(), b.RunReadyAt()), b.DomainReadyAt)
+	return later(later(b.Lane.ReadyAt(), b.RunReadyAt), b.DomainReadyAt)
 }
 
 // Within a generation members only leave. So while the size is that of the
@@ -101,22 +93,22 @@ const batchSQL = `
 	FROM drumbeat.batches b JOIN drumbeat.runs r ON r.id = b.run_id JOIN drumbeat.lanes l ON l.name = r.lane
 	WHERE b.id = $1`
 
-// Batch reads the batch that a ticket names. It returns ErrOvertaken for a stale ticket.
-func (l *Ledger) Batch(ctx context.Context, t Ticket) (*Batch, error) {
-	b, err := l.readBatch(ctx, l.often(), t, "")
+// Read reads the batch that a ticket names. It returns ErrStale for a stale ticket.
+func (l Batches) Read(ctx context.Context, t Ticket) (*Batch, error) {
+	b, err := l.readBatch(ctx, l.prepared(), t, "")
 	if err == nil && (b.Generation != t.Generation || b.Run.ID != t.RunID) {
-		return nil, ErrOvertaken
+		return nil, ErrStale
 	}
 	return b, err
 }
 
-func (l *Ledger) lockBatch(ctx context.Context, tx pgx.Tx, id int64) (*Batch, error) {
+func (l Batches) lockBatch(ctx context.Context, tx pgx.Tx, id int64) (*Batch, error) {
 	return l.readBatch(ctx, tx, Ticket{BatchID: id, Generation: -1}, " FOR NO KEY UPDATE OF b")
 }
 
-func (l *Ledger) readBatch(ctx context.Context, db postgres.RowQuerier, t Ticket, locking string) (*Batch, error) {
+func (l Batches) readBatch(ctx context.Context, db postgres.RowQuerier, t Ticket, locking string) (*Batch, error) {
 	b := &Batch{ID: t.BatchID}
-	err := db.QueryRow(ctx, batchSQL+locking, t.BatchID, len(t.UserIDs), t.Generation, l.Clock.Now(), l.Deployment).Scan(append([]any{
+	err := db.QueryRow(ctx, batchSQL+locking, t.BatchID, len(t.UserIDs), t.Generation, l.now(), l.options.Deployment).Scan(append([]any{
 		&b.State, &b.Generation, &b.revision, &b.Attempts, &b.Suspects, &b.NotBefore, &b.LastError, &b.Members, &b.claimedIDs,
 		&b.Call.ID, &b.Call.Account, &b.Call.At, &b.Domain, &b.Deferred,
 		&b.Run.ID, &b.Run.Campaign, &b.Run.Lane, &b.RunRevision, &b.MaySend,
@@ -127,15 +119,19 @@ func (l *Ledger) readBatch(ctx context.Context, db postgres.RowQuerier, t Ticket
 	if b.Members == nil {
 		b.Members = t.UserIDs
 	}
+	b.Pace, b.BadPace = b.own.parsed()
+	if !b.Pace.Off() {
+		b.RunReadyAt = b.own.PacedAt.Add(b.Pace.Cost(b.own.PacedSize))
+	}
 	if b.Domain != "" {
-		b.DomainReadyAt = b.Lane.DomainsReadyAt(l.DomainPaces)[b.Domain]
+		b.DomainReadyAt = b.Lane.DomainsReadyAt(l.options.DomainPaces)[b.Domain]
 	}
 	return b, nil
 }
 
-// change runs do with the lane and the batch locked, if the batch is still as it was read.
-func (l *Ledger) change(ctx context.Context, b *Batch, do func(tx pgx.Tx, lane Lane) error) error {
-	return l.inLane(ctx, b.Run.Lane, func(tx pgx.Tx, lane Lane) error {
+// withBatch runs do with the lane and the batch locked, if the batch is still as it was read.
+func (l Batches) withBatch(ctx context.Context, b *Batch, do func(tx pgx.Tx, lane Lane) error) error {
+	return l.lanes().withLane(ctx, b.Run.Lane, func(tx pgx.Tx, lane Lane) error {
 		err := tx.QueryRow(ctx, `
 			UPDATE drumbeat.batches SET revision = revision + 1
 			WHERE id = $1 AND generation = $2 AND revision = $3 AND state = $4 AND coalesce(call_id, '') = $5
@@ -179,9 +175,10 @@ const moveSQL = `
 
 // move gives a part of a locked batch its new state, in a row of its own unless
 // it is all that is left. It returns the members that stay behind.
-func (l *Ledger) move(ctx context.Context, tx pgx.Tx, b *Batch, members []string, part Part) (left []string, err error) {
-	id, now := b.ID, l.Clock.Now()
-	if left = without(members, part.UserIDs); len(left) != len(members)-len(part.UserIDs) {
+func (l Batches) move(ctx context.Context, tx pgx.Tx, b *Batch, members []string, part Part) (left []string, err error) {
+	id, now := b.ID, l.now()
+	left = without(members, part.UserIDs)
+	if len(left) != len(members)-len(part.UserIDs) {
 		return nil, fmt.Errorf("batch %d: the part to be %s is not among its members", b.ID, part.State)
 	}
 	if len(left) > 0 {

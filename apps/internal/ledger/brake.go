@@ -5,13 +5,16 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // BrakeEvents is the fewest bounces, or complaints, that can stop a run.
 const BrakeEvents = 5
 
-// Watch pauses the runs that are harming the sender's reputation, and then moves canaries on.
-func (l *Ledger) Watch(ctx context.Context) error {
+// GuardReputation pauses the runs that are harming the sender's reputation, and then moves canaries on.
+func (l Runs) GuardReputation(ctx context.Context) error {
 	if err := l.brake(ctx); err != nil {
 		return fmt.Errorf("check the rates of bounces and complaints: %w", err)
 	}
@@ -21,22 +24,22 @@ func (l *Ledger) Watch(ctx context.Context) error {
 	return nil
 }
 
-// harm is a run's figures, in all and since a person last accepted them.
-type harm struct {
+// rates is a run's bounces and complaints, in all and since a person last accepted them.
+type rates struct {
 	Run
 	Sent, Bounced, Complained          int64
 	NewSent, NewBounced, NewComplained int64
 	BounceLimit, ComplaintLimit        float64
 }
 
-// A run that the brake paused and that is sending has been resumed.
+// A run that is braked and yet sending has been resumed, which accepts its figures so far.
 const acceptSQL = `
 	UPDATE drumbeat.runs r SET braked = false, (accepted_sent, accepted_bounced, accepted_complained) =
 		(SELECT t.sent + t.unknown, d.bounced, d.complained FROM drumbeat.tally(r.id) t, drumbeat.run_delivery d WHERE d.run_id = r.id)
 	WHERE finished_at IS NULL AND state = 'sending' AND braked`
 
 // The batches are summed only for a run that has enough events.
-const harmSQL = `
+const ratesSQL = `
 	WITH suspect AS MATERIALIZED (
 		SELECT r.id, r.campaign, r.lane, r.accepted_sent, d.bounced, d.complained, c.max_bounce_percent, c.max_complaint_percent,
 			d.bounced - r.accepted_bounced AS new_bounced, d.complained - r.accepted_complained AS new_complained
@@ -47,15 +50,15 @@ const harmSQL = `
 		max_bounce_percent, max_complaint_percent
 	FROM suspect, drumbeat.tally(id) t WHERE t.pending > 0`
 
-func (l *Ledger) brake(ctx context.Context) error {
-	if _, err := l.Pool.Exec(ctx, acceptSQL); err != nil {
+func (l Runs) brake(ctx context.Context) error {
+	if _, err := l.pool.Exec(ctx, acceptSQL); err != nil {
 		return err
 	}
-	suspects, err := collect[harm](l.Pool.Query(ctx, harmSQL, BrakeEvents))
-	for i := 0; err == nil && i < len(suspects); i++ {
-		if h := suspects[i]; h.limitPassed() != "" {
-			err = l.inLane(ctx, h.Lane, func(tx pgx.Tx, _ Lane) error {
-				return l.pauseForPerson(ctx, tx, h.Run, `braked = true`, h.String(), brakeNotice(h))
+	runs, err := postgres.Collect[rates](l.pool.Query(ctx, ratesSQL, BrakeEvents))
+	for i := 0; err == nil && i < len(runs); i++ {
+		if r := runs[i]; r.limitPassed() != "" {
+			err = l.lanes().withLane(ctx, r.Lane, func(tx pgx.Tx, _ Lane) error {
+				return l.pause(ctx, tx, r.Run, Pause{CauseBrake, r.String()}, r.notice().Braked(r.String()))
 			})
 		}
 	}
@@ -63,14 +66,14 @@ func (l *Ledger) brake(ctx context.Context) error {
 }
 
 // limitPassed names the column whose limit the run is over, or is empty.
-func (h harm) limitPassed() string {
+func (r rates) limitPassed() string {
 	over := func(events, newEvents int64, limit float64) bool {
-		return newEvents >= BrakeEvents && percent(events, h.Sent) > limit && percent(newEvents, h.NewSent) > limit
+		return newEvents >= BrakeEvents && percent(events, r.Sent) > limit && percent(newEvents, r.NewSent) > limit
 	}
 	switch {
-	case over(h.Complained, h.NewComplained, h.ComplaintLimit):
+	case over(r.Complained, r.NewComplained, r.ComplaintLimit):
 		return "max_complaint_percent"
-	case over(h.Bounced, h.NewBounced, h.BounceLimit):
+	case over(r.Bounced, r.NewBounced, r.BounceLimit):
 		return "max_bounce_percent"
 	}
 	return ""
@@ -81,18 +84,8 @@ func percent(events, sent int64) float64 {
 	return 100 * float64(events) / float64(max(sent, events, 1))
 }
 
-func (h harm) String() string {
+func (r rates) String() string {
 	return fmt.Sprintf("it has passed its %s. Of %s sent, %s bounced (%.2f%%; the limit is %g%%) and %s complained (%.2f%%; the limit is %g%%)",
-		h.limitPassed(), Number(h.Sent), Number(h.Bounced), percent(h.Bounced, h.Sent), h.BounceLimit,
-		Number(h.Complained), percent(h.Complained, h.Sent), h.ComplaintLimit)
-}
-
-// pauseForPerson stops a run, makes an assignment that says why, and tells Slack.
-func (l *Ledger) pauseForPerson(ctx context.Context, tx pgx.Tx, run Run, assignment, why, notice string) error {
-	tag, err := tx.Exec(ctx, `UPDATE drumbeat.runs SET state = 'paused', detail = $2, `+assignment+` WHERE id = $1 AND state IN ('extracting', 'sending')`,
-		run.ID, why)
-	if err != nil || tag.RowsAffected() == 0 {
-		return err
-	}
-	return l.tellOfPause(ctx, tx, run, why, notice)
+		r.limitPassed(), words.Number(r.Sent), words.Number(r.Bounced), percent(r.Bounced, r.Sent), r.BounceLimit,
+		words.Number(r.Complained), percent(r.Complained, r.Sent), r.ComplaintLimit)
 }

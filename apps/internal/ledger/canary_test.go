@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/schema"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testenv"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
@@ -23,7 +24,7 @@ func afterItsCanary(t *testing.T) *testsite.Site {
 
 func resume(site *testsite.Site, campaign string) {
 	site.T.Helper()
-	_, err := site.App.Ledger.Resume(site.T.Context(), site.RunOf(campaign), false)
+	_, err := site.App.Ledger.Runs.Resume(site.T.Context(), site.RunOf(campaign), false)
 	site.Check(err)
 }
 
@@ -88,7 +89,7 @@ func TestAFewAtASlowDomainHoldUpNeitherTheCanaryNorTheAlarms(t *testing.T) {
 	site.WantCounts("sale", "sending sent=361 pending=39")
 
 	site.Clock.Advance(45 * time.Minute)
-	if health, err := site.App.Ledger.Health(t.Context()); err != nil || health.Lanes[0].Stalled > 0 {
+	if health, err := site.App.Report.System.Health(t.Context()); err != nil || health.Lanes[0].Stalled > 0 {
 		t.Errorf("the wait looks like a stall: %+v, %v", health, err)
 	}
 	if hours, rows := site.Text(`SELECT round(extract(epoch FROM eta - now()) / 3600)::int FROM drumbeat.run_status`),
@@ -103,9 +104,9 @@ func TestAResumeTakesEditedQuietHoursButCannotAddACanary(t *testing.T) {
 	site.AddUsers(3)
 	site.AddCampaign("sale", testsite.Columns{"quiet_hours": "08:00-21:00"})
 	site.RunFor(time.Second)
-	site.Check(site.App.Ledger.Pause(t.Context(), site.RunOf("sale")))
+	site.Check(site.App.Ledger.Runs.Pause(t.Context(), site.RunOf("sale")))
 	site.Exec(`UPDATE drumbeat.campaigns SET quiet_hours = '21:00-08:00', canary = 1`)
-	if _, err := site.App.Ledger.Resume(t.Context(), site.RunOf("sale"), false); err == nil || !strings.Contains(err.Error(), "given a canary") {
+	if _, err := site.App.Ledger.Runs.Resume(t.Context(), site.RunOf("sale"), false); err == nil || !strings.Contains(err.Error(), "given a canary") {
 		t.Errorf("with a new canary it resumes with %v", err)
 	}
 	site.Exec(`UPDATE drumbeat.campaigns SET canary = NULL`)
@@ -121,7 +122,7 @@ func TestABadCanaryStopsTheRun(t *testing.T) {
 	site.Run()
 	site.WantCounts("sale", "paused sent=40 pending=360")
 	site.WantSlack("paused by the brake", "max_bounce_percent", "Of 40 sent, 8 bounced (20.00%; the limit is 5%)")
-	site.Check(site.App.Ledger.Cancel(t.Context(), site.RunOf("sale")))
+	site.Check(site.App.Ledger.Runs.Cancel(t.Context(), site.RunOf("sale")))
 	site.Run()
 	site.WantCounts("sale", "cancelled sent=40 skipped=360")
 }
@@ -168,7 +169,7 @@ func TestARunBegunAtVersion4EndsAfterTheUpgrade(t *testing.T) {
 	t.Parallel()
 	url := testenv.Database(t)
 	old := testsite.Connect(t, url, nil)
-	old.Exec(ledger.MigrationScript(4))
+	old.Exec(schema.Script(4))
 	old.Exec(`
 		INSERT INTO drumbeat.campaigns (name, topic, audience_sql, from_address, subject, text_body)
 		VALUES ('old', 'news', 'SELECT id FROM users', 'a@example.com', 'Old', 'Hi {{ name }}');

@@ -13,17 +13,17 @@ import (
 var ErrMoreThanAgreed = errors.New("nothing was cancelled, because more people are pending than you agreed to")
 
 // Cancel skips everyone who is still pending. A call in flight ends as it will.
-func (l *Ledger) Cancel(ctx context.Context, run Run) error {
+func (l Runs) Cancel(ctx context.Context, run Run) error {
 	return l.CancelAtMost(ctx, run, math.MaxInt64)
 }
 
 // CancelAtMost is Cancel for somebody who agreed to a number of people. They are counted with the run locked, so no redrive can add to them.
-func (l *Ledger) CancelAtMost(ctx context.Context, run Run, agreed int64) error {
-	return l.steer(ctx, run, func(tx pgx.Tx, state RunState) error {
-		if state == RunCancelled {
+func (l Runs) CancelAtMost(ctx context.Context, run Run, agreed int64) error {
+	return l.withRun(ctx, run, func(tx pgx.Tx, r lockedRun) error {
+		if r.state == RunCancelled {
 			return nil
-		} else if !state.active() && state != RunPaused {
-			return wrongState(run, state, "cancel")
+		} else if !r.state.inProgress() {
+			return wrongState(r, "cancel")
 		}
 		var pending int64
 		if err := tx.QueryRow(ctx, `SELECT pending FROM drumbeat.tally($1)`, run.ID).Scan(&pending); err != nil {
@@ -31,7 +31,7 @@ func (l *Ledger) CancelAtMost(ctx context.Context, run Run, agreed int64) error 
 		} else if pending > agreed {
 			return fmt.Errorf("%w (%d, not %d); ask for the cancel again", ErrMoreThanAgreed, pending, agreed)
 		}
-		if _, err := tx.Exec(ctx, `UPDATE drumbeat.runs SET state = 'cancelled', detail = NULL WHERE id = $1`, run.ID); err != nil {
+		if _, err := tx.Exec(ctx, `UPDATE drumbeat.runs SET state = 'cancelled', pauses = '[]', detail = NULL WHERE id = $1`, run.ID); err != nil {
 			return err
 		}
 		return errors.Join(l.skipCancelled(ctx, tx, run.Lane), l.noteAction(ctx, tx, run, "cancelled", "", ""))

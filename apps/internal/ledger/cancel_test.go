@@ -20,15 +20,15 @@ func TestARedriveCannotWidenACancel(t *testing.T) {
 	site.Run()
 	site.WantCounts("sale", "done failed=3")
 	l, run := site.App.Ledger, site.RunOf("sale")
-	_, err := l.Redrive(t.Context(), run, ledger.RedriveOptions{})
+	_, err := l.Runs.Redrive(t.Context(), run, ledger.RedriveOptions{})
 	site.Check(err)
 
 	for _, agreed := range []int64{0, 2} {
-		if err := l.CancelAtMost(t.Context(), run, agreed); !errors.Is(err, ledger.ErrMoreThanAgreed) {
+		if err := l.Runs.CancelAtMost(t.Context(), run, agreed); !errors.Is(err, ledger.ErrMoreThanAgreed) {
 			t.Errorf("a cancel of 3 with %d agreed to gives %v", agreed, err)
 		}
 	}
 	site.WantCounts("sale", "sending pending=3")
-	site.Check(l.CancelAtMost(t.Context(), run, 3))
+	site.Check(l.Runs.CancelAtMost(t.Context(), run, 3))
 	site.WantCounts("sale", "cancelled skipped=3")
 }

@@ -47,13 +47,13 @@ const claimSQL = `
 		WHERE name = $5 AND ($6 OR $14::timestamptz IS NOT NULL OR $21 IS NOT NULL) AND EXISTS (SELECT FROM claimed))
 	SELECT id FROM claimed`
 
-// Claim takes the lane's next turn and marks the people in the call as in
+// Claim charges the call to the paces and marks the people in the call as in
 // flight, in one statement. Only its winner may call the provider, and must
 // then Record the answer against the batch that is returned.
 //
-// After ErrOvertaken nothing has changed. After any other error the claim may
+// After ErrStale nothing has changed. After any other error the claim may
 // have been committed, and the batch is returned so that it can be undone.
-func (l *Ledger) Claim(ctx context.Context, b *Batch, c Claim) (*Batch, error) {
+func (l Batches) Claim(ctx context.Context, b *Batch, c Claim) (*Batch, error) {
 	claimed := *b
 	claimed.State, claimed.Call, claimed.probe = Sending, c.Call, b.Lane.Probing
 	claimed.revision++
@@ -67,11 +67,10 @@ func (l *Ledger) Claim(ctx context.Context, b *Batch, c Claim) (*Batch, error) {
 	if c.Cost > 0 {
 		nextCallAt = new(c.Call.At.Add(c.Cost))
 	}
-	own, _ := b.Pace() // the sender has checked it
-	err := l.often().QueryRow(ctx, claimSQL, b.ID, c.Skips.UserIDs, c.Skips.Reasons, c.Call.At,
+	err := l.prepared().QueryRow(ctx, claimSQL, b.ID, c.Skips.UserIDs, c.Skips.Reasons, c.Call.At,
 		b.Lane.Name, b.Lane.Probing, b.Generation, b.revision, b.RunRevision,
-		c.Call.ID, c.Call.Account, claimed.claimedIDs, c.Deadline, nextCallAt, c.Call.At.Add(l.RetryDelay),
-		b.Run.ID, b.own.PacedAt, l.Deployment, len(c.UserIDs), own.SecondsEach(), newDomainCalls(c, l.DomainPaces), b.Lane.domainCallsJSON).Scan(nil)
+		c.Call.ID, c.Call.Account, claimed.claimedIDs, c.Deadline, nextCallAt, c.Call.At.Add(l.options.RetryDelay),
+		b.Run.ID, b.own.PacedAt, l.options.Deployment, len(c.UserIDs), b.Pace.SecondsEach(), newDomainCalls(c, l.options.DomainPaces), b.Lane.domainCallsJSON).Scan(nil)
 	if err != nil {
 		return &claimed, fmt.Errorf("claim batch %d: %w", b.ID, guarded(err))
 	}
@@ -79,8 +78,8 @@ func (l *Ledger) Claim(ctx context.Context, b *Batch, c Claim) (*Batch, error) {
 }
 
 // Postpone keeps the paces when a call starts noticeably later than its claim.
-func (l *Ledger) Postpone(ctx context.Context, claimed *Batch, cost, late time.Duration) error {
-	_, err := l.Pool.Exec(ctx, `
+func (l Batches) Postpone(ctx context.Context, claimed *Batch, cost, late time.Duration) error {
+	_, err := l.pool.Exec(ctx, `
 		WITH lane AS (UPDATE drumbeat.lanes SET next_call_at = greatest(next_call_at, $2) WHERE name = $1 RETURNING name)
 		UPDATE drumbeat.runs SET paced_at = $5 FROM lane WHERE id = $3 AND paced_at = $4`,
 		claimed.Run.Lane, claimed.Call.At.Add(cost+late), claimed.Run.ID, claimed.Call.At, claimed.Call.At.Add(late))

@@ -8,7 +8,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
@@ -23,6 +22,8 @@ type DeadLetter struct {
 	Body         string
 	ReceiveCount int
 }
+
+const senderFailed = "the sender could not handle the message; see its log"
 
 type letterKind string
 
@@ -48,12 +49,12 @@ type filedLetter struct {
 	crawl     bool
 }
 
-// FileDeadLetter stores a dead letter, puts its work right, and tells Slack if
+// File stores a dead letter, puts its work right, and tells Slack if
 // it is the first of an incident. Filing one again changes nothing.
-func (l *Ledger) FileDeadLetter(ctx context.Context, letter DeadLetter) error {
+func (l DeadLetters) File(ctx context.Context, letter DeadLetter) error {
 	unreadable := func(why error) error {
 		return l.inTx(ctx, func(tx pgx.Tx) error {
-			return l.file(ctx, tx, filedLetter{DeadLetter: letter, key: letter.MessageID, kind: letterUnreadable, lastError: why.Error()})
+			return l.store(ctx, tx, filedLetter{DeadLetter: letter, key: letter.MessageID, kind: letterUnreadable, lastError: why.Error()})
 		})
 	}
 	ticket, err := ParseTicket(letter.Body)
@@ -63,14 +64,15 @@ func (l *Ledger) FileDeadLetter(ctx context.Context, letter DeadLetter) error {
 	if ticket.RunID == 0 {
 		// The tick asks again for a single message, until it expires, and for the crawler.
 		filed := filedLetter{DeadLetter: letter, key: letter.MessageID, kind: letterRetried, crawl: ticket.Crawl}
-		if filed.lastError = "the sender could not handle the message; see its log"; ticket.Crawl {
+		filed.lastError = senderFailed
+		if ticket.Crawl {
 			filed.lastError = "the crawler could not work; see its log"
 		}
-		return l.inTx(ctx, func(tx pgx.Tx) error { return l.file(ctx, tx, filed) })
+		return l.inTx(ctx, func(tx pgx.Tx) error { return l.store(ctx, tx, filed) })
 	}
 	run := Run{ID: ticket.RunID}
 	var state RunState
-	err = l.Pool.QueryRow(ctx, `
+	err = l.pool.QueryRow(ctx, `
 		SELECT campaign, lane, state FROM drumbeat.runs r
 		WHERE id = $1 AND ($2::bigint = 0 OR EXISTS (SELECT FROM drumbeat.batches WHERE id = $2 AND run_id = r.id))`,
 		run.ID, ticket.BatchID).Scan(&run.Campaign, &run.Lane, &state)
@@ -79,27 +81,27 @@ func (l *Ledger) FileDeadLetter(ctx context.Context, letter DeadLetter) error {
 	} else if err != nil {
 		return err
 	}
-	return l.inLane(ctx, run.Lane, func(tx pgx.Tx, _ Lane) error {
+	return l.lanes().withLane(ctx, run.Lane, func(tx pgx.Tx, _ Lane) error {
 		filed := filedLetter{DeadLetter: letter, key: letter.MessageID, kind: letterStale, run: run, batchID: ticket.BatchID}
 		if ticket.BatchID == 0 {
 			if state == RunExtracting {
 				filed.kind, filed.lastError = letterRetried, "the extractor could not handle the message"
 			}
-			return l.file(ctx, tx, filed)
+			return l.store(ctx, tx, filed)
 		}
-		b, err := l.lockBatch(ctx, tx, ticket.BatchID)
+		b, err := l.batches().lockBatch(ctx, tx, ticket.BatchID)
 		if err != nil {
 			return err
 		}
 		if b.Generation != ticket.Generation || b.State != Queued && b.State != Failed {
-			return l.file(ctx, tx, filed)
+			return l.store(ctx, tx, filed)
 		}
 		return l.fileBatchLetter(ctx, tx, letter, b)
 	})
 }
 
 // fileBatchLetter files the dead letter of a locked batch that is failed or queued.
-func (l *Ledger) fileBatchLetter(ctx context.Context, tx pgx.Tx, letter DeadLetter, b *Batch) error {
+func (l DeadLetters) fileBatchLetter(ctx context.Context, tx pgx.Tx, letter DeadLetter, b *Batch) error {
 	filed := filedLetter{
 		DeadLetter: letter, key: Ticket{BatchID: b.ID, Generation: b.Generation}.DeduplicationID(),
 		kind: letterFailed, run: b.Run, batchID: b.ID, people: len(b.Members), lastError: b.LastError,
@@ -108,26 +110,26 @@ func (l *Ledger) fileBatchLetter(ctx context.Context, tx pgx.Tx, letter DeadLett
 		if _, err := tx.Exec(ctx, `UPDATE drumbeat.batches SET due_at = NULL WHERE id = $1`, b.ID); err != nil {
 			return err
 		}
-		return l.file(ctx, tx, filed)
+		return l.store(ctx, tx, filed)
 	}
 	if filed.lastError == "" {
-		filed.lastError = "the sender could not handle the message; see its log"
+		filed.lastError = senderFailed
 	}
-	left, err := l.abandonCall(ctx, tx, b, filed.lastError)
+	left, err := l.batches().abandonCall(ctx, tx, b, filed.lastError)
 	if err != nil {
 		return err
 	}
 	rest := Part{UserIDs: left, State: Failed, Reason: filed.lastError, attempts: b.Attempts + 1}
-	if len(left) == 0 || rest.attempts < l.MaxAttempts {
+	if len(left) == 0 || rest.attempts < l.options.MaxAttempts {
 		filed.kind, rest.State = letterRetried, Waiting
 	}
 	if len(left) > 0 {
 		filed.people = len(left)
-		if _, err := l.move(ctx, tx, b, left, rest); err != nil {
+		if _, err := l.batches().move(ctx, tx, b, left, rest); err != nil {
 			return err
 		}
 	}
-	return l.file(ctx, tx, filed)
+	return l.store(ctx, tx, filed)
 }
 
 // Only those that need a person stay open, and closing them ends their incident.
@@ -141,12 +143,12 @@ const fileSQL = `
 	ON CONFLICT (key) DO NOTHING
 	RETURNING told`
 
-func (l *Ledger) file(ctx context.Context, tx pgx.Tx, f filedLetter) error {
+func (l DeadLetters) store(ctx context.Context, tx pgx.Tx, f filedLetter) error {
 	// Two letters filed at once must not both think themselves the first.
 	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('drumbeat.dead_letters'), 0)`); err != nil {
 		return err
 	}
-	now := l.Clock.Now()
+	now := l.now()
 	f.lastError = clean(f.lastError)
 	var first bool
 	err := tx.QueryRow(ctx, fileSQL, f.key, f.Queue, f.kind, f.run.ID, f.batchID, f.ReceiveCount, f.lastError,
@@ -156,33 +158,17 @@ func (l *Ledger) file(ctx context.Context, tx pgx.Tx, f filedLetter) error {
 	} else if err != nil {
 		return fmt.Errorf("store the dead letter: %w", err)
 	}
-	return outbox.Add(ctx, tx, outbox.ToSlack, deadLetterNotice(f)+l.link(lettersPage(f.run.ID)))
+	return l.tell(ctx, tx, f.notice())
 }
 
-type letterCount struct {
-	Queue   string
-	Kind    letterKind
-	Letters int64
-	RunIDs  []int64
-}
+const closeLettersSQL = `
+	UPDATE drumbeat.dead_letters SET closed_at = $2, told = true WHERE closed_at IS NULL AND ($1::bigint = 0 OR run_id = $1)`
 
-const countLettersSQL = `
-	WITH counted AS (
-		UPDATE drumbeat.dead_letters SET told = true
-		WHERE NOT told AND (queue, kind) IN (
-			SELECT queue, kind FROM drumbeat.dead_letters WHERE NOT told
-			GROUP BY 1, 2 HAVING max(received_at) <= $1 OR min(received_at) <= $2)
-		RETURNING queue, kind, run_id)
-	SELECT queue, kind, count(*), array_remove(array_agg(DISTINCT run_id), NULL) FROM counted GROUP BY 1, 2 ORDER BY 1, 2`
-
-// CountDeadLetters tells Slack how many more an incident had, once it is over or has gone on for hours.
-func (l *Ledger) CountDeadLetters(ctx context.Context) error {
-	now := l.Clock.Now()
-	return l.inTx(ctx, func(tx pgx.Tx) error {
-		counts, err := collect[letterCount](tx.Query(ctx, countLettersSQL, now.Add(-deadLetterGap), now.Add(-6*time.Hour)))
-		for i := 0; err == nil && i < len(counts); i++ {
-			err = outbox.Add(ctx, tx, outbox.ToSlack, letterCountNotice(counts[i])+l.link(lettersPage(0)))
-		}
-		return err
-	})
+// Resolve closes a run's dead letters, or with run ID 0 all of them, and sends nothing. It returns how many.
+func (l DeadLetters) Resolve(ctx context.Context, runID int64) (int64, error) {
+	tag, err := l.pool.Exec(ctx, closeLettersSQL, runID, l.now())
+	if err != nil {
+		return 0, fmt.Errorf("close dead letters: %w", err)
+	}
+	return tag.RowsAffected(), nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // domainCall is an entry of lanes.domain_calls. Its cost is worked out when it is read, so a new pace takes effect at once.
@@ -48,8 +49,8 @@ func newDomainCalls(c Claim, paces pace.Domains) *string {
 
 // QueuedBeside returns the domains of the lane's other queued batches, with ""
 // for those behind it in its group that wait for no pace, neither a domain's nor their campaign's.
-func (l *Ledger) QueuedBeside(ctx context.Context, b *Batch) ([]string, error) {
-	return column[string](l.Pool.Query(ctx, `
+func (l Batches) QueuedBeside(ctx context.Context, b *Batch) ([]string, error) {
+	return postgres.Column[string](l.pool.Query(ctx, `
 		SELECT DISTINCT b.domain FROM drumbeat.batches b JOIN drumbeat.runs r ON r.id = b.run_id
 		WHERE b.due_at IS NOT NULL AND b.state = 'queued' AND b.id <> $1 AND r.lane = $2 AND r.state = 'sending'
 			AND (b.domain <> '' OR r.seconds_each = 0 AND b.queue_group = (SELECT queue_group FROM drumbeat.batches WHERE id = $1))`, b.ID, b.Run.Lane))

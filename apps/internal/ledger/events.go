@@ -25,8 +25,8 @@ type sentEvent struct {
 	SentAt   time.Time `json:"sent_at"`
 }
 
-func (l *Ledger) sentEvents(run Run, userIDs []string, at time.Time) []string {
-	if len(l.Events) == 0 {
+func (l Batches) sentEvents(run Run, userIDs []string, at time.Time) []string {
+	if len(l.options.Events) == 0 {
 		return nil
 	}
 	if slices.ContainsFunc(userIDs, IsForgotten) {
@@ -42,9 +42,9 @@ func (l *Ledger) sentEvents(run Run, userIDs []string, at time.Time) []string {
 	return []string{string(event)}
 }
 
-func (l *Ledger) addEvents(ctx context.Context, tx pgx.Tx, run Run, userIDs []string, at time.Time) error {
+func (l Batches) addEvents(ctx context.Context, tx pgx.Tx, run Run, userIDs []string, at time.Time) error {
 	for _, event := range l.sentEvents(run, userIDs, at) {
-		for _, to := range l.Events {
+		for _, to := range l.options.Events {
 			if err := outbox.Add(ctx, tx, to, event); err != nil {
 				return err
 			}

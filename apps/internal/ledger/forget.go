@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // ErrInFlight means that a call which holds the person has yet to be answered.
@@ -46,8 +48,8 @@ const forgetSQL = `
 // Forget removes a user ID from the ledger, and returns how many runs had it.
 // Their places are kept under random IDs, and one that is pending is skipped.
 func (l *Ledger) Forget(ctx context.Context, userID string) (runs int, err error) {
-	err = l.inAllLanes(ctx, func(tx pgx.Tx) error {
-		mentions, err := collect[mention](tx.Query(ctx, mentionsSQL, userID, sortKey(userID)))
+	err = l.lanes().withAllLanes(ctx, func(tx pgx.Tx) error {
+		mentions, err := postgres.Collect[mention](tx.Query(ctx, mentionsSQL, userID, sortKey(userID)))
 		if err != nil {
 			return err
 		}
@@ -57,7 +59,8 @@ func (l *Ledger) Forget(ctx context.Context, userID string) (runs int, err error
 		var batchIDs, runIDs []int64
 		var standIns []string
 		for _, m := range mentions {
-			if batchIDs, standIns = append(batchIDs, m.BatchID), append(standIns, forgottenID()); m.Member {
+			batchIDs, standIns = append(batchIDs, m.BatchID), append(standIns, forgottenID())
+			if m.Member {
 				runIDs = append(runIDs, m.RunID)
 			}
 		}

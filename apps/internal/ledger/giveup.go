@@ -5,22 +5,24 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 )
 
 // Fail gives up on a batch that has had its last attempt.
-func (l *Ledger) Fail(ctx context.Context, b *Batch) error {
-	return l.change(ctx, b, func(tx pgx.Tx, lane Lane) error {
+func (l Batches) Fail(ctx context.Context, b *Batch) error {
+	return l.withBatch(ctx, b, func(tx pgx.Tx, lane Lane) error {
 		if _, err := l.move(ctx, tx, b, b.Members, Part{UserIDs: b.Members, State: Failed, Reason: b.LastError, attempts: b.Attempts}); err != nil {
 			return err
 		}
 		// The run stays open until the dead letter arrives, or the sweep finds it lost.
-		if err := setDue(ctx, tx, b.ID, l.Clock.Now().Add(l.LostAfter)); err != nil {
+		if err := setDue(ctx, tx, b.ID, l.now().Add(l.options.LostAfter)); err != nil {
 			return err
 		}
-		if err := l.note(ctx, tx, b.Run, "failed", time.Time{}, describeBatch(b.ID, len(b.Members))); err != nil {
+		if err := l.note(ctx, tx, b.Run, "failed", time.Time{}, words.Batch(b.ID, len(b.Members))); err != nil {
 			return err
 		}
-		return l.countFault(ctx, tx, lane, b.LastError)
+		return l.lanes().countFault(ctx, tx, lane, b.LastError)
 	})
 }
 
@@ -30,7 +32,7 @@ func setDue(ctx context.Context, tx pgx.Tx, batchID int64, at time.Time) error {
 }
 
 // abandonCall makes a locked batch's call unknown, if it has one, and leaves any other members waiting.
-func (l *Ledger) abandonCall(ctx context.Context, tx pgx.Tx, b *Batch, reason string) (left []string, err error) {
+func (l Batches) abandonCall(ctx context.Context, tx pgx.Tx, b *Batch, reason string) (left []string, err error) {
 	if b.Call.ID == "" {
 		return b.Members, nil
 	}
@@ -38,10 +40,11 @@ func (l *Ledger) abandonCall(ctx context.Context, tx pgx.Tx, b *Batch, reason st
 	if b.State == Sending && !b.Lane.Probing {
 		part.attempts++
 	}
-	if err := l.note(ctx, tx, b.Run, "unknown", b.Call.At, describeBatch(b.ID, len(part.UserIDs))+": "+reason); err != nil {
+	if err := l.note(ctx, tx, b.Run, "unknown", b.Call.At, words.Batch(b.ID, len(part.UserIDs))+": "+reason); err != nil {
 		return nil, err
 	}
-	if left, err = l.move(ctx, tx, b, b.Members, part); err != nil || len(left) == 0 {
+	left, err = l.move(ctx, tx, b, b.Members, part)
+	if err != nil || len(left) == 0 {
 		return nil, err
 	}
 	_, err = l.move(ctx, tx, b, left, Part{UserIDs: left, State: Waiting, Reason: b.LastError, attempts: b.Attempts})

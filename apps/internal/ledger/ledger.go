@@ -1,14 +1,3 @@
-// Package ledger is the record of what happened to each person, and the only
-// code that changes it.
-//
-// Every change checks the state that it leaves, so a late, repeated or
-// concurrent caller changes nothing. Locks are taken in one order: lane, run, batch.
-//
-// A batch moves like this, and is split when its members' fates differ:
-//
-//	waiting -> queued -> sending -> sent
-//	   ^         |  ^       |-----> unknown -> sent, or waiting
-//	   '---------'  '-------'       failed  -> waiting, by a redrive
 package ledger
 
 import (
@@ -19,20 +8,29 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/clock"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
-// ErrOvertaken means that the state had moved on, so nothing was changed.
-var ErrOvertaken = errors.New("another process got there first")
+// ErrStale means that the state had moved on since it was read, so nothing was changed.
+var ErrStale = errors.New("another process got there first")
 
-// Ledger reads and changes the drumbeat schema.
-type Ledger struct {
-	Pool  *pgxpool.Pool
-	Clock clock.Clock
+// ErrNotFound is for a campaign, a run, a template or a single message.
+var ErrNotFound = errors.New("there is none by that name")
 
+// NotFound is an ErrNotFound that says what is missing.
+type NotFound string
+
+func (n NotFound) Error() string { return string(n) }
+
+// Is makes it match ErrNotFound.
+func (NotFound) Is(target error) bool { return target == ErrNotFound }
+
+// Options are the settings that the ledger goes by.
+type Options struct {
 	// Deployment is this installation's name. The ledger of another sends nothing.
 	Deployment             string
 	BatchSize, MaxAttempts int
@@ -47,63 +45,78 @@ type Ledger struct {
 	Retention time.Duration
 	// DomainPaces holds for every call to those domains.
 	DomainPaces pace.Domains
-	// HasLinks says whether mail gets an unsubscribe link.
-	HasLinks bool
-	// PublicURL is where the gateway is, for the links in notices. It may be empty.
+	// PublicURL is where the gateway is. Without one, neither mail nor notices have links.
 	PublicURL string
-
-	// actor is nil but in the copy that By returns.
-	actor *Actor
 }
 
-func (l *Ledger) inTx(ctx context.Context, do func(tx pgx.Tx) error) error {
-	return postgres.InTx(ctx, l.Pool, do)
+// Ledger changes the drumbeat schema. It may be used concurrently, and by any number of processes.
+type Ledger struct {
+	Runs        Runs
+	Lanes       Lanes
+	Batches     Batches
+	Singles     Singles
+	DeadLetters DeadLetters
+	*shared
 }
 
-// The planner takes a query on a large run for one worth compiling, which then takes several times as long as running it.
-const beginReadSQL = `BEGIN READ ONLY; SET LOCAL jit = off`
+type (
+	// Runs starts, steers and finishes runs.
+	Runs struct {
+		*shared
+		// actor is nil but in the copy that By returns.
+		actor *Actor
+	}
+	// Lanes feeds, holds and sweeps the lanes.
+	Lanes struct{ *shared }
+	// Batches takes a run's people from queued to an outcome.
+	Batches struct{ *shared }
+	// Singles takes single messages from accepted to an outcome.
+	Singles struct{ *shared }
+	// DeadLetters files what a queue gave up on.
+	DeadLetters struct{ *shared }
+)
 
-func (l *Ledger) inRead(ctx context.Context, do func(tx pgx.Tx) error) error {
-	return pgx.BeginTxFunc(ctx, l.Pool, pgx.TxOptions{BeginQuery: beginReadSQL}, do)
+// New returns the ledger in a database.
+func New(pool *pgxpool.Pool, clock clock.Clock, options Options) *Ledger {
+	s := &shared{pool: pool, now: clock.Now, options: options}
+	return &Ledger{s.runs(), s.lanes(), s.batches(), Singles{s}, s.deadLetters(), s}
 }
 
-// survey is collect for a query that reads all of a run's batches while someone waits.
-func survey[T any](ctx context.Context, l *Ledger, sql string, args ...any) (all []T, err error) {
-	err = l.inRead(ctx, func(tx pgx.Tx) (err error) {
-		all, err = collect[T](tx.Query(ctx, sql, args...))
-		return err
-	})
-	return all, err
+// shared is what every part has, and its way to the other parts within one transaction.
+type shared struct {
+	pool    *pgxpool.Pool
+	now     func() time.Time
+	options Options
 }
 
-func (l *Ledger) often() postgres.Often { return postgres.Often{Pool: l.Pool} }
+func (l *shared) runs() Runs { return Runs{shared: l} }
 
-// guarded turns "no row matched" into ErrOvertaken.
+func (l *shared) lanes() Lanes { return Lanes{l} }
+
+func (l *shared) batches() Batches { return Batches{l} }
+
+func (l *shared) deadLetters() DeadLetters { return DeadLetters{l} }
+
+func (l *shared) inTx(ctx context.Context, do func(tx pgx.Tx) error) error {
+	return postgres.InTx(ctx, l.pool, do)
+}
+
+func (l *shared) prepared() postgres.Prepared { return postgres.Prepared{Pool: l.pool} }
+
+// tell posts a notice to Slack once the transaction has committed.
+func (l *shared) tell(ctx context.Context, tx pgx.Tx, n notice.Notice) error {
+	return outbox.Add(ctx, tx, outbox.ToSlack, n.Post(l.options.PublicURL))
+}
+
+// alert is tell for trouble that repeats. It posts once for each incident with that key.
+func (l *shared) alert(ctx context.Context, db outbox.Execer, key string, n notice.Notice) error {
+	return outbox.Alert(ctx, db, l.now(), key, n.Post(l.options.PublicURL))
+}
+
+// guarded turns "no row matched" into ErrStale.
 func guarded(err error) error {
 	if errors.Is(err, pgx.ErrNoRows) {
-		return ErrOvertaken
+		return ErrStale
 	}
 	return err
-}
-
-// collect returns a query's rows as structs, with a column for each field in order.
-func collect[T any](rows pgx.Rows, err error) ([]T, error) {
-	if err != nil {
-		return nil, err
-	}
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[T])
-}
-
-// column returns the values of a query's only column.
-func column[T any](rows pgx.Rows, err error) ([]T, error) {
-	if err != nil {
-		return nil, err
-	}
-	return pgx.CollectRows(rows, pgx.RowTo[T])
-}
-
-// EventsSecret returns the key, made by the first migration, that signs events when none is set.
-func (l *Ledger) EventsSecret(ctx context.Context) (secret string, err error) {
-	err = l.Pool.QueryRow(ctx, `SELECT events_secret FROM drumbeat.installation`).Scan(&secret)
-	return secret, err
 }

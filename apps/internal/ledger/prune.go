@@ -5,6 +5,9 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // A few at a time, so that no tick is long.
@@ -41,19 +44,20 @@ const pruneSQL = `
 
 // Prune deletes the user IDs of runs that ended longer ago than the retention, unless once_per needs them.
 func (l *Ledger) Prune(ctx context.Context) error {
-	if err := l.dropOldSignatures(ctx); err != nil || l.Retention == 0 {
+	err := l.dropOldSignatures(ctx)
+	if err != nil || l.options.Retention == 0 {
 		return err
 	}
-	now := l.Clock.Now()
-	ids, err := column[int64](l.Pool.Query(ctx, prunableSQL, now.Add(-l.Retention), now))
+	now := l.now()
+	ids, err := postgres.Column[int64](l.pool.Query(ctx, prunableSQL, now.Add(-l.options.Retention), now))
 	for i := 0; err == nil && i < len(ids); i++ {
 		err = l.inTx(ctx, func(tx pgx.Tx) error {
-			_, err := tx.Exec(ctx, pruneSQL, ids[i], now.Add(-l.Retention))
+			_, err := tx.Exec(ctx, pruneSQL, ids[i], now.Add(-l.options.Retention))
 			return err
 		})
 	}
 	if err == nil {
-		err = l.pruneNotifications(ctx, now.Add(-l.Retention))
+		err = l.Singles.prune(ctx, now.Add(-l.options.Retention))
 	}
 	if err != nil {
 		return fmt.Errorf("prune old runs: %w", err)
@@ -61,16 +65,8 @@ func (l *Ledger) Prune(ctx context.Context) error {
 	return nil
 }
 
-// RequireIDs refuses a run whose user IDs have been pruned.
-func (l *Ledger) RequireIDs(ctx context.Context, run Run) error {
-	var pruned bool
-	if err := l.Pool.QueryRow(ctx, `SELECT pruned FROM drumbeat.runs WHERE id = $1`, run.ID).Scan(&pruned); err != nil || !pruned {
-		return err
-	}
-	return prunedError(run)
-}
-
-func prunedError(run Run) error {
+// PrunedError says that a run no longer has its user IDs.
+func PrunedError(run Run) error {
 	return fmt.Errorf("run %d of campaign %q is older than DRUMBEAT_RETENTION, so only its counts are kept; to see them, run: drumbeat status %s",
-		run.ID, run.Campaign, Argument(run.Campaign))
+		run.ID, run.Campaign, words.Argument(run.Campaign))
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 )
 
 // Redriven counts the people that a redrive sends to.
@@ -34,10 +36,10 @@ const laterRunSQL = `
 	FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id WHERE r.id = $1`
 
 // Redrive makes a run's failed people pending again.
-func (l *Ledger) Redrive(ctx context.Context, run Run, o RedriveOptions) (r Redriven, err error) {
-	err = l.steer(ctx, run, func(tx pgx.Tx, state RunState) error {
-		r.Paused = state == RunPaused
-		if err := l.checkReopenable(ctx, tx, run, state, "redrive"); err != nil {
+func (l Runs) Redrive(ctx context.Context, run Run, o RedriveOptions) (r Redriven, err error) {
+	err = l.withRun(ctx, run, func(tx pgx.Tx, locked lockedRun) error {
+		r.Paused = locked.state == RunPaused
+		if err := l.checkReopenable(ctx, tx, locked, "redrive"); err != nil {
 			return err
 		}
 		const chosen = `run_id = $1 AND (state = 'failed' OR state = 'unknown' AND $2)`
@@ -47,9 +49,10 @@ func (l *Ledger) Redrive(ctx context.Context, run Run, o RedriveOptions) (r Redr
 		if err != nil || r.Failed+r.Unknown == 0 {
 			return err
 		} else if o.AtMost > 0 && r.Failed+r.Unknown > o.AtMost {
-			return fmt.Errorf("nothing was sent, because it would now reach %s, and you agreed to %d; ask for the redrive again", People(r.Failed+r.Unknown), o.AtMost)
+			return fmt.Errorf("nothing was sent, because it would now reach %s, and you agreed to %d; ask for the redrive again", words.People(r.Failed+r.Unknown), o.AtMost)
 		}
-		if err = tx.QueryRow(ctx, laterRunSQL, run.ID).Scan(&r.Disabled, &r.Later); r.Later != 0 && !o.Again {
+		err = tx.QueryRow(ctx, laterRunSQL, run.ID).Scan(&r.Disabled, &r.Later)
+		if r.Later != 0 && !o.Again {
 			return fmt.Errorf("run %d of the same campaign came after run %d, so these people could get two copies; to send all the same, add --again", r.Later, run.ID)
 		} else if err != nil || o.DryRun {
 			return err
@@ -64,21 +67,21 @@ func (l *Ledger) Redrive(ctx context.Context, run Run, o RedriveOptions) (r Redr
 		if err != nil {
 			return err
 		}
-		_, err = tx.Exec(ctx, closeLettersSQL, run.ID, l.Clock.Now())
+		_, err = tx.Exec(ctx, closeLettersSQL, run.ID, l.now())
 		return err
 	})
 	return r, err
 }
 
 // LookAgain has a run's unknown people looked for in the provider's log once more, and returns how many there are.
-func (l *Ledger) LookAgain(ctx context.Context, run Run) (people int64, err error) {
-	err = l.steer(ctx, run, func(tx pgx.Tx, state RunState) error {
-		if err := l.checkReopenable(ctx, tx, run, state, "settle"); err != nil {
+func (l Runs) LookAgain(ctx context.Context, run Run) (people int64, err error) {
+	err = l.withRun(ctx, run, func(tx pgx.Tx, locked lockedRun) error {
+		if err := l.checkReopenable(ctx, tx, locked, "settle"); err != nil {
 			return err
 		}
 		err := tx.QueryRow(ctx, `
 			WITH due AS (UPDATE drumbeat.batches SET due_at = $2 WHERE run_id = $1 AND state = 'unknown' RETURNING size)
-			SELECT coalesce(sum(size), 0) FROM due`, run.ID, l.Clock.Now()).Scan(&people)
+			SELECT coalesce(sum(size), 0) FROM due`, run.ID, l.now()).Scan(&people)
 		if err != nil || people == 0 {
 			return err
 		}
@@ -87,44 +90,32 @@ func (l *Ledger) LookAgain(ctx context.Context, run Run) (people int64, err erro
 	return people, err
 }
 
-func (l *Ledger) reopen(ctx context.Context, tx pgx.Tx, run Run, step string, people int64) error {
+func (l Runs) reopen(ctx context.Context, tx pgx.Tx, run Run, step string, people int64) error {
 	_, err := tx.Exec(ctx, `UPDATE drumbeat.runs r SET state = 'sending', detail = NULL, finished_at = NULL, steered_at = $2,
 			awaits_since = NULL, awaits = (SELECT `+awaitsLinksSQL+` FROM drumbeat.campaigns c WHERE c.id = r.campaign_id)
-		WHERE id = $1 AND state = 'done'`, run.ID, l.Clock.Now())
+		WHERE id = $1 AND state = 'done'`, run.ID, l.now())
 	if err != nil {
 		return err
 	}
-	return l.noteAction(ctx, tx, run, step, People(people), People(people))
+	return l.noteAction(ctx, tx, run, step, words.People(people), words.People(people))
 }
 
-func (l *Ledger) checkReopenable(ctx context.Context, tx pgx.Tx, run Run, state RunState, verb string) error {
-	if state != RunDone && state != RunSending && state != RunPaused {
-		return wrongState(run, state, verb)
+func (l Runs) checkReopenable(ctx context.Context, tx pgx.Tx, run lockedRun, verb string) error {
+	if run.state != RunDone && run.state != RunSending && run.state != RunPaused {
+		return wrongState(run, verb)
 	}
 	var pruned, deleted, expired bool
 	err := tx.QueryRow(ctx, `
 		SELECT r.pruned, c.id IS NULL, coalesce(c.expires_at <= $2, false)
-		FROM drumbeat.runs r LEFT JOIN drumbeat.campaigns c ON c.id = r.campaign_id WHERE r.id = $1`, run.ID, l.Clock.Now()).
+		FROM drumbeat.runs r LEFT JOIN drumbeat.campaigns c ON c.id = r.campaign_id WHERE r.id = $1`, run.ID, l.now()).
 		Scan(&pruned, &deleted, &expired)
 	switch {
 	case pruned:
-		return prunedError(run)
+		return PrunedError(run.Run)
 	case deleted:
 		return fmt.Errorf("campaign %q has been deleted, so run %d sends nothing more; to close its dead letters, run: drumbeat resolve --run %[2]d", run.Campaign, run.ID)
 	case expired:
-		return expiredError(run.Campaign)
+		return errExpired(run.Campaign)
 	}
 	return err
-}
-
-const closeLettersSQL = `
-	UPDATE drumbeat.dead_letters SET closed_at = $2, told = true WHERE closed_at IS NULL AND ($1::bigint = 0 OR run_id = $1)`
-
-// Resolve closes a run's dead letters, or with run ID 0 all of them, and sends nothing. It returns how many.
-func (l *Ledger) Resolve(ctx context.Context, runID int64) (int64, error) {
-	tag, err := l.Pool.Exec(ctx, closeLettersSQL, runID, l.Clock.Now())
-	if err != nil {
-		return 0, fmt.Errorf("close dead letters: %w", err)
-	}
-	return tag.RowsAffected(), nil
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // Release is a batch that is to be published to a message group.
@@ -53,32 +55,32 @@ const releaseSQL = `
 	SELECT id, run_id, generation, members, queue_group FROM released ORDER BY place`
 
 // A long wait that an earlier, slower pace has left shrinks in proportion.
-const quickenSQL = `
+const shortenWaitSQL = `
 	UPDATE drumbeat.lanes SET next_call_at = $2 + (next_call_at - $2) * ($3 / seconds_each), seconds_each = $3
 	WHERE name = $1 AND next_call_at > $2 AND seconds_each > $3`
 
 // Release fills the window. The caller publishes what it returns; what is not
 // published is offered again by the sweep.
-func (l *Ledger) Release(ctx context.Context, w Window) (released []Release, err error) {
-	err = l.inLane(ctx, w.Lane, func(tx pgx.Tx, lane Lane) error {
-		now := l.Clock.Now()
+func (l Lanes) Release(ctx context.Context, w Window) (released []Release, err error) {
+	err = l.withLane(ctx, w.Lane, func(tx pgx.Tx, lane Lane) error {
+		now := l.now()
 		if lane.ReadyAt().After(now.Add(w.Horizon)) || lane.Probing && lane.HeldUntil.After(now) {
-			_, err := tx.Exec(ctx, quickenSQL, w.Lane, now, w.Pace.SecondsEach())
+			_, err := tx.Exec(ctx, shortenWaitSQL, w.Lane, now, w.Pace.SecondsEach())
 			return err
 		}
 		if lane.Probing {
 			w.MaxBatches = 1
 		}
-		queued, err := collect[queuedLoad](tx.Query(ctx, queuedSQL, w.Lane))
+		queued, err := postgres.Collect[queuedLoad](tx.Query(ctx, queuedSQL, w.Lane))
 		if err != nil {
 			return err
 		}
-		fill := newFilling(w, queued, now, lane, l.DomainPaces)
+		fill := newWindowPlan(w, queued, now, lane, l.options.DomainPaces)
 		if fill.full() {
 			return nil
 		}
 		domains := append(slices.Collect(maps.Keys(lane.domainCalls())), "")
-		candidates, err := collect[candidate](tx.Query(ctx, candidatesSQL, w.Lane, now, min(w.MaxBatches-fill.batches, w.AtOnce), l.Deployment, domains))
+		candidates, err := postgres.Collect[candidate](tx.Query(ctx, candidatesSQL, w.Lane, now, min(w.MaxBatches-fill.batches, w.AtOnce), l.options.Deployment, domains))
 		chosen, groups := fill.choose(candidates)
 		if err != nil || len(chosen) == 0 {
 			return err
@@ -87,8 +89,8 @@ func (l *Ledger) Release(ctx context.Context, w Window) (released []Release, err
 		for _, c := range chosen {
 			batchIDs, runIDs = append(batchIDs, c.BatchID), append(runIDs, c.RunID)
 		}
-		released, err = collect[Release](tx.Query(ctx, releaseSQL,
-			w.Lane, batchIDs, runIDs, groups, lane.turns, now.Add(l.LostAfter), w.Pace.SecondsEach()))
+		released, err = postgres.Collect[Release](tx.Query(ctx, releaseSQL,
+			w.Lane, batchIDs, runIDs, groups, lane.releases, now.Add(l.options.LostAfter), w.Pace.SecondsEach()))
 		return err
 	})
 	if err != nil {
@@ -98,13 +100,13 @@ func (l *Ledger) Release(ctx context.Context, w Window) (released []Release, err
 }
 
 // GiveBack returns queued batches to the ledger, at no cost, to be released again.
-func (l *Ledger) GiveBack(ctx context.Context, lane string, tickets ...Ticket) error {
+func (l Batches) GiveBack(ctx context.Context, lane string, tickets ...Ticket) error {
 	var ids []int64
 	var generations []int
 	for _, t := range tickets {
 		ids, generations = append(ids, t.BatchID), append(generations, t.Generation)
 	}
-	return l.inLane(ctx, lane, func(tx pgx.Tx, _ Lane) error {
+	return l.lanes().withLane(ctx, lane, func(tx pgx.Tx, _ Lane) error {
 		_, err := tx.Exec(ctx, `
 			UPDATE drumbeat.batches b SET state = 'waiting', due_at = NULL
 			FROM unnest($1::bigint[], $2::int[]) AS t (id, generation)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
@@ -42,11 +42,11 @@ const dueScheduleSQL = `
 	FOR UPDATE OF s SKIP LOCKED FOR KEY SHARE OF c SKIP LOCKED`
 
 // StartDue makes a run for each occurrence that has come, as judged by occurrences.
-func (l *Ledger) StartDue(ctx context.Context, occurrences func(Schedule, time.Time) Occurrences) error {
-	now := l.Clock.Now()
+func (l Runs) StartDue(ctx context.Context, occurrences func(Schedule, time.Time) Occurrences) error {
+	now := l.now()
 	for more := true; more; {
 		err := l.inTx(ctx, func(tx pgx.Tx) error {
-			due, err := collect[Schedule](tx.Query(ctx, dueScheduleSQL, now))
+			due, err := postgres.Collect[Schedule](tx.Query(ctx, dueScheduleSQL, now))
 			more = len(due) > 0
 			for i := 0; err == nil && i < len(due); i++ {
 				err = l.advance(ctx, tx, due[i], occurrences(due[i], now), now)
@@ -60,7 +60,7 @@ func (l *Ledger) StartDue(ctx context.Context, occurrences func(Schedule, time.T
 	return nil
 }
 
-func (l *Ledger) advance(ctx context.Context, tx pgx.Tx, s Schedule, o Occurrences, now time.Time) error {
+func (l Runs) advance(ctx context.Context, tx pgx.Tx, s Schedule, o Occurrences, now time.Time) error {
 	_, err := tx.Exec(ctx, `UPDATE drumbeat.schedules SET since = greatest(since, $2), due_at = $3 WHERE campaign_id = $1`,
 		s.CampaignID, now, o.Next)
 	if err != nil {
@@ -71,12 +71,12 @@ func (l *Ledger) advance(ctx context.Context, tx pgx.Tx, s Schedule, o Occurrenc
 		if _, err := insertRun(ctx, tx, s.CampaignID, now, RunFailed, detail, now); err != nil {
 			return err
 		}
-		return outbox.Add(ctx, tx, outbox.ToSlack, badScheduleNotice(s.Campaign, detail)+l.link(CampaignPage(s.Campaign)))
+		return l.tell(ctx, tx, notice.BadSchedule(s.Campaign, detail))
 	}
 	if missed, err := insertMissed(ctx, tx, s, o.Late, "its start was over an hour late", now); err != nil {
 		return err
 	} else if len(missed) > 0 {
-		if err := outbox.Add(ctx, tx, outbox.ToSlack, lateNotice(s.Campaign, missed)+l.link(CampaignPage(s.Campaign))); err != nil {
+		if err := l.tell(ctx, tx, notice.Late(s.Campaign, missed)); err != nil {
 			return err
 		}
 	}
@@ -88,7 +88,7 @@ func (l *Ledger) advance(ctx context.Context, tx pgx.Tx, s Schedule, o Occurrenc
 	return nil
 }
 
-func (l *Ledger) startOrMiss(ctx context.Context, tx pgx.Tx, s Schedule, at, now time.Time) error {
+func (l Runs) startOrMiss(ctx context.Context, tx pgx.Tx, s Schedule, at, now time.Time) error {
 	previous, err := unfinishedRun(ctx, tx, s.CampaignID)
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func (l *Ledger) startOrMiss(ctx context.Context, tx pgx.Tx, s Schedule, at, now
 	if err != nil || len(missed) == 0 {
 		return err
 	}
-	return outbox.Alert(ctx, tx, now, fmt.Sprint("overlap:", previous), overlapNotice(s.Campaign, at, previous)+l.link(RunPage(previous)))
+	return l.alert(ctx, tx, fmt.Sprint("overlap:", previous), notice.Overlap(s.Campaign, at, previous))
 }
 
 // insertMissed returns those of times that had no run yet.
@@ -143,66 +143,4 @@ func insertRun(ctx context.Context, tx pgx.Tx, campaignID int64, at time.Time, s
 		return 0, nil
 	}
 	return id, err
-}
-
-// Start begins a run of the campaign now, and leaves its schedule as it is.
-// Unless again is set, it refuses a one-off campaign that has already mailed
-// anyone or is still to start by itself. A digest has new content each time.
-func (l *Ledger) Start(ctx context.Context, campaign string, again bool) (runID int64, err error) {
-	if err := l.CheckDeployment(ctx); err != nil {
-		return 0, err
-	}
-	now := l.Clock.Now()
-	err = l.inTx(ctx, func(tx pgx.Tx) error {
-		var (
-			id                        int64
-			enabled, expired, toStart bool
-			mailed                    int64
-		)
-		// Locking the schedule shuts out a tick and a second Start.
-		err := tx.QueryRow(ctx, `
-			SELECT c.id, c.enabled, coalesce(c.expires_at <= $2, false), c.send_at IS NOT NULL AND s.due_at IS NOT NULL
-					AND NOT EXISTS (SELECT FROM drumbeat.runs WHERE campaign_id = c.id AND scheduled_for = c.send_at),
-				(SELECT coalesce(sum(sent + unknown), 0) FROM drumbeat.runs WHERE campaign_id = c.id AND c.cron IS NULL AND c.source IS NULL)
-			FROM drumbeat.campaigns c JOIN drumbeat.schedules s ON s.campaign_id = c.id
-			WHERE c.name = $1 FOR UPDATE OF s`, campaign, now).Scan(&id, &enabled, &expired, &toStart, &mailed)
-		if errors.Is(err, pgx.ErrNoRows) {
-			return noSuchCampaign(campaign)
-		} else if err != nil {
-			return err
-		}
-		previous, err := unfinishedRun(ctx, tx, id)
-		switch {
-		case err != nil:
-			return err
-		case !enabled:
-			return fmt.Errorf("campaign %q is disabled; set enabled = true first", campaign)
-		case expired:
-			return expiredError(campaign)
-		case previous != 0:
-			return fmt.Errorf("run %d of campaign %q has not finished; wait for it, or run: drumbeat cancel --run %[1]d", previous, campaign)
-		case toStart && !again:
-			return fmt.Errorf("campaign %q will start by itself at its send_at, so this would mail everyone twice; "+
-				"set send_at = NULL first, or add --again", campaign)
-		case mailed > 0 && !again:
-			return fmt.Errorf("campaign %q has already mailed %s; to mail its whole audience again, add --again", campaign, People(mailed))
-		}
-		// A run that failed this very instant holds this time, so take the next free one.
-		for at := now; runID == 0 && err == nil; at = at.Add(time.Microsecond) {
-			runID, err = insertRun(ctx, tx, id, at, RunExtracting, "", now)
-		}
-		if err == nil {
-			_, err = tx.Exec(ctx, `UPDATE drumbeat.runs SET steered_at = $2 WHERE id = $1`, runID, now)
-		}
-		return err
-	})
-	return runID, err
-}
-
-func expiredError(campaign string) error {
-	return fmt.Errorf("campaign %q is past its expires_at, so everyone would be skipped; move or clear it first", campaign)
-}
-
-func noSuchCampaign(name string) error {
-	return absent(fmt.Sprintf("there is no campaign named %q; to list them, run: drumbeat status", name))
 }

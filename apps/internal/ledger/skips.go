@@ -7,13 +7,6 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// The reasons of people who are pending, but not simply for their turn.
-const (
-	ReasonQuietHours = "quiet_hours"
-	ReasonDomainPace = "domain_pace"
-	ReasonCanary     = "canary"
-)
-
 // Skips lists people who are not to be sent to, each with a reason.
 type Skips struct {
 	UserIDs, Reasons []string
@@ -31,14 +24,14 @@ const skipSQL = `
 	skipped_at = CASE WHEN $2 IS NULL THEN skipped_at ELSE $4 END`
 
 // SetAside records skips, and splits off those who must wait, when no call is to go with it.
-func (l *Ledger) SetAside(ctx context.Context, b *Batch, skips Skips, waiting []Part) error {
-	return l.change(ctx, b, func(tx pgx.Tx, _ Lane) error {
+func (l Batches) SetAside(ctx context.Context, b *Batch, skips Skips, waiting []Part) error {
+	return l.withBatch(ctx, b, func(tx pgx.Tx, _ Lane) error {
 		if len(skips.UserIDs) == len(b.Members) && len(slices.Compact(slices.Clone(skips.Reasons))) == 1 {
 			// One reason for them all needs no list.
 			_, err := l.move(ctx, tx, b, b.Members, Part{UserIDs: b.Members, State: Skipped, Reason: skips.Reasons[0]})
 			return err
 		}
-		_, err := tx.Exec(ctx, `UPDATE drumbeat.batches b SET `+skipSQL+` WHERE id = $1`, b.ID, skips.UserIDs, skips.Reasons, l.Clock.Now())
+		_, err := tx.Exec(ctx, `UPDATE drumbeat.batches b SET `+skipSQL+` WHERE id = $1`, b.ID, skips.UserIDs, skips.Reasons, l.now())
 		left := without(b.Members, skips.UserIDs)
 		if err == nil && len(left) == 0 {
 			_, err = l.move(ctx, tx, b, nil, Part{State: Skipped})
@@ -63,7 +56,7 @@ const joinQuietSQL = `
 
 // keepWaiting is move for a part that is to wait. Those who wait for the same
 // morning are put together, or every batch would become a call for each time zone.
-func (l *Ledger) keepWaiting(ctx context.Context, tx pgx.Tx, b *Batch, members []string, part Part) (left []string, err error) {
+func (l Batches) keepWaiting(ctx context.Context, tx pgx.Tx, b *Batch, members []string, part Part) (left []string, err error) {
 	switch {
 	case part.Domain != "":
 		// The lane's row lists the domains that a release must look for.
@@ -71,7 +64,7 @@ func (l *Ledger) keepWaiting(ctx context.Context, tx pgx.Tx, b *Batch, members [
 			WHERE name = $1 AND NOT domain_calls ? $2`, b.Run.Lane, part.Domain)
 	case part.Reason == ReasonQuietHours && len(part.UserIDs) < len(members):
 		low, high := bounds(part.UserIDs)
-		tag, err := tx.Exec(ctx, joinQuietSQL, b.ID, part.UserIDs, b.Run.ID, part.NotBefore, low, high, l.BatchSize)
+		tag, err := tx.Exec(ctx, joinQuietSQL, b.ID, part.UserIDs, b.Run.ID, part.NotBefore, low, high, l.options.BatchSize)
 		if err != nil || tag.RowsAffected() > 0 {
 			return without(members, part.UserIDs), err
 		}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 const (
@@ -19,13 +22,13 @@ const (
 )
 
 // DueSnapshots returns the runs whose snapshot should be asked for, and will not return them again for a while.
-func (l *Ledger) DueSnapshots(ctx context.Context) ([]int64, error) {
-	now := l.Clock.Now()
-	ids, err := column[int64](l.Pool.Query(ctx, `
+func (l Runs) DueSnapshots(ctx context.Context) ([]int64, error) {
+	now := l.now()
+	ids, err := postgres.Column[int64](l.pool.Query(ctx, `
 		UPDATE drumbeat.runs SET snapshot_due_at = $2 WHERE id IN (
 			SELECT id FROM drumbeat.runs WHERE finished_at IS NULL AND state = 'extracting' AND awaits IS NULL AND snapshot_due_at <= $1
 			FOR NO KEY UPDATE SKIP LOCKED)
-		RETURNING id`, now, now.Add(l.LostAfter)))
+		RETURNING id`, now, now.Add(l.options.LostAfter)))
 	if err != nil {
 		return nil, fmt.Errorf("find due snapshots: %w", err)
 	}
@@ -36,9 +39,9 @@ func (l *Ledger) DueSnapshots(ctx context.Context) ([]int64, error) {
 // Snapshot is one attempt to store a run's audience. Nothing of it is visible before Commit.
 type Snapshot struct {
 	Run        Run
-	Definition Definition
+	Definition campaign.Definition
 
-	ledger    *Ledger
+	runs      Runs
 	tx        pgx.Tx
 	attempt   int
 	began     time.Time
@@ -49,28 +52,27 @@ type Snapshot struct {
 	hasCanary bool
 }
 
-// BeginSnapshot counts an attempt. It returns ErrOvertaken when the run needs
+// BeginSnapshot counts an attempt. It returns ErrStale when the run needs
 // no snapshot or another process is taking it. The caller must Close the snapshot.
-func (l *Ledger) BeginSnapshot(ctx context.Context, runID int64) (*Snapshot, error) {
-	tx, err := l.Pool.BeginTx(ctx, pgx.TxOptions{
+func (l Runs) BeginSnapshot(ctx context.Context, runID int64) (*Snapshot, error) {
+	tx, err := l.pool.BeginTx(ctx, pgx.TxOptions{
 		BeginQuery: `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '25h'`})
 	if err != nil {
 		return nil, err
 	}
-	s := &Snapshot{Run: Run{ID: runID}, ledger: l, tx: tx, began: l.Clock.Now()}
+	s := &Snapshot{Run: Run{ID: runID}, runs: l, tx: tx, began: l.now()}
 	// The lock dies with its process, so a crashed snapshot is retried without waiting out a deadline.
 	err = tx.QueryRow(ctx, `SELECT WHERE pg_try_advisory_xact_lock(hashtext('drumbeat.snapshot'), ($1::bigint % 2147483647)::int)`, runID).Scan()
 	if err == nil {
 		// Outside tx, so that an attempt which crashes still counts.
-		err = l.Pool.QueryRow(ctx, `
+		err = l.pool.QueryRow(ctx, `
 			UPDATE drumbeat.runs SET snapshot_attempts = snapshot_attempts + 1 WHERE id = $1 AND state = 'extracting' AND awaits IS NULL
 			RETURNING campaign, lane, definition, snapshot_attempts, revision, coalesce(detail, '')`, runID).
 			Scan(&s.Run.Campaign, &s.Run.Lane, &s.Definition, &s.attempt, &s.revision, &s.lastError)
 	}
 	if err == nil && s.attempt > snapshotAttempts {
-		if err = s.Fail(ctx, fmt.Sprintf("the snapshot was cut off %d times by a crash or a time-out. %s", snapshotAttempts, s.lastError)); err == nil {
-			err = ErrOvertaken
-		}
+		why := fmt.Sprintf("the snapshot was cut off %d times by a crash or a time-out. %s", snapshotAttempts, s.lastError)
+		err = cmp.Or(s.Fail(ctx, why), ErrStale)
 	}
 	if err != nil {
 		s.Close(ctx)
@@ -86,7 +88,7 @@ func (s *Snapshot) Add(ctx context.Context, userIDs []string, why string) error 
 	if why == ReasonCanary {
 		reason, notBefore, s.hasCanary = why, afterCanary, true
 	} else if why != "" {
-		state, reason, closedAt = Skipped, why, s.ledger.Clock.Now()
+		state, reason, closedAt = Skipped, why, s.runs.now()
 	}
 	s.audience += int64(len(userIDs))
 	low, high := bounds(userIDs)
@@ -121,7 +123,7 @@ func (s *Snapshot) Commit(ctx context.Context) (int64, error) {
 	if err != nil {
 		return 0, guarded(err)
 	}
-	if err := s.ledger.note(ctx, s.tx, s.Run, "snapshot", s.began, "audience: "+Number(s.audience)); err != nil {
+	if err := s.runs.note(ctx, s.tx, s.Run, "snapshot", s.began, "audience: "+words.Number(s.audience)); err != nil {
 		return 0, err
 	}
 	return s.audience, s.tx.Commit(ctx)
@@ -135,14 +137,14 @@ func (s *Snapshot) Close(ctx context.Context) {
 // Fail ends the run, before anything was sent, and tells Slack why.
 func (s *Snapshot) Fail(ctx context.Context, why string) error {
 	why = clean(why)
-	return s.ledger.inTx(ctx, func(tx pgx.Tx) error {
+	return s.runs.inTx(ctx, func(tx pgx.Tx) error {
 		tag, err := tx.Exec(ctx, `
 			UPDATE drumbeat.runs SET state = 'failed', detail = $3, finished_at = $4
-			WHERE id = $1 AND revision = $2 AND state = 'extracting'`, s.Run.ID, s.revision, why, s.ledger.Clock.Now())
+			WHERE id = $1 AND revision = $2 AND state = 'extracting'`, s.Run.ID, s.revision, why, s.runs.now())
 		if err != nil || tag.RowsAffected() == 0 {
 			return err
 		}
-		return errors.Join(s.ledger.note(ctx, tx, s.Run, "snapshot failed", s.began, why), outbox.Add(ctx, tx, outbox.ToSlack, failedRunNotice(s.Run, why)+s.ledger.link(RunPage(s.Run.ID))))
+		return errors.Join(s.runs.note(ctx, tx, s.Run, "snapshot failed", s.began, why), s.runs.tell(ctx, tx, s.Run.notice().Failed(why)))
 	})
 }
 
@@ -152,17 +154,17 @@ func (s *Snapshot) Retry(ctx context.Context, why string) error {
 	if s.attempt >= snapshotAttempts {
 		return s.Fail(ctx, why)
 	}
-	_, err := s.ledger.Pool.Exec(ctx, `UPDATE drumbeat.runs SET detail = $2, snapshot_due_at = $3 WHERE id = $1 AND state = 'extracting'`,
-		s.Run.ID, clean(why), s.ledger.Clock.Now().Add(s.ledger.RetryDelay))
+	_, err := s.runs.pool.Exec(ctx, `UPDATE drumbeat.runs SET detail = $2, snapshot_due_at = $3 WHERE id = $1 AND state = 'extracting'`,
+		s.Run.ID, clean(why), s.runs.now().Add(s.runs.options.RetryDelay))
 	if err != nil {
 		return err
 	}
-	return s.ledger.note(ctx, s.ledger.Pool, s.Run, "snapshot failed", s.began, why)
+	return s.runs.note(ctx, s.runs.pool, s.Run, "snapshot failed", s.began, why)
 }
 
 // Abandon gives the attempt back, for an orderly shutdown.
 func (s *Snapshot) Abandon(ctx context.Context) error {
-	_, err := s.ledger.Pool.Exec(ctx, `
+	_, err := s.runs.pool.Exec(ctx, `
 		UPDATE drumbeat.runs SET snapshot_attempts = snapshot_attempts - 1, snapshot_due_at = 'epoch'
 		WHERE id = $1 AND snapshot_attempts = $2`, s.Run.ID, s.attempt)
 	return err

@@ -5,182 +5,157 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // ErrNotPaused is what Resume returns for a run that is already going on.
 var ErrNotPaused = errors.New("it is not paused")
 
-// steer runs do with the run locked, and gives it the run's state.
-func (l *Ledger) steer(ctx context.Context, run Run, do func(tx pgx.Tx, state RunState) error) error {
-	return l.inLane(ctx, run.Lane, func(tx pgx.Tx, _ Lane) error {
-		var state RunState
-		if err := tx.QueryRow(ctx, `SELECT state FROM drumbeat.runs WHERE id = $1 FOR NO KEY UPDATE`, run.ID).Scan(&state); err != nil {
-			return err
-		}
-		return do(tx, state)
-	})
-}
-
-func (s RunState) active() bool { return s == RunExtracting || s == RunSending }
-
-func wrongState(run Run, state RunState, verb string) error {
-	return fmt.Errorf("run %d of campaign %q is %s, so there is nothing to %s", run.ID, run.Campaign, state, verb)
+func wrongState(r lockedRun, verb string) error {
+	return fmt.Errorf("run %d of campaign %q is %s, so there is nothing to %s", r.ID, r.Campaign, r.state, verb)
 }
 
 // Pause stops a run before its next call.
-func (l *Ledger) Pause(ctx context.Context, run Run) error {
-	return l.steer(ctx, run, func(tx pgx.Tx, state RunState) error {
-		if !state.active() && state != RunPaused {
-			return wrongState(run, state, "pause")
+func (l Runs) Pause(ctx context.Context, run Run) error {
+	return l.withRun(ctx, run, func(tx pgx.Tx, r lockedRun) error {
+		if !r.state.inProgress() {
+			return wrongState(r, "pause")
 		}
-		_, err := l.pause(ctx, tx, run.ID)
+		_, err := l.pauseForOperator(ctx, tx, run)
 		return err
 	})
 }
 
-// PauseAll stops every run before its next call, and returns those that it stopped.
-func (l *Ledger) PauseAll(ctx context.Context) (paused []Run, err error) {
-	err = l.inAllLanes(ctx, func(tx pgx.Tx) error {
-		paused, err = l.pause(ctx, tx, 0)
-		return err
+// PauseAll stops every run before its next call, and returns those that were not already waiting for a person.
+func (l Runs) PauseAll(ctx context.Context) (paused []Run, err error) {
+	err = l.lanes().withAllLanes(ctx, func(tx pgx.Tx) error {
+		runs, err := postgres.Collect[Run](tx.Query(ctx, `SELECT id, campaign, lane FROM drumbeat.runs WHERE finished_at IS NULL ORDER BY id`))
+		if err != nil {
+			return err
+		}
+		for _, run := range runs {
+			stopped, err := l.pauseForOperator(ctx, tx, run)
+			if err != nil {
+				return err
+			}
+			if stopped {
+				paused = append(paused, run)
+			}
+		}
+		return nil
 	})
 	return paused, err
 }
 
-// A run that is paused for a fault keeps its reason.
-const pauseSQL = `
-	UPDATE drumbeat.runs SET state = 'paused', detail = $2, disabled = false
-	WHERE finished_at IS NULL AND $1::bigint IN (0, id) AND (state IN ('extracting', 'sending') OR state = 'paused' AND disabled)
-	RETURNING id, campaign, lane`
-
-func (l *Ledger) pause(ctx context.Context, tx pgx.Tx, runID int64) ([]Run, error) {
+func (l Runs) pauseForOperator(ctx context.Context, tx pgx.Tx, run Run) (stopped bool, err error) {
 	why := "someone ran drumbeat pause"
 	if l.actor != nil {
 		why = l.actor.Name + " paused it in the console"
 	}
-	runs, err := collect[Run](tx.Query(ctx, pauseSQL, runID, why))
-	for i := 0; err == nil && i < len(runs); i++ {
-		err = l.noteAction(ctx, tx, runs[i], "paused", "by drumbeat pause", "")
+	before, added, err := addPause(ctx, tx, run, Pause{CauseOperator, why})
+	if err != nil || !added {
+		return false, err
 	}
-	return runs, err
+	return !before.needPerson(), l.noteAction(ctx, tx, run, "paused", "by drumbeat pause", "")
 }
 
 // PauseLane stops the runs of a channel that nothing would send, and tells Slack why.
-func (l *Ledger) PauseLane(ctx context.Context, lane, why string) error {
-	return l.inLane(ctx, lane, func(tx pgx.Tx, _ Lane) error {
-		runs, err := collect[Run](tx.Query(ctx, `UPDATE drumbeat.runs r SET state = 'paused', detail = $2
+func (l Runs) PauseLane(ctx context.Context, lane, why string) error {
+	why = clean(why)
+	return l.lanes().withLane(ctx, lane, func(tx pgx.Tx, _ Lane) error {
+		runs, err := postgres.Collect[Run](tx.Query(ctx, `SELECT id, campaign, lane FROM drumbeat.runs r
 			WHERE finished_at IS NULL AND lane = $1 AND (state = 'extracting'
-				OR state = 'sending' AND EXISTS (SELECT FROM drumbeat.batches WHERE run_id = r.id AND state = 'waiting'))
-			RETURNING id, campaign, lane`, lane, clean(why)))
+				OR state = 'sending' AND EXISTS (SELECT FROM drumbeat.batches WHERE run_id = r.id AND state = 'waiting'))`, lane))
 		for i := 0; err == nil && i < len(runs); i++ {
-			err = l.tellOfPause(ctx, tx, runs[i], why, pausedNotice(runs[i], clean(why)))
+			err = l.pause(ctx, tx, runs[i], Pause{CauseNoSender, why}, runs[i].notice().Fault(why))
 		}
 		return err
 	})
 }
 
-func (l *Ledger) tellOfPause(ctx context.Context, tx pgx.Tx, run Run, why, notice string) error {
-	return errors.Join(l.note(ctx, tx, run, "paused", time.Time{}, why), outbox.Add(ctx, tx, outbox.ToSlack, notice+l.link(RunPage(run.ID))))
-}
-
 // PauseForFault stops the batch's run and tells Slack why, unless the run has been edited since.
-func (l *Ledger) PauseForFault(ctx context.Context, b *Batch, why string) error {
-	return l.inLane(ctx, b.Run.Lane, func(tx pgx.Tx, _ Lane) error { return l.pauseForFault(ctx, tx, b, why) })
+func (l Runs) PauseForFault(ctx context.Context, b *Batch, why string) error {
+	return l.lanes().withLane(ctx, b.Run.Lane, func(tx pgx.Tx, _ Lane) error { return l.pauseForFault(ctx, tx, b, why) })
 }
 
-func (l *Ledger) pauseForFault(ctx context.Context, tx pgx.Tx, b *Batch, why string) error {
-	why = clean(why)
-	tag, err := tx.Exec(ctx, `UPDATE drumbeat.runs SET state = 'paused', detail = $3 WHERE id = $1 AND revision = $2 AND state = 'sending'`,
-		b.Run.ID, b.RunRevision, why)
-	if err != nil || tag.RowsAffected() == 0 {
+func (l Runs) pauseForFault(ctx context.Context, tx pgx.Tx, b *Batch, why string) error {
+	r, err := lockRun(ctx, tx, b.Run)
+	if err != nil || r.revision != b.RunRevision {
 		return err
 	}
-	return l.tellOfPause(ctx, tx, b.Run, why, pausedNotice(b.Run, why))
+	why = clean(why)
+	return l.pause(ctx, tx, b.Run, Pause{CauseFault, why}, b.Run.notice().Fault(why))
 }
 
-// otherAudienceSQL holds when a run, r, has stored an audience that its campaign, c, no longer names, or without the canary that c now asks for.
-const otherAudienceSQL = `(r.audience IS NOT NULL AND
-	(r.definition ->> 'audience_sql', r.definition ->> 'list') IS DISTINCT FROM (c.audience_sql, c.list)
-	OR r.audience IS NOT NULL AND c.canary IS NOT NULL AND NOT r.definition ? 'canary')`
-
-// OtherAudience says why such a run is not simply resumed.
-func OtherAudience(runID int64) string {
-	return fmt.Sprintf("the audience of run %d was fixed when it started, and the campaign's has been edited since, or given a canary. "+
-		"To go on to its first audience, which only_if can narrow: drumbeat resume --keep-audience --run %[1]d", runID)
+// Resumed is what a resume did.
+type Resumed struct {
+	Lifted Pauses
+	// Risk is who may get a second copy, if the ledger may be a restored one.
+	Risk Risk
 }
 
-// resumeSQL is the assignments that resume a run, r, with the content of its campaign, c.
-const resumeSQL = `
-	state = CASE WHEN r.audience IS NULL THEN 'extracting' ELSE 'sending' END, detail = NULL, disabled = false,
-	definition = drumbeat.definition(c) || ` + digestSQL + ` || CASE WHEN r.audience IS NULL THEN '{}'
-		ELSE jsonb_build_object('audience_sql', r.definition -> 'audience_sql', 'list', r.definition -> 'list') END,
-	awaits_since = NULL, awaits = CASE WHEN c.source IS NOT NULL AND r.audience IS NULL AND NOT EXISTS (` + runsNewsSQL + `)
-		THEN 'source' ELSE ` + awaitsLinksSQL + ` END,
-	revision = r.revision + 1, snapshot_attempts = 0, snapshot_due_at = 'epoch'`
-
-// Resume lets a paused run go on, with its campaign's current content. It
-// returns who may get a second copy, if the ledger may be a restored one.
+// Resume lifts all of a run's pauses, and lets it go on with its campaign's current content.
 // Unless keepAudience is set, it refuses a run whose campaign now names another audience.
-func (l *Ledger) Resume(ctx context.Context, run Run, keepAudience bool) (risk Risk, err error) {
-	if err := l.CheckDeployment(ctx); err != nil {
-		return risk, err
+func (l Runs) Resume(ctx context.Context, run Run, keepAudience bool) (resumed Resumed, err error) {
+	if err := l.checkDeployment(ctx); err != nil {
+		return resumed, err
 	}
-	// A tick would, but there may have been none since the restore.
-	if err := l.inAllLanes(ctx, func(tx pgx.Tx) error { return l.pauseAfterSilence(ctx, tx) }); err != nil {
-		return risk, err
+	// There may have been no tick since a restore, so look for one here too.
+	if err := l.lanes().withAllLanes(ctx, func(tx pgx.Tx) error { return l.pauseAfterSilence(ctx, tx) }); err != nil {
+		return resumed, err
 	}
-	err = l.steer(ctx, run, func(tx pgx.Tx, state RunState) error {
-		switch {
-		case state == RunFailed:
-			return fmt.Errorf("run %d of campaign %q failed before it sent anything; once that is mended, run: drumbeat start %s",
-				run.ID, run.Campaign, Argument(run.Campaign))
-		case state.active():
-			return fmt.Errorf("%w: run %d of campaign %q is %s", ErrNotPaused, run.ID, run.Campaign, state)
-		case state != RunPaused:
-			return wrongState(run, state, "resume")
+	err = l.withRun(ctx, run, func(tx pgx.Tx, r lockedRun) error {
+		if err := r.checkResumable(); err != nil {
+			return err
 		}
-		var other bool
-		err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id
-			WHERE r.id = $1 AND `+otherAudienceSQL+`)`, run.ID).Scan(&other)
-		if other && !keepAudience {
-			return fmt.Errorf("it stays paused: %s\nTo end it instead: drumbeat cancel --run %d", OtherAudience(run.ID), run.ID)
-		}
-		if err == nil {
-			risk, err = l.secondCopies(ctx, tx, run)
-		}
+		other, err := hasOtherAudience(ctx, tx, run)
 		if err != nil {
 			return err
 		}
-		tag, err := tx.Exec(ctx, `UPDATE drumbeat.runs r SET doubted_since = NULL, steered_at = $2, `+resumeSQL+`
-			FROM drumbeat.campaigns c WHERE r.id = $1 AND c.id = r.campaign_id AND c.enabled`, run.ID, l.Clock.Now())
-		if err == nil && tag.RowsAffected() == 0 {
-			return fmt.Errorf("campaign %q is disabled or deleted; set enabled = true, or run: drumbeat cancel --run %d", run.Campaign, run.ID)
-		} else if err != nil {
-			return err
-		}
 		var warnings []string
-		if other {
+		if other && !keepAudience {
+			return errors.New("it stays paused: " + run.notice().OtherAudience())
+		} else if other {
 			warnings = append(warnings, "with its first audience")
+		}
+		risk, err := l.secondCopies(ctx, tx, run)
+		if err != nil {
+			return err
 		}
 		if risk.Since != nil {
 			warnings = append(warnings, risk.String())
 		}
-		return errors.Join(rejudgeQuiet(ctx, tx, run), l.noteAction(ctx, tx, run, "resumed", "by drumbeat resume", strings.Join(warnings, "; ")))
+		if err := resume(ctx, tx, r, new(l.now())); errors.Is(err, ErrStale) {
+			return fmt.Errorf("campaign %q is disabled or deleted; set enabled = true, or run: drumbeat cancel --run %d", run.Campaign, run.ID)
+		} else if err != nil {
+			return err
+		}
+		resumed = Resumed{r.pauses, risk}
+		return l.noteAction(ctx, tx, run, "resumed", "by drumbeat resume", strings.Join(warnings, "; "))
 	})
-	return risk, err
+	return resumed, err
 }
 
-func (l *Ledger) noteResumed(ctx context.Context, tx pgx.Tx, run Run, how string) error {
-	return errors.Join(rejudgeQuiet(ctx, tx, run), l.note(ctx, tx, run, "resumed", time.Time{}, how))
+func (r lockedRun) checkResumable() error {
+	switch r.state {
+	case RunPaused:
+		return nil
+	case RunFailed:
+		return fmt.Errorf("run %d of campaign %q failed before it sent anything; once that is mended, run: drumbeat start %s",
+			r.ID, r.Campaign, words.Argument(r.Campaign))
+	case RunExtracting, RunSending:
+		return fmt.Errorf("%w: run %d of campaign %q is %s", ErrNotPaused, r.ID, r.Campaign, r.state)
+	}
+	return wrongState(r, "resume")
 }
 
-// rejudgeQuiet has those in quiet hours judged again, since the hours may have been edited.
-func rejudgeQuiet(ctx context.Context, tx pgx.Tx, run Run) error {
-	_, err := tx.Exec(ctx, `UPDATE drumbeat.batches SET not_before = 'epoch' WHERE run_id = $1 AND state = 'waiting' AND reason = 'quiet_hours'`, run.ID)
-	return err
+func hasOtherAudience(ctx context.Context, tx pgx.Tx, run Run) (other bool, err error) {
+	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id
+		WHERE r.id = $1 AND `+clause.OtherAudience+`)`, run.ID).Scan(&other)
+	return other, err
 }

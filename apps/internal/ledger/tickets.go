@@ -11,12 +11,12 @@ import (
 // Ticket is a queue message. It asks for a batch or a single message to be sent, with only a run
 // for its snapshot, or for the crawler to wake. Messages outlive an upgrade, so its JSON is only added to.
 type Ticket struct {
-	BatchID        int64    `json:"batch_id,omitempty"`
-	RunID          int64    `json:"run_id"`
-	NotificationID int64    `json:"notification_id,omitempty" db:"-"`
-	Crawl          bool     `json:"crawl,omitempty" db:"-"`
-	Generation     int      `json:"generation,omitempty"`
-	UserIDs        []string `json:"user_ids,omitempty"`
+	BatchID    int64    `json:"batch_id,omitempty"`
+	RunID      int64    `json:"run_id"`
+	SingleID   int64    `json:"notification_id,omitempty" db:"-"`
+	Crawl      bool     `json:"crawl,omitempty" db:"-"`
+	Generation int      `json:"generation,omitempty"`
+	UserIDs    []string `json:"user_ids,omitempty"`
 }
 
 // Body returns the ticket as a message's body.
@@ -28,11 +28,11 @@ func (t Ticket) Body() string {
 // DeduplicationID differs for each release of a batch.
 func (t Ticket) DeduplicationID() string { return fmt.Sprintf("%d:%d", t.BatchID, t.Generation) }
 
-// InstantMessages gives each single message a group of its own, so that none waits behind another.
-func InstantMessages(tickets ...Ticket) (messages []queue.Message) {
+// SingleMessages gives each single message a group of its own, so that none waits behind another.
+func SingleMessages(tickets ...Ticket) (messages []queue.Message) {
 	for _, t := range tickets {
 		messages = append(messages, queue.Message{
-			Body: t.Body(), Group: fmt.Sprint("n", t.NotificationID), DeduplicationID: fmt.Sprintf("n%d:%d", t.NotificationID, t.Generation),
+			Body: t.Body(), Group: fmt.Sprint("n", t.SingleID), DeduplicationID: fmt.Sprintf("n%d:%d", t.SingleID, t.Generation),
 		})
 	}
 	return messages
@@ -49,7 +49,7 @@ func ParseTicket(body string) (Ticket, error) {
 	if err != nil {
 		return t, fmt.Errorf("the message is not Drumbeat's: %w", err)
 	}
-	if (t.RunID > 0) == (t.NotificationID > 0 || t.Crawl) || t.RunID < 0 || t.BatchID < 0 || t.Generation < 0 || t.Generation > 1<<30 {
+	if (t.RunID > 0) == (t.SingleID > 0 || t.Crawl) || t.RunID < 0 || t.BatchID < 0 || t.Generation < 0 || t.Generation > 1<<30 {
 		return t, fmt.Errorf("the message is not Drumbeat's: it names run %d and batch %d", t.RunID, t.BatchID)
 	}
 	return t, nil
@@ -68,7 +68,8 @@ func cutPlainIDs(body string) (rest string, userIDs []string) {
 			return body, nil
 		}
 	}
-	if userIDs = strings.Split(list, `","`); strings.Count(list, `"`) != 2*(len(userIDs)-1) {
+	userIDs = strings.Split(list, `","`)
+	if strings.Count(list, `"`) != 2*(len(userIDs)-1) {
 		return body, nil
 	}
 	return head + "}", userIDs

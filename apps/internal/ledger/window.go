@@ -50,9 +50,9 @@ type candidate struct {
 	ownPace
 }
 
-// filling plans the lane's calls ahead, so that a run or a domain with its own pace is
+// windowPlan plans the lane's calls ahead, so that a run or a domain with its own pace is
 // queued where its turn will come, and never makes the others wait for it.
-type filling struct {
+type windowPlan struct {
 	Window
 	now time.Time
 	// laneFree is when the lane will have done all that is in the window.
@@ -67,8 +67,8 @@ type filling struct {
 	queuedByRun         map[int64]int
 }
 
-func newFilling(w Window, queued []queuedLoad, now time.Time, lane Lane, domainPaces pace.Domains) *filling {
-	f := &filling{Window: w, now: now, batchesByGroup: make([]int, w.Groups), queuedByRun: map[int64]int{}, runFree: map[int64]time.Time{}}
+func newWindowPlan(w Window, queued []queuedLoad, now time.Time, lane Lane, domainPaces pace.Domains) *windowPlan {
+	f := &windowPlan{Window: w, now: now, batchesByGroup: make([]int, w.Groups), queuedByRun: map[int64]int{}, runFree: map[int64]time.Time{}}
 	f.domainPaces, f.domainFree = domainPaces, lane.DomainsReadyAt(domainPaces)
 	for _, load := range queued {
 		f.bookDomain(load.Domain, later(now, f.domainFree[load.Domain]), min(load.Recipients, load.Batches*domainPaces[load.Domain].CallLimit()))
@@ -81,13 +81,13 @@ func newFilling(w Window, queued []queuedLoad, now time.Time, lane Lane, domainP
 	return f
 }
 
-func (f *filling) bookDomain(domain string, start time.Time, recipients int) {
+func (f *windowPlan) bookDomain(domain string, start time.Time, recipients int) {
 	if own := f.domainPaces[domain]; !own.Off() {
 		f.domainFree[domain] = start.Add(own.Cost(recipients))
 	}
 }
 
-func (f *filling) readyAt(c candidate) time.Time {
+func (f *windowPlan) readyAt(c candidate) time.Time {
 	return later(f.runFree[c.RunID], f.domainFree[c.Domain])
 }
 
@@ -98,12 +98,12 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-func (f *filling) full() bool {
+func (f *windowPlan) full() bool {
 	return f.batches >= f.MaxBatches || f.batches >= f.MinBatches && f.recipients >= f.Pace.Within(f.Span)
 }
 
 // choose returns the candidates to release, which come best first, in the order of their calls.
-func (f *filling) choose(candidates []candidate) (chosen []candidate, groups []int) {
+func (f *windowPlan) choose(candidates []candidate) (chosen []candidate, groups []int) {
 	paces := map[int64]pace.Pace{}
 	for _, c := range candidates {
 		if _, seen := paces[c.RunID]; !seen {
@@ -132,7 +132,7 @@ func (f *filling) choose(candidates []candidate) (chosen []candidate, groups []i
 }
 
 // next returns the best candidate that is ready when the lane is, or else the soonest within the span, or -1.
-func (f *filling) next(candidates []candidate) int {
+func (f *windowPlan) next(candidates []candidate) int {
 	soonest, reach := -1, f.now.Add(max(f.Span, f.Horizon))
 	for i, c := range candidates {
 		ready := f.readyAt(c)
@@ -147,7 +147,7 @@ func (f *filling) next(candidates []candidate) int {
 }
 
 // add picks the emptiest group, so that one blocked by a retry does not soak up the window.
-func (f *filling) add(size int) (group int) {
+func (f *windowPlan) add(size int) (group int) {
 	group = slices.Index(f.batchesByGroup, slices.Min(f.batchesByGroup))
 	f.batchesByGroup[group]++
 	f.batches++

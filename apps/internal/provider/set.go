@@ -107,6 +107,11 @@ func (s *Set) Wants(channel string) bool {
 	return len(s.wanted(channel)) > 0 || channel == message.Email && !s.Email.Default
 }
 
+// HasLog reports whether a channel's provider has a log, without building it.
+func (s *Set) HasLog(channel string) bool {
+	return slices.ContainsFunc(s.inUse(channel), func(c *Configured) bool { return c.HasLog })
+}
+
 // Missing names the settings that sending on a channel needs and that are unset.
 func (s *Set) Missing(channel string) error {
 	inUse := s.inUse(channel)

@@ -6,12 +6,10 @@ import (
 	"regexp"
 	"strings"
 	"time"
-
-	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/schedule"
 )
 
 var timeZone = trimmed(func(_ *reader, name string) (any, error) {
-	if _, err := schedule.ParseCron("@daily", name); err != nil {
+	if _, err := ParseCron("@daily", name); err != nil {
 		return nil, fmt.Errorf("%.60q is unknown; use an IANA name, such as UTC or Asia/Seoul", name)
 	}
 	return name, nil
@@ -22,7 +20,7 @@ func checkCron(spec string, zone *time.Location) error {
 	if len(spec) > 500 {
 		return errors.New("cron must be at most 500 characters")
 	}
-	_, err := schedule.ParseCron(spec, zone.String())
+	_, err := ParseCron(spec, zone.String())
 	return err
 }
 

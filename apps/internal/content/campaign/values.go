@@ -12,7 +12,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/people/filter"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 )
 
@@ -79,7 +78,7 @@ var sendingPace = trimmed(func(_ *reader, text string) (any, error) {
 })
 
 var quietHours = trimmed(func(_ *reader, text string) (any, error) {
-	if _, err := filter.ParseQuietHours(text, "UTC"); err != nil {
+	if _, err := ParseQuietHours(text, "UTC"); err != nil {
 		return nil, errors.New(strings.TrimPrefix(err.Error(), "quiet_hours "))
 	}
 	return text, nil

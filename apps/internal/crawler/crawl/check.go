@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 )
 
 const (
@@ -58,7 +58,7 @@ func (f Findings) With(verdict Verdict) Findings {
 
 // Summary counts them.
 func (f Findings) Summary() string {
-	return fmt.Sprintf("%s: %d working, %d broken, %d unchecked", ledger.Counted(len(f), "link"), len(f.With(Works)), len(f.With(Broken)), len(f.With(Unchecked)))
+	return fmt.Sprintf("%s: %d working, %d broken, %d unchecked", words.Counted(len(f), "link"), len(f.With(Works)), len(f.With(Broken)), len(f.With(Unchecked)))
 }
 
 // Check fetches every link and image of a message, in every language.
@@ -178,7 +178,7 @@ func verdictOf(p frontier.Page) (Verdict, string) {
 	case slices.Contains(refusals, p.Status):
 		return Unchecked, p.Reason + ", perhaps only to robots"
 	case p.DownUntil != nil:
-		return Broken, "its site says that it is down, and asks not to be called until " + ledger.Moment(*p.DownUntil)
+		return Broken, "its site says that it is down, and asks not to be called until " + words.Moment(*p.DownUntil)
 	case p.Place == 0 && p.Status/100 != 5:
 		return Unchecked, notReached
 	}

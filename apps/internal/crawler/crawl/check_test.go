@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
@@ -79,7 +80,7 @@ func TestCheckJudgesEachKindOfLink(t *testing.T) {
 
 func (r rig) resume(campaign string) {
 	r.T.Helper()
-	_, err := r.App.Ledger.Resume(r.T.Context(), r.RunOf(campaign), false)
+	_, err := r.App.Ledger.Runs.Resume(r.T.Context(), r.RunOf(campaign), false)
 	r.Check(err)
 }
 
@@ -157,7 +158,7 @@ func TestRedriveChecksTheLinksFirst(t *testing.T) {
 
 	r.Box.OnSend(nil)
 	r.web.Answer("/sale", 410)
-	_, err := r.App.Ledger.Redrive(t.Context(), r.RunOf("sale"), ledger.RedriveOptions{})
+	_, err := r.App.Ledger.Runs.Redrive(t.Context(), r.RunOf("sale"), ledger.RedriveOptions{})
 	r.Check(err)
 	r.Run()
 	r.WantCounts("sale", "paused pending=1")
@@ -172,7 +173,7 @@ func TestRunIsNotLetGoForWantOfACrawler(t *testing.T) {
 		r.Clock.Advance(10 * time.Minute)
 	}
 	r.WantCounts("sale", "extracting")
-	r.want("detail, and snapshots asked for", fmt.Sprint(r.Detail("sale"), r.Queues.Extract.Len()), "its links are being checked0")
+	r.want("detail, and snapshots asked for", fmt.Sprint(r.Detail("sale"), r.Queues[app.ExtractQueue].Len()), "its links are being checked0")
 
 	r.Steps.Warden.Off = errors.New("there is none")
 	r.Check(r.Steps.Scheduler.Tick(t.Context()))

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 )
 
 const (
@@ -40,7 +40,7 @@ func (c *Crawler) Crawl(ctx context.Context, plan frontier.Plan, afresh bool, wa
 	}
 	host, at, err := c.Frontier.Next(ctx, crawl.ID)
 	if err == nil && host != "" {
-		err = fmt.Errorf("%s asks to be left alone until %s; run the same command then, and the crawl goes on", host, ledger.Moment(at))
+		err = fmt.Errorf("%s asks to be left alone until %s; run the same command then, and the crawl goes on", host, words.Moment(at))
 	}
 	return err
 }

@@ -25,7 +25,7 @@ func newDigest(t *testing.T, path string, changes ...testsite.Columns) rig {
 
 func (r rig) start(campaign string) {
 	r.T.Helper()
-	_, err := r.App.Ledger.Start(r.T.Context(), campaign, false)
+	_, err := r.App.Ledger.Runs.Start(r.T.Context(), campaign, false)
 	r.Check(err)
 }
 
@@ -239,7 +239,7 @@ func TestDigestWaitsForApproval(t *testing.T) {
 	}), "nothing")
 
 	// A digest that is cancelled leaves its pages to the next.
-	r.want("after a cancel", r.mailedBy(func() { r.Check(r.App.Ledger.Cancel(t.Context(), r.RunOf("digest"))) }), "nothing")
+	r.want("after a cancel", r.mailedBy(func() { r.Check(r.App.Ledger.Runs.Cancel(t.Context(), r.RunOf("digest"))) }), "nothing")
 	r.wantDigest("nothing")
 
 	// What goes is what was shown, less what has been deleted, and without what has come since.
@@ -345,5 +345,19 @@ func TestBadSourceIsRefusedAtInsert(t *testing.T) {
 		if err := r.TryCampaign("digest", columns); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: got %v, want %q", columns, err, want)
 		}
+	}
+}
+
+func TestAnHourWithNoTickDoesNotHideThatADigestAwaitsApproval(t *testing.T) {
+	r := newDigest(t, "/feed", testsite.Columns{"needs_approval": true})
+	r.feed()
+	r.Run()
+	r.feed("/a")
+	r.wantDigest("nothing")
+	r.Clock.Advance(2 * time.Hour)
+	r.Tick()
+	r.WantSlack("no tick has come", "also paused because its digest waits for approval")
+	if detail := r.Detail("digest"); !strings.HasPrefix(detail, "its digest waits for approval; also, no tick has come") {
+		t.Errorf("the detail is %q", detail)
 	}
 }

@@ -28,7 +28,7 @@ type Warden struct {
 
 // Tick does each chore, even if an earlier one fails.
 func (w *Warden) Tick(ctx context.Context) error {
-	waits, err := w.Ledger.Waits(ctx)
+	waits, err := w.Ledger.Runs.CrawlWaits(ctx)
 	if err != nil {
 		return fmt.Errorf("find the runs that need the crawler: %w", err)
 	}
@@ -40,9 +40,9 @@ func (w *Warden) Tick(ctx context.Context) error {
 	for _, wait := range waits {
 		switch {
 		case !wait.ForSource && !wait.CheckLinks:
-			err = w.Ledger.RecordLinkCheck(ctx, wait, ledger.LinkCheck{})
+			err = wait.RecordLinkCheck(ctx, ledger.LinkCheck{})
 		case w.Off != nil:
-			err = w.Ledger.PauseWait(ctx, wait, "it needs the crawler, and "+w.Off.Error())
+			err = wait.PauseForNoCrawler(ctx, "it needs the crawler, and "+w.Off.Error())
 		case wait.ForSource:
 			err = w.tendDigest(ctx, wait)
 		default:
@@ -86,12 +86,12 @@ func (w *Warden) Busy(ctx context.Context) (bool, error) {
 	return w.pagesDue(ctx)
 }
 
-func (w *Warden) tendDigest(ctx context.Context, wait ledger.Wait) error {
+func (w *Warden) tendDigest(ctx context.Context, wait ledger.CrawlWait) error {
 	if wait.Since == nil {
 		if err := w.Frontier.Refresh(ctx, wait.Source); err != nil {
 			return err
 		}
-		return w.Ledger.BeginWait(ctx, wait)
+		return wait.Begin(ctx)
 	}
 	busy, doubt, err := w.Frontier.Refreshing(ctx, wait.Source)
 	switch {
@@ -102,15 +102,15 @@ func (w *Warden) tendDigest(ctx context.Context, wait ledger.Wait) error {
 	case doubt != "":
 		doubt = "the source cannot be read: " + doubt
 	}
-	return w.Ledger.TakeDigest(ctx, wait, doubt)
+	return wait.TakeDigest(ctx, doubt)
 }
 
 // checkKey differs for each check of a run, so that none is judged by another's pages.
-func checkKey(wait ledger.Wait) string {
+func checkKey(wait ledger.CrawlWait) string {
 	return fmt.Sprintf("run %d %d %d", wait.ID, wait.Revision, wait.LinksCheckedAt.UnixMicro())
 }
 
-func (w *Warden) tendCheck(ctx context.Context, wait ledger.Wait) error {
+func (w *Warden) tendCheck(ctx context.Context, wait ledger.CrawlWait) error {
 	crawl, err := w.Frontier.Find(ctx, checkKey(wait))
 	begun := err == nil
 	if begun {
@@ -120,21 +120,21 @@ func (w *Warden) tendCheck(ctx context.Context, wait ledger.Wait) error {
 	} else if !errors.Is(err, frontier.ErrNoCrawl) {
 		return err
 	}
-	definition, _, err := w.Ledger.Definition(ctx, wait.ID)
+	definition, err := w.Ledger.Runs.Definition(ctx, wait.ID)
 	if err != nil {
 		return err
 	}
 	findings, err := w.findLinks(definition.Content)
 	if err != nil {
 		// The snapshot or the sender stops the run, and says why.
-		return w.Ledger.RecordLinkCheck(ctx, wait, ledger.LinkCheck{})
+		return wait.RecordLinkCheck(ctx, ledger.LinkCheck{})
 	}
 	if plan := findings.plan(checkKey(wait)); !begun && len(plan.Starts) > 0 {
 		plan.Background = true
 		if _, err := w.Frontier.Open(ctx, plan); err != nil {
 			return err
 		}
-		return w.Ledger.BeginWait(ctx, wait)
+		return wait.Begin(ctx)
 	}
 	if err := w.judge(ctx, crawl, findings); err != nil {
 		return err
@@ -147,7 +147,7 @@ func (w *Warden) tendCheck(ctx context.Context, wait ledger.Wait) error {
 			check.NotReached++
 		}
 	}
-	return w.Ledger.RecordLinkCheck(ctx, wait, check)
+	return wait.RecordLinkCheck(ctx, check)
 }
 
 // checkIsOver is false for as long as no worker comes, so that a run is never let go for want of a crawler.

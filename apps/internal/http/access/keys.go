@@ -61,7 +61,7 @@ type Keys struct {
 	Pool *pgxpool.Pool
 	Now  func() time.Time
 
-	live cache.Memo[Key]
+	live cache.Cache[string, Key]
 }
 
 // Create returns a new key's ID and its secret, which is not stored. Several may have one name, as during a rotation.

@@ -26,7 +26,7 @@ func (k *Keys) Take(ctx context.Context, bucket string, limit pace.Pace) (wait t
 	latest := now.Add(cost * time.Duration(limit.Count-1))
 	var taken bool
 	var fullAt time.Time
-	if err := (postgres.Often{Pool: k.Pool}).QueryRow(ctx, takeSQL, bucket, now, cost, latest).Scan(&taken, &fullAt); err != nil {
+	if err := (postgres.Prepared{Pool: k.Pool}).QueryRow(ctx, takeSQL, bucket, now, cost, latest).Scan(&taken, &fullAt); err != nil {
 		return 0, fmt.Errorf("keep a rate limit: %w", err)
 	}
 	if taken {

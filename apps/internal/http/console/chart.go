@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 )
 
 const (
@@ -31,7 +31,7 @@ type chart struct {
 }
 
 type bar struct {
-	ledger.Period
+	report.Period
 	X         int
 	Y, Height float64
 }
@@ -48,7 +48,7 @@ func periodLength(took, betweenCalls time.Duration) time.Duration {
 }
 
 // chart is nil for a run that has no calls to show.
-func (c *Console) chart(v *visit, s ledger.RunStatus, secondsEach float64) (*chart, error) {
+func (c *Console) chart(v *visit, s report.RunStatus, secondsEach float64) (*chart, error) {
 	if s.StartedAt == nil || s.Sent == 0 {
 		return nil, nil
 	}
@@ -56,16 +56,16 @@ func (c *Console) chart(v *visit, s ledger.RunStatus, secondsEach float64) (*cha
 	if s.FinishedAt != nil {
 		end = *s.FinishedAt
 	}
-	call := float64(min(int64(c.Ledger.BatchSize), s.Audience))
+	call := float64(min(int64(c.BatchSize), s.Audience))
 	length := periodLength(end.Sub(*s.StartedAt), time.Duration(min(call*secondsEach, 1e9)*float64(time.Second)))
-	periods, err := c.Ledger.SentOverTime(v.ctx, s.RunID, *s.StartedAt, length)
+	periods, err := c.Report.Runs.SentOverTime(v.ctx, s.RunID, *s.StartedAt, length)
 	if err != nil || len(periods) == 0 {
 		return nil, err
 	}
 	return draw(periods, *s.StartedAt, end, length, secondsEach), nil
 }
 
-func draw(periods []ledger.Period, began, ended time.Time, length time.Duration, secondsEach float64) *chart {
+func draw(periods []report.Period, began, ended time.Time, length time.Duration, secondsEach float64) *chart {
 	// Another process's clock may put a call just outside the run.
 	if first := periods[0].Began; first.Before(began) {
 		began = first

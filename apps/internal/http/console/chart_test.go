@@ -6,7 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 )
 
 func TestAChartHoldsEveryBarAndThePace(t *testing.T) {
@@ -16,7 +16,7 @@ func TestAChartHoldsEveryBarAndThePace(t *testing.T) {
 		secondsEach := rapid.SampledFrom([]float64{0, 0.0001, 0.005, 1.728, 3600}).Draw(t, "pace")
 		length := periodLength(took, time.Duration(1000*secondsEach*float64(time.Second)))
 		sent := rapid.Int64Range(1, 20_000_000)
-		periods := []ledger.Period{{Began: began, Sent: sent.Draw(t, "first")}, {Began: began.Add(took / length * length), Sent: sent.Draw(t, "last")}}
+		periods := []report.Period{{Began: began, Sent: sent.Draw(t, "first")}, {Began: began.Add(took / length * length), Sent: sent.Draw(t, "last")}}
 		ch := draw(periods, began, began.Add(took), length, secondsEach)
 		if ch.Width > (mostBars+1)*barStep || ch.PaceY < 0 || ch.Top != 2*ch.Half() || ch.Top > 2*max(ch.Busiest, ch.Allowed) {
 			t.Fatalf("%+v", ch)

@@ -4,18 +4,16 @@
 package console
 
 import (
-	"context"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/tally"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/cache"
 )
 
@@ -28,24 +26,21 @@ const (
 
 // Console is the pages and /metrics.
 type Console struct {
-	Ledger   *ledger.Ledger
-	Audience *audience.Source
-	Consent  *consent.Store
-	Keys     *access.Keys
-	Log      *slog.Logger
-
-	// Preview returns a campaign's message, and a user, who may be "", as its recipient.
-	Preview func(ctx context.Context, d ledger.Definition, userID string) (*message.Message, message.Recipient, error)
-	// Try is drumbeat test. CannotTry says what a channel lacks for it, or is nil.
-	Try       func(ctx context.Context, d ledger.Definition, to, as, locale string) (*message.Message, error)
-	CannotTry func(ctx context.Context, channel string) error
+	*operate.Operator
+	Keys *access.Keys
+	// PublicURL may be empty.
+	PublicURL string
+	BatchSize int
+	// NoTestSends says why the console sends no tests, or is nil.
+	NoTestSends error
+	Log         *slog.Logger
 
 	origins http.CrossOriginProtection
 	// publicOrigin is that of DRUMBEAT_PUBLIC_URL, or empty.
 	publicOrigin string
 	// scanning has room for one search of the contacts view.
 	scanning    chan struct{}
-	slowReasons cache.Memo[[]ledger.ReasonCount]
+	slowReasons cache.Cache[string, []tally.Reason]
 }
 
 // route is a page or an action behind the sign-in.
@@ -75,18 +70,18 @@ var routes = []route{
 // Mount adds the routes.
 func (c *Console) Mount(mux *http.ServeMux) {
 	c.scanning = make(chan struct{}, 1)
-	if public, err := url.Parse(c.Ledger.PublicURL); err == nil && public.Host != "" {
+	if public, err := url.Parse(c.PublicURL); err == nil && public.Host != "" {
 		c.publicOrigin = public.Scheme + "://" + strings.ToLower(public.Host)
 		_ = c.origins.AddTrustedOrigin(c.publicOrigin) // it has a scheme and a host, and nothing else
 	}
 	strangers, members := limits.New(largestForm, refuse, c.Log), limits.New(largestForm, refuse, c.Log)
 	for _, r := range routes {
-		mux.Handle(r.method+" "+ledger.ConsolePath+r.page, members.To(c.signedIn(r)))
+		mux.Handle(r.method+" "+notice.ConsolePath+r.page, members.To(c.signedIn(r)))
 	}
-	mux.Handle("GET "+ledger.ConsolePath+"sign-in", strangers.To(c.open(showSignIn)))
-	mux.Handle("POST "+ledger.ConsolePath+"sign-in", strangers.To(c.open(c.signIn)))
+	mux.Handle("GET "+notice.ConsolePath+"sign-in", strangers.To(c.open(showSignIn)))
+	mux.Handle("POST "+notice.ConsolePath+"sign-in", strangers.To(c.open(c.signIn)))
 	mux.HandleFunc("/console", func(w http.ResponseWriter, _ *http.Request) { redirect(w, "console/") })
-	mux.HandleFunc(ledger.ConsolePath, func(w http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc(notice.ConsolePath, func(w http.ResponseWriter, r *http.Request) {
 		redirect(w, strings.Repeat("../", strings.Count(r.URL.EscapedPath(), "/")-2))
 	})
 	mux.Handle("GET /metrics", bearerAsBasic(limits.New(0, limits.Plain, c.Log).To(c.Keys.Require(c.metrics,

@@ -23,15 +23,15 @@ func bearerAsBasic(next http.Handler) http.Handler {
 // metrics are all gauges read from the ledger, so every process gives the same answer.
 func (c *Console) metrics(w http.ResponseWriter, r *http.Request, _ []byte) error {
 	ctx := r.Context()
-	health, err := c.Ledger.Health(ctx)
+	health, err := c.Report.System.Health(ctx)
 	if err != nil {
 		return err
 	}
-	runs, err := c.Ledger.Statuses(ctx, "", 0)
+	runs, err := c.Report.Runs.Statuses(ctx, "", 0)
 	if err != nil {
 		return err
 	}
-	lanes, err := c.Ledger.Lanes(ctx, runs)
+	lanes, err := c.Report.System.Lanes(ctx, runs)
 	if err != nil {
 		return err
 	}

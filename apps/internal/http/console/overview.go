@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 )
 
 const (
@@ -17,18 +18,18 @@ const (
 
 type overviewPage struct {
 	Warning          string
-	Active, Finished []ledger.RunStatus
+	Active, Finished []report.RunStatus
 	MoreActive       int
-	Upcoming         []ledger.Upcoming
-	Lanes            []ledger.LaneStatus
-	Letters          []ledger.OpenLetters
+	Upcoming         []report.Upcoming
+	Lanes            []report.LaneStatus
+	Letters          []report.OpenLetters
 	OpenLetters      int64
-	Actions          []ledger.Action
+	Actions          []report.Action
 }
 
 func (c *Console) overview(v *visit) error {
 	var p overviewPage
-	statuses, err := c.Ledger.Statuses(v.ctx, "", rowsShown)
+	statuses, err := c.Report.Runs.Statuses(v.ctx, "", rowsShown)
 	if err != nil {
 		return err
 	}
@@ -44,11 +45,11 @@ func (c *Console) overview(v *visit) error {
 	}
 	var errs [6]error
 	p.Warning, errs[0] = c.whyStopped(v)
-	p.Upcoming, errs[1] = c.Ledger.Upcoming(v.ctx, "", activeShown)
-	p.Lanes, errs[2] = c.Ledger.Lanes(v.ctx, statuses)
-	p.Letters, errs[3] = c.Ledger.OpenLetters(v.ctx, rowsShown)
-	p.OpenLetters, errs[4] = c.Ledger.OpenDeadLetters(v.ctx)
-	p.Actions, errs[5] = c.Ledger.Actions(v.ctx, "", rowsShown)
+	p.Upcoming, errs[1] = c.Report.Campaigns.Upcoming(v.ctx, "", activeShown)
+	p.Lanes, errs[2] = c.Report.System.Lanes(v.ctx, statuses)
+	p.Letters, errs[3] = c.Report.System.OpenLetters(v.ctx, rowsShown)
+	p.OpenLetters, errs[4] = c.Report.System.OpenDeadLetters(v.ctx)
+	p.Actions, errs[5] = c.Report.Campaigns.Actions(v.ctx, "", rowsShown)
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 )
@@ -24,9 +25,9 @@ const (
 type personPage struct {
 	// Users are those at the address that was typed.
 	Users                 []string
-	Events                []ledger.PersonEvent
+	Events                []report.PersonEvent
 	MoreUsers, MoreEvents int
-	Receipts              []ledger.Receipt
+	Receipts              []ledger.SingleStatus
 	Standing              []consent.Standing
 	// Incomplete is why the contacts view was not read.
 	Incomplete string
@@ -51,14 +52,14 @@ func (c *Console) person(v *visit) error {
 	who.UsersAtAddress, p.MoreUsers = first(who.UsersAtAddress, usersShown)
 	p.Users = who.UsersAtAddress
 	var errs [3]error
-	p.Events, errs[0] = c.Ledger.Histories(v.ctx, who.AllIDs(), func(id string) []message.Pseudonym { return who.Pseudonyms(pseudonyms, id) })
-	p.Receipts, errs[1] = c.Ledger.ReceiptsOf(v.ctx, who.AllIDs(), activeShown)
+	p.Events, errs[0] = c.Report.People.Histories(v.ctx, who.AllIDs(), func(id string) []message.Pseudonym { return who.Pseudonyms(pseudonyms, id) })
+	p.Receipts, errs[1] = c.Report.People.Singles(v.ctx, who.AllIDs(), activeShown)
 	p.Standing, errs[2] = c.Consent.StandingOf(v.ctx, who.Pseudonyms(pseudonyms, who.UsersAtAddress...))
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
 	slices.Reverse(p.Receipts)
-	slices.SortStableFunc(p.Events, func(a, b ledger.PersonEvent) int { return cmp.Compare(b.RunID, a.RunID) })
+	slices.SortStableFunc(p.Events, func(a, b report.PersonEvent) int { return cmp.Compare(b.RunID, a.RunID) })
 	p.Events, p.MoreEvents = first(p.Events, eventsShown)
 	return v.show(http.StatusOK, "person", p)
 }

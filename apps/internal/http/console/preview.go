@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 )
 
 const (
@@ -41,7 +41,7 @@ type sample struct {
 	recipient message.Recipient
 }
 
-func (c *Console) sample(v *visit, d ledger.Definition) (*sample, error) {
+func (c *Console) sample(v *visit, d campaign.Definition) (*sample, error) {
 	all, r, err := c.Preview(v.ctx, d, v.Get("as"))
 	if err != nil {
 		return nil, err

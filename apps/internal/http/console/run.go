@@ -10,8 +10,11 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/tally"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 )
 
 const (
@@ -26,12 +29,12 @@ const (
 )
 
 type runPage struct {
-	ledger.RunStatus
-	ledger.RunFacts
+	report.RunStatus
+	report.RunFacts
 	Lane, Done             string
-	Reasons                []ledger.ReasonCount
-	Steps                  []ledger.Step
-	Exceptions             []ledger.Exception
+	Reasons                []tally.Reason
+	Steps                  []report.Step
+	Exceptions             []report.Exception
 	MoreReasons, MoreSteps int
 	Digest                 []message.Page
 	Chart                  *chart
@@ -39,7 +42,7 @@ type runPage struct {
 }
 
 // doneWords is what the page says after the action that its address names, for as long as that is true.
-func doneWords(action string, s ledger.RunStatus) string {
+func doneWords(action string, s report.RunStatus) string {
 	goesOn := s.State == ledger.RunSending || s.State == ledger.RunExtracting
 	switch {
 	case action == "paused" && s.State == ledger.RunPaused:
@@ -60,25 +63,25 @@ func (p runPage) CanPause() bool {
 	return p.State == ledger.RunSending || p.State == ledger.RunExtracting
 }
 func (p runPage) CanResume() bool      { return p.State == ledger.RunPaused }
-func (p runPage) AwaitsApproval() bool { return p.Detail != nil && *p.Detail == ledger.AwaitsApproval }
+func (p runPage) AwaitsApproval() bool { return p.Pauses.Has(ledger.CauseApproval) }
 func (p runPage) CanRedrive() bool {
 	return p.Failed+p.Unknown > 0 && !p.Pruned && p.State != ledger.RunCancelled
 }
 
 // Counts has the number of people with each outcome.
-func (p runPage) Counts() []ledger.ReasonCount { return counts(p.RunStatus) }
+func (p runPage) Counts() []tally.Reason { return counts(p.RunStatus) }
 
 // Downloads has the outcomes that anyone has, the troubling ones first.
-func (p runPage) Downloads() []ledger.ReasonCount {
+func (p runPage) Downloads() []tally.Reason {
 	all := p.Counts()
-	return slices.DeleteFunc(slices.Concat(all[2:4], all[:2]), func(c ledger.ReasonCount) bool { return c.People == 0 })
+	return slices.DeleteFunc(slices.Concat(all[2:4], all[:2]), func(c tally.Reason) bool { return c.People == 0 })
 }
 
 func (runPage) MostCSVRows() int64 { return mostCSVRows }
 
-func counts(s ledger.RunStatus) (all []ledger.ReasonCount) {
+func counts(s report.RunStatus) (all []tally.Reason) {
 	for i, people := range []int64{s.Sent, s.Skipped, s.Failed, s.Unknown, s.Pending} {
-		all = append(all, ledger.ReasonCount{Outcome: ledger.Outcomes[i], People: people})
+		all = append(all, tally.Reason{Outcome: tally.Outcomes[i], People: people})
 	}
 	return all
 }
@@ -88,13 +91,13 @@ func (c *Console) runOf(v *visit) (ledger.Run, error) {
 	if err != nil {
 		return ledger.Run{}, limits.Refusal{Status: http.StatusNotFound, Why: "the address names no run; choose one on the overview"}
 	}
-	run, err := c.Ledger.Run(v.ctx, id)
+	run, err := c.Report.Runs.Find(v.ctx, id)
 	return run, explain(err)
 }
 
-func (c *Console) statusOf(v *visit) (run ledger.Run, status ledger.RunStatus, err error) {
+func (c *Console) statusOf(v *visit) (run ledger.Run, status report.RunStatus, err error) {
 	if run, err = c.runOf(v); err == nil {
-		status, err = c.Ledger.Status(v.ctx, run.ID)
+		status, err = c.Report.Runs.Status(v.ctx, run.ID)
 	}
 	return run, status, err
 }
@@ -106,13 +109,13 @@ func (c *Console) run(v *visit) error {
 	}
 	p := runPage{RunStatus: status, Lane: run.Lane, Done: doneWords(v.Get("done"), status)}
 	var errs [6]error
-	p.RunFacts, errs[0] = c.Ledger.RunFacts(v.ctx, run.ID)
+	p.RunFacts, errs[0] = c.Report.Runs.Facts(v.ctx, run.ID)
 	p.Reasons, errs[1] = c.reasons(v, &p)
-	p.Steps, errs[2] = c.Ledger.Timeline(v.ctx, run.ID)
-	p.Digest, errs[5] = c.Ledger.Digest(v.ctx, run.ID)
+	p.Steps, errs[2] = c.Report.Runs.Timeline(v.ctx, run.ID)
+	p.Digest, errs[5] = c.Report.Runs.Digest(v.ctx, run.ID)
 	p.Chart, errs[3] = c.chart(v, status, p.SecondsEach)
 	if p.Failed+p.Unknown > 0 {
-		p.Exceptions, errs[4] = c.Ledger.Exceptions(v.ctx, run.ID, rowsShown)
+		p.Exceptions, errs[4] = c.Report.Runs.Exceptions(v.ctx, run.ID, rowsShown)
 	}
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
@@ -123,8 +126,8 @@ func (c *Console) run(v *visit) error {
 	return v.show(http.StatusOK, "run", p)
 }
 
-func (c *Console) reasons(v *visit, p *runPage) ([]ledger.ReasonCount, error) {
-	all := func() ([]ledger.ReasonCount, error) { return c.Ledger.Reasons(v.ctx, p.RunID) }
+func (c *Console) reasons(v *visit, p *runPage) ([]tally.Reason, error) {
+	all := func() ([]tally.Reason, error) { return c.Report.Runs.Reasons(v.ctx, p.RunID) }
 	switch {
 	case p.Skipped <= mostSkipsCounted || p.Pruned:
 		return all()
@@ -132,7 +135,7 @@ func (c *Console) reasons(v *visit, p *runPage) ([]ledger.ReasonCount, error) {
 		return c.slowReasons.Get(fmt.Sprint(p.RunID), v.Now, skipsKeptFor, all)
 	}
 	p.SkipsUncounted = true
-	return c.Ledger.ReasonsButSkips(v.ctx, p.RunID)
+	return c.Report.Runs.ReasonsButSkips(v.ctx, p.RunID)
 }
 
 func first[T any](all []T, most int) (kept []T, more int) {
@@ -146,18 +149,18 @@ func (c *Console) recipients(v *visit) error {
 		return err
 	}
 	outcome := v.Get("outcome")
-	i := slices.Index(ledger.Outcomes, outcome)
+	i := slices.Index(tally.Outcomes, outcome)
 	if i < 0 {
 		return limits.Refusal{Status: http.StatusNotFound, Why: "the address names no outcome; choose a file on the run's page"}
 	}
 	tooLarge := limits.Refusal{Status: http.StatusUnprocessableEntity, Why: fmt.Sprintf(
 		"a download holds up to %s people and %d MiB; for this file, run: drumbeat recipients --run %d --outcome %s",
-		ledger.Number(mostCSVRows), mostCSVBytes>>20, run.ID, outcome)}
+		words.Number(mostCSVRows), mostCSVBytes>>20, run.ID, outcome)}
 	if counts(status)[i].People > mostCSVRows {
 		return tooLarge
 	}
 	var file cappedFile
-	if err := c.Ledger.WriteOutcomes(v.ctx, &file, run, outcome); errors.Is(err, bytes.ErrTooLarge) {
+	if err := c.WriteOutcomes(v.ctx, &file, run, outcome); errors.Is(err, bytes.ErrTooLarge) {
 		return tooLarge
 	} else if err != nil {
 		return explain(err)

@@ -7,8 +7,10 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 )
 
 // steered goes back to the run's page, which says what was done, or explains why it was not.
@@ -16,7 +18,7 @@ func (v *visit) steered(run ledger.Run, done string, err error) error {
 	if err != nil {
 		return explain(err)
 	}
-	return v.goTo(ledger.RunPage(run.ID) + "&done=" + done)
+	return v.goTo(notice.RunPage(run.ID) + "&done=" + done)
 }
 
 func (c *Console) pause(v *visit) error {
@@ -24,7 +26,7 @@ func (c *Console) pause(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.steered(run, "paused", c.Ledger.By(v.actor()).Pause(v.ctx, run))
+	return v.steered(run, "paused", c.Ledger.Runs.By(v.actor()).Pause(v.ctx, run))
 }
 
 func (c *Console) resume(v *visit) error {
@@ -32,11 +34,11 @@ func (c *Console) resume(v *visit) error {
 	if err != nil {
 		return err
 	}
-	risk, err := c.Ledger.By(v.actor()).Resume(v.ctx, run, v.Get("keep-audience") != "")
+	resumed, err := c.Ledger.Runs.By(v.actor()).Resume(v.ctx, run, v.Get("keep-audience") != "")
 	switch {
 	case errors.Is(err, ledger.ErrNotPaused):
 		return v.steered(run, "", nil) // a second press
-	case risk.Since != nil:
+	case resumed.Risk.Since != nil:
 		return v.steered(run, "doubted", err)
 	}
 	return v.steered(run, "resumed", err)
@@ -49,7 +51,7 @@ func (v *visit) agreed() int64 {
 }
 
 type cancelPage struct {
-	ledger.RunStatus
+	report.RunStatus
 	// Changed means that there are more than were agreed to.
 	Changed bool
 }
@@ -77,10 +79,10 @@ func (c *Console) cancel(v *visit) error {
 	if v.Get("people") == "all" {
 		agreed = math.MaxInt64
 	}
-	if err := c.Ledger.By(v.actor()).CancelAtMost(v.ctx, run, agreed); !errors.Is(err, ledger.ErrMoreThanAgreed) {
+	if err := c.Ledger.Runs.By(v.actor()).CancelAtMost(v.ctx, run, agreed); !errors.Is(err, ledger.ErrMoreThanAgreed) {
 		return v.steered(run, "cancelled", err)
 	}
-	status, err := c.Ledger.Status(v.ctx, run.ID)
+	status, err := c.Report.Runs.Status(v.ctx, run.ID)
 	if err != nil {
 		return err
 	}
@@ -100,7 +102,7 @@ func (c *Console) countRedrive(v *visit) (p redrivePage, err error) {
 	if p.Run, err = c.runOf(v); err != nil {
 		return p, err
 	}
-	p.Redriven, err = c.Ledger.Redrive(v.ctx, p.Run, ledger.RedriveOptions{Unknown: true, Again: true, DryRun: true})
+	p.Redriven, err = c.Ledger.Runs.Redrive(v.ctx, p.Run, ledger.RedriveOptions{Unknown: true, Again: true, DryRun: true})
 	return p, explain(err)
 }
 
@@ -123,12 +125,12 @@ func (c *Console) redrive(v *visit) error {
 		people = p.Everyone()
 	}
 	if people == 0 {
-		return v.goTo(ledger.RunPage(p.Run.ID)) // a second press
+		return v.goTo(notice.RunPage(p.Run.ID)) // a second press
 	}
 	o.AtMost = v.agreed()
 	if p.Changed = people > o.AtMost || o.Again && v.Get("later") != fmt.Sprint(p.Later); p.Changed {
 		return v.show(http.StatusConflict, "redrive", p)
 	}
-	_, err = c.Ledger.By(v.actor()).Redrive(v.ctx, p.Run, o)
+	_, err = c.Ledger.Runs.By(v.actor()).Redrive(v.ctx, p.Run, o)
 	return v.steered(p.Run, "redriven", err)
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
@@ -60,7 +61,7 @@ func (c *Console) open(do func(*visit) error) limits.Endpoint {
 		if c.origins.Check(r) != nil {
 			return limits.Refusal{Status: http.StatusForbidden, Why: "this form was sent from another site, so nothing was done; behind a proxy, set DRUMBEAT_PUBLIC_URL"}
 		}
-		v := &visit{w: w, r: r, ctx: r.Context(), form: r.URL.Query(), Now: c.Ledger.Clock.Now()}
+		v := &visit{w: w, r: r, ctx: r.Context(), form: r.URL.Query(), Now: c.Clock.Now()}
 		if r.Method == http.MethodPost {
 			if v.form, err = url.ParseQuery(string(body)); err != nil {
 				return limits.Refusal{Status: http.StatusBadRequest, Why: "the form cannot be read"}
@@ -85,7 +86,7 @@ func (c *Console) signedIn(to route) limits.Endpoint {
 		}
 		switch posts := to.method == http.MethodPost; {
 		case errors.Is(err, access.ErrNoSuchKey) || err == nil && !v.Key.Role.SignsIn():
-			if page := strings.TrimPrefix(v.r.URL.RequestURI(), ledger.ConsolePath); page != "" && !posts {
+			if page := strings.TrimPrefix(v.r.URL.RequestURI(), notice.ConsolePath); page != "" && !posts {
 				return v.goTo("sign-in?next=" + url.QueryEscape(page))
 			}
 			return v.goTo("sign-in")

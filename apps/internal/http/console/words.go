@@ -10,13 +10,16 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/tally"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 )
 
-var words = template.FuncMap{
-	"number": ledger.Number, "people": ledger.People, "runPage": ledger.RunPage, "campaignPage": ledger.CampaignPage, "argument": ledger.Argument,
+var functions = template.FuncMap{
+	"number": words.Number, "people": words.People, "runPage": notice.RunPage, "campaignPage": notice.CampaignPage, "argument": words.Argument,
 	"when": when, "span": span, "from": from, "percent": percent, "rate": rate, "sentence": sentence, "segments": segments, "join": strings.Join,
-	"progress": func(r ledger.RunStatus) string { return percent(r.Audience-r.Pending, r.Audience, 1) },
+	"progress": func(r report.RunStatus) string { return percent(r.Audience-r.Pending, r.Audience, 1) },
 	"meaning":  func(reason string) string { return meanings[reason] },
 }
 
@@ -35,7 +38,7 @@ func when(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05") }
 // span writes a duration in its two largest units.
 func span(d time.Duration) string {
 	if d < time.Second {
-		return ledger.Elapsed(d)
+		return words.Elapsed(d)
 	}
 	seconds := int64(d.Round(time.Second).Seconds())
 	two := func(large int64, largeUnit string, small int64, smallUnit string) string {
@@ -76,7 +79,7 @@ func rate(secondsEach float64) string {
 	}
 	for i, seconds := range []float64{1, 60, 3600} {
 		if n := seconds / secondsEach; n >= 20 || n >= 1 && math.Abs(n-math.Round(n)) < 1e-6 {
-			return ledger.Number(int64(math.Round(n))) + []string{" a second", " a minute", " an hour"}[i]
+			return words.Number(int64(math.Round(n))) + []string{" a second", " a minute", " an hour"}[i]
 		}
 	}
 	return fmt.Sprintf("%.3g a day", 86400/secondsEach)
@@ -98,12 +101,12 @@ type segment struct {
 }
 
 // segments makes even one failure in millions wide enough to see.
-func segments(r ledger.RunStatus) (all []segment) {
+func segments(r report.RunStatus) (all []segment) {
 	var x int64
 	for i, people := range []int64{r.Sent, r.Skipped, r.Failed, r.Unknown} {
 		if people > 0 {
 			width := max(people*1000/max(r.Audience, 1), 4)
-			all = append(all, segment{ledger.Outcomes[i], min(x, 1000-width), width})
+			all = append(all, segment{tally.Outcomes[i], min(x, 1000-width), width})
 			x += width
 		}
 	}

@@ -74,7 +74,7 @@ func (g *Gateway) notify(w http.ResponseWriter, r *http.Request, body []byte) er
 		status = http.StatusAccepted
 		ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 		defer cancel()
-		if err := g.Instant[order.Channel].Publish(ctx, ledger.InstantMessages(receipt.Ticket())); err != nil {
+		if err := g.Queues[order.Channel].Publish(ctx, ledger.SingleMessages(receipt.Ticket())); err != nil {
 			g.Log.Warn("a single message is stored, and left to the sweep", "notification", receipt.ID, "error", err)
 		}
 	}
@@ -83,7 +83,7 @@ func (g *Gateway) notify(w http.ResponseWriter, r *http.Request, body []byte) er
 	return nil
 }
 
-func (g *Gateway) accept(ctx context.Context, order *ledger.Order) (receipt ledger.Receipt, isNew bool, err error) {
+func (g *Gateway) accept(ctx context.Context, order *ledger.SingleRequest) (receipt ledger.SingleStatus, isNew bool, err error) {
 	pseudonyms, err := g.Consent.Pseudonyms(ctx)
 	if err != nil {
 		return receipt, false, err
@@ -93,20 +93,20 @@ func (g *Gateway) accept(ctx context.Context, order *ledger.Order) (receipt ledg
 	err = g.checkOrder(ctx, order)
 	if _, refused := errors.AsType[limits.Refusal](err); refused {
 		// A repeat gets the first answer, though its template has changed since.
-		if receipt, findErr := g.Ledger.Receipt(ctx, order.EventID); !errors.Is(findErr, ledger.ErrNotFound) {
+		if receipt, findErr := g.Ledger.Singles.Status(ctx, order.EventID); !errors.Is(findErr, ledger.ErrNotFound) {
 			return receipt, false, findErr
 		}
 	}
 	if err != nil {
 		return receipt, false, err
 	}
-	return g.Ledger.Accept(ctx, *order)
+	return g.Ledger.Singles.Accept(ctx, *order)
 }
 
 func (g *Gateway) showReceipt(w http.ResponseWriter, r *http.Request, _ []byte) (err error) {
-	receipt, err := ledger.Receipt{}, ledger.ErrNotFound
+	receipt, err := ledger.SingleStatus{}, ledger.ErrNotFound
 	if id := r.PathValue("event_id"); isName(id) {
-		receipt, err = g.Ledger.Receipt(r.Context(), id)
+		receipt, err = g.Ledger.Singles.Status(r.Context(), id)
 	}
 	if errors.Is(err, ledger.ErrNotFound) {
 		return limits.Refusal{Status: http.StatusNotFound, Why: "no message has that event_id, or none within DRUMBEAT_RETENTION", Field: "event_id"}

@@ -157,7 +157,7 @@ func TestABadRequestNamesItsFieldAndStoresNothing(t *testing.T) {
 	if stored := c.Text(`SELECT count(*) FROM drumbeat.notifications`); stored != "0" {
 		t.Errorf("%s were stored", stored)
 	}
-	c.App.Ledger.Pool.Close()
+	c.App.Pool.Close()
 	c.want(503, "", order)
 }
 
@@ -184,4 +184,16 @@ func TestAKeyNeedsItsSecretKeepsItsRateAndStopsOnceRevoked(t *testing.T) {
 	c.Check(err)
 	c.Clock.Advance(access.KeptFor)
 	c.want(401, "", order)
+}
+
+func TestATemplateThatNeedsALinkIsRefusedWithoutAPublicURL(t *testing.T) {
+	c := newCaller(t, pace.Pace{})
+	c.Exec(`UPDATE drumbeat.templates SET text_body = 'Leave at {{ unsubscribe_url }}'`)
+	c.want(202, "", `{"event_id": "linked", "user_id": 1, "template": "code"}`)
+	c.Run()
+	c.Restart("PUBLIC_URL=")
+	c.want(422, "", `{"event_id": "unlinked", "user_id": 1, "template": "code"}`, "data.unsubscribe_url", "DRUMBEAT_PUBLIC_URL")
+	c.want(202, "", `{"event_id": "own link", "user_id": 2, "template": "code", "data": {"unsubscribe_url": "https://example.com/leave"}}`)
+	c.Run()
+	c.WantReceipt("own link", "sent accepted")
 }

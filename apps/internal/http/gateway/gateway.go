@@ -11,8 +11,10 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/schema"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/screen"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/cache"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
@@ -28,17 +30,20 @@ const (
 // Gateway answers strangers, and so trusts nothing that is not signed.
 type Gateway struct {
 	Ledger   *ledger.Ledger
-	Audience *audience.Source
+	Report   report.Report
+	Schema   schema.Schema
+	Screener *screen.Screener
 	Consent  *consent.Store
 	Links    *consent.Links
 	Keys     *access.Keys
 	// Webhooks is by the last part of the path.
 	Webhooks map[string]provider.Webhook
-	// Instant has the queue of each channel that can send single messages.
-	Instant map[string]queue.Publisher
-	Log     *slog.Logger
+	// Queues has the queue of each channel that can send single messages.
+	Queues map[string]queue.Publisher
+	Now    func() time.Time
+	Log    *slog.Logger
 
-	outlines cache.Memo[outline]
+	templates cache.Cache[string, screen.Template]
 }
 
 // Handler returns the routes.
@@ -64,7 +69,7 @@ func Server(handler http.Handler, log *slog.Logger) *http.Server {
 }
 
 func (g *Gateway) health(w http.ResponseWriter, r *http.Request, _ []byte) error {
-	if err := g.Ledger.CheckSchema(r.Context()); err != nil {
+	if err := g.Schema.Check(r.Context()); err != nil {
 		return err
 	}
 	_, _ = io.WriteString(w, "ok\n") // the client has left

@@ -18,15 +18,13 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/screen"
 )
 
 const (
 	defaultLife = 10 * time.Minute
 	longestLife = 24 * time.Hour
 	longestName = 200
-	// A new or edited template is taken up within this time.
-	templateKeptFor = 5 * time.Second
 )
 
 // invalid never quotes a value, which may be a login code.
@@ -53,7 +51,7 @@ func scalar(raw json.RawMessage) (text string, ok bool) {
 func isAbsent(raw json.RawMessage) bool { return raw == nil || string(raw) == "null" }
 
 // parseOrder checks all that can be checked of a request alone.
-func parseOrder(body []byte) (o ledger.Order, err error) {
+func parseOrder(body []byte) (o ledger.SingleRequest, err error) {
 	var fields map[string]json.RawMessage
 	// PowerShell writes a byte order mark.
 	if body = bytes.TrimPrefix(body, []byte("\uFEFF")); !utf8.Valid(body) || json.Unmarshal(body, &fields) != nil || fields == nil {
@@ -106,50 +104,35 @@ func parseData(raw json.RawMessage) (map[string]string, error) {
 	return data, nil
 }
 
-// outline is what a request is checked against.
-type outline struct {
-	channel string
-	needed  []string
-	shape   audience.Shape
-}
-
-func (g *Gateway) readOutline(ctx context.Context, name string) (outline, error) {
-	definition, err := g.Ledger.Template(ctx, name)
-	if errors.Is(err, ledger.ErrNotFound) {
-		return outline{}, invalid("template", "%q is not a row of drumbeat.templates", name)
-	} else if err != nil {
-		return outline{}, err
-	}
-	content, err := message.Compile(definition.Content)
+// template turns what is wrong with one into a refusal.
+func (g *Gateway) template(ctx context.Context, name string) (screen.Template, error) {
+	t, err := g.templates.Get(name, g.Now(), screen.TemplateKeptFor, func() (screen.Template, error) { return g.Screener.Template(ctx, name) })
+	unusable, isUnusable := errors.AsType[screen.BadTemplate](err)
 	switch {
-	case err != nil:
-		return outline{}, invalid("template", "%q cannot be sent: %v", name, err)
-	case definition.Channel == message.Email && content.From == "":
-		return outline{}, invalid("template", "%q has no from_address; give it one", name)
-	case g.Instant[definition.Channel] == nil:
-		return outline{}, invalid("template", "%q is for the channel %s, which has no provider here", name, definition.Channel)
+	case errors.Is(err, ledger.ErrNotFound):
+		return t, invalid("template", "%q is not a row of drumbeat.templates", name)
+	case isUnusable:
+		return t, invalid("template", "%q %s", name, unusable.Why)
+	case err == nil && g.Queues[t.Channel] == nil:
+		return t, invalid("template", "%q is for the channel %s, which has no provider here", name, t.Channel)
 	}
-	shape, err := g.Audience.Shape(ctx)
-	if err != nil {
-		return outline{}, err
-	}
-	return outline{definition.Channel, shape.Lacking(content), shape}, nil
+	return t, err
 }
 
 // checkOrder holds an order to its template, and fills in its channel and the stored spelling of its user ID.
-func (g *Gateway) checkOrder(ctx context.Context, o *ledger.Order) error {
-	t, err := g.outlines.Get(o.Template, g.Ledger.Clock.Now(), templateKeptFor, func() (outline, error) { return g.readOutline(ctx, o.Template) })
+func (g *Gateway) checkOrder(ctx context.Context, o *ledger.SingleRequest) error {
+	t, err := g.template(ctx, o.Template)
 	if err != nil {
 		return err
 	}
-	for _, name := range t.needed {
-		if _, given := o.Data[name]; !given {
-			return invalid("data."+name, "is missing; the template uses it, with no default, and contacts have no such column")
-		}
+	if name := t.Missing(o.Data); name == message.UnsubscribeURL {
+		return invalid("data."+name, "is missing; the template uses it, and Drumbeat makes no link until DRUMBEAT_PUBLIC_URL is set")
+	} else if name != "" {
+		return invalid("data."+name, "is missing; the template uses it, with no default, and contacts have no such column")
 	}
-	if o.UserID, err = t.shape.UserID(o.UserID); err != nil {
+	if o.UserID, err = t.Shape.UserID(o.UserID); err != nil {
 		return invalid("user_id", "%v", err)
 	}
-	o.Channel = t.channel
+	o.Channel = t.Channel
 	return nil
 }

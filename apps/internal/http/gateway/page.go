@@ -71,7 +71,7 @@ func (g *Gateway) showPage(w http.ResponseWriter, r *http.Request, v *visit, don
 	if err != nil {
 		return err
 	}
-	from, err := g.Ledger.From(r.Context(), v.RunID)
+	from, err := g.Report.Runs.From(r.Context(), v.RunID)
 	if err != nil {
 		return err
 	}

@@ -104,7 +104,7 @@ func (g *Gateway) choose(ctx context.Context, v *visit, choices []consent.Choice
 	if !slices.ContainsFunc(choices, func(c consent.Choice) bool { return !c.Wanted && c.Covers(v.ownKind()) }) {
 		return nil
 	}
-	return g.Ledger.Mark(ctx, v.RunID, v.owners[0], message.Unsubscribed)
+	return g.Ledger.CountEvent(ctx, v.RunID, v.owners[0], message.Unsubscribed)
 }
 
 // readForm returns what it can of a form in either encoding.

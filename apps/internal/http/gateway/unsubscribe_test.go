@@ -237,7 +237,7 @@ func TestBadRequestsGetA4xxAndAnOutageA503(t *testing.T) {
 		t.Errorf("they stored %s choices", got)
 	}
 
-	site.App.Ledger.Pool.Close()
+	site.App.Pool.Close()
 	wantText(t, site.WantStatus(503, post, link, "List-Unsubscribe=One-Click"), "try again")
 	site.WantStatus(503, get, "/healthz", "")
 	if strings.Contains(site.Logged(), link[len(link)-20:]) {

@@ -20,7 +20,7 @@ import (
 func (g *Gateway) webhook(name string, hook provider.Webhook) limits.Endpoint {
 	var warnedAt atomic.Int64
 	return func(w http.ResponseWriter, r *http.Request, body []byte) error {
-		now := g.Ledger.Clock.Now()
+		now := g.Now()
 		all, err := hook.Read(r, body)
 		var refused limits.Refusal
 		switch {
@@ -52,7 +52,7 @@ func (g *Gateway) webhook(name string, hook provider.Webhook) limits.Endpoint {
 }
 
 func (g *Gateway) hear(ctx context.Context, f provider.Feedback) error {
-	news := ledger.News{Signature: f.Signature, SignedAt: f.SignedAt, CallID: f.CallID, Who: f.Person, Fate: f.Fate}
+	news := ledger.DeliveryEvent{Signature: f.Signature, SignedAt: f.SignedAt, CallID: f.CallID, Who: f.Person, Fate: f.Fate}
 	pseudonyms, err := g.Consent.Pseudonyms(ctx)
 	if err != nil {
 		return err
@@ -61,9 +61,9 @@ func (g *Gateway) hear(ctx context.Context, f provider.Feedback) error {
 		news.Who = pseudonyms.OfMailbox(f.Address)
 	}
 	if f.Suppress == "" && !f.OptIn || f.Address == "" {
-		return g.Ledger.Hear(ctx, news, nil)
+		return g.Ledger.RecordDelivery(ctx, news, nil)
 	}
-	return g.Ledger.Hear(ctx, news, func(tx postgres.Querier) error {
+	return g.Ledger.RecordDelivery(ctx, news, func(tx postgres.Querier) error {
 		if f.OptIn {
 			return g.Consent.OptIn(ctx, tx, pseudonyms.OfMailbox(f.Address))
 		}

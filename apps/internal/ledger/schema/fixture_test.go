@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testenv"
@@ -61,8 +62,8 @@ func upgrade(t *testing.T) upgraded {
 	site.Check(json.Unmarshal([]byte(readFile(t, fixtureDir+"outside.json")), &site.outside))
 	site.replayCalls(readFile(t, fixtureDir+"calls.jsonl"))
 	site.advanceTo(site.StoppedAt)
-	site.publish(site.Queues.Lanes["email"], site.Batches)
-	site.publish(site.Queues.Instant["email"], site.SingleMessages)
+	site.publish(site.Queues["email"], site.Batches)
+	site.publish(site.Queues[app.SinglesQueue("email")], site.SingleMessages)
 	return site
 }
 

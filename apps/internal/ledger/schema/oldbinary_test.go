@@ -2,6 +2,7 @@ package schema_test
 
 import (
 	"context"
+	"flag"
 	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
@@ -13,11 +14,19 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
 
+var withRelease = flag.Bool("release", false, "build the last release, and send with it on today's schema")
+
 // Migrations are applied before the code that needs them, so for a while the last release runs on the new schema.
 func TestLastReleaseSendsSafelyOnTodaysSchema(t *testing.T) {
 	t.Parallel()
 	if len(migrationFiles(t)) == len(released) {
 		t.Skip("there is no migration since the last release, and building that is slow")
+	}
+	if !*withRelease {
+		t.Skip("make compatibility builds the last release and runs it")
+	}
+	if err := exec.CommandContext(t.Context(), "git", "cat-file", "-e", releaseCommit).Run(); err != nil {
+		t.Skipf("this checkout lacks commit %s, the last release; fetch the whole history", releaseCommit)
 	}
 	program := buildRelease(t)
 	site := testsite.New(t)
@@ -26,7 +35,7 @@ func TestLastReleaseSendsSafelyOnTodaysSchema(t *testing.T) {
 	// Today's code pauses a run, which the release must leave alone.
 	site.AddCampaign("paused")
 	site.Tick()
-	site.Check(site.App.Ledger.Pause(t.Context(), site.RunOf("paused")))
+	site.Check(site.App.Ledger.Runs.Pause(t.Context(), site.RunOf("paused")))
 	// The site's clock is not the binary's, which would take the gap for a restore.
 	site.Exec(`UPDATE drumbeat.installation SET last_tick_at = now()`)
 	testsite.Connect(t, site.URL, clock.System{}).AddCampaign("terms")

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-const migrationsDir = "../migrations"
+const migrationsDir = "migrations"
 
 // releaseCommit is the last release. With each new one, change it and add that release's migrations below.
 const releaseCommit = "9fcd78c4e75790e33701cd96f909d9d5f980f8bc"

@@ -330,6 +330,7 @@ CREATE TABLE drumbeat.runs (
     awaits              text,
     awaits_since        timestamp with time zone,
     links_checked_at    timestamp with time zone NOT NULL DEFAULT '1970-01-01 00:00:00+00'::timestamp with time zone,
+    pauses              jsonb NOT NULL DEFAULT '[]'::jsonb,
 
     CONSTRAINT runs_pkey
         PRIMARY KEY (id),

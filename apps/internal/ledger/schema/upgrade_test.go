@@ -124,7 +124,7 @@ func (s upgraded) finishUnpausedRuns() {
 
 func (s upgraded) resume(campaign string, keepAudience bool) {
 	s.T.Helper()
-	_, err := s.App.Ledger.Resume(s.T.Context(), s.RunOf(campaign), keepAudience)
+	_, err := s.App.Ledger.Runs.Resume(s.T.Context(), s.RunOf(campaign), keepAudience)
 	s.Check(err)
 }
 

@@ -78,13 +78,6 @@ func (s *Source) Shape(ctx context.Context) (Shape, error) {
 	return Shape{v}, err
 }
 
-// Lacking returns the variables that content needs and that no contact's row can fill.
-func (s Shape) Lacking(content *message.Message) []string {
-	return slices.DeleteFunc(content.Required(), func(name string) bool {
-		return s.Has(name) || name == message.UnsubscribeURL
-	})
-}
-
 // Has reports whether contacts have a column.
 func (s Shape) Has(column string) bool { return slices.Contains(s.view.columns, column) }
 

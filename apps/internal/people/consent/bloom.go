@@ -113,7 +113,7 @@ const catchUpSQL = `
 func (f *bloomFilter) catchUp(ctx context.Context, pool *pgxpool.Pool) {
 	var serverStart time.Time
 	var added []byte
-	err := postgres.Often{Pool: pool}.QueryRow(ctx, catchUpSQL, f.snapshot, maxNewRows).Scan(&f.snapshot, &serverStart, &added)
+	err := postgres.Prepared{Pool: pool}.QueryRow(ctx, catchUpSQL, f.snapshot, maxNewRows).Scan(&f.snapshot, &serverStart, &added)
 	for rest := added; len(rest) >= 16; rest = rest[16:] {
 		f.add(rest)
 	}

@@ -27,7 +27,7 @@ func (s *Store) Refusals(ctx context.Context, channel, topic string, recipients 
 		return nil, nil
 	}
 	var suppressed, unsubscribed [][16]byte
-	err := postgres.Often{Pool: s.Pool}.QueryRow(ctx, `SELECT * FROM drumbeat.refusals($1, $2, $3)`, asked, channel, topic).Scan(&suppressed, &unsubscribed)
+	err := postgres.Prepared{Pool: s.Pool}.QueryRow(ctx, `SELECT * FROM drumbeat.refusals($1, $2, $3)`, asked, channel, topic).Scan(&suppressed, &unsubscribed)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the suppressions and opt-outs: %w", err)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -65,7 +64,7 @@ func (f FrequencyCap) Take(ctx context.Context, batch Batch, callID string) ([]D
 		return nil, nil
 	}
 	capped, err := capScript.Run(ctx, f.Redis, f.keys(batch),
-		f.Limit.Count, f.Now().UnixMilli(), f.Limit.Period.Milliseconds(), batch.RunID, shortCall(callID)).Int64Slice()
+		f.Limit.Count, f.Now().UnixMilli(), f.Limit.Period.Milliseconds(), source(batch), shortCall(callID)).Int64Slice()
 	if err != nil {
 		return nil, fmt.Errorf("cannot keep the frequency cap in Redis (DRUMBEAT_REDIS_URL): %w", err)
 	}
@@ -84,7 +83,15 @@ func (f FrequencyCap) GiveBack(ctx context.Context, batch Batch, callID string) 
 	if batch.Topic == message.ServiceTopic {
 		return nil
 	}
-	return uncapScript.Run(ctx, f.Redis, f.keys(batch), strconv.FormatInt(batch.RunID, 10)+":"+shortCall(callID)).Err()
+	return uncapScript.Run(ctx, f.Redis, f.keys(batch), source(batch)+":"+shortCall(callID)).Err()
+}
+
+// source names a run, or a single message, in a person's set.
+func source(batch Batch) string {
+	if batch.SingleID != 0 {
+		return fmt.Sprintf("-%d", batch.SingleID)
+	}
+	return fmt.Sprint(batch.RunID)
 }
 
 func shortCall(id string) string { return id[:min(len(id), callIDKept)] }

@@ -41,9 +41,9 @@ func TestTheCapSlidesAndSparesServiceNotices(t *testing.T) {
 func TestOnlyAMessageThatMayHaveGoneCountsAndOnlyOnce(t *testing.T) {
 	site := cappedSite(t, "2/24h")
 	site.AddCampaign("planned", testsite.Columns{"send_at": nil})
-	planned, err := site.App.Ledger.Campaign(t.Context(), "planned")
+	planned, err := site.App.Report.Campaigns.Find(t.Context(), "planned")
 	site.Check(err)
-	_, err = site.App.Sender("email").Plan(t.Context(), planned.Definition, func(int64) {})
+	_, err = site.App.Operator.Plan(t.Context(), planned.Definition, func(int64) {})
 	site.Check(err)
 
 	script := []int{503, 503, 503, 500, 429, 500}
@@ -65,7 +65,7 @@ func TestOnlyAMessageThatMayHaveGoneCountsAndOnlyOnce(t *testing.T) {
 
 func TestSendersAtOnceNeverPassTheCap(t *testing.T) {
 	site := cappedSite(t, "3/1h")
-	quota := site.Email().Sender.Quota
+	quota := site.Email().Sender.Screener.Quota
 	batch := func(run int64, channel string) filter.Batch {
 		return filter.Batch{RunID: run, Channel: channel, Topic: "news", Recipients: []message.Recipient{{Person: message.Pseudonym{1}}, {Person: message.Pseudonym{2}}}}
 	}

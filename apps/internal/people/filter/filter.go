@@ -5,16 +5,17 @@ import (
 	"context"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
 // Batch is the people about to be sent to, and what they are to be sent.
 type Batch struct {
-	// RunID is 0 for a plan or a test send, and below 0 for a single message.
-	RunID          int64
-	Channel, Topic string
-	QuietHours     QuietHours
-	Recipients     []message.Recipient
+	// One of these is set, or for a plan or a test send, neither.
+	RunID, SingleID int64
+	Channel, Topic  string
+	QuietHours      campaign.QuietHours
+	Recipients      []message.Recipient
 }
 
 // Decision is a filter's word on one recipient. The zero value lets them through.

@@ -1,4 +1,4 @@
-// Package extract turns a run's audience into batches, and feeds them to the lanes.
+// Package extract reads a run's audience once, and stores it as batches of user IDs: the snapshot.
 package extract
 
 import (
@@ -8,10 +8,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/people/filter"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 )
@@ -26,6 +24,7 @@ type Extractor struct {
 	Ledger    *ledger.Ledger
 	Audience  *audience.Source
 	BatchSize int
+	Now       func() time.Time
 	Log       *slog.Logger
 }
 
@@ -36,13 +35,13 @@ func (e *Extractor) Handle(ctx context.Context, delivery queue.Delivery) error {
 		return queue.RetryAfter(0, err)
 	}
 	log := e.Log.With("run", ticket.RunID)
-	snapshot, err := e.Ledger.BeginSnapshot(ctx, ticket.RunID)
-	if errors.Is(err, ledger.ErrOvertaken) {
+	snapshot, err := e.Ledger.Runs.BeginSnapshot(ctx, ticket.RunID)
+	if errors.Is(err, ledger.ErrStale) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	began := e.Ledger.Clock.Now()
+	began := e.Now()
 	size, err := e.take(ctx, snapshot)
 	stopping := errors.Is(ctx.Err(), context.Canceled)
 
@@ -51,9 +50,9 @@ func (e *Extractor) Handle(ctx context.Context, delivery queue.Delivery) error {
 	snapshot.Close(ctx)
 	switch {
 	case err == nil:
-		log.Info("snapshot stored", "audience", size, "took", e.Ledger.Clock.Now().Sub(began))
+		log.Info("snapshot stored", "audience", size, "took", e.Now().Sub(began))
 		return nil
-	case errors.Is(err, ledger.ErrOvertaken) || stopping:
+	case errors.Is(err, ledger.ErrStale) || stopping:
 		return snapshot.Abandon(ctx)
 	case audience.IsFault(err):
 		log.Warn("run failed", "error", err)
@@ -66,11 +65,8 @@ func (e *Extractor) Handle(ctx context.Context, delivery queue.Delivery) error {
 func (e *Extractor) take(ctx context.Context, snapshot *ledger.Snapshot) (int64, error) {
 	definition := snapshot.Definition
 	// Checked now, so that a typo is heard of before the audience is read.
-	content, err := message.Compile(definition.Content)
+	content, err := definition.Compile()
 	if err != nil {
-		return 0, audience.Fault(err.Error())
-	}
-	if _, err := filter.ParseQuietHours(definition.QuietHours, definition.Timezone); err != nil {
 		return 0, audience.Fault(err.Error())
 	}
 	size := e.BatchSize
@@ -82,7 +78,7 @@ func (e *Extractor) take(ctx context.Context, snapshot *ledger.Snapshot) (int64,
 		// A batch that is one call can take its turn among other runs' batches.
 		size = min(size, own.CallLimit())
 	}
-	people, err := e.Audience.People(ctx, audience.RequestFor(content, definition.Channel, definition.AudienceSQL, definition.List, definition.OnlyIf))
+	people, err := e.Audience.People(ctx, audience.RequestFor(content.Message, definition.Channel, definition.AudienceSQL, definition.List, definition.OnlyIf))
 	if err != nil {
 		return 0, err
 	}
@@ -92,11 +88,13 @@ func (e *Extractor) take(ctx context.Context, snapshot *ledger.Snapshot) (int64,
 	canary := sampler{wanted: definition.Canary}
 	var count int64
 	err = people.Stream(ctx, func(m audience.Member) error {
-		if count++; definition.MaxAudience != nil && count > *definition.MaxAudience {
+		count++
+		if definition.MaxAudience != nil && count > *definition.MaxAudience {
 			return audience.Fault(fmt.Sprintf(
 				"the audience has more than the %d people that max_audience allows; check the audience, or raise max_audience", *definition.MaxAudience))
 		}
-		switch first := definition.Canary == 0 || canary.takes(m.Of); {
+		first := definition.Canary == 0 || canary.draw(m.Of)
+		switch {
 		case m.SharesMailbox:
 			return duplicates.add(ctx, m.UserID)
 		case first:
@@ -121,7 +119,8 @@ type batcher struct {
 }
 
 func (b *batcher) add(ctx context.Context, userID string) error {
-	if b.userIDs = append(b.userIDs, userID); len(b.userIDs) < b.size {
+	b.userIDs = append(b.userIDs, userID)
+	if len(b.userIDs) < b.size {
 		return nil
 	}
 	return b.flush(ctx)

@@ -100,7 +100,7 @@ func TestMissingContactsViewIsMendedWithoutLoss(t *testing.T) {
 	site.WantSlack("drumbeat_contacts does not exist", "CREATE VIEW", "drumbeat start terms")
 
 	site.Exec(`ALTER VIEW away RENAME TO drumbeat_contacts`)
-	_, err := site.App.Ledger.Start(t.Context(), "terms", false)
+	_, err := site.App.Ledger.Runs.Start(t.Context(), "terms", false)
 	site.Check(err)
 	site.RunUntil(func() bool { return site.Box.Delivered() == 1 })
 	site.Exec(`ALTER VIEW drumbeat_contacts RENAME TO away`)
@@ -108,7 +108,7 @@ func TestMissingContactsViewIsMendedWithoutLoss(t *testing.T) {
 	site.WantCounts("terms", "failed", "paused sent=1 pending=2")
 
 	site.Exec(`ALTER VIEW away RENAME TO drumbeat_contacts`)
-	_, err = site.App.Ledger.Resume(t.Context(), site.RunOf("terms"), false)
+	_, err = site.App.Ledger.Runs.Resume(t.Context(), site.RunOf("terms"), false)
 	site.Check(err)
 	site.Run()
 	site.WantOneCopyEach(3)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/schema"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 )
@@ -25,6 +26,8 @@ const (
 // Notifier handles every dead-letter queue.
 type Notifier struct {
 	Ledger *ledger.Ledger
+	Schema schema.Schema
+	Now    func() time.Time
 	// Labels are the queues' short names, which their full names end with.
 	Labels []string
 	// Slack is told directly when the outbox is out of reach.
@@ -43,15 +46,15 @@ func (n *Notifier) Handle(ctx context.Context, delivery queue.Delivery) error {
 
 	fileCtx, cancel := context.WithTimeout(ctx, fileTimeout)
 	defer cancel()
-	err := n.Ledger.CheckSchema(fileCtx)
+	err := n.Schema.Check(fileCtx)
 	if err == nil {
-		err = n.Ledger.FileDeadLetter(fileCtx, letter)
+		err = n.Ledger.DeadLetters.File(fileCtx, letter)
 	}
 	if err == nil {
 		log.Warn("dead letter stored", "receive_count", letter.ReceiveCount)
 		return nil
 	}
-	if slackErr := n.alertDirectly(ctx, ledger.UnfiledLetterNotice(letter, err)); slackErr != nil {
+	if slackErr := n.alertDirectly(ctx, letter.Unfiled(err).Text); slackErr != nil {
 		log.Error("cannot tell Slack either", "error", slackErr)
 	}
 	return fmt.Errorf("store a dead letter: %w", err)
@@ -60,7 +63,7 @@ func (n *Notifier) Handle(ctx context.Context, delivery queue.Delivery) error {
 func (n *Notifier) alertDirectly(ctx context.Context, text string) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	now := n.Ledger.Clock.Now()
+	now := n.Now()
 	if now.Sub(n.lastUnfiled) < unfiledAlertEvery {
 		return nil
 	}

@@ -91,7 +91,7 @@ func TestWithTheDatabaseDownSlackIsToldAndTheMessageStays(t *testing.T) {
 	t.Parallel()
 	site := testsite.New(t)
 	cutOff := site.NewProcess(app.Options{Environ: []string{"DRUMBEAT_DATABASE_URL=postgres://drumbeat:hunter2hunter2@" + closedAddress(t) + "/db"}})
-	letters := site.Queues.DeadLetters
+	letters := site.Queues[app.DeadLetterQueue]
 	ticket := ledger.Ticket{RunID: 7, BatchID: 9, UserIDs: []string{"1", "2"}}
 	site.Check(letters.Publish(t.Context(), []queue.Message{{Body: ticket.Body()}}))
 

@@ -13,20 +13,21 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/tally"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
 )
 
 // Results writes a finished run's files to S3. It is the outbox's sink for run IDs.
 type Results struct {
-	Ledger *ledger.Ledger
+	Runs   report.Runs
 	S3     *s3.Client
 	Bucket string
 }
 
 type manifest struct {
-	ledger.RunStatus
-	Reasons []ledger.ReasonCount `json:"reasons"`
+	report.RunStatus
+	Reasons []tally.Reason `json:"reasons"`
 	// Files maps each outcome to its key.
 	Files map[string]string `json:"files"`
 }
@@ -39,17 +40,17 @@ func (r Results) Deliver(ctx context.Context, payload string) error {
 	}
 	m := manifest{Files: map[string]string{}}
 	// A run that has been redriven since will be written when it finishes again.
-	if m.RunStatus, err = r.Ledger.Status(ctx, runID); errors.Is(err, pgx.ErrNoRows) {
+	if m.RunStatus, err = r.Runs.Status(ctx, runID); errors.Is(err, pgx.ErrNoRows) {
 		return nil // the run has been deleted
 	} else if err != nil || m.FinishedAt == nil {
 		return err
 	}
-	if m.Reasons, err = r.Ledger.Reasons(ctx, runID); err != nil {
+	if m.Reasons, err = r.Runs.Reasons(ctx, runID); err != nil {
 		return err
 	}
 	folder := fmt.Sprintf("runs/%d/", runID)
 	for i, people := range []int64{m.Sent, m.Skipped, m.Failed, m.Unknown} {
-		outcome := ledger.Outcomes[i]
+		outcome := tally.Outcomes[i]
 		m.Files[outcome] = folder + outcome + ".csv"
 		if err := r.putOutcome(ctx, m.Files[outcome], runID, outcome, people); err != nil {
 			return err
@@ -63,7 +64,7 @@ func (r Results) Deliver(ctx context.Context, payload string) error {
 		return err
 	}
 	// If the run has finished again meanwhile, these files may have replaced newer ones.
-	latest, err := r.Ledger.Status(ctx, runID)
+	latest, err := r.Runs.Status(ctx, runID)
 	if err == nil && latest.FinishedAt != nil && !latest.FinishedAt.Equal(*m.FinishedAt) {
 		return fmt.Errorf("run %d finished again while its files were being written", runID)
 	}
@@ -81,7 +82,7 @@ func (r Results) putOutcome(ctx context.Context, key string, runID int64, outcom
 	out := sheet.NewWriter(file)
 	err = out.Write("user_id", "reason")
 	if err == nil && people > 0 {
-		err = r.Ledger.EachOutcome(ctx, runID, outcome, func(o ledger.Outcome) error {
+		err = r.Runs.EachOutcome(ctx, runID, outcome, func(o report.Outcome) error {
 			people--
 			return out.Write(o.UserID, o.Reason)
 		})

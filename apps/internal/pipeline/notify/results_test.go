@@ -82,7 +82,7 @@ func (s resultsSite) wantFiles(counts string, rows map[string][]string) {
 func (s resultsSite) redrive() {
 	s.Box.OnSend(nil)
 	s.Clock.Advance(time.Minute)
-	_, err := s.App.Ledger.Redrive(s.T.Context(), s.RunOf("terms"), ledger.RedriveOptions{})
+	_, err := s.App.Ledger.Runs.Redrive(s.T.Context(), s.RunOf("terms"), ledger.RedriveOptions{})
 	s.Check(err)
 }
 
@@ -133,7 +133,7 @@ func TestSlowWriterDoesNotLeaveOlderResults(t *testing.T) {
 
 func TestResultsOfADeletedRunAreNotTriedForEver(t *testing.T) {
 	t.Parallel()
-	if err := (notify.Results{Ledger: testsite.New(t).App.Ledger}).Deliver(t.Context(), "7"); err != nil {
+	if err := (notify.Results{Runs: testsite.New(t).App.Report.Runs}).Deliver(t.Context(), "7"); err != nil {
 		t.Error(err)
 	}
 }

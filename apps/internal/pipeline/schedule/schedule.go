@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 )
@@ -27,9 +28,9 @@ type Scheduler struct {
 	// Off says why, for each lane that has no sender.
 	Off     map[string]error
 	Extract queue.Publisher
-	// Prepare sees to what runs need before they may send.
-	Prepare func(context.Context) error
-	Log     *slog.Logger
+	// Crawl is the crawler's part of the tick, which runs await before they may send.
+	Crawl func(context.Context) error
+	Log   *slog.Logger
 }
 
 // Tick makes sure that the ledger can be trusted. Then it does each chore, even if an earlier one fails.
@@ -38,12 +39,12 @@ func (s *Scheduler) Tick(ctx context.Context) error {
 		return err
 	}
 	// Finishing comes before starting, so that a run which is over makes no overlap.
-	return errors.Join(s.eachBusyLane(ctx, s.Ledger.Sweep), s.Ledger.Watch(ctx), s.finish(ctx), s.Ledger.StartDue(ctx, occurrences),
-		s.eachBusyLane(ctx, s.pauseIfOff), s.Prepare(ctx), s.askForSnapshots(ctx), s.Ledger.CountDeadLetters(ctx), s.Ledger.Prune(ctx))
+	return errors.Join(s.eachBusyLane(ctx, s.Ledger.Lanes.Sweep), s.Ledger.Runs.GuardReputation(ctx), s.finish(ctx), s.Ledger.Runs.StartDue(ctx, occurrences),
+		s.eachBusyLane(ctx, s.pauseIfOff), s.Crawl(ctx), s.askForSnapshots(ctx), s.Ledger.DeadLetters.Summarise(ctx), s.Ledger.Prune(ctx))
 }
 
 func (s *Scheduler) eachBusyLane(ctx context.Context, do func(context.Context, string) error) error {
-	lanes, err := s.Ledger.BusyLanes(ctx)
+	lanes, err := s.Ledger.Lanes.Busy(ctx)
 	errs := []error{err}
 	for _, lane := range lanes {
 		errs = append(errs, do(ctx, lane))
@@ -53,22 +54,26 @@ func (s *Scheduler) eachBusyLane(ctx context.Context, do func(context.Context, s
 
 func (s *Scheduler) pauseIfOff(ctx context.Context, lane string) error {
 	if why := s.Off[lane]; why != nil {
-		return s.Ledger.PauseLane(ctx, lane, fmt.Sprintf("nothing sends %s here: %v", lane, why))
+		return s.Ledger.Runs.PauseLane(ctx, lane, fmt.Sprintf("nothing sends %s here: %v", lane, why))
 	}
 	return nil
 }
 
 func (s *Scheduler) finish(ctx context.Context) error {
-	finished, err := s.Ledger.FinishRuns(ctx)
+	finished, err := s.Ledger.Runs.Finish(ctx)
 	for _, run := range finished {
-		s.Log.Info("run finished", "run", run.RunID, "state", run.State,
+		state := ledger.RunDone
+		if run.Cancelled {
+			state = ledger.RunCancelled
+		}
+		s.Log.Info("run finished", "run", run.ID, "state", state,
 			"sent", run.Sent, "skipped", run.Skipped, "failed", run.Failed, "unknown", run.Unknown)
 	}
 	return err
 }
 
 func (s *Scheduler) askForSnapshots(ctx context.Context) error {
-	runIDs, err := s.Ledger.DueSnapshots(ctx)
+	runIDs, err := s.Ledger.Runs.DueSnapshots(ctx)
 	if err != nil || len(runIDs) == 0 {
 		return err
 	}
@@ -99,7 +104,7 @@ func occurrences(s ledger.Schedule, now time.Time) (o ledger.Occurrences) {
 	case s.SendAt != nil:
 		add(*s.SendAt)
 	case s.Cron != nil:
-		cron, err := ParseCron(*s.Cron, s.Timezone)
+		cron, err := campaign.ParseCron(*s.Cron, s.Timezone)
 		if err != nil {
 			return ledger.Occurrences{Fault: err}
 		}
@@ -108,7 +113,8 @@ func occurrences(s ledger.Schedule, now time.Time) (o ledger.Occurrences) {
 			at = oldest
 		}
 		for o.Next == nil {
-			if at = cron.Next(at); at.IsZero() || s.ExpiresAt != nil && !at.Before(*s.ExpiresAt) {
+			at = cron.Next(at)
+			if at.IsZero() || s.ExpiresAt != nil && !at.Before(*s.ExpiresAt) {
 				break
 			}
 			add(at)

@@ -101,7 +101,7 @@ func TestACrashLeavesAtMostAHundredUnknown(t *testing.T) {
 		// With the second call in flight, the sender falls silent for longer than its claim.
 		if seen.Add(1) == 101 {
 			site.Clock.Advance(time.Minute)
-			site.Check(site.App.Ledger.Sweep(t.Context(), "webhook"))
+			site.Check(site.App.Ledger.Lanes.Sweep(t.Context(), "webhook"))
 			site.WantCounts("news", "sending sent=100 unknown=100 pending=100")
 			return sandbox.Answer{Accept: true, HangUp: true}
 		}
@@ -122,7 +122,7 @@ func TestAChannelThatIsNotSetUpSaysWhatItLacks(t *testing.T) {
 
 	site.Restart(testsite.WithChannels()...)
 	site.AddCodeTemplates()
-	_, err := site.App.Ledger.Resume(t.Context(), site.RunOf("sms"), false)
+	_, err := site.App.Ledger.Runs.Resume(t.Context(), site.RunOf("sms"), false)
 	site.Check(err)
 	site.AddCampaign("push", testsite.On("push"))
 	site.Mail("mixed", testsite.Columns{"template": "sms", "subject": nil, "text_body": nil})

@@ -41,7 +41,7 @@ func TestASlowDomainDelaysOnlyItsOwnRecipients(t *testing.T) {
 			site.Exec(`UPDATE users SET email = 'u' || id || CASE id % 2 WHEN 0 THEN '@Naver.com' ELSE '@mail.naver.com' END WHERE id % 3 = 0`)
 			site.AddCampaign("urgent", testsite.Columns{"priority": 1, "audience_sql": "SELECT id FROM users WHERE id <= 60"})
 			site.AddCampaign("other", testsite.Columns{"audience_sql": "SELECT id FROM users WHERE id > 60"})
-			platform := site.Queues.Platform()
+			platform := site.App.InProcess(site.Queues)
 			platform.Tick, platform.LostAfter = tick, 5*time.Minute
 			var err error
 			site.Steps, err = site.App.Steps(t.Context(), platform)
@@ -73,8 +73,8 @@ func TestADomainsPaceBindsEveryProcessAndEndsWithItsSetting(t *testing.T) {
 	site.Tick()
 
 	// The second sender reads its batch, and is then overtaken by the first's call.
-	first, _, _ := site.Queues.Lanes["email"].Receive(t.Context())
-	second, _, _ := site.Queues.Lanes["email"].Receive(t.Context())
+	first, _, _ := site.Queues["email"].Receive(t.Context())
+	second, _, _ := site.Queues["email"].Receive(t.Context())
 	other := site.NewProcess(app.Options{Clock: &interrupted{Clock: site.Clock, once: func() { site.Check(site.Email().Sender.Handle(t.Context(), first)) }}})
 	site.Check(other.Email().Sender.Handle(t.Context(), second))
 	site.WantCounts("news", "sending sent=4 pending=4")

@@ -52,7 +52,7 @@ func wantApart(t *testing.T, calls []sandbox.Call, least time.Duration) {
 
 func redrive(site *testsite.Site, campaign string, unknownToo, dryRun bool) ledger.Redriven {
 	site.T.Helper()
-	r, err := site.App.Ledger.Redrive(site.T.Context(), site.RunOf(campaign), ledger.RedriveOptions{Unknown: unknownToo, DryRun: dryRun})
+	r, err := site.App.Ledger.Runs.Redrive(site.T.Context(), site.RunOf(campaign), ledger.RedriveOptions{Unknown: unknownToo, DryRun: dryRun})
 	site.Check(err)
 	return r
 }
@@ -217,10 +217,10 @@ func TestSweepFindsWhatAQueueLost(t *testing.T) {
 	site := withCampaign(t, 30, "BATCH_SIZE=10")
 	site.Tick()
 	for range 3 {
-		delivery, _, _ := site.Queues.Lanes["email"].Receive(t.Context())
-		site.Check(site.Queues.Lanes["email"].Delete(t.Context(), delivery.Receipt))
+		delivery, _, _ := site.Queues["email"].Receive(t.Context())
+		site.Check(site.Queues["email"].Delete(t.Context(), delivery.Receipt))
 	}
-	wantEqual(t, "messages left", site.Queues.Lanes["email"].Len(), 0)
+	wantEqual(t, "messages left", site.Queues["email"].Len(), 0)
 	site.Run()
 	site.WantCounts("terms", "done sent=30")
 	site.WantOneCopyEach(30)

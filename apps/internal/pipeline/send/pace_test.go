@@ -93,7 +93,7 @@ func TestOwnPaceLeavesTheRestOfTheLaneToOthers(t *testing.T) {
 func TestOwnPaceIsKeptWhenTicksAreAMinuteApart(t *testing.T) {
 	t.Parallel()
 	site := testsite.New(t)
-	platform := site.Queues.Platform()
+	platform := site.App.InProcess(site.Queues)
 	platform.Tick, platform.LostAfter = time.Minute, 5*time.Minute
 	var err error
 	site.Steps, err = site.App.Steps(t.Context(), platform)
@@ -143,7 +143,7 @@ func TestFilterCanKeepSomeWaitingWhileTheRestGo(t *testing.T) {
 	t.Parallel()
 	site := withCampaign(t, 5)
 	morning := testsite.Start.Add(10 * time.Minute)
-	site.Email().Sender.Filters = append(site.Email().Sender.Filters, waitUntil{"2": morning, "4": morning})
+	site.Email().Sender.Screener.Filters = append(site.Email().Sender.Screener.Filters, waitUntil{"2": morning, "4": morning})
 	site.RunFor(time.Minute)
 	site.WantCounts("terms", "sending sent=3 pending=2")
 	site.Run()
@@ -158,7 +158,7 @@ func TestWindowIsShort(t *testing.T) {
 	site := withCampaign(t, 200, "PACE=2/5s", "BATCH_SIZE=2")
 	site.Tick()
 	site.Tick()
-	wantEqual(t, "batches queued under serve", site.Queues.Lanes["email"].Len(), 2)
+	wantEqual(t, "batches queued under serve", site.Queues["email"].Len(), 2)
 
 	lambda := site.NewProcess(app.Options{})
 	lambda.Email().Releaser.Tick = time.Minute
@@ -173,8 +173,8 @@ func TestLargeWindowIsFilledWhole(t *testing.T) {
 	site.Email().Releaser.MaxBatches = 250
 	site.AddUsers(300)
 	site.AddCampaign("terms")
-	if site.Tick(); site.Queues.Lanes["email"].Len() != 250 {
-		t.Errorf("%d batches are queued, want 250", site.Queues.Lanes["email"].Len())
+	if site.Tick(); site.Queues["email"].Len() != 250 {
+		t.Errorf("%d batches are queued, want 250", site.Queues["email"].Len())
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/clock"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
@@ -33,59 +34,71 @@ func lookUp(ctx context.Context, p provider.Provider, call ledger.Call, now time
 type Settler struct {
 	Ledger *ledger.Ledger
 	Lane   string
-	// Provider may be nil if it has no log.
-	Provider provider.Provider
+	// Provider returns the channel's provider if that has a log, and otherwise nil. While it fails, nothing is settled.
+	Provider    func(context.Context) (provider.Provider, error)
+	MaxAttempts int
 	// Settle is how long a call may take to show in the log.
 	Settle time.Duration
 	// Timeout bounds one call, and one look-up.
 	Timeout time.Duration
+	Clock   clock.Clock
 	Log     *slog.Logger
+}
+
+// unsettled is the ledger's Batches or Singles.
+type unsettled interface {
+	NextUnsettled(ctx context.Context, lane string, dueBy, again time.Time) (ledger.Unsettled, bool, error)
+	Settle(context.Context, ledger.Unsettled, ledger.Settlement) error
 }
 
 // SettleDue looks for each call that is due a look.
 func (s *Settler) SettleDue(ctx context.Context) error {
-	return errors.Join(s.settleEach(ctx, s.Ledger.NextUnsettled), s.settleEach(ctx, s.Ledger.NextUnsettledNotification))
+	return errors.Join(s.settleEach(ctx, s.Ledger.Batches, "batch"), s.settleEach(ctx, s.Ledger.Singles, "notification"))
 }
 
-func (s *Settler) settleEach(ctx context.Context, next func(context.Context, string, time.Time, time.Time) (ledger.Unsettled, bool, error)) error {
-	began := s.Ledger.Clock.Now()
+func (s *Settler) settleEach(ctx context.Context, calls unsettled, logKey string) error {
+	began := s.Clock.Now()
 	interval := min(max(s.Settle/10, 500*time.Millisecond), time.Minute)
 	for {
-		u, ok, err := next(ctx, s.Lane, began, s.Ledger.Clock.Now().Add(interval))
+		u, ok, err := calls.NextUnsettled(ctx, s.Lane, began, s.Clock.Now().Add(interval))
 		if err != nil || !ok {
 			return err
 		}
-		settlement, err := s.judge(ctx, u)
+		p, err := s.Provider(ctx)
+		if err != nil {
+			return fmt.Errorf("a call whose answer was lost stays unknown, since the %s provider's log cannot be opened: %w", s.Lane, err)
+		}
+		settlement, err := s.judge(ctx, p, u)
 		if err != nil {
 			return err
 		}
 		if settlement == nil {
 			continue
 		}
-		if err := s.Ledger.Settle(ctx, u, *settlement); err != nil {
+		if err := calls.Settle(ctx, u, *settlement); err != nil {
 			return err
 		}
-		s.Log.Info("settled", "run", u.Run.ID, "batch", u.BatchID, "notification", u.NotificationID, "as", settlement.State, "unproven", settlement.Unproven)
+		s.Log.Info("settled", "run", u.Run.ID, logKey, u.ID, "as", settlement.State, "unproven", settlement.Unproven)
 	}
 }
 
 // judge returns nil while it is too early to say.
-func (s *Settler) judge(ctx context.Context, u ledger.Unsettled) (*ledger.Settlement, error) {
-	now := s.Ledger.Clock.Now()
+func (s *Settler) judge(ctx context.Context, p provider.Provider, u ledger.Unsettled) (*ledger.Settlement, error) {
+	now := s.Clock.Now()
 	// The provider took the call, if at all, by the time that it timed out or was seen to be lost.
 	takenBy := u.Call.At.Add(s.Timeout)
 	if u.Since.Before(takenBy) {
 		takenBy = u.Since
 	}
-	found, obstacle := lookUp(ctx, s.Provider, u.Call, now, s.Timeout)
+	found, obstacle := lookUp(ctx, p, u.Call, now, s.Timeout)
 	switch {
 	case found:
 		return &ledger.Settlement{State: ledger.Sent, Reason: ledger.ReasonFoundInLog}, nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case now.Before(takenBy.Add(s.Settle)):
-		if _, hasLog := s.Provider.(provider.Log); hasLog && obstacle != nil {
-			s.Log.Warn("cannot look the call up", "run", u.Run.ID, "batch", u.BatchID, "error", obstacle)
+		if _, hasLog := p.(provider.Log); hasLog && obstacle != nil {
+			s.Log.Warn("cannot look the call up", "run", u.Run.ID, "call", u.Call.ID, "error", obstacle)
 		}
 		return nil, nil
 	case obstacle != nil && !errors.Is(obstacle, provider.ErrLogClosed) && u.LaneProbing:
@@ -93,44 +106,45 @@ func (s *Settler) judge(ctx context.Context, u ledger.Unsettled) (*ledger.Settle
 	}
 	if obstacle == nil {
 		// Absence proves something only in a log that is seen to work.
-		oldest := now.Add(-s.Provider.(provider.Log).Retention())
-		witness, ok, err := s.Ledger.Witness(ctx, u.Call, oldest)
+		oldest := now.Add(-p.(provider.Log).Retention())
+		accepted, ok, err := s.Ledger.Batches.AcceptedNear(ctx, u.Call, oldest)
 		if err != nil {
 			return nil, err
 		}
-		if obstacle = s.hear(ctx, witness, ok); obstacle == nil {
+		obstacle = s.testLog(ctx, p, accepted, ok)
+		if obstacle == nil {
 			return &ledger.Settlement{State: ledger.Waiting}, nil
 		}
-		if !ok && u.MoreToSend || ok && now.Before(witness.At.Add(s.Settle)) {
-			return nil, nil // a witness is yet to be made, or to be logged
+		if !ok && u.MoreToSend || ok && now.Before(accepted.At.Add(s.Settle)) {
+			return nil, nil // a call to test the log with is yet to be made, or to be logged
 		}
 	}
 	// A provider that is down, or has just come back, gets time to have its log back too.
-	passing := !errors.Is(obstacle, provider.ErrLogClosed)
-	if passing && (u.LaneProbing && u.MoreToSend || now.Before(u.LaneOpenedAt.Add(s.Settle)) || now.Before(takenBy.Add(2*s.Settle))) {
+	mayPass := !errors.Is(obstacle, provider.ErrLogClosed)
+	if mayPass && (u.LaneProbing && u.MoreToSend || now.Before(u.LaneOpenedAt.Add(s.Settle)) || now.Before(takenBy.Add(2*s.Settle))) {
 		return nil, nil
 	}
-	return s.byPolicy(u, obstacle), ctx.Err()
+	return s.byOnUnknown(u, obstacle), ctx.Err()
 }
 
-// hear returns nil if the log has the witness, and otherwise why the log cannot be believed.
-func (s *Settler) hear(ctx context.Context, witness ledger.Call, exists bool) error {
+// testLog returns nil if the log has a call that is known to be accepted, and otherwise why the log cannot be believed.
+func (s *Settler) testLog(ctx context.Context, p provider.Provider, accepted ledger.Call, exists bool) error {
 	if !exists {
 		return errors.New("the call is not in it, but there is no accepted call to test the log with")
 	}
-	found, err := lookUp(ctx, s.Provider, witness, s.Ledger.Clock.Now(), s.Timeout)
+	found, err := lookUp(ctx, p, accepted, s.Clock.Now(), s.Timeout)
 	if err == nil && !found {
 		return errors.New("the call is not in it, but nor is one that is known to have been accepted")
 	}
 	return err
 }
 
-func (s *Settler) byPolicy(u ledger.Unsettled, obstacle error) *ledger.Settlement {
+func (s *Settler) byOnUnknown(u ledger.Unsettled, obstacle error) *ledger.Settlement {
 	settlement := &ledger.Settlement{State: ledger.Unknown, Unproven: obstacle.Error()}
 	switch {
 	case u.OnUnknown == ledger.OnUnknownAssumeSent:
 		settlement.State, settlement.Reason = ledger.Sent, ledger.ReasonAssumed
-	case u.OnUnknown == ledger.OnUnknownResend && u.Attempts < s.Ledger.MaxAttempts:
+	case u.OnUnknown == ledger.OnUnknownResend && u.Attempts < s.MaxAttempts:
 		settlement.State = ledger.Waiting
 	}
 	return settlement

@@ -1,9 +1,11 @@
 package send_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
@@ -96,7 +98,7 @@ func TestAbsenceBeyondTheLogsRetentionProvesNothing(t *testing.T) {
 	site.Tick()
 	site.Send()
 	site.Clock.Advance(25 * time.Hour)
-	_, err := site.App.Ledger.Resume(t.Context(), site.RunOf("terms"), false)
+	_, err := site.App.Ledger.Runs.Resume(t.Context(), site.RunOf("terms"), false)
 	site.Check(err)
 	site.Run()
 
@@ -130,4 +132,26 @@ func TestOutageThatOutlastsTheWholeRunEndsByItself(t *testing.T) {
 	site.Run()
 	site.WantCounts("terms", "done sent=8")
 	site.WantOneCopyEach(8)
+}
+
+func TestNothingIsSettledWhileTheProviderCannotBeBuilt(t *testing.T) {
+	t.Parallel()
+	site := withCampaign(t, 10)
+	site.Exec(`UPDATE drumbeat.campaigns SET on_unknown = 'resend'`)
+	answerWhere(site, sandbox.Answer{Accept: true, HangUp: true}, numbered(site, 1))
+	site.Tick()
+	site.Send()
+
+	keyless := site.NewProcess(app.Options{Environ: []string{"DRUMBEAT_MAILGUN_API_KEY="}})
+	for range 4 {
+		site.Clock.Advance(30 * time.Minute)
+		site.Do(app.Schedule)
+		if err := keyless.Steps.Do(t.Context(), app.Settle); err == nil || !strings.Contains(err.Error(), "DRUMBEAT_MAILGUN_API_KEY is not set") {
+			t.Fatalf("settling without a key gives %v", err)
+		}
+	}
+	site.WantCounts("terms", "sending unknown=10")
+	site.Run()
+	site.WantOneCopyEach(10)
+	wantEqual(t, "user 1's outcome", site.Outcomes("terms")["1"], "sent found_in_log")
 }

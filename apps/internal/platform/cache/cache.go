@@ -1,4 +1,4 @@
-// Package cache remembers for a moment what is slow to look up.
+// Package cache remembers what is slow to look up. It is the only cache in Drumbeat.
 package cache
 
 import (
@@ -6,13 +6,13 @@ import (
 	"time"
 )
 
-// Beyond this many, all are forgotten at once.
-const mostKept = 1000
+const usualSize = 1000
 
-// Memo holds values by name. The zero value is ready, and may be used concurrently.
-type Memo[V any] struct {
+// Cache holds values by key. The zero value is ready, and may be used concurrently.
+// An error is not remembered. A full cache is emptied, which is enough where few keys are in use at a time.
+type Cache[K comparable, V any] struct {
 	mu      sync.Mutex
-	entries map[string]entry[V]
+	entries map[K]entry[V]
 }
 
 type entry[V any] struct {
@@ -20,11 +20,20 @@ type entry[V any] struct {
 	loadedAt time.Time
 }
 
-// Get returns a value that began to load less than life before now, or else loads it. An error is not remembered.
-func (m *Memo[V]) Get(name string, now time.Time, life time.Duration, load func() (V, error)) (V, error) {
-	m.mu.Lock()
-	kept, found := m.entries[name]
-	m.mu.Unlock()
+// Get returns a value that began to load less than life before now, or else loads it.
+func (c *Cache[K, V]) Get(key K, now time.Time, life time.Duration, load func() (V, error)) (V, error) {
+	return c.get(key, now, life, usualSize, load)
+}
+
+// Keep is Get for values that never go out of date. It holds up to size of them.
+func (c *Cache[K, V]) Keep(key K, size int, load func() (V, error)) (V, error) {
+	return c.get(key, time.Time{}, 1, size, load)
+}
+
+func (c *Cache[K, V]) get(key K, now time.Time, life time.Duration, size int, load func() (V, error)) (V, error) {
+	c.mu.Lock()
+	kept, found := c.entries[key]
+	c.mu.Unlock()
 	if found && now.Sub(kept.loadedAt) < life {
 		return kept.value, nil
 	}
@@ -32,11 +41,11 @@ func (m *Memo[V]) Get(name string, now time.Time, life time.Duration, load func(
 	if err != nil {
 		return value, err
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.entries == nil || len(m.entries) >= mostKept {
-		m.entries = map[string]entry[V]{}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.entries == nil || len(c.entries) >= size {
+		c.entries = map[K]entry[V]{}
 	}
-	m.entries[name] = entry[V]{value, now}
+	c.entries[key] = entry[V]{value, now}
 	return value, nil
 }

@@ -89,7 +89,7 @@ func TestEventThatIsAlwaysRefusedKeepsNoOtherOut(t *testing.T) {
 
 func TestBusyCallerLeavesAFailingDestinationToTheTick(t *testing.T) {
 	t.Parallel()
-	site, tries := testsite.New(t), 0
+	site, tries := testsite.New(t, "EVENTS_URL=http://127.0.0.1:0/events"), 0
 	for _, to := range []outbox.Destination{outbox.ToSlack, outbox.ToWebhook} {
 		site.Steps.Courier.Routes[to] = outbox.Route{Sink: sinkFunc(func(context.Context, string) error { tries++; return errors.New("down") })}
 		add(site, to, numbered(2)...)

@@ -20,7 +20,7 @@ const (
 	pingTimeout = 5 * time.Second
 )
 
-// RowQuerier is a Querier, or Often.
+// RowQuerier is a Querier, or Prepared.
 type RowQuerier interface {
 	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
 }

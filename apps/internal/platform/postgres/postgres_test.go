@@ -41,7 +41,7 @@ func TestStatementsArePreparedOnlyWhereThatIsAllowed(t *testing.T) {
 			t.Fatal(err)
 		}
 		var prepared int
-		err = postgres.Often{Pool: pool}.QueryRow(t.Context(), `SELECT count(*) FROM pg_prepared_statements`).Scan(&prepared)
+		err = postgres.Prepared{Pool: pool}.QueryRow(t.Context(), `SELECT count(*) FROM pg_prepared_statements`).Scan(&prepared)
 		if pool.Close(); err != nil || prepared != want {
 			t.Errorf("with %q, %d are prepared: %v", strings.TrimPrefix(setting, "&"), prepared, err)
 		}

@@ -17,14 +17,14 @@ func noteIfDirect(ctx context.Context, conn *pgx.Conn) error {
 	return err
 }
 
-// Often is a pool for the statements that run for every batch, which cost more to
+// Prepared is a pool for the statements that run for every batch, which cost more to
 // plan than to run. It keeps them prepared, except behind a pooler.
-type Often struct{ Pool *pgxpool.Pool }
+type Prepared struct{ Pool *pgxpool.Pool }
 
 // QueryRow is that of the pool.
-func (o Often) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
+func (p Prepared) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
 	return scanner(func(into ...any) error {
-		return o.Pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		return p.Pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 			if conn.Conn().PgConn().CustomData()[directKey] == true {
 				args = append([]any{pgx.QueryExecModeCacheStatement}, args...)
 			}

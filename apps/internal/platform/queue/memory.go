@@ -119,22 +119,6 @@ func (m *Memory) Delay(ctx context.Context, receipt string, d time.Duration) err
 	})
 }
 
-// Next returns the message that follows a delivery in its group, and leaves it as it is.
-func (m *Memory) Next(d Delivery) (next Delivery, ok bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	received := m.byReceipt[d.Receipt]
-	if received == nil {
-		return Delivery{}, false
-	}
-	for element := received.Next(); element != nil; element = element.Next() {
-		if message := element.Value.(*storedMessage); message.group == received.Value.(*storedMessage).group {
-			return Delivery{ID: message.latest.ID, Body: message.latest.Body}, true
-		}
-	}
-	return Delivery{}, false
-}
-
 // Len counts the messages, hidden ones too.
 func (m *Memory) Len() int {
 	m.mu.Lock()

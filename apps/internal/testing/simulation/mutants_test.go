@@ -49,7 +49,7 @@ var mutants = []mutant{
 	},
 	{
 		name:  "a campaign's calls are not spaced",
-		right: "b.own.PacedAt.Add(own.Cost(b.own.PacedSize))", wrong: "b.own.PacedAt",
+		right: "b.own.PacedAt.Add(b.Pace.Cost(b.own.PacedSize))", wrong: "b.own.PacedAt",
 		verdict: "campaign's pace is broken", needs: func(f features) bool { return f.betaPace.count > 0 }, seed: 13,
 	},
 	{
@@ -75,7 +75,7 @@ var mutants = []mutant{
 	},
 	{
 		name:  "the brake ignores bounces",
-		right: "over(h.Bounced, h.NewBounced, h.BounceLimit)", wrong: "over(h.Bounced, h.NewBounced, 100)",
+		right: "over(r.Bounced, r.NewBounced, r.BounceLimit)", wrong: "over(r.Bounced, r.NewBounced, 100)",
 		verdict: "not stopped", needs: func(f features) bool { return f.brake }, seed: 4,
 	},
 	{
@@ -91,7 +91,7 @@ var mutants = []mutant{
 	},
 	{
 		name:  "a single message's lost answer is resent blindly",
-		right: "m.State, m.Fault = ledger.Unknown, true", wrong: "m.Fault = true",
+		right: "t.State, t.Fault = ledger.Unknown, true", wrong: "t.Fault = true",
 		verdict: secondCopy, needs: withSingles, seed: 7, quick: true,
 	},
 	{

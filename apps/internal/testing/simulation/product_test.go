@@ -16,70 +16,50 @@ import (
 type handlers struct {
 	app     *app.App
 	steps   *app.Steps
-	lane    *app.Lane
 	gateway http.Handler
 }
 
 func (w *world) newProcess() *process {
 	p := &process{world: w}
 	p.app = w.NewProcess(app.Options{Clock: p, Transport: p, Tracer: p}).App
-	platform := w.Queues.Platform()
-	platform.Extract = lossyQueue{p, w.extractQueue()}
-	platform.Lanes[w.channel()] = lossyQueue{p, w.laneQueue()}
+	platform := p.app.InProcess(w.Queues)
 	// The seed's channel alone, since a map's order is not the seed's to decide.
-	platform.Instant = map[string]queue.Publisher{w.channel(): lossyQueue{p, w.singlesQueue()}}
+	platform.Queues = map[string]queue.Publisher{}
+	for _, name := range []string{app.ExtractQueue, w.channel(), app.SinglesQueue(w.channel())} {
+		platform.Queues[name] = lossyQueue{p, w.Queues[name]}
+	}
 	platform.LostAfter = pick(w.rand, 30*time.Second, 5*time.Minute)
 	var err error
 	p.steps, err = p.app.Steps(w.ctx, platform)
 	w.Check(err)
-	p.lane, p.gateway = p.steps.Lanes[w.channel()], p.app.Gateway(platform)
+	p.gateway = p.app.Gateway(platform)
 	return p
 }
 
-func (w *world) extractQueue() *queue.Memory { return w.Queues.Extract }
-func (w *world) laneQueue() *queue.Memory    { return w.Queues.Lanes[w.channel()] }
-func (w *world) singlesQueue() *queue.Memory { return w.Queues.Instant[w.channel()] }
-func (w *world) deadLetters() *queue.Memory  { return w.Queues.DeadLetters }
+func (w *world) extractQueue() *queue.Memory { return w.Queues[app.ExtractQueue] }
+func (w *world) laneQueue() *queue.Memory    { return w.Queues[w.channel()] }
+func (w *world) singlesQueue() *queue.Memory { return w.Queues[app.SinglesQueue(w.channel())] }
+func (w *world) deadLetters() *queue.Memory  { return w.Queues[app.DeadLetterQueue] }
 
-func (w *world) tryExtract() bool {
-	return w.handle("extract", w.extractQueue(), func(p *process) queue.Handler { return p.steps.Extractor.Handle })
+func (w *world) tryExtract() bool    { return w.consume("extract", app.ExtractQueue) }
+func (w *world) trySend() bool       { return w.consume("send", w.channel()) }
+func (w *world) trySendSingle() bool { return w.consume("send single", app.SinglesQueue(w.channel())) }
+func (w *world) notify()             { w.consume("notify", app.DeadLetterQueue) }
+
+func (w *world) consume(name, queueName string) bool {
+	return w.handle(name, w.Queues[queueName], func(p *process) queue.Handler { return p.steps.Handler(queueName) })
 }
 
-func (w *world) trySend() bool {
-	return w.handle("send", w.laneQueue(), func(p *process) queue.Handler { return p.lane.Sender.Handle })
-}
+func (w *world) tick()           { w.doChores("tick", app.Schedule) }
+func (w *world) release()        { w.doChores("release", app.Release) }
+func (w *world) requeueSingles() { w.doChores("requeue", app.Requeue) }
+func (w *world) settle()         { w.doChores("settle", app.Settle) }
+func (w *world) flush()          { w.doChores("flush", app.Deliver) }
 
-func (w *world) trySendSingle() bool {
-	return w.handle("send single", w.singlesQueue(), func(p *process) queue.Handler { return p.lane.Instant.Handle })
-}
-
-func (w *world) notify() {
-	w.handle("notify", w.deadLetters(), func(p *process) queue.Handler { return p.steps.Notifier.Handle })
-}
-
-func (w *world) tick() {
-	w.run("tick", func(p *process) error { return p.steps.Scheduler.Tick(w.ctx) })
-}
-
-func (w *world) settle() {
-	w.run("settle", func(p *process) error { return p.lane.Settler.SettleDue(w.ctx) })
-}
-
-func (w *world) requeueSingles() {
-	w.run("requeue", func(p *process) error { return p.steps.Requeuer.Requeue(w.ctx) })
-}
-
-func (w *world) release() {
-	w.run("release", func(p *process) error {
-		_, err := p.lane.Releaser.Release(w.ctx)
-		return err
-	})
-}
-
-func (w *world) flush() {
-	w.run("flush", func(p *process) (err error) {
-		for _, to := range p.steps.Courier.Destinations() {
-			err = errors.Join(err, p.steps.Courier.Flush(w.ctx, to))
+func (w *world) doChores(name string, kind app.ChoreKind) {
+	w.run(name, func(p *process) (err error) {
+		for _, chore := range p.steps.Chores[kind] {
+			err = errors.Join(err, chore.Do(w.ctx))
 		}
 		return err
 	})
@@ -87,29 +67,31 @@ func (w *world) flush() {
 
 // restart does what serve does when it starts with empty queues.
 func (w *world) restart() {
-	w.run("restart", func(p *process) error { return p.app.Ledger.ForgetQueues(w.ctx, w.channel()) })
+	w.run("restart", func(p *process) error { return p.app.Ledger.Lanes.ForgetQueues(w.ctx, w.channel()) })
 }
 
 // The commands run in the site's own process, which has no faults.
 
-func (w *world) pauseRun(campaign string) error { return w.App.Ledger.Pause(w.ctx, w.RunOf(campaign)) }
+func (w *world) pauseRun(campaign string) error {
+	return w.App.Ledger.Runs.Pause(w.ctx, w.RunOf(campaign))
+}
 
 func (w *world) cancelRun(campaign string) error {
-	return w.App.Ledger.Cancel(w.ctx, w.RunOf(campaign))
+	return w.App.Ledger.Runs.Cancel(w.ctx, w.RunOf(campaign))
 }
 
 func (w *world) resumeRun(campaign string) error {
-	_, err := w.App.Ledger.Resume(w.ctx, w.RunOf(campaign), false)
+	_, err := w.App.Ledger.Runs.Resume(w.ctx, w.RunOf(campaign), false)
 	return err
 }
 
 func (w *world) startRun(campaign string) error {
-	_, err := w.App.Ledger.Start(w.ctx, campaign, false)
+	_, err := w.App.Ledger.Runs.Start(w.ctx, campaign, false)
 	return err
 }
 
 func (w *world) redriveRun(campaign string) error {
-	_, err := w.App.Ledger.Redrive(w.ctx, w.RunOf(campaign), ledger.RedriveOptions{})
+	_, err := w.App.Ledger.Runs.Redrive(w.ctx, w.RunOf(campaign), ledger.RedriveOptions{})
 	return err
 }
 
@@ -119,7 +101,7 @@ func (w *world) forgetUser(id string) (done bool, err error) {
 	if errors.Is(err, ledger.ErrInFlight) {
 		return false, nil
 	} else if err == nil {
-		_, err = w.App.Ledger.ForgetNotifications(w.ctx, id)
+		_, err = w.App.Ledger.Singles.Forget(w.ctx, id)
 	}
 	return err == nil, err
 }

@@ -50,7 +50,7 @@ func (d Database) AddCodeTemplates() {
 // WantReceipt checks a single message's outcome and the start of its reason.
 func (s *Site) WantReceipt(eventID, want string) {
 	s.T.Helper()
-	r, err := s.App.Ledger.Receipt(s.T.Context(), eventID)
+	r, err := s.App.Ledger.Singles.Status(s.T.Context(), eventID)
 	s.Check(err)
 	if got := r.Outcome + " " + r.Reason; len(got) < len(want) || got[:len(want)] != want {
 		s.T.Fatalf("%s is %q, want %q", eventID, got, want)

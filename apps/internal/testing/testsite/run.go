@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 )
@@ -19,45 +18,46 @@ const (
 // Tick does a tick's chores, with the snapshots that it asks for, and sends nothing.
 func (s *Site) Tick() {
 	s.T.Helper()
-	ctx := s.T.Context()
-	s.Check(s.Steps.Scheduler.Tick(ctx))
-	s.Check(s.Steps.EachLane(func(_ string, lane *app.Lane) error { return lane.Settler.SettleDue(ctx) }))
-	s.Check(s.Steps.Requeuer.Requeue(ctx))
-	s.Check(s.App.Crawler.Work(ctx, crawl.Shift))
-	s.drain(s.Queues.Extract, s.Steps.Extractor.Handle)
-	s.drain(s.Queues.DeadLetters, s.Steps.Notifier.Handle)
-	s.Check(s.Steps.Release(ctx))
-	s.Flush()
+	for _, kind := range app.ChoreOrder {
+		s.Do(kind)
+		if kind == app.Schedule {
+			s.drain(app.ExtractQueue)
+			s.drain(app.DeadLetterQueue)
+		}
+	}
+}
+
+// Do does the chores of one kind, one after another.
+func (s *Site) Do(kind app.ChoreKind) {
+	s.T.Helper()
+	for _, chore := range s.Steps.Chores[kind] {
+		s.Check(chore.Do(s.T.Context()))
+	}
 }
 
 // Flush delivers what is due in the outbox.
-func (s *Site) Flush() {
-	s.T.Helper()
-	for _, to := range s.Steps.Courier.Destinations() {
-		s.Check(s.Steps.Courier.Flush(s.T.Context(), to))
-	}
-}
+func (s *Site) Flush() { s.Do(app.Deliver) }
 
 // Send handles one message of each lane's queues, and reports whether any was ready.
 func (s *Site) Send() (handled bool) {
 	s.T.Helper()
 	for _, channel := range s.App.Channels() {
-		lane := s.Steps.Lanes[channel]
-		handled = s.handleOne(s.Queues.Instant[channel], lane.Instant.Handle) || handled
-		handled = s.handleOne(s.Queues.Lanes[channel], lane.Sender.Handle) || handled
+		single, batch := s.handleOne(app.SinglesQueue(channel)), s.handleOne(channel)
+		handled = handled || single || batch
 	}
 	return handled
 }
 
-func (s *Site) drain(q *queue.Memory, handle queue.Handler) {
+func (s *Site) drain(queueName string) {
 	s.T.Helper()
 	for more := true; more; {
-		more = s.handleOne(q, handle)
+		more = s.handleOne(queueName)
 	}
 }
 
-func (s *Site) handleOne(q *queue.Memory, handle queue.Handler) bool {
+func (s *Site) handleOne(queueName string) bool {
 	s.T.Helper()
+	q, handle := s.Queues[queueName], s.Steps.Handler(queueName)
 	delivery, ok, err := q.Receive(s.T.Context())
 	if ok {
 		err = queue.Process(s.T.Context(), q, delivery, handle)
@@ -93,15 +93,9 @@ func (s *Site) RunUntil(done func() bool) {
 func (s *Site) Run() {
 	s.T.Helper()
 	s.RunUntil(func() bool {
-		busy, err := s.App.Ledger.Busy(s.T.Context())
+		idle, err := s.App.Idle(s.T.Context(), s.Steps, s.Queues[app.DeadLetterQueue])
 		s.Check(err)
-		waiting, err := s.Steps.Courier.Waiting(s.T.Context())
-		s.Check(err)
-		open, err := s.App.Ledger.NotificationsOpen(s.T.Context())
-		s.Check(err)
-		crawling, err := s.Steps.Warden.Busy(s.T.Context())
-		s.Check(err)
-		return !busy && !open && !crawling && waiting == 0
+		return idle
 	})
 }
 
@@ -115,7 +109,7 @@ func (s *Site) RunFor(d time.Duration) {
 // RunOf returns a campaign's current run.
 func (s *Site) RunOf(campaign string) ledger.Run {
 	s.T.Helper()
-	run, err := s.App.Ledger.CurrentRun(s.T.Context(), campaign)
+	run, err := s.App.Report.Runs.Current(s.T.Context(), campaign)
 	s.Check(err)
 	return run
 }

@@ -72,7 +72,7 @@ func NewAt(t testing.TB, databaseURL string, settings ...string) *Site {
 		}
 	})
 	s.Process = s.NewProcess(app.Options{})
-	_, err := s.App.Ledger.Migrate(t.Context())
+	_, err := s.App.Schema.Migrate(t.Context())
 	s.Check(err)
 	s.CreateUsers()
 	return s
@@ -108,8 +108,8 @@ func (s *Site) NewProcess(options app.Options) *Process {
 	s.Check(err)
 	s.T.Cleanup(a.Close)
 	p := &Process{App: a, Queues: a.MemoryQueues()}
-	p.Gateway = a.Gateway(p.Queues.Platform())
-	p.Steps, err = a.Steps(s.T.Context(), p.Queues.Platform())
+	p.Gateway = a.Gateway(a.InProcess(p.Queues))
+	p.Steps, err = a.Steps(s.T.Context(), a.InProcess(p.Queues))
 	s.Check(err)
 	return p
 }
@@ -120,8 +120,8 @@ func (s *Site) Restart(settings ...string) {
 	s.App.Close()
 	s.Environ = append(s.Environ, prefixed(settings)...)
 	s.Process = s.NewProcess(app.Options{})
-	for channel := range s.Queues.Lanes {
-		s.Check(s.App.Ledger.ForgetQueues(s.T.Context(), channel))
+	for _, channel := range s.App.Channels() {
+		s.Check(s.App.Ledger.Lanes.ForgetQueues(s.T.Context(), channel))
 	}
 }
 

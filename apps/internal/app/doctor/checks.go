@@ -1,0 +1,118 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/filter"
+)
+
+func (a doctor) checks() []check {
+	contactsNeed := "database"
+	if a.Settings.AudienceURL != "" {
+		contactsNeed = ""
+	}
+	checks := []check{
+		{"database", "", a.checkDatabase},
+		{"schema", "database", a.checkSchema},
+		{"scheduler", "schema", a.checkScheduler},
+		{"contacts", contactsNeed, a.checkContacts},
+		{"Redis", "schema", a.checkRedis},
+	}
+	for _, channel := range a.Channels() {
+		checks = append(checks, a.providerChecks(channel)...)
+	}
+	checks = append(checks, check{"Slack", "", a.checkSlack})
+	if slices.Contains(a.Channels(), message.Email) {
+		checks = append(checks, check{"links", "", a.checkLinks}, check{"webhooks", "", a.checkWebhooks})
+	}
+	checks = append(checks, check{"sources", "schema", a.checkSources})
+	if a.Rules.Allowed != nil {
+		checks = append(checks, check{"recipients", "", func(context.Context) (Grade, string, error) {
+			return Notable, "DRUMBEAT_ALLOW_RECIPIENTS is set, so everyone else is skipped", nil
+		}})
+	}
+	return checks
+}
+
+func (a doctor) checkDatabase(ctx context.Context) (Grade, string, error) {
+	var version string
+	var number int
+	err := a.Pool.QueryRow(ctx, `SELECT current_setting('server_version'), current_setting('server_version_num')::int`).Scan(&version, &number)
+	if err != nil {
+		return Fault, "", fmt.Errorf("%w; check DRUMBEAT_DATABASE_URL, and that this machine may reach the server", err)
+	} else if number < 140000 {
+		return Fault, "PostgreSQL " + version + " is too old; upgrade to 14 or later", nil
+	}
+	return Good, "PostgreSQL " + version, nil
+}
+
+func (a doctor) checkSchema(ctx context.Context) (Grade, string, error) {
+	if err := a.Schema.Check(ctx); err != nil {
+		return Fault, "", err
+	}
+	return Good, "up to date, and writable", a.Schema.CheckWritable(ctx)
+}
+
+func (a doctor) checkScheduler(ctx context.Context) (Grade, string, error) {
+	i, err := a.Ledger.Installation(ctx)
+	if err == nil {
+		err = a.Ledger.CheckDeployment(ctx)
+	}
+	const fix = "; nothing is sent until drumbeat serve or the Lambdas run"
+	switch {
+	case err != nil:
+		return Fault, "", err
+	case i.LastTick == nil:
+		return Notable, "there has been no tick yet" + fix, nil
+	case a.Clock.Now().Sub(*i.LastTick) > tickOverdue:
+		return Notable, "the last tick was at " + words.Moment(*i.LastTick) + fix, nil
+	}
+	return Good, fmt.Sprintf("ticking, as the deployment %q", i.Deployment), nil
+}
+
+func (a doctor) checkContacts(ctx context.Context) (Grade, string, error) {
+	view := a.Settings.Contacts
+	var indexed bool
+	var err error
+	for _, channel := range a.Channels() {
+		if indexed, err = a.Audience.Check(ctx, channel); err != nil {
+			break
+		}
+	}
+	if audience.IsFault(err) && strings.Contains(err.Error(), "permission denied") {
+		err = fmt.Errorf("%w; run: GRANT SELECT ON %s TO the role that Drumbeat reads it as", err, view)
+	}
+	if err != nil && a.Settings.AudienceURL != "" {
+		return Fault, "", fmt.Errorf("in the database that DRUMBEAT_AUDIENCE_URL names: %w", err)
+	} else if err != nil || indexed {
+		return Good, view + ", with an index on user_id", err
+	}
+	return Fault, "no index serves " + view + ".user_id, so every batch would read the whole table; make user_id a plain column, " +
+		"with no cast, and index it: CREATE INDEX CONCURRENTLY ON your_table (its_column)", nil
+}
+
+func (a doctor) checkRedis(ctx context.Context) (Grade, string, error) {
+	inRedis, unset := a.RedisDomains()
+	if unset != nil {
+		return Good, "not used, since DRUMBEAT_REDIS_URL is unset", nil //nolint:nilerr // Redis is optional
+	}
+	domains, err := inRedis.Check(ctx)
+	return Good, fmt.Sprintf("domains in %s: %d", filter.RedisKey, domains), err
+}
+
+func (a doctor) checkSources(ctx context.Context) (Grade, string, error) {
+	sources, troubles, err := a.Crawler.Frontier.Troubles(ctx)
+	switch {
+	case len(troubles) > 0:
+		return Notable, "these cannot be read, so their digests get nothing new:\n" + strings.Join(troubles, "\n"), err
+	case sources > 0:
+		return Good, words.Counted(sources, "source") + ", and none is known to fail", err
+	}
+	return Good, "", err
+}

@@ -1,0 +1,64 @@
+// Package doctor checks a whole installation, and says how to mend what is wrong.
+package doctor
+
+import (
+	"context"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+)
+
+const (
+	checkTimeout = 15 * time.Second
+	// On AWS a tick comes every minute.
+	tickOverdue = 3 * time.Minute
+)
+
+// Grade is how a check came out.
+type Grade string
+
+// The grades. Only Fault stands in the way of a send.
+const (
+	Good      Grade = "ok"
+	Notable   Grade = "note"
+	Fault     Grade = "FAIL"
+	Unchecked Grade = "skip"
+)
+
+// Finding is the result of one check. The text of a fault gives its fix.
+type Finding struct {
+	Name  string
+	Grade Grade
+	Text  string
+}
+
+type doctor struct{ *app.App }
+
+type check struct {
+	name string
+	// needs names a check that must not have failed.
+	needs string
+	// run gives no text for what does not apply.
+	run func(context.Context) (Grade, string, error)
+}
+
+// Check checks the whole set-up, and reports each finding as it is made. It mails nobody, and changes nothing.
+func Check(ctx context.Context, site *app.App, report func(Finding)) {
+	grades := map[string]Grade{}
+	for _, c := range (doctor{site}).checks() {
+		finding := Finding{Name: c.name, Grade: Unchecked, Text: "needs the " + c.needs + " to be mended first"}
+		if grades[c.needs] != Fault && grades[c.needs] != Unchecked {
+			checkCtx, cancel := context.WithTimeout(ctx, checkTimeout)
+			var err error
+			finding.Grade, finding.Text, err = c.run(checkCtx)
+			if err != nil {
+				finding.Grade, finding.Text = Fault, err.Error()
+			}
+			cancel()
+		}
+		grades[c.name] = finding.Grade
+		if finding.Text != "" {
+			report(finding)
+		}
+	}
+}

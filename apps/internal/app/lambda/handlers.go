@@ -1,0 +1,154 @@
+package lambda
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/send"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
+)
+
+const (
+	// The lane is refilled this long into a tick, even if the tick's other chores are not done.
+	tickPatience = 10 * time.Second
+	// Kept after a snapshot's time-out, to record it and to release.
+	snapshotWrapUp = 20 * time.Second
+	// Kept after the crawler's last requests, to record them.
+	crawlWrapUp = 15 * time.Second
+	// Kept before a lane's next call, for its message to arrive and its batch to be read.
+	nextCallLead = time.Second
+	// With less than this to spare, a delivery would only be cut off.
+	shortestOutboxTry = 250 * time.Millisecond
+)
+
+// Scheduler takes the tick. It starts and finishes runs, refills the lanes and settles lost answers.
+func Scheduler(options app.Options) *Function {
+	return newFunction(Function{
+		step: "scheduler", options: options, onTick: (*site).tick,
+		check: (*site).checkForTicks,
+	})
+}
+
+// Extractor takes the extract queue. It stores a run's audience, and releases its first batches.
+func Extractor(options app.Options) *Function {
+	return newFunction(Function{
+		step: "extractor", options: options, onMessages: (*site).takeSnapshots,
+		check: (*site).checkForQueueing,
+	})
+}
+
+// Sender takes the queue of the lane that DRUMBEAT_LANE names, or every instant queue.
+func Sender(options app.Options) *Function {
+	return newFunction(Function{
+		step: "sender", options: options, onMessages: (*site).sendBatches,
+		check: (*site).checkForSending,
+	})
+}
+
+// Notifier takes every dead-letter queue, and the tick, on which it empties the outbox.
+func Notifier(options app.Options) *Function {
+	return newFunction(Function{
+		step: "notifier", options: options, onTick: (*site).emptyOutbox, onMessages: (*site).fileDeadLetters,
+	})
+}
+
+// Crawler takes the crawl queue, and works on whatever sources and link checks are due.
+func Crawler(options app.Options) *Function {
+	return newFunction(Function{
+		step: "crawler", options: options, onMessages: (*site).crawl,
+		check: (*site).checkForCrawling,
+	})
+}
+
+func (s *site) takeSnapshots(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
+	// A query that outlived the function would run on with nobody to read it.
+	s.Audience.Timeout = timeLeft(ctx, s.Settings.SnapshotTimeout+snapshotWrapUp) - snapshotWrapUp
+	if s.Audience.Timeout < time.Millisecond {
+		return events.SQSEventResponse{}, errors.New("the function's time-out leaves no time for a snapshot; set it to DRUMBEAT_SNAPSHOT_TIMEOUT and a minute")
+	}
+	response, err := s.consume(ctx, event, app.ExtractQueue, s.steps.Handler(app.ExtractQueue))
+	if err != nil {
+		return response, err
+	}
+	if err := s.steps.Do(ctx, app.Release); err != nil {
+		s.log.Warn("left the release to the next tick", "error", err)
+	}
+	s.tryOutbox(ctx, outboxTry)
+	return response, nil
+}
+
+// crawl leaves the outbox to the tick.
+func (s *site) crawl(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
+	return s.consume(ctx, event, app.CrawlQueue, func(ctx context.Context, delivery queue.Delivery) error {
+		if _, err := ledger.ParseTicket(delivery.Body); err != nil {
+			return queue.RetryAfter(0, err)
+		}
+		lastRequest := s.Settings.Crawl.Timeout + crawlWrapUp
+		shift := timeLeft(ctx, crawl.Shift+lastRequest) - lastRequest
+		if shift <= 0 {
+			return errors.New("the function's time-out leaves no time for a request; set it to DRUMBEAT_CRAWL_TIMEOUT and 90 s")
+		}
+		return s.Crawler.Work(ctx, shift)
+	})
+}
+
+func (s *site) sendBatches(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
+	if oneCall := s.Settings.SendTimeout + send.WrapUp; timeLeft(ctx, oneCall) < oneCall {
+		s.log.Error("the function's time-out leaves no time for a call; raise it", "at_least", (send.CallWithin + oneCall + margin).String())
+	}
+	lane := s.Settings.Lane
+	if lane == app.SinglesLane {
+		return s.sendSingleMessages(ctx, event)
+	}
+	response, err := s.consume(ctx, event, lane, s.steps.Handler(lane))
+	if err != nil {
+		return response, err
+	}
+	if spare := s.spareTime(ctx); spare >= shortestOutboxTry {
+		s.tryOutbox(ctx, spare)
+	}
+	return response, nil
+}
+
+// sendSingleMessages leaves the outbox to the tick. An event is always from one queue.
+func (s *site) sendSingleMessages(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
+	source := event.Records[0].EventSourceARN
+	for _, channel := range s.channelsWith(app.SinglesQueue) {
+		if strings.HasSuffix(source, ":"+path.Base(s.Settings.Lanes[channel].InstantQueueURL)) {
+			return s.consume(ctx, event, app.SinglesQueue(channel), s.steps.Handler(app.SinglesQueue(channel)))
+		}
+	}
+	return events.SQSEventResponse{}, fmt.Errorf("no DRUMBEAT_INSTANT_…_QUEUE_URL names the queue %s", source)
+}
+
+// spareTime is how long a sender can spend on the outbox without making the lane's next call late.
+func (s *site) spareTime(ctx context.Context) time.Duration {
+	if s.Rules.Paces[s.Settings.Lane].Off() {
+		return outboxTry
+	}
+	ctx, cancel := context.WithTimeout(ctx, outboxTry)
+	defer cancel()
+	idle, err := s.Ledger.Lanes.IdleFor(ctx, s.Settings.Lane)
+	if err != nil {
+		return 0 // nor could the outbox be read
+	}
+	return min(idle-nextCallLead, outboxTry)
+}
+
+// fileDeadLetters leaves the schema to the handler, which tells Slack even without a database.
+func (s *site) fileDeadLetters(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
+	response := s.handleEach(ctx, event, s.steps.Handler(app.DeadLetterQueue), nil)
+	if len(response.BatchItemFailures) < len(event.Records) {
+		s.tryOutbox(ctx, outboxTry)
+	}
+	return response, nil
+}

@@ -1,0 +1,121 @@
+package lambda
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/metrics"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
+)
+
+// After an error, a message comes back this soon: about the length of a database's failover.
+const errorWait = time.Minute
+
+func (s *site) platform() app.Platform {
+	p := app.Platform{
+		Queues: app.Publishers(s.queues), Tick: time.Minute, LostAfter: 5 * time.Minute, MaxBatches: 2000,
+		WhyOff: func(string) error { return errors.New("it has no lane; turn the channel on in the Terraform module") },
+	}
+	if s.queues[app.CrawlQueue] == nil {
+		p.NoCrawler = missingQueue(app.CrawlQueue)
+	}
+	return p
+}
+
+func laneQueue(channel string) string { return channel }
+
+// channelsWith returns those that have a queue of one kind: laneQueue or app.SinglesQueue.
+func (s *site) channelsWith(queueOf func(channel string) string) []string {
+	return slices.DeleteFunc(slices.Clone(message.Channels), func(channel string) bool { return s.queues[queueOf(channel)] == nil })
+}
+
+func missingQueue(name string) error {
+	return config.Missing(strings.ToUpper(name)+"_QUEUE_URL", "the URL of that SQS queue")
+}
+
+type queueOpener func(ctx context.Context, a *app.App, url string) (queue.Queue, error)
+
+func openSQS(ctx context.Context, a *app.App, url string) (queue.Queue, error) {
+	config, err := a.AWS(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	return queue.NewSQS(sqs.NewFromConfig(config), url), nil
+}
+
+func (l *Function) openQueues(ctx context.Context, a *app.App) (map[string]queue.Queue, error) {
+	urls := map[string]string{app.ExtractQueue: a.Settings.ExtractQueueURL, app.CrawlQueue: a.Settings.Crawl.QueueURL}
+	for channel, lane := range a.Settings.Lanes {
+		urls[channel], urls[app.SinglesQueue(channel)] = lane.QueueURL, lane.InstantQueueURL
+	}
+	queues := map[string]queue.Queue{}
+	for name, url := range urls {
+		if url == "" {
+			continue
+		}
+		q, err := l.openQueue(ctx, a, url)
+		if err != nil {
+			return nil, err
+		}
+		queues[name] = q
+	}
+	return queues, nil
+}
+
+// consume handles an event from a queue if the database is fit for it. Otherwise the
+// invocation fails, which Lambda counts, and every message comes back.
+func (s *site) consume(ctx context.Context, event events.SQSEvent, queueName string, handle queue.Handler) (events.SQSEventResponse, error) {
+	delay := func(ctx context.Context, _, receipt string, d time.Duration) error {
+		err := s.queues[queueName].Delay(ctx, receipt, d)
+		if err != nil {
+			s.log.Warn("the message will come back after its queue's visibility instead", "error", err)
+		}
+		return err
+	}
+	if err := s.checkSchema(ctx); err != nil {
+		comeBack := func(context.Context, queue.Delivery) error { return queue.RetryAfter(errorWait, err) }
+		return queue.HandleLambda(ctx, event, comeBack, delay), err
+	}
+	return s.handleEach(ctx, event, handle, delay), nil
+}
+
+// handleEach logs and counts the messages that fail, which Lambda does not. delay may be nil.
+func (s *site) handleEach(ctx context.Context, event events.SQSEvent, handle queue.Handler,
+	delay func(ctx context.Context, sourceARN, receipt string, d time.Duration) error,
+) events.SQSEventResponse {
+	response := queue.HandleLambda(ctx, event, func(ctx context.Context, delivery queue.Delivery) error {
+		err := handle(ctx, delivery)
+		if err == nil {
+			return nil
+		}
+		ticket, _ := ledger.ParseTicket(delivery.Body) // only to label the log line
+		log := s.log.With("run", ticket.RunID, "batch", ticket.BatchID, "receive_count", delivery.ReceiveCount, "error", err)
+		if wait, planned := queue.RetryDelay(err); planned {
+			log.Warn("handed back to the queue", "retry_in", wait.String())
+		} else {
+			log.Error("failed, and will be tried again")
+			s.startAfresh()
+			err = queue.RetryAfter(errorWait, err)
+		}
+		return err
+	}, func(ctx context.Context, sourceARN, receipt string, d time.Duration) error {
+		if delay == nil {
+			return nil
+		}
+		return delay(ctx, sourceARN, receipt, d)
+	})
+	if failed := len(response.BatchItemFailures); failed > 0 {
+		s.publish("", metrics.Count("FailedItems", int64(failed)))
+	}
+	return response
+}

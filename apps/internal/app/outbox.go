@@ -1,0 +1,64 @@
+package app
+
+import (
+	"context"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/notify"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
+)
+
+// ResultsTimeout bounds writing a run's files, which for twenty million people takes minutes.
+const ResultsTimeout = 10 * time.Minute
+
+func (a *App) courier(ctx context.Context) (*outbox.Courier, error) {
+	s := a.Settings
+	routes := map[outbox.Destination]outbox.Route{outbox.ToSlack: {Sink: a.Slack()}}
+	if s.EventsURL != "" {
+		routes[outbox.ToWebhook] = outbox.Route{Sink: outbox.Webhook{URL: s.EventsURL, Secret: a.EventsSecret, Client: a.HTTPClient(), Now: a.Clock.Now}}
+	}
+	if s.EventsTopicARN != "" {
+		client, err := a.aws.sns(ctx, s.EventsTopicARN)
+		if err != nil {
+			return nil, config.Invalid("EVENTS_TOPIC_ARN", err)
+		}
+		routes[outbox.ToTopic] = outbox.Route{Sink: outbox.Topic{ARN: s.EventsTopicARN, Client: client}}
+	}
+	if s.ResultsBucket != "" {
+		client, err := a.aws.s3(ctx)
+		if err != nil {
+			return nil, config.Invalid("RESULTS_BUCKET", err)
+		}
+		routes[outbox.ToResults] = outbox.Route{Sink: notify.Results{Runs: a.Report.Runs, S3: client, Bucket: s.ResultsBucket}, Timeout: ResultsTimeout}
+	}
+	return &outbox.Courier{Pool: a.Pool, Routes: routes, Now: a.Clock.Now, Log: a.LogFor("outbox")}, nil
+}
+
+// Slack returns where notices go, which is the log if no webhook is set.
+func (a *App) Slack() outbox.Sink {
+	if a.Settings.SlackWebhookURL == "" {
+		return outbox.Log{Logger: a.LogFor("outbox")}
+	}
+	return outbox.Slack{URL: a.Settings.SlackWebhookURL, Client: a.HTTPClient()}
+}
+
+// EventsSecret returns the key that signs webhook events.
+func (a *App) EventsSecret(ctx context.Context) (string, error) {
+	if a.Settings.EventsSecret != "" {
+		return a.Settings.EventsSecret, nil
+	}
+	return a.Ledger.EventsSecret(ctx)
+}
+
+// EventDestinations lists where batch.sent goes.
+func (a *App) EventDestinations() (destinations []outbox.Destination) {
+	s := a.Settings
+	if s.EventsTopicARN != "" {
+		destinations = append(destinations, outbox.ToTopic)
+	}
+	if s.EventsURL != "" {
+		destinations = append(destinations, outbox.ToWebhook)
+	}
+	return destinations
+}

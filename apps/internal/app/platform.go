@@ -1,0 +1,111 @@
+package app
+
+import (
+	"slices"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/send"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
+)
+
+// The queues' names. A lane's is its channel.
+const (
+	ExtractQueue    = "extract"
+	CrawlQueue      = "crawl"
+	DeadLetterQueue = "dead letters"
+)
+
+// SinglesLane is the released name of all that sends single messages, in settings, logs and metrics.
+const SinglesLane = "instant"
+
+// SinglesQueue names the queue of a channel's single messages.
+func SinglesQueue(channel string) string { return SinglesLane + "-" + channel }
+
+// queueNames has the longer first, as one is the end of another.
+func queueNames() (names []string) {
+	for _, channel := range message.Channels {
+		names = append(names, SinglesQueue(channel), channel)
+	}
+	return append(names, ExtractQueue, CrawlQueue, SinglesLane)
+}
+
+// Platform is what differs between running on Lambda and in one process.
+type Platform struct {
+	// Queues has, by name, those that this process can publish to.
+	Queues map[string]queue.Publisher
+	// WhyOff says what a channel that has no lane lacks.
+	WhyOff func(channel string) error
+	// Tick is the time between ticks.
+	Tick time.Duration
+	// LostAfter is how long a message may go unheard of before its work is offered again.
+	LostAfter time.Duration
+	// MaxBatches caps a lane's window.
+	MaxBatches int
+	// NoTestSends says why the console sends no tests, or is nil.
+	NoTestSends error
+	// CrawlsInProcess makes the crawler a chore. Otherwise its queue wakes it, and NoCrawler says why there is none, or is nil.
+	CrawlsInProcess bool
+	NoCrawler       error
+}
+
+// singlesQueues is by channel.
+func (p Platform) singlesQueues() map[string]queue.Publisher {
+	queues := map[string]queue.Publisher{}
+	for _, channel := range message.Channels {
+		if q := p.Queues[SinglesQueue(channel)]; q != nil {
+			queues[channel] = q
+		}
+	}
+	return queues
+}
+
+// Channels returns those that have any provider setting, or else email, whose settings are then asked for.
+func (a *App) Channels() []string {
+	wanted := slices.DeleteFunc(slices.Clone(message.Channels), func(channel string) bool { return !a.Providers.Wants(channel) })
+	if len(wanted) == 0 {
+		return []string{message.Email}
+	}
+	return wanted
+}
+
+// MemoryQueues are the queues of a site that runs in one process, by name.
+type MemoryQueues map[string]*queue.Memory
+
+// MemoryQueues returns empty queues, set up as Terraform sets up those on SQS.
+func (a *App) MemoryQueues() MemoryQueues {
+	s := a.Settings
+	dead := queue.NewMemory(queue.MemoryOptions{Name: DeadLetterQueue, Visibility: time.Minute, Now: a.Clock.Now})
+	queues := MemoryQueues{DeadLetterQueue: dead}
+	add := func(name string, fifo bool, longestWork time.Duration) {
+		queues[name] = queue.NewMemory(queue.MemoryOptions{
+			Name: name, FIFO: fifo, Visibility: longestWork + time.Minute, Now: a.Clock.Now,
+			// Spare receipts let the ledger, not the queue, count the attempts.
+			MaxReceives: max(s.MaxAttempts+2, 5), DeadLetters: dead,
+		})
+	}
+	add(ExtractQueue, false, s.SnapshotTimeout)
+	for _, channel := range a.Channels() {
+		add(channel, true, send.CallWithin+s.SendTimeout)
+		// With a group for each message, order means nothing, and a plain queue is quicker to search.
+		add(SinglesQueue(channel), false, 2*s.SendTimeout)
+	}
+	return queues
+}
+
+// InProcess is the platform of drumbeat serve.
+func (a *App) InProcess(queues MemoryQueues) Platform {
+	return Platform{
+		Queues: Publishers(queues), WhyOff: a.Providers.Missing, CrawlsInProcess: true,
+		Tick: time.Second, LostAfter: 30 * time.Second, MaxBatches: 64,
+	}
+}
+
+// Publishers returns queues as a Platform takes them.
+func Publishers[Q queue.Publisher](queues map[string]Q) map[string]queue.Publisher {
+	all := map[string]queue.Publisher{}
+	for name, q := range queues {
+		all[name] = q
+	}
+	return all
+}

@@ -1,0 +1,113 @@
+// Package serve runs all of Drumbeat in one process, on queues in memory. Several may run on one database.
+package serve
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
+)
+
+// On its way out, the process gives what it has left in the outbox this long.
+const farewellTimeout = 2 * time.Second
+
+type server struct {
+	*app.App
+	steps  *app.Steps
+	queues app.MemoryQueues
+	// signals has one for each chore.
+	signals   map[choreKey]signal
+	idleCheck signal
+	running   sync.WaitGroup
+}
+
+// Options are the flags of drumbeat serve.
+type Options struct {
+	// UntilIdle ends it once there is nothing left to do.
+	UntilIdle bool
+	// Listen is the gateway's address, or empty for none.
+	Listen string
+}
+
+// Run serves until ctx ends, and then finishes the calls in flight. Once started, it outlasts any error but the loss of its port.
+func Run(ctx context.Context, a *app.App, o Options) error {
+	for _, channel := range a.Channels() {
+		if _, err := a.Provider(ctx, channel); err != nil {
+			return err
+		}
+	}
+	err := awaitSchema(ctx, a)
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // being told to stop is no failure, however early
+	} else if err != nil {
+		return err
+	}
+	if err := a.Ledger.CheckDeployment(ctx); errors.Is(err, ledger.ErrOtherDeployment) {
+		return err // any other error is the tick's to outlast
+	}
+	s := &server{App: a, queues: a.MemoryQueues(), idleCheck: newSignal()}
+	platform := a.InProcess(s.queues)
+	if s.steps, err = a.Steps(ctx, platform); err != nil {
+		return err
+	}
+	stopProfile, err := startProfile()
+	if err != nil {
+		return err
+	}
+	for _, channel := range a.Channels() {
+		s.Log.Info("serving", "step", "start", "channel", channel, "pace", a.Rules.Paces[channel], "concurrency", a.Settings.Lanes[channel].Concurrency)
+	}
+
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	if o.Listen != "" {
+		if err := s.listen(ctx, o.Listen, stop); err != nil {
+			return err
+		}
+	}
+	s.startChores(ctx, platform.Tick)
+	s.startConsumers(ctx)
+	if o.UntilIdle {
+		s.repeat(ctx, "idle check", platform.Tick, s.idleCheck, func(ctx context.Context) error {
+			idle, err := a.Idle(ctx, s.steps, s.queues[app.DeadLetterQueue])
+			if idle {
+				stop(nil)
+			}
+			return err
+		})
+	}
+	<-ctx.Done()
+	s.Log.Info("stopping", "step", "stop")
+	s.running.Wait()
+	s.leave(ctx)
+	if cause := context.Cause(ctx); errors.Is(cause, errGatewayStopped) {
+		return cause
+	}
+	return stopProfile()
+}
+
+// leave hands this process's queued work to any other at once.
+func (s *server) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+	defer cancel()
+	var errs []error
+	for _, channel := range s.Channels() {
+		if s.queues[channel].Len()+s.queues[app.ExtractQueue].Len() > 0 {
+			errs = append(errs, s.Ledger.Lanes.ForgetQueues(ctx, channel))
+		}
+	}
+	for _, to := range append(s.EventDestinations(), outbox.ToSlack) {
+		errs = append(errs, s.steps.Courier.FlushIfHealthy(ctx, to))
+	}
+	if err := errors.Join(errs...); err != nil {
+		s.Log.Warn("left some chores to the next start", "step", "stop", "error", err)
+	}
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	s.Log.Info("stopped", "step", "stop", "allocations", memory.Mallocs, "allocated_bytes", memory.TotalAlloc)
+}

@@ -1,0 +1,104 @@
+package ledger
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+)
+
+const (
+	// SignatureLife is how far from now a webhook's signature may have been made. Mailgun retries for eight hours.
+	SignatureLife = 24 * time.Hour
+	// A row of over 250 signatures is moved to TOAST, and copied there whole by each event.
+	// With 256 shards that takes 6,000 events a second; at 200 a row has 8.
+	signaturePeriod = 10 * time.Second
+)
+
+// DeliveryEvent is what a provider reports of one message.
+type DeliveryEvent struct {
+	// Signature is nil when a repeat can do no harm.
+	Signature []byte
+	SignedAt  time.Time
+	CallID    string
+	// Who is a person's pseudonym, or else their mailbox's.
+	Who  message.Pseudonym
+	Fate message.Fate
+}
+
+// markSQL stores the mark $1 for the run that a query named run gives, and counts it if it is new.
+// Marks and signatures go in at the front, because the WAL leaves out the end of a row when it is unchanged.
+const markSQL = `
+	marked AS (
+		INSERT INTO drumbeat.fates AS f (run_id, shard, marks)
+		SELECT r.id, drumbeat.shard_of($1, r.audience), ARRAY[$1::bigint]
+		FROM run JOIN drumbeat.runs r USING (id) LEFT JOIN drumbeat.campaigns c ON c.id = r.campaign_id
+		WHERE NOT r.pruned AND r.audience > 0 AND CASE $1 & 7 WHEN 0 THEN false WHEN 6 THEN c.track_opens WHEN 7 THEN c.track_clicks ELSE true END
+		ON CONFLICT (run_id, shard) DO UPDATE SET marks = $1::bigint || f.marks WHERE $1 <> ALL (f.marks)
+		RETURNING run_id, shard
+	), counted AS (
+		INSERT INTO drumbeat.fate_counts AS c (run_id, fate, slot, people) SELECT run_id, $1 & 7, shard % 16, 1 FROM marked
+		ON CONFLICT (run_id, fate, slot) DO UPDATE SET people = c.people + 1)`
+
+const recordDeliverySQL = `
+	WITH fresh AS (
+		INSERT INTO drumbeat.signatures AS s (made_at, shard, seen) VALUES ($2, $3, ARRAY[$4::bigint])
+		ON CONFLICT (made_at, shard) DO UPDATE SET seen = $4::bigint || s.seen WHERE $4 <> ALL (s.seen)
+		RETURNING shard
+	), run AS MATERIALIZED (
+		SELECT drumbeat.run_of_call($5) AS id FROM fresh
+	),` + markSQL + `
+	SELECT shard FROM fresh`
+
+// RecordDelivery stores an event, unless its signature has been used before: Mailgun's does not
+// cover the body. also may be nil, and is otherwise done in the same transaction.
+func (l *Ledger) RecordDelivery(ctx context.Context, n DeliveryEvent, also func(postgres.Querier) error) (err error) {
+	store := func(db postgres.RowQuerier) error {
+		if n.Signature == nil {
+			return db.QueryRow(ctx, `WITH run AS (SELECT drumbeat.run_of_call($2) AS id),`+markSQL+` SELECT`,
+				clause.Mark(n.Who, n.Fate), n.CallID).Scan()
+		}
+		return db.QueryRow(ctx, recordDeliverySQL, clause.Mark(n.Who, n.Fate),
+			n.SignedAt.Truncate(signaturePeriod), int16(n.Signature[8]), int64(binary.BigEndian.Uint64(n.Signature)), n.CallID).Scan(nil)
+	}
+	if also == nil {
+		err = store(l.prepared())
+	} else {
+		err = l.inTx(ctx, func(tx pgx.Tx) error {
+			if err := store(tx); err != nil {
+				return err
+			}
+			return also(tx)
+		})
+	}
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return fmt.Errorf("store a delivery event: %w", err)
+	}
+	return nil
+}
+
+// CountEvent stores an event that Drumbeat has seen for itself. It counts once for a person and a run.
+func (l *Ledger) CountEvent(ctx context.Context, runID int64, who message.Pseudonym, fate message.Fate) error {
+	_, err := l.pool.Exec(ctx, `WITH run AS (SELECT $2::bigint AS id),`+markSQL+` SELECT`, clause.Mark(who, fate), runID)
+	return err
+}
+
+// ForgetDeliveries removes a person's marks, and leaves the counts.
+func (l *Ledger) ForgetDeliveries(ctx context.Context, pseudonyms ...message.Pseudonym) error {
+	_, err := l.pool.Exec(ctx, `UPDATE drumbeat.fates f SET marks = ARRAY(SELECT mark FROM unnest(marks) mark WHERE mark >> 3 << 3 <> ALL ($1))
+		WHERE `+clause.MarksOfPeople, clause.BareMarks(pseudonyms))
+	return err
+}
+
+// dropOldSignatures keeps them an hour longer than they are believed, for clocks that differ.
+func (l *Ledger) dropOldSignatures(ctx context.Context) error {
+	_, err := l.pool.Exec(ctx, `DELETE FROM drumbeat.signatures WHERE made_at < $1`, l.now().Add(-SignatureLife-time.Hour))
+	return err
+}

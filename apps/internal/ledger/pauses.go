@@ -1,0 +1,167 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
+)
+
+// Cause is a kind of reason for a pause. The names are stored, so they never change.
+type Cause string
+
+// The causes. Only CauseDisabled ends by itself; the rest wait for a person's resume.
+const (
+	CauseOperator Cause = "operator"
+	// CauseFault is a fault in the campaign, such as a column that its contacts lack.
+	CauseFault Cause = "fault"
+	// CauseNoSender and CauseNoCrawler mean that the deployment lacks a part that the run needs.
+	CauseNoSender    Cause = "no_sender"
+	CauseNoCrawler   Cause = "no_crawler"
+	CauseBrake       Cause = "brake"
+	CauseCanary      Cause = "canary"
+	CauseApproval    Cause = "approval"
+	CauseBrokenLinks Cause = "broken_links"
+	CauseRestore     Cause = "restore"
+	CauseDisabled    Cause = "disabled"
+	// CauseOtherAudience takes the place of CauseDisabled if the audience was edited meanwhile.
+	CauseOtherAudience Cause = "other_audience"
+	// CauseUnrecorded is a pause made by a release that stored only the sentence.
+	CauseUnrecorded Cause = "unrecorded"
+)
+
+// Pause is one reason that a run is paused.
+type Pause struct {
+	Cause  Cause  `json:"cause"`
+	Detail string `json:"detail"`
+}
+
+// Pauses is all the reasons that a run is paused, oldest first, with each cause at most once.
+type Pauses []Pause
+
+// Has reports whether a cause is among them.
+func (ps Pauses) Has(cause Cause) bool {
+	return slices.ContainsFunc(ps, func(p Pause) bool { return p.Cause == cause })
+}
+
+func (ps Pauses) without(cause Cause) Pauses {
+	return slices.DeleteFunc(slices.Clone(ps), func(p Pause) bool { return p.Cause == cause })
+}
+
+// needPerson reports whether the run would stay paused though its campaign were enabled.
+func (ps Pauses) needPerson() bool { return len(ps.without(CauseDisabled)) > 0 }
+
+func (ps Pauses) details() (details []string) {
+	for _, p := range ps {
+		details = append(details, p.Detail)
+	}
+	return details
+}
+
+// detail is what run_status.detail shows.
+func (ps Pauses) detail() string { return strings.Join(ps.details(), "; also, ") }
+
+// lockedRun is a run's row while a transaction holds it.
+type lockedRun struct {
+	Run
+	state    RunState
+	revision int
+	pauses   Pauses
+}
+
+func lockRun(ctx context.Context, tx pgx.Tx, run Run) (lockedRun, error) {
+	r := lockedRun{Run: run}
+	var detail string
+	var disabled bool
+	err := tx.QueryRow(ctx, `SELECT state, revision, pauses, coalesce(detail, ''), disabled FROM drumbeat.runs WHERE id = $1 FOR NO KEY UPDATE`, run.ID).
+		Scan(&r.state, &r.revision, &r.pauses, &detail, &disabled)
+	// During an upgrade the last release may still pause and resume, and it leaves the column pauses as it was.
+	switch {
+	case r.state != RunPaused:
+		r.pauses = nil
+	case len(r.pauses) > 0 && r.pauses.detail() == detail:
+	case disabled:
+		r.pauses = Pauses{{CauseDisabled, detail}}
+	default:
+		r.pauses = Pauses{{CauseUnrecorded, detail}}
+	}
+	return r, err
+}
+
+// withRun runs do with the lane and the run locked.
+func (l Runs) withRun(ctx context.Context, run Run, do func(tx pgx.Tx, r lockedRun) error) error {
+	return l.lanes().withLane(ctx, run.Lane, func(tx pgx.Tx, _ Lane) error {
+		r, err := lockRun(ctx, tx, run)
+		if err != nil {
+			return err
+		}
+		return do(tx, r)
+	})
+}
+
+// pauseSQL is the only statement that pauses a run. The column disabled is for the last release, which resumes by it.
+// braked and a held canary outlast the pause, so that the tick sees that a person has accepted them.
+const pauseSQL = `
+	UPDATE drumbeat.runs SET state = 'paused', pauses = $2::text::jsonb, detail = $3, disabled = $4,
+		braked = braked OR $5, canary = CASE WHEN $6 THEN 'held' ELSE canary END
+	WHERE id = $1`
+
+// setPauses pauses a locked run for exactly these reasons, of which there is at least one.
+func setPauses(ctx context.Context, tx pgx.Tx, r lockedRun, pauses Pauses) error {
+	stored, _ := json.Marshal(pauses) // strings always encode
+	_, err := tx.Exec(ctx, pauseSQL, r.ID, string(stored), pauses.detail(), !pauses.needPerson(), pauses.Has(CauseBrake), pauses.Has(CauseCanary))
+	return err
+}
+
+// addPause gives a run one more reason to be paused, unless it has ended or has that cause already.
+// The lane must be locked. It returns the reasons that the run had before.
+func addPause(ctx context.Context, tx pgx.Tx, run Run, p Pause) (before Pauses, added bool, err error) {
+	r, err := lockRun(ctx, tx, run)
+	if err != nil || !r.state.inProgress() || r.pauses.Has(p.Cause) {
+		return r.pauses, false, err
+	}
+	return r.pauses, true, setPauses(ctx, tx, r, append(r.pauses, p))
+}
+
+// pause is addPause, with a step in the timeline and a notice in Slack.
+func (l Runs) pause(ctx context.Context, tx pgx.Tx, run Run, p Pause, n notice.Pause) error {
+	before, added, err := addPause(ctx, tx, run, p)
+	if err != nil || !added {
+		return err
+	}
+	return l.tellOfPause(ctx, tx, run, p.Detail, n.Beside(before.details()))
+}
+
+func (l Runs) tellOfPause(ctx context.Context, tx pgx.Tx, run Run, why string, n notice.Notice) error {
+	return errors.Join(l.note(ctx, tx, run, "paused", time.Time{}, why), l.tell(ctx, tx, n))
+}
+
+// resumeSQL is the only statement that resumes a run. It takes the campaign's current content,
+// but not its audience, and has those in quiet hours judged again, since the hours may have been edited.
+const resumeSQL = `
+	WITH resumed AS (
+		UPDATE drumbeat.runs r SET state = CASE WHEN r.audience IS NULL THEN 'extracting' ELSE 'sending' END,
+			pauses = '[]', detail = NULL, disabled = false, doubted_since = NULL, steered_at = coalesce($2, steered_at),
+			definition = drumbeat.definition(c) || ` + clause.Digest + ` || CASE WHEN r.audience IS NULL THEN '{}'
+				ELSE jsonb_build_object('audience_sql', r.definition -> 'audience_sql', 'list', r.definition -> 'list') END,
+			awaits_since = NULL, awaits = CASE WHEN c.source IS NOT NULL AND r.audience IS NULL AND NOT EXISTS (` + clause.RunNews + `)
+				THEN 'source' ELSE ` + awaitsLinksSQL + ` END,
+			revision = r.revision + 1, snapshot_attempts = 0, snapshot_due_at = 'epoch'
+		FROM drumbeat.campaigns c WHERE r.id = $1 AND c.id = r.campaign_id AND c.enabled
+		RETURNING r.id
+	), quiet AS (
+		UPDATE drumbeat.batches SET not_before = 'epoch' WHERE run_id = (SELECT id FROM resumed) AND state = 'waiting' AND reason = 'quiet_hours')
+	SELECT id FROM resumed`
+
+// resume lifts all of a locked run's pauses. steeredAt is nil unless a person asked for it.
+// It returns ErrStale if the campaign is disabled or deleted.
+func resume(ctx context.Context, tx pgx.Tx, r lockedRun, steeredAt *time.Time) error {
+	return guarded(tx.QueryRow(ctx, resumeSQL, r.ID, steeredAt).Scan(nil))
+}

@@ -1,0 +1,122 @@
+package report
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+)
+
+// Campaign is a campaign as a run that started now would find it.
+type Campaign struct {
+	Definition campaign.Definition
+	Schedule   ledger.Schedule
+	// RunID is that of its unfinished run, or 0. The rest is about that run.
+	RunID                 int64
+	Paused, OtherAudience bool
+	// NoNews means that its source has nothing new, and so its digest is made up.
+	NoNews bool
+}
+
+// Find reads the campaign with this name.
+func (r Campaigns) Find(ctx context.Context, name string) (c Campaign, err error) {
+	s := &c.Schedule
+	err = r.pool.QueryRow(ctx, `
+		SELECT drumbeat.definition(c) || `+clause.PreviewDigest+`, c.id, c.name, c.enabled, c.send_at, c.cron, c.timezone, c.expires_at,
+			coalesce(r.id, 0), coalesce(r.state = 'paused', false), `+clause.OtherAudience+`
+		FROM drumbeat.campaigns c LEFT JOIN drumbeat.runs r ON r.campaign_id = c.id AND r.finished_at IS NULL AND r.state <> 'cancelled'
+		WHERE c.name = $1 ORDER BY r.id DESC LIMIT 1`, name).
+		Scan(&c.Definition, &s.CampaignID, &s.Campaign, &s.Enabled, &s.SendAt, &s.Cron, &s.Timezone, &s.ExpiresAt,
+			&c.RunID, &c.Paused, &c.OtherAudience)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return c, ledger.NoSuchCampaign(name)
+	}
+	c.NoNews = c.Definition.Source != "" && len(c.Definition.Digest) == 0
+	c.Definition.Content = c.Definition.WithSampleDigest()
+	return c, err
+}
+
+func (r Campaigns) require(ctx context.Context, name string) error {
+	var exists bool
+	if err := r.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM drumbeat.campaigns WHERE name = $1)`, name).Scan(&exists); err != nil {
+		return err
+	}
+	if !exists {
+		return ledger.NoSuchCampaign(name)
+	}
+	return nil
+}
+
+// Upcoming is a campaign that has a start to come, or has never run.
+type Upcoming struct {
+	Campaign string
+	Enabled  bool
+	Draft    bool
+	// At is nil until a tick has read the schedule.
+	At *time.Time
+}
+
+// Upcoming lists such campaigns, soonest first: one of them or, when campaign is empty, up to limit.
+func (r Campaigns) Upcoming(ctx context.Context, campaign string, limit int) ([]Upcoming, error) {
+	return postgres.Collect[Upcoming](r.pool.Query(ctx, `
+		SELECT c.name, c.enabled, c.send_at IS NULL AND c.cron IS NULL, coalesce(c.send_at, nullif(s.due_at, 'epoch'))
+		FROM drumbeat.campaigns c JOIN drumbeat.schedules s ON s.campaign_id = c.id
+		WHERE ($1 = '' OR c.name = $1) AND (c.cron IS NOT NULL AND s.due_at IS NOT NULL OR NOT EXISTS (
+			SELECT FROM drumbeat.runs WHERE campaign_id = c.id AND (c.send_at IS NULL OR scheduled_for = c.send_at)))
+		ORDER BY 4, 1 LIMIT $2`, campaign, limit))
+}
+
+// StillToStart is an error that says how to keep a campaign from starting by itself, or nil if it will not.
+func (r Campaigns) StillToStart(ctx context.Context, campaign string) error {
+	upcoming, err := r.Upcoming(ctx, campaign, 1)
+	if err != nil || len(upcoming) == 0 || !upcoming[0].Enabled || upcoming[0].Draft {
+		return err
+	}
+	when := "as its cron says"
+	if at := upcoming[0].At; at != nil {
+		when = "at " + words.Moment(*at)
+	}
+	return fmt.Errorf("%s starts %s; to prevent that: %s", words.Argument(campaign), when, words.DisableSQL(campaign))
+}
+
+// Ahead counts the people in other campaigns' runs who would go before, or share the lane with, a run of this one.
+func (r Campaigns) Ahead(ctx context.Context, campaignID int64) (people int64, err error) {
+	err = r.pool.QueryRow(ctx, `
+		SELECT coalesce(sum(t.pending), 0)
+		FROM drumbeat.campaigns own, drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id, drumbeat.tally(r.id) t
+		WHERE own.id = $1 AND r.finished_at IS NULL AND r.state = 'sending' AND r.lane = own.channel AND c.id <> own.id AND c.priority >= own.priority`,
+		campaignID).Scan(&people)
+	return people, err
+}
+
+// Action is a row of drumbeat.actions.
+type Action struct {
+	At                        time.Time
+	KeyName, Action, Campaign string
+	RunID                     int64
+	Detail                    string
+}
+
+// Actions returns the latest, newest first, of one campaign or, when campaign is empty, of all.
+func (r Campaigns) Actions(ctx context.Context, campaign string, limit int) ([]Action, error) {
+	return postgres.Collect[Action](r.pool.Query(ctx, `SELECT at, key_name, action, campaign, coalesce(run_id, 0), detail
+		FROM drumbeat.actions WHERE $1 IN ('', campaign) ORDER BY id DESC LIMIT $2`, campaign, limit))
+}
+
+// Busy reports whether a run is due, extracting or sending: of one campaign or, when campaign is empty, of any.
+func (r Campaigns) Busy(ctx context.Context, campaign string) (busy bool, err error) {
+	err = r.pool.QueryRow(ctx, `
+		SELECT EXISTS (SELECT FROM drumbeat.schedules
+				WHERE due_at <= $2 AND ($1 = '' OR campaign_id = (SELECT id FROM drumbeat.campaigns WHERE name = $1)))
+			OR EXISTS (SELECT FROM drumbeat.runs r
+				WHERE finished_at IS NULL AND state <> 'paused' AND ($1 = '' OR `+ofCampaignSQL+`))`, campaign, r.clock.Now()).Scan(&busy)
+	return busy, err
+}

@@ -1,0 +1,80 @@
+package report
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+)
+
+// Event is a row of the function history.
+type Event struct {
+	Campaign string     `json:"campaign"`
+	RunID    int64      `json:"run_id"`
+	Outcome  string     `json:"outcome"`
+	Reason   string     `json:"reason"`
+	At       *time.Time `json:"at"`
+}
+
+// History returns what happened to one person in each run, oldest first.
+func (r People) History(ctx context.Context, userID string) ([]Event, error) {
+	return postgres.Collect[Event](r.pool.Query(ctx, `SELECT campaign, run_id, outcome, reason, at FROM drumbeat.history($1)`, userID))
+}
+
+// PersonEvent is an Event of one of a person's IDs.
+type PersonEvent struct {
+	UserID string `json:"user_id"`
+	Event
+	// Delivery is what the provider, or the person, has since said of the message.
+	Delivery []string `json:"delivery"`
+}
+
+// Histories returns the History of each ID. storedUnder gives the pseudonyms that an ID's delivery events may have.
+func (r People) Histories(ctx context.Context, userIDs []string, storedUnder func(userID string) []message.Pseudonym) ([]PersonEvent, error) {
+	all := []PersonEvent{}
+	for _, id := range userIDs {
+		events, err := r.History(ctx, id)
+		var fates map[int64][]message.Fate
+		if len(events) > 0 {
+			fates, err = r.deliveriesOf(ctx, storedUnder(id)...)
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range events {
+			event := PersonEvent{id, e, []string{}}
+			for _, fate := range fates[e.RunID] {
+				if e.Outcome != "skipped" { // or they are of whoever got the mailbox's copy
+					event.Delivery = append(event.Delivery, fate.String())
+				}
+			}
+			all = append(all, event)
+		}
+	}
+	return all, nil
+}
+
+// deliveriesOf returns what became of one person's messages, by run, given all their pseudonyms.
+func (r People) deliveriesOf(ctx context.Context, pseudonyms ...message.Pseudonym) (map[int64][]message.Fate, error) {
+	byRun := map[int64][]message.Fate{}
+	var runID int64
+	var fate message.Fate
+	rows, _ := r.pool.Query(ctx, `SELECT DISTINCT run_id, mark & 7 FROM drumbeat.fates f, unnest(marks) mark
+		WHERE `+clause.MarksOfPeople+` AND mark >> 3 << 3 = ANY ($1) ORDER BY 2`, clause.BareMarks(pseudonyms))
+	_, err := pgx.ForEachRow(rows, []any{&runID, &fate}, func() error {
+		byRun[runID] = append(byRun[runID], fate)
+		return nil
+	})
+	return byRun, err
+}
+
+// Singles returns the latest single messages to some users, oldest first.
+func (r People) Singles(ctx context.Context, userIDs []string, limit int) ([]ledger.SingleStatus, error) {
+	return postgres.Collect[ledger.SingleStatus](r.pool.Query(ctx, `SELECT `+clause.SingleStatusColumns+` FROM (
+		SELECT * FROM drumbeat.notifications WHERE user_id = ANY ($1) ORDER BY id + 0 DESC LIMIT $2) latest ORDER BY id`, userIDs, limit))
+}

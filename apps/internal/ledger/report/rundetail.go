@@ -1,0 +1,80 @@
+package report
+
+import (
+	"context"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+)
+
+// RunFacts is what a run's page shows beside its status.
+type RunFacts struct {
+	// CampaignNow is its campaign's present name, and is empty if that has been deleted.
+	CampaignNow string
+	// SecondsEach is the slower of its own pace and its lane's, as they are now, or 0 when both are off.
+	SecondsEach           float64
+	Pruned, OtherAudience bool
+	// The brake's limits are the campaign's.
+	MaxBouncePercent, MaxComplaintPercent *float64
+	OpenLetters                           int64
+	Pauses                                ledger.Pauses
+}
+
+// Facts reads them.
+func (r Runs) Facts(ctx context.Context, runID int64) (f RunFacts, err error) {
+	err = r.pool.QueryRow(ctx, `
+		SELECT coalesce(c.name, ''), greatest(r.seconds_each, l.seconds_each), r.pruned, coalesce(c.id IS NOT NULL AND `+clause.OtherAudience+`, false),
+			c.max_bounce_percent, c.max_complaint_percent,
+			(SELECT count(*) FROM drumbeat.dead_letters WHERE run_id = r.id AND closed_at IS NULL), CASE WHEN r.state = 'paused' THEN r.pauses END
+		FROM drumbeat.runs r LEFT JOIN drumbeat.lanes l ON l.name = r.lane LEFT JOIN drumbeat.campaigns c ON c.id = r.campaign_id WHERE r.id = $1`, runID).
+		Scan(&f.CampaignNow, &f.SecondsEach, &f.Pruned, &f.OtherAudience, &f.MaxBouncePercent, &f.MaxComplaintPercent, &f.OpenLetters, &f.Pauses)
+	return f, err
+}
+
+// Period is how many were sent to in one stretch of time.
+type Period struct {
+	Began time.Time
+	Sent  int64
+}
+
+// SentOverTime returns the periods of one length, counted from origin, in which a run sent anything, oldest first.
+func (r Runs) SentOverTime(ctx context.Context, runID int64, origin time.Time, length time.Duration) ([]Period, error) {
+	return postgres.Collect[Period](r.pool.Query(ctx, `
+		SELECT date_bin($3::interval, called_at, $2::timestamptz), sum(size) FROM drumbeat.batches
+		WHERE run_id = $1 AND state = 'sent' AND called_at IS NOT NULL GROUP BY 1 ORDER BY 1`, runID, origin, length))
+}
+
+// Exception is a batch that failed, or whose outcome is unknown.
+type Exception struct {
+	Outcome, Reason string
+	People          int64
+	At              *time.Time
+	// UserIDs has the first few.
+	UserIDs []string
+}
+
+// Exceptions returns a run's latest.
+func (r Runs) Exceptions(ctx context.Context, runID int64, limit int) ([]Exception, error) {
+	return postgres.Collect[Exception](r.pool.Query(ctx, `
+		SELECT state, coalesce(reason, ''), size, coalesce(closed_at, called_at), (drumbeat.without(user_ids, skipped_ids))[1:3]
+		FROM drumbeat.batches WHERE id = ANY (ARRAY(
+			SELECT id FROM drumbeat.batches WHERE run_id = $1 AND state IN ('failed', 'unknown') AND size > 0
+			ORDER BY coalesce(closed_at, called_at) DESC, id DESC LIMIT $2))
+		ORDER BY 4 DESC, id DESC`, runID, limit))
+}
+
+// Digest returns the pages of a run's digest. For a paused run, they are what a resume would send.
+func (r Runs) Digest(ctx context.Context, runID int64) (pages []message.Page, err error) {
+	err = r.pool.QueryRow(ctx, `SELECT CASE WHEN state = 'paused' THEN `+clause.Digest+` ELSE definition END -> 'digest'
+		FROM drumbeat.runs r WHERE id = $1`, runID).Scan(&pages)
+	return pages, err
+}
+
+// From returns a run's from_address, or "" if it has none or there is no such run.
+func (r Runs) From(ctx context.Context, runID int64) (from string, err error) {
+	err = r.pool.QueryRow(ctx, `SELECT coalesce((SELECT definition ->> 'from_address' FROM drumbeat.runs WHERE id = $1), '')`, runID).Scan(&from)
+	return from, err
+}

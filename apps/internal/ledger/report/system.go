@@ -1,0 +1,71 @@
+package report
+
+import (
+	"context"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+)
+
+// LaneStatus is a lane as the console and the metrics show it.
+type LaneStatus struct {
+	Name    string
+	Instant bool
+	// SecondsEach is the pace, or 0 when it is off. It is nil until the lane has had a run.
+	SecondsEach *float64
+	// Backlog is how many people, or single messages, are pending. It leaves out paused runs.
+	Backlog int64
+	// A lane that is Probing stays held past HeldUntil.
+	Held, Probing bool
+	HeldUntil     time.Time
+	HoldReason    string
+	RunIDs        []int64
+}
+
+const lanesSQL = `
+	SELECT name, name LIKE 'instant %', CASE WHEN turns > 0 OR seconds_each > 0 THEN seconds_each END,
+		(SELECT count(*) FROM drumbeat.notifications WHERE channel = split_part(l.name, ' ', 2) AND due_at IS NOT NULL AND state <> 'unknown'),
+		probing OR held_until > $1, probing, held_until, hold_reason,
+		ARRAY(SELECT id FROM drumbeat.runs WHERE finished_at IS NULL AND state = 'sending' AND lane = l.name)
+	FROM drumbeat.lanes l ORDER BY 2, 1`
+
+// Lanes returns every lane. It takes the backlogs from the unfinished runs' statuses, which spares summing their batches again.
+func (r System) Lanes(ctx context.Context, statuses []RunStatus) ([]LaneStatus, error) {
+	pending := map[int64]int64{}
+	for _, status := range statuses {
+		pending[status.RunID] = status.Pending
+	}
+	lanes, err := postgres.Collect[LaneStatus](r.pool.Query(ctx, lanesSQL, r.clock.Now()))
+	for i, lane := range lanes {
+		for _, id := range lane.RunIDs {
+			lanes[i].Backlog += pending[id]
+		}
+	}
+	return lanes, err
+}
+
+// OpenLetters is the open dead letters of one run and queue. RunID is 0 for those that could not be read.
+type OpenLetters struct {
+	RunID           int64
+	Campaign, Queue string
+	Letters         int64
+	LatestAt        time.Time
+	LatestError     string
+}
+
+// OpenLetters returns up to limit groups, latest first.
+func (r System) OpenLetters(ctx context.Context, limit int) ([]OpenLetters, error) {
+	return postgres.Collect[OpenLetters](r.pool.Query(ctx, `
+		SELECT coalesce(d.run_id, 0), coalesce(r.campaign, ''), d.queue, g.letters, d.received_at, coalesce(d.error, '')
+		FROM (SELECT max(id) AS id, count(*) AS letters FROM drumbeat.dead_letters WHERE closed_at IS NULL GROUP BY run_id, queue ORDER BY 1 DESC LIMIT $1) g
+		JOIN drumbeat.dead_letters d USING (id) LEFT JOIN drumbeat.runs r ON r.id = d.run_id ORDER BY d.id DESC`, limit))
+}
+
+// OpenDeadLetters counts the dead letters that wait for a person.
+func (r System) OpenDeadLetters(ctx context.Context) (n int64, err error) {
+	err = r.pool.QueryRow(ctx, `SELECT count(*) FROM drumbeat.dead_letters WHERE closed_at IS NULL`).Scan(&n)
+	return n, err
+}
+
+// Busy reports whether any run is due, extracting or sending.
+func (r System) Busy(ctx context.Context) (bool, error) { return Campaigns(r).Busy(ctx, "") }

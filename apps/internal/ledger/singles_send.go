@@ -1,0 +1,144 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+)
+
+// Single is a pending single message as it was read, with its lane. A
+// change made through it returns ErrStale if the row has changed since.
+type Single struct {
+	ID                                 int64
+	EventID, UserID, Template, Channel string
+	Data                               map[string]string
+	Attempts                           int
+	NotBefore, ExpiresAt               time.Time
+	LastError                          string
+	// Call is in doubt, or once it has been claimed, in flight.
+	Call Call
+	// MaySend is false in another deployment's ledger.
+	MaySend bool
+	Lane    Lane
+
+	revision int
+	probe    bool
+}
+
+const singleSQL = `
+	SELECT n.event_id, n.user_id, n.template, n.channel, n.data, n.attempts, n.not_before, n.expires_at, coalesce(n.reason, ''), n.revision,
+		coalesce(n.call_id, ''), coalesce(n.call_account, ''), coalesce(n.called_at, 'epoch'),
+		(SELECT coalesce(deployment = $2, false) FROM drumbeat.installation), ` + laneColumns + `
+	FROM drumbeat.notifications n JOIN drumbeat.lanes l ON l.name = 'instant ' || n.channel WHERE n.id = $1 AND n.state = 'pending'`
+
+// Read reads one. It returns ErrStale unless that is pending.
+func (l Singles) Read(ctx context.Context, id int64) (*Single, error) {
+	n := &Single{ID: id}
+	err := l.prepared().QueryRow(ctx, singleSQL, id, l.options.Deployment).Scan(append([]any{
+		&n.EventID, &n.UserID, &n.Template, &n.Channel, &n.Data, &n.Attempts, &n.NotBefore, &n.ExpiresAt, &n.LastError, &n.revision,
+		&n.Call.ID, &n.Call.Account, &n.Call.At, &n.MaySend}, n.Lane.fields()...)...)
+	if err != nil {
+		return nil, fmt.Errorf("read single message %d: %w", id, guarded(err))
+	}
+	return n, nil
+}
+
+// An open lane is only read, so that messages do not queue for its lock.
+const claimSingleSQL = `
+	WITH probe AS (
+		UPDATE drumbeat.lanes SET held_until = $8 WHERE name = $6 AND $7 AND probing AND held_until <= $5 RETURNING name)
+	UPDATE drumbeat.notifications
+	SET state = 'sending', revision = revision + 1, attempts = attempts + 1, call_id = $3, call_account = $4, called_at = $5, due_at = $9
+	WHERE id = $1 AND revision = $2 AND state = 'pending' AND expires_at > $5 AND (EXISTS (SELECT FROM probe)
+		OR EXISTS (SELECT FROM drumbeat.lanes WHERE name = $6 AND NOT probing AND held_until <= $5))
+	RETURNING id`
+
+// Claim is Batches.Claim for a single message.
+func (l Singles) Claim(ctx context.Context, n *Single, call Call, deadline time.Time) (*Single, error) {
+	claimed := *n
+	claimed.Call, claimed.probe = call, n.Lane.Probing
+	claimed.revision++
+	err := l.prepared().QueryRow(ctx, claimSingleSQL, n.ID, n.revision, call.ID, call.Account, call.At,
+		n.Lane.Name, n.Lane.Probing, call.At.Add(n.Lane.RetryDelay(l.options.RetryDelay)), deadline).Scan(nil)
+	if err != nil {
+		err = fmt.Errorf("claim single message %d: %w", n.ID, guarded(err))
+	}
+	return &claimed, err
+}
+
+// Transition is what happens to a single message next.
+type Transition struct {
+	State  State
+	Reason string
+	// NotBefore is for one that stays Pending. InDoubt keeps its call, to be looked up first.
+	NotBefore time.Time
+	InDoubt   bool
+
+	// Fault means that the provider was at fault, which twice in a row is an outage.
+	Fault bool
+	Hold  *Hold
+	// Alert tells Slack, because other messages will go the same way.
+	Alert bool
+}
+
+// An acceptance is taken even after the sweep has given the claim up.
+const recordSingleSQL = `
+	UPDATE drumbeat.notifications SET state = $4, reason = nullif($5, ''), revision = revision + 1, not_before = greatest($6::timestamptz, 'epoch'),
+		call_id = CASE WHEN $7 THEN call_id END, data = CASE WHEN $9::timestamptz IS NOT NULL THEN data END, due_at = $9,
+		closed_at = CASE WHEN $4 <> 'pending' THEN $8::timestamptz END
+	WHERE id = $1 AND coalesce(call_id, '') = $3 AND (revision = $2 OR $4 = 'sent' AND state = 'unknown')
+	RETURNING id`
+
+// Record makes the transition, and does to the lane what follows from it.
+func (l Singles) Record(ctx context.Context, n *Single, m Transition) (err error) {
+	now := l.now()
+	var due *time.Time
+	switch m.State {
+	case Pending:
+		due = new(later(now, m.NotBefore).Add(singleLostAfter))
+	case Unknown:
+		due = &now
+	}
+	move := func(db postgres.RowQuerier) error {
+		keepCall := m.InDoubt || m.State == Sent || m.State == Unknown
+		return guarded(db.QueryRow(ctx, recordSingleSQL, n.ID, n.revision, n.Call.ID, m.State, clean(m.Reason), m.NotBefore, keepCall, now, due).Scan(nil))
+	}
+	clearsFaults := m.State == Sent && (n.probe || n.Lane.Faults > 0)
+	if !clearsFaults && !m.Fault && m.Hold == nil && !m.Alert {
+		err = move(l.prepared())
+	} else {
+		err = l.lanes().withLane(ctx, n.Lane.Name, func(tx pgx.Tx, lane Lane) error {
+			if err := move(tx); err != nil {
+				return err
+			}
+			return l.recordSingleOnLane(ctx, tx, lane, n, m)
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("record single message %d: %w", n.ID, err)
+	}
+	return nil
+}
+
+func (l Singles) recordSingleOnLane(ctx context.Context, tx pgx.Tx, lane Lane, n *Single, m Transition) error {
+	switch {
+	case m.State == Sent:
+		return l.lanes().countSuccess(ctx, tx, lane, n.probe)
+	case m.Fault:
+		return l.lanes().countFault(ctx, tx, lane, m.Reason)
+	case m.Hold != nil:
+		return l.lanes().hold(ctx, tx, lane, *m.Hold)
+	}
+	return l.alert(ctx, tx, "template:"+n.Template, notice.TemplateFails(n.Template, clean(m.Reason)))
+}
+
+// LeaveToSweep has a pending message queued again at a time, because its own message is about to be dropped.
+func (l Singles) LeaveToSweep(ctx context.Context, n *Single, at time.Time) error {
+	_, err := l.pool.Exec(ctx, `UPDATE drumbeat.notifications SET due_at = $2 WHERE id = $1 AND state = 'pending'`, n.ID, at)
+	return err
+}

@@ -1,0 +1,35 @@
+// Package operate is what the command, the console and the API all do, so that each gives the same answer.
+package operate
+
+import (
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/screen"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/clock"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+// Operator does what people ask of Drumbeat, apart from steering a run, which is one call of ledger.Runs.
+type Operator struct {
+	Ledger    *ledger.Ledger
+	Report    report.Report
+	Screener  *screen.Screener
+	Audience  *audience.Source
+	Consent   *consent.Store
+	Frontier  *frontier.Frontier
+	Providers *provider.Set
+	Clock     clock.Clock
+
+	// Paces is by channel.
+	Paces       map[string]pace.Pace
+	DomainPaces pace.Domains
+	SendTimeout time.Duration
+	// HasAllowList means that DRUMBEAT_ALLOW_RECIPIENTS is set.
+	HasAllowList bool
+}

@@ -1,0 +1,154 @@
+package operate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/policy"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/screen"
+)
+
+// Test asks for a test send.
+type Test struct {
+	// To is an address or, on a channel that has none, a user ID.
+	To string
+	// As is the user whose variables and language it has. Without one, the variables are empty.
+	As string
+	// Locale overrides the user's.
+	Locale string
+}
+
+// ErrBadTester is for a Test whose To is not what its channel takes.
+var ErrBadTester = errors.New("is not one well-formed address")
+
+// normalise spells To and As as they are stored.
+func (t *Test) normalise(ctx context.Context, source *audience.Source, channel string) (err error) {
+	if parse := source.AddressParser(channel); parse == nil {
+		t.To, err = source.StoredID(ctx, t.To)
+	} else if address, malformed := parse(t.To); malformed == nil {
+		t.To = string(address)
+	} else {
+		example := map[string]string{message.Email: "me@example.com", message.SMS: "+821012345678"}[channel]
+		return fmt.Errorf("%q %w, such as %s", t.To, ErrBadTester, example)
+	}
+	if err == nil && t.As != "" {
+		t.As, err = source.StoredID(ctx, t.As)
+	}
+	return err
+}
+
+// Preview returns a campaign's message in every language, and a user as its recipient, whose link leads nowhere.
+// Without a user, the variables are empty. It stores nothing.
+func (o *Operator) Preview(ctx context.Context, definition campaign.Definition, userID string) (m *message.Message, r message.Recipient, err error) {
+	c, err := o.Screener.Prepare(ctx, definition, screen.ForPlan, 0)
+	if err != nil {
+		return nil, r, err
+	}
+	contact := audience.Contact{Values: make([]string, len(c.Message.Columns))}
+	if userID != "" {
+		r.UserID, err = o.Audience.StoredID(ctx, userID)
+		if err == nil {
+			contact, err = readContact(ctx, c, "the user", r.UserID)
+		}
+		if err != nil {
+			return nil, r, err
+		}
+	}
+	r.Address, _ = c.AddressOf(contact) // someone who has none can still lend their variables
+	r.Values, r.Locale, r.UnsubscribeURL = contact.Values, c.Message.For(contact.Locale).Locale, "https://unsubscribe.invalid/"
+	if i := slices.Index(c.Message.Columns, message.UnsubscribeURL); i >= 0 {
+		r.Values[i] = "" // a link from their own row is live too
+	}
+	return c.Message, r, nil
+}
+
+// SendTest sends a campaign's real message to one recipient, and records nothing. It returns
+// the message that was sent, and leaves the test spelt as it was sent.
+func (o *Operator) SendTest(ctx context.Context, definition campaign.Definition, test *Test) (*message.Message, error) {
+	if err := o.Ledger.CheckDeployment(ctx); err != nil {
+		return nil, err
+	}
+	if err := test.normalise(ctx, o.Audience, definition.Channel); err != nil {
+		return nil, err
+	}
+	p, err := o.Providers.Provider(ctx, definition.Channel)
+	if err != nil {
+		return nil, err
+	}
+	c, err := o.Screener.Prepare(ctx, definition, screen.ForTest, 0)
+	if err != nil {
+		return nil, err
+	}
+	recipient, err := tester(ctx, c, *test)
+	if err != nil {
+		return nil, err
+	}
+	screened, err := o.screenTester(ctx, c, recipient)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, o.SendTimeout)
+	defer cancel()
+	call := screened.NewCall(1)
+	return call.Message, policy.ForTest(p.Send(ctx, call))
+}
+
+// screenTester waits if a filter says so. Someone is watching, so it waits no longer than a call may take.
+func (o *Operator) screenTester(ctx context.Context, c *screen.Content, r message.Recipient) (*screen.Result, error) {
+	giveUp := o.Clock.Now().Add(o.SendTimeout)
+	for {
+		screened, err := o.Screener.Recipient(ctx, c, r)
+		switch {
+		case err != nil || len(screened.Recipients) > 0:
+			return screened, err
+		case len(screened.Waiting) == 0:
+			return nil, fmt.Errorf("nothing was sent, because that recipient is skipped as %s; test with another", screened.Skips.Reasons[0])
+		}
+		wait := screened.Waiting[0]
+		if wait.NotBefore.After(giveUp) {
+			return nil, fmt.Errorf("nothing was sent, because that recipient waits for %s until %s; test then, or with another", wait.Reason, words.Moment(wait.NotBefore))
+		}
+		if err := o.Clock.Sleep(ctx, wait.NotBefore.Sub(o.Clock.Now())); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// tester never has the user ID of As, so that the link unsubscribes nobody but whoever is testing.
+func tester(ctx context.Context, c *screen.Content, test Test) (r message.Recipient, err error) {
+	contact := audience.Contact{Values: make([]string, len(c.Message.Columns))}
+	if c.ParseAddress != nil {
+		r.Address, err = c.ParseAddress(test.To)
+		if i := slices.Index(c.Message.Columns, "email"); i >= 0 && c.Channel == message.Email {
+			contact.Values[i] = string(r.Address)
+		}
+	} else if contact, err = readContact(ctx, c, "--to", test.To); err == nil {
+		r.UserID, r.Devices = test.To, contact.Devices
+		if _, none := c.AddressOf(contact); none != nil {
+			err = fmt.Errorf("user %q has no device; test with one who has", test.To)
+		}
+	}
+	if err == nil && test.As != "" {
+		contact, err = readContact(ctx, c, "--as", test.As)
+	}
+	r.Values, r.Locale = contact.Values, c.Message.For(cmp.Or(test.Locale, contact.Locale)).Locale
+	return r, err
+}
+
+func readContact(ctx context.Context, c *screen.Content, flag, userID string) (audience.Contact, error) {
+	contacts, err := c.People.Read(ctx, []string{userID})
+	if err != nil {
+		return audience.Contact{}, fmt.Errorf("%s %q: %w; it takes a user ID, such as drumbeat plan and drumbeat who show", flag, userID, err)
+	}
+	if !contacts[0].Found {
+		return audience.Contact{}, fmt.Errorf("there is no contact with the ID %q; for some that exist, run: drumbeat plan %s", userID, words.Argument(c.Campaign))
+	}
+	return contacts[0], nil
+}

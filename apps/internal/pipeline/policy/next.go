@@ -1,0 +1,123 @@
+package policy
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+)
+
+// A single message's ticket is received this many times, well short of being dead-lettered. The sweep then makes a new one.
+const receiptsUsed = 4
+
+// Action is what a sender does next with a ticket.
+type Action int
+
+// The first three end the work on the ticket. After any other, its row is read again.
+const (
+	// Drop acknowledges the ticket, whose work is done or is another's.
+	Drop Action = iota
+	// Redeliver has the queue bring the ticket back after Wait.
+	Redeliver
+	// GiveBack returns the work to the ledger, which makes a new ticket later. It costs no attempt.
+	GiveBack
+	// PauseRun is for a fault of the campaign.
+	PauseRun
+	// Fail gives up on a batch that has had its last attempt.
+	Fail
+	// LookUp asks the provider's log about a call in doubt.
+	LookUp
+	// Sleep waits for Wait.
+	Sleep
+	// Call screens the people, and sends to those who pass.
+	Call
+)
+
+// Step is an action, and why it is taken.
+type Step struct {
+	Action Action
+	Wait   time.Duration
+	Why    string
+}
+
+// Situation is what a sender knows beside the batch.
+type Situation struct {
+	Now time.Time
+	// LatestCall is the last moment at which it may start a call for this ticket.
+	LatestCall time.Time
+	// WaitsUntil is how long it keeps the lane waiting for the campaign's own pace, once it has made progress.
+	WaitsUntil time.Time
+	// Lead is how long before its call a batch is screened.
+	Lead time.Duration
+	// Progressed means that a call for this ticket has closed some of the batch.
+	Progressed bool
+	// OthersQueued means that the lane has work which waits for no pace. It matters only if WaitsForDomain.
+	OthersQueued bool
+}
+
+// HasTime reports whether a call that is ready at this time may still be made.
+func (s Situation) HasTime(readyAt time.Time) bool {
+	return !readyAt.After(s.LatestCall) && !s.Now.After(s.LatestCall)
+}
+
+// WaitsForDomain reports whether only the pace of the batch's domain would keep the lane idle.
+func (s Situation) WaitsForDomain(b *ledger.Batch) bool {
+	screenAt := b.DomainReadyAt.Add(-s.Lead)
+	return screenAt.After(s.Now) && screenAt.After(b.Lane.ReadyAt())
+}
+
+// Next returns the one thing that a batch needs next.
+func Next(b *ledger.Batch, s Situation, limits Limits) Step {
+	inDoubt := b.Call.ID != ""
+	switch {
+	case b.State == ledger.Failed:
+		// Coming back at once is the quickest way to the dead-letter queue.
+		return Step{Action: Redeliver, Why: fmt.Sprintf("batch %d failed: %s", b.ID, b.LastError)}
+	case b.State != ledger.Queued:
+		return Step{Action: Drop}
+	case !b.MaySend:
+		return Step{Action: GiveBack, Why: "the run is not sending"}
+	case b.BadPace != nil:
+		return Step{Action: PauseRun, Why: "pace: " + b.BadPace.Error()}
+	case b.Attempts >= limits.MaxAttempts && !inDoubt:
+		return Step{Action: Fail}
+	case b.Lane.Probing && b.Lane.HeldUntil.After(s.Now):
+		return Step{Action: GiveBack, Why: "the lane is held"}
+	case b.NotBefore.After(s.Now) && s.Progressed:
+		// Its attempts have begun anew, so it needs a ticket with all its receipts to come.
+		return Step{Action: GiveBack, Why: "the rest is to be retried"}
+	case b.NotBefore.After(s.Now):
+		return Step{Action: Redeliver, Wait: b.NotBefore.Sub(s.Now), Why: fmt.Sprintf("batch %d is to be retried: %s", b.ID, b.LastError)}
+	case s.Progressed && b.RunReadyAt.After(s.WaitsUntil) && b.RunReadyAt.After(b.Lane.ReadyAt()):
+		return Step{Action: GiveBack, Why: "the campaign's own pace leaves the lane to others"}
+	case !s.HasTime(b.ReadyAt()):
+		return Step{Action: GiveBack, Why: "no time for another call"}
+	case inDoubt:
+		return Step{Action: LookUp}
+	case s.WaitsForDomain(b) && (s.Progressed || s.OthersQueued):
+		return Step{Action: GiveBack, Why: "its domain's pace leaves the lane to others"}
+	case b.ReadyAt().After(s.Now.Add(s.Lead)):
+		return Step{Action: Sleep, Wait: b.ReadyAt().Sub(s.Now) - s.Lead}
+	}
+	return Step{Action: Call}
+}
+
+// NextForSingle is Next for a single message, whose ticket has been received so many times.
+func NextForSingle(n *ledger.Single, now time.Time, receipts int) Step {
+	laneOpens := n.Lane.HeldUntil
+	if n.Lane.Probing && n.Attempts > 0 {
+		laneOpens = laneOpens.Add(firstRetry) // a message that has not failed is the better probe
+	}
+	wait := max(n.NotBefore.Sub(now), laneOpens.Sub(now))
+	switch {
+	case !now.Before(n.ExpiresAt) || !n.MaySend:
+		return Step{Action: Drop} // the sweep ends it
+	case wait > 0 && wait <= ledger.LongestSingleRetry+firstRetry && receipts < receiptsUsed:
+		return Step{Action: Redeliver, Wait: wait, Why: fmt.Sprintf("single message %d is to be tried again", n.ID)}
+	case wait > 0:
+		return Step{Action: GiveBack, Wait: wait}
+	case n.Call.ID != "":
+		return Step{Action: LookUp}
+	}
+	return Step{Action: Call}
+}

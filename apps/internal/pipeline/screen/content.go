@@ -1,0 +1,93 @@
+package screen
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/filter"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+// Purpose is what content is prepared for.
+type Purpose int
+
+// The purposes.
+const (
+	// ForRun applies every rule.
+	ForRun Purpose = iota
+	// ForSingles is ForRun for a template, whose variables may come with each message.
+	ForSingles
+	// ForTest leaves out quiet hours and the frequency cap, and gives a link that is marked as a test's.
+	ForTest
+	// ForPlan sends nothing, so it makes no links, and counts those in quiet hours as recipients.
+	ForPlan
+)
+
+// Content is a campaign or a template, checked against the contacts and ready to send.
+type Content struct {
+	campaign.Compiled
+	People audience.People
+	// ParseAddress is nil on a channel that has no addresses.
+	ParseAddress func(string) (message.Address, error)
+
+	purpose  Purpose
+	origin   provider.Origin
+	singleID int64
+	// linker is nil when the message gets no link.
+	linker *consent.Linker
+}
+
+// Prepare checks a definition. runID is 0 but for a run.
+func (s *Screener) Prepare(ctx context.Context, d campaign.Definition, purpose Purpose, runID int64) (*Content, error) {
+	d.Topic = cmp.Or(message.NormalTopic(d.Topic), message.ServiceTopic) // only a template can have none
+	compiled, err := d.Compile()
+	if err != nil {
+		return nil, audience.Fault(err.Error())
+	}
+	c := &Content{
+		Compiled: compiled, ParseAddress: s.Audience.AddressParser(d.Channel),
+		purpose: purpose, origin: provider.Origin{Campaign: d.Campaign, RunID: runID, Topic: d.Topic},
+	}
+	if s.Links != nil && d.Topic != message.ServiceTopic && d.Channel == message.Email {
+		c.Message.OfferUnsubscribe()
+	}
+	if s.Links != nil && c.Message.NeedsLink() && len(d.Topic) > consent.LongestTopic {
+		return nil, audience.Fault(fmt.Sprintf("topic has over %d bytes, which is too long for an unsubscribe link; shorten it", consent.LongestTopic))
+	}
+	request := audience.RequestFor(c.Message, d.Channel, d.AudienceSQL, d.List, d.OnlyIf)
+	request.Timezone, request.AnyColumns = d.QuietHours != "", purpose == ForSingles
+	c.People, err = s.Audience.People(ctx, request)
+	if err != nil || s.Links == nil || purpose == ForPlan {
+		return c, err
+	}
+	// This also puts the topic on the preference page, so it is needed even without a link.
+	linker, err := s.Links.For(ctx, runID, consent.Kind{Channel: d.Channel, Topic: d.Topic}, purpose == ForTest)
+	if c.Message.NeedsLink() {
+		c.linker = linker
+	}
+	return c, err
+}
+
+// AddressOf returns a contact's address on the content's channel. It is empty on a channel that has none.
+func (c *Content) AddressOf(contact audience.Contact) (message.Address, error) {
+	switch {
+	case c.ParseAddress != nil:
+		return c.ParseAddress(contact.Address)
+	case c.Channel == message.Push && len(contact.Devices) == 0:
+		return "", message.ErrNoAddress
+	}
+	return "", nil
+}
+
+func (c *Content) batchOf(recipients []message.Recipient) filter.Batch {
+	b := filter.Batch{RunID: c.origin.RunID, SingleID: c.singleID, Channel: c.Channel, Topic: c.Topic, Recipients: recipients}
+	if c.purpose == ForRun || c.purpose == ForSingles {
+		b.QuietHours = c.Quiet
+	}
+	return b
+}

@@ -1,0 +1,148 @@
+package screen
+
+import (
+	cryptorand "crypto/rand"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/filter"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+// Result sorts people into those to send to, to skip, and to keep waiting.
+type Result struct {
+	*Content
+	// Recipients who get the same translation are together.
+	Recipients []message.Recipient
+	Skips      ledger.Skips
+	Waiting    []ledger.Part
+}
+
+// skipWhere returns the IDs that it did not skip.
+func (s *Result) skipWhere(userIDs []string, reason string, matches func(string) bool) []string {
+	if !slices.ContainsFunc(userIDs, matches) {
+		return userIDs
+	}
+	return slices.DeleteFunc(slices.Clone(userIDs), func(id string) bool {
+		if !matches(id) {
+			return false
+		}
+		s.Skips.Add(id, reason)
+		return true
+	})
+}
+
+func (s *Result) addContacts(userIDs []string, contacts []audience.Contact) {
+	// The snapshot has done this, but an address may have changed since.
+	mailboxes := make(map[string]struct{}, len(userIDs))
+	for i, contact := range contacts {
+		address, err := s.AddressOf(contact)
+		mailbox := address.Mailbox()
+		switch _, taken := mailboxes[mailbox]; {
+		case !contact.Found:
+			s.Skips.Add(userIDs[i], "no_contact")
+		case contact.Excluded:
+			s.Skips.Add(userIDs[i], "only_if")
+		case errors.Is(err, message.ErrNoAddress):
+			s.Skips.Add(userIDs[i], "no_address")
+		case err != nil:
+			s.Skips.Add(userIDs[i], "invalid_address")
+		case taken && address != "":
+			s.Skips.Add(userIDs[i], "duplicate_address")
+		default:
+			mailboxes[mailbox] = struct{}{}
+			s.Recipients = append(s.Recipients, message.Recipient{
+				UserID: userIDs[i], Address: address, Devices: contact.Devices,
+				Values: contact.Values, Timezone: contact.Timezone, Locale: s.Message.For(contact.Locale).Locale,
+			})
+		}
+	}
+}
+
+// AnyOne keeps one recipient, chosen by the time, so that no one person can keep a held lane from opening.
+func (s *Result) AnyOne(now time.Time) *Result {
+	one := *s
+	i := rand.New(rand.NewPCG(uint64(now.UnixNano()), 0)).IntN(len(s.Recipients))
+	one.Recipients = s.Recipients[i : i+1]
+	return &one
+}
+
+// NewCall is a call to the leading recipients, who get the same translation.
+func (s *Result) NewCall(size int) provider.Call {
+	return provider.Call{
+		ID: strings.ToLower(cryptorand.Text()), Message: s.Message.For(s.Recipients[0].Locale), Recipients: s.Recipients[:size],
+		Origin: s.origin,
+	}
+}
+
+// SameLanguage counts the leading recipients who get the same translation, since a call has one message.
+func (s *Result) SameLanguage() int {
+	return sort.Search(len(s.Recipients), func(i int) bool { return s.Recipients[i].Locale != s.Recipients[0].Locale })
+}
+
+func (s *Result) apply(decisions []filter.Decision, now time.Time) {
+	if decisions == nil {
+		return
+	}
+	kept := s.Recipients[:0]
+	for i, r := range s.Recipients {
+		switch decision := decisions[i]; {
+		case decision.Skip != "":
+			s.Skips.Add(r.UserID, decision.Skip)
+		case decision.NotBefore.After(now):
+			s.keepWaiting(r.UserID, decision)
+		default:
+			kept = append(kept, r)
+		}
+	}
+	s.Recipients = kept
+}
+
+func (s *Result) keepWaiting(userID string, d filter.Decision) {
+	i := slices.IndexFunc(s.Waiting, func(p ledger.Part) bool { return p.NotBefore.Equal(d.NotBefore) && p.Reason == d.Wait })
+	if i < 0 {
+		i, s.Waiting = len(s.Waiting), append(s.Waiting, ledger.Part{State: ledger.Waiting, NotBefore: d.NotBefore, Reason: d.Wait})
+	}
+	s.Waiting[i].UserIDs = append(s.Waiting[i].UserIDs, userID)
+}
+
+// KeepOnly drops those who have left the batch since it was screened.
+func (s *Result) KeepOnly(members []string) {
+	if len(members) == len(s.Recipients)+len(s.Skips.UserIDs) {
+		return
+	}
+	isMember := make(map[string]bool, len(members))
+	for _, id := range members {
+		isMember[id] = true
+	}
+	s.Recipients = slices.DeleteFunc(s.Recipients, func(r message.Recipient) bool { return !isMember[r.UserID] })
+	var skips ledger.Skips
+	for i, id := range s.Skips.UserIDs {
+		if isMember[id] {
+			skips.Add(id, s.Skips.Reasons[i])
+		}
+	}
+	s.Skips = skips
+}
+
+// CountByDomain counts the recipients at each domain that has a pace.
+func CountByDomain(paces pace.Domains, recipients []message.Recipient) map[string]int {
+	if len(paces) == 0 {
+		return nil
+	}
+	counts := map[string]int{}
+	for i := range recipients {
+		if domain := paces.Covering(recipients[i].Address.Domain()); domain != "" {
+			counts[domain]++
+		}
+	}
+	return counts
+}

@@ -1,0 +1,127 @@
+package screen
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/filter"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+// Screener holds the rules. It may be used concurrently.
+type Screener struct {
+	Ledger   *ledger.Ledger
+	Audience *audience.Source
+	Consent  *consent.Store
+	// Links is nil when the gateway has no address.
+	Links *consent.Links
+	// Filters are in the order in which they give their reasons.
+	Filters []filter.Filter
+	// Quota may be nil. It judges last, so that people count against it only when their message would go.
+	Quota filter.Quota
+	Now   func() time.Time
+}
+
+// People reads some users' contacts and judges them.
+func (s *Screener) People(ctx context.Context, c *Content, userIDs []string) (*Result, error) {
+	result := &Result{Content: c, Recipients: make([]message.Recipient, 0, len(userIDs))}
+	userIDs = result.skipWhere(userIDs, "forgotten", ledger.IsForgotten)
+	reached, err := s.Ledger.Batches.Reached(ctx, c.Definition, c.origin.RunID, userIDs)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(reached)
+	userIDs = result.skipWhere(userIDs, "once_per", func(id string) bool {
+		_, found := slices.BinarySearch(reached, id)
+		return found
+	})
+	contacts, err := c.People.Read(ctx, userIDs)
+	if err != nil {
+		return nil, fmt.Errorf("contacts: %w", err)
+	}
+	result.addContacts(userIDs, contacts)
+	if err := s.filter(ctx, result); err != nil {
+		return nil, err
+	}
+	if len(c.Message.Translations) > 0 {
+		slices.SortStableFunc(result.Recipients, func(a, b message.Recipient) int { return strings.Compare(a.Locale, b.Locale) })
+	}
+	return result, nil
+}
+
+// Recipient judges someone who is not read from the contacts, such as a tester.
+func (s *Screener) Recipient(ctx context.Context, c *Content, r message.Recipient) (*Result, error) {
+	result := &Result{Content: c, Recipients: []message.Recipient{r}}
+	return result, s.filter(ctx, result)
+}
+
+// filter gives the recipients their pseudonyms, judges them, and gives those who pass their links.
+func (s *Screener) filter(ctx context.Context, result *Result) error {
+	pseudonyms, err := s.Consent.Pseudonyms(ctx)
+	if err != nil {
+		return err
+	}
+	for i := range result.Recipients {
+		r := &result.Recipients[i]
+		if r.Address != "" {
+			r.Mailbox = pseudonyms.OfMailbox(r.Address)
+		}
+		if r.UserID != "" {
+			r.Person = pseudonyms.OfUser(r.UserID)
+		}
+	}
+	filters := s.Filters
+	if s.Quota != nil && result.purpose != ForTest {
+		filters = append(slices.Clip(filters), s.Quota)
+	}
+	for i := 0; i < len(filters) && len(result.Recipients) > 0; i++ {
+		decisions, err := filters[i].Apply(ctx, result.batchOf(result.Recipients))
+		if err != nil {
+			return err
+		}
+		result.apply(decisions, s.Now())
+	}
+	if result.linker != nil {
+		result.linker.Fill(result.Message, result.Recipients)
+	}
+	return nil
+}
+
+// TakeQuota reports whether everyone in a call now counts against the quota.
+// If not, nobody does, and those who have no room are now among the result's skips.
+func (s *Screener) TakeQuota(ctx context.Context, result *Result, call provider.Call) (bool, error) {
+	if s.Quota == nil {
+		return true, nil
+	}
+	decisions, err := s.Quota.Take(ctx, result.batchOf(call.Recipients), call.ID)
+	if err != nil || decisions == nil {
+		return err == nil, err
+	}
+	notInCall := make([]filter.Decision, len(result.Recipients)-len(decisions))
+	result.apply(append(decisions, notInCall...), s.Now())
+	return false, nil
+}
+
+// GiveQuotaBack undoes TakeQuota for those who certainly got nothing. answers is nil when no call was made.
+func (s *Screener) GiveQuotaBack(ctx context.Context, result *Result, call provider.Call, answers []provider.Result) error {
+	if s.Quota == nil {
+		return nil
+	}
+	var unsent []message.Recipient
+	for i, r := range call.Recipients {
+		if answers == nil || !answers[i].Verdict.MayBeAccepted() {
+			unsent = append(unsent, r)
+		}
+	}
+	if len(unsent) == 0 {
+		return nil
+	}
+	return s.Quota.GiveBack(ctx, result.batchOf(unsent), call.ID)
+}

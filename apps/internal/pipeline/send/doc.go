@@ -1,0 +1,15 @@
+// Package send takes tickets from a queue to a provider, and settles the calls whose answer was lost.
+//
+// [Sender] handles a lane's batches, and [SingleSender] its single messages. Each is a short loop:
+//
+//  1. Read the row that the ticket names.
+//  2. Ask package policy what it needs next.
+//  3. Do that, and go round again unless the work is over.
+//
+// A call always goes the same way: screen the people, wait for the pace, commit the claim, call the
+// provider once, and record the answer. A crash after the claim leaves the people unknown, and the
+// [Settler] then looks for the call in the provider's log.
+//
+// Any number of senders may run, in any processes. The ledger refuses a change from a stale reading
+// with ledger.ErrStale, and the loop simply reads again.
+package send

@@ -1,8 +1,0 @@
-package send
-
-// AwaitAhead returns once every reading ahead has ended.
-func (s *Sender) AwaitAhead() {
-	for _, reading := range s.ahead.all {
-		<-reading.done
-	}
-}

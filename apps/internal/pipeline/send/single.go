@@ -1,0 +1,148 @@
+package send
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/policy"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/screen"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/cache"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
+)
+
+// SingleSender sends one channel's single messages, outside any pace.
+type SingleSender struct {
+	Caller
+
+	templates cache.Cache[string, template]
+}
+
+type template struct {
+	screen.Template
+	content *screen.Content
+}
+
+// Handle is the handler of the channel's queue of single messages.
+func (s *SingleSender) Handle(ctx context.Context, delivery queue.Delivery) error {
+	ticket, err := ledger.ParseTicket(delivery.Body)
+	if err == nil && ticket.SingleID == 0 {
+		err = errors.New("the message names no single message")
+	}
+	if err != nil {
+		return queue.RetryAfter(0, err)
+	}
+	for state := ledger.Pending; state == ledger.Pending; {
+		n, err := s.Ledger.Singles.Read(ctx, ticket.SingleID)
+		if err != nil {
+			return unlessStale(err)
+		}
+		now := s.Clock.Now()
+		switch step := policy.NextForSingle(n, now, delivery.ReceiveCount); step.Action {
+		case policy.Redeliver:
+			return queue.RetryAfter(step.Wait, errors.New(step.Why))
+		case policy.GiveBack:
+			return s.Ledger.Singles.LeaveToSweep(ctx, n, now.Add(step.Wait))
+		case policy.LookUp:
+			state, err = s.lookUp(ctx, n)
+		case policy.Call:
+			state, err = s.screenAndCall(ctx, n)
+		default:
+			return nil
+		}
+		if unlessStale(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// record returns the state that the message is now in, or Pending if that is not known.
+func (s *SingleSender) record(ctx context.Context, n *ledger.Single, t ledger.Transition) (ledger.State, error) {
+	if err := s.Ledger.Singles.Record(ctx, n, t); err != nil {
+		return ledger.Pending, err
+	}
+	return t.State, nil
+}
+
+func (s *SingleSender) lookUp(ctx context.Context, n *ledger.Single) (ledger.State, error) {
+	state, reason, err := s.resolveDoubt(ctx, n.Call, n.LastError)
+	if err != nil {
+		return ledger.Pending, err
+	}
+	return s.record(ctx, n, ledger.Transition{State: state, Reason: reason})
+}
+
+func (s *SingleSender) screenAndCall(ctx context.Context, n *ledger.Single) (ledger.State, error) {
+	screened, err := s.screen(ctx, n)
+	var call provider.Call
+	if err == nil && len(screened.Recipients) > 0 {
+		call = screened.NewCall(1)
+		_, err = s.takeQuota(ctx, screened, call)
+	}
+	switch {
+	case audience.IsFault(err):
+		return s.record(ctx, n, ledger.Transition{State: ledger.Failed, Reason: err.Error(), Alert: true})
+	case err != nil && ctx.Err() != nil:
+		return ledger.Pending, err
+	case err != nil:
+		// The lane stays open, since another template may need less to be checked.
+		s.Log.Warn("the recipient cannot be checked", "notification", n.ID, "error", err)
+		return s.record(ctx, n, ledger.Transition{State: ledger.Pending, Reason: err.Error(), NotBefore: s.Clock.Now().Add(unreadableWait)})
+	case len(screened.Waiting) > 0:
+		return s.record(ctx, n, ledger.Transition{State: ledger.Pending, Reason: screened.Waiting[0].Reason, NotBefore: screened.Waiting[0].NotBefore})
+	case len(screened.Recipients) == 0:
+		return s.record(ctx, n, ledger.Transition{State: ledger.Skipped, Reason: screened.Skips.Reasons[0]})
+	}
+	results, state, err := s.call(ctx, n, call)
+	s.afterSend(ctx, screened, call, results)
+	return state, err
+}
+
+func (s *SingleSender) screen(ctx context.Context, n *ledger.Single) (*screen.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, screeningTimeout)
+	defer cancel()
+	t, err := s.templates.Get(n.Template, s.Clock.Now(), screen.TemplateKeptFor, func() (t template, err error) {
+		t.Template, err = s.Screener.Template(ctx, n.Template)
+		if err == nil {
+			t.content, err = s.Screener.Prepare(ctx, t.Definition, screen.ForSingles, 0)
+		}
+		return t, err
+	})
+	if errors.Is(err, ledger.ErrNotFound) {
+		return nil, audience.Fault("the template has been deleted")
+	} else if err != nil {
+		return nil, err
+	}
+	return s.Screener.Single(ctx, t.Template, t.content, n)
+}
+
+// call claims the message, calls the provider, and records the answer. results is nil if no call was made.
+func (s *SingleSender) call(ctx context.Context, n *ledger.Single, call provider.Call) (results []provider.Result, _ ledger.State, _ error) {
+	if s.timeToStart(ctx, 0) < 0 {
+		return nil, ledger.Pending, errors.New("the function's time-out leaves no time for a call")
+	}
+	callCtx, cancel := s.callContext(ctx)
+	defer cancel()
+	named, deadline := s.claimOf(call)
+	claimed, claimErr := s.Ledger.Singles.Claim(callCtx, n, named, deadline)
+	if errors.Is(claimErr, ledger.ErrStale) {
+		return nil, ledger.Pending, claimErr
+	}
+	// After any other error the claim may stand, but no call is made, so it is undone.
+	transition := ledger.Transition{State: ledger.Pending, Reason: n.LastError}
+	if claimErr == nil {
+		results = s.Provider.Send(callCtx, call)
+		transition = policy.ForSingle(n, results, s.Clock.Now(), s.Limits)
+		s.Log.Info("called", "notification", n.ID, "call", call.ID, "outcome", transition.State, "took", s.Clock.Now().Sub(named.At))
+	}
+	var state ledger.State
+	err := s.recordWithRetries(ctx, func(ctx context.Context) (err error) {
+		state, err = s.record(ctx, claimed, transition)
+		return err
+	})
+	return results, state, cmp.Or(claimErr, err)
+}
