@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -27,11 +27,10 @@ func measureAPI(t *servers.Script, o options) {
 	if o.given["pace"] {
 		paces = []string{o.pace}
 	}
-	withSite(t, o, func(s *site) {
-		for _, pace := range paces {
-			s.notifyBesideBulk(pace, requests)
-		}
-	})
+	s := seededSite(t, o)
+	for _, pace := range paces {
+		s.notifyBesideBulk(pace, requests)
+	}
 }
 
 // notifyBesideBulk sends one email each to the first so many people, through the provider that the bulk send uses.
@@ -58,19 +57,19 @@ func (s *site) notifyBesideBulk(pace string, requests int) {
 		s.keepBulkGoing()
 	}
 	posting.Wait()
-	s.Check(l.firstError)
+	s.Check(cmp.Or(l.failures.All()...))
 	serve.Await("every single message to be recorded as sent", func() bool {
 		return servers.Value[int](s.Site, `SELECT count(*) FROM drumbeat.notifications WHERE state = 'sent'`) == requests
 	})
 	s.stopServe(serve)
 
-	toProvider, err := s.sink.singleDelays(due)
-	s.Check(errors.Join(err, s.sink.fault()))
+	s.Check(s.sink.fault())
+	toProvider := servers.Must(s.sink.singleDelays(due))
 	bulkRate, gap := bulkBetween(s.sink.callsInOrder(), due[0], due[0].Add(s.duration))
 	say("%d requests a second for %v, beside bulk email at the pace %s, provider %v: each of %d arrived exactly once",
 		s.rate, s.duration, pace, s.latency, requests)
 	say("  to the provider:  %s, from when each was due", percentiles(toProvider))
-	say("  to the 202:       %s", percentiles(l.latencies))
+	say("  to the 202:       %s", percentiles(l.latencies.All()))
 	say("  the bulk send:    %.0f people a second meanwhile; at most %.0f ms without a call", bulkRate, milliseconds(gap))
 	if gap > longestGap {
 		s.Fatalf("the bulk send did not last throughout; raise -users or -pace")

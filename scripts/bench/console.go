@@ -26,23 +26,22 @@ const spreadOutSQL = `
 	WHERE b.id = numbered.id AND n <= 0.9 * batches`
 
 func measureConsole(t *servers.Script, o options) {
-	withSite(t, o, func(s *site) {
-		setting := fmt.Sprint("DRUMBEAT_BATCH_SIZE=", o.batchSize)
-		s.sendAll(s.users, []string{everyone}, "DRUMBEAT_PACE=off", setting)
-		s.reopenRun(max(largeRun/s.users, 1))
-		s.Exec(fmt.Sprintf(spreadOutSQL, o.batchSize))
-		s.Exec(`VACUUM ANALYZE drumbeat.batches`)
-		s.Exec(`UPDATE drumbeat.runs SET started_at = now() - interval '25 hours'`)
-		s.Exec(`UPDATE drumbeat.lanes SET next_call_at = now() + interval '1 hour'`)
-		var audience, skipped, failed, unknown, rows int
-		s.Scan(`SELECT audience, skipped, failed, unknown, (SELECT count(*) FROM drumbeat.batches) FROM drumbeat.run_status`,
-			&audience, &skipped, &failed, &unknown, &rows)
-		key := s.createKey("--role", "operator")
-		say("Beside an unfinished run of %d in %d rows, with %d skipped, %d failed and %d unknown:", audience, rows, skipped, failed, unknown)
-		serve, gateway := s.startGateway(setting)
-		s.timePages(gateway, key)
-		s.stopServe(serve)
-	})
+	s := seededSite(t, o)
+	setting := fmt.Sprint("DRUMBEAT_BATCH_SIZE=", o.batchSize)
+	s.sendAll(s.users, []string{everyone}, "DRUMBEAT_PACE=off", setting)
+	s.reopenRun(max(largeRun/s.users, 1))
+	s.Exec(fmt.Sprintf(spreadOutSQL, o.batchSize))
+	s.Exec(`VACUUM ANALYZE drumbeat.batches`)
+	s.Exec(`UPDATE drumbeat.runs SET started_at = now() - interval '25 hours'`)
+	s.Exec(`UPDATE drumbeat.lanes SET next_call_at = now() + interval '1 hour'`)
+	var audience, skipped, failed, unknown, rows int
+	s.Scan(`SELECT audience, skipped, failed, unknown, (SELECT count(*) FROM drumbeat.batches) FROM drumbeat.run_status`,
+		&audience, &skipped, &failed, &unknown, &rows)
+	key := s.createKey("--role", "operator")
+	say("Beside an unfinished run of %d in %d rows, with %d skipped, %d failed and %d unknown:", audience, rows, skipped, failed, unknown)
+	serve, gateway := s.startGateway(setting)
+	s.timePages(gateway, key)
+	s.stopServe(serve)
 }
 
 func (s *site) timePages(gateway, key string) {
@@ -51,9 +50,7 @@ func (s *site) timePages(gateway, key string) {
 	client := servers.Client{Header: map[string]string{"Origin": gateway, "Authorization": "Bearer " + key}, Status: http.StatusOK}
 	client.HTTP.Jar, _ = cookiejar.New(nil) // it never fails
 	ask := func(method, path, form, want string) {
-		body, err := client.Do(s.Context(), method, gateway+path, form)
-		s.Check(err)
-		if !bytes.Contains(body, []byte(want)) {
+		if body := servers.Must(client.Do(s.Context(), method, gateway+path, form)); !bytes.Contains(body, []byte(want)) {
 			s.Fatalf("%s answered without %q", path, want)
 		}
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"time"
 
@@ -33,8 +32,8 @@ func measureCrawl(t *servers.Script, o options) {
 		took = time.Since(began)
 	})
 	requests := w.traffic()
-	_, err := requests.check(o.delay, 0)
-	t.Check(cmp.Or(err, requests.checkWhole(pages)))
+	servers.Must(requests.check(o.delay, 0))
+	t.Check(requests.checkWhole(pages))
 	say("Each page was fetched once, one at a time at a host and never within the delay. From the launch to the last exit:")
 	requests.print(took, o)
 	say("  least possible:  %.2f s, since no delay follows a host's last request", (time.Duration(pages+1)*(o.delay+o.latency) - o.delay).Seconds())

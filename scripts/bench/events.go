@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"os"
@@ -14,16 +15,15 @@ const eventLag = time.Second
 
 func measureEvents(t *servers.Script, o options) {
 	o.users = max(int(o.duration.Seconds()*float64(o.rate))*repeatOneIn/(repeatOneIn+1), 1)
-	withSite(t, o, func(s *site) {
-		pace := fmt.Sprintf("%d/s", o.rate)
+	t.Run(func(t *servers.Script) {
+		s, pace := seededSite(t, o), fmt.Sprintf("%d/s", o.rate)
 		say("%d posts a second, beside the run that they are about, which sends at %s:", o.rate, pace)
 		s.sendWithEvents(pace, time.Second/time.Duration(o.rate))
 	})
 	o.users *= 2
-	withSite(t, o, func(s *site) {
-		say("Flat out on %d connections, which gives the highest rate that the gateway sustains:", connections)
-		s.sendWithEvents("off", 0)
-	})
+	s := seededSite(t, o)
+	say("Flat out on %d connections, which gives the highest rate that the gateway sustains:", connections)
+	s.sendWithEvents("off", 0)
 }
 
 // sendWithEvents mails everyone and posts a delivery event for each, so the rows of drumbeat.fates end as full as a real run's.
@@ -46,7 +46,7 @@ func (s *site) sendWithEvents(pace string, gap time.Duration) {
 		run = s.stopServe(serve)
 	})
 	l.print(run.process, spent, gap > 0)
-	s.Check(l.firstError)
+	s.Check(cmp.Or(l.failures.All()...))
 	s.checkSent()
 	s.checkEvents(l)
 	say("  run_delivery:    %d delivered and %d bounced, exactly the distinct events", l.delivered, l.bounced)
@@ -55,14 +55,14 @@ func (s *site) sendWithEvents(pace string, gap time.Duration) {
 }
 
 func (l *load) print(process *os.ProcessState, spent usage, onSchedule bool) {
-	posts := len(l.latencies)
+	posts := len(l.latencies.All())
 	each := func(seconds float64) float64 { return 1e6 * seconds / float64(posts) }
 	say("  rate reached:    %.0f a second: %d posts of %d bytes in %.1f s, %d of them repeats",
 		float64(posts)/l.took.Seconds(), posts, l.bytes/posts, l.took.Seconds(), posts-l.delivered-l.bounced)
 	if onSchedule {
-		say("  latency:         %s, from when each was due", percentiles(l.latencies))
+		say("  latency:         %s, from when each was due", percentiles(l.latencies.All()))
 	}
-	say("  errors:          %d", l.failures)
+	say("  errors:          %d", len(l.failures.All()))
 	say("  CPU a post:      %.0f µs in the process, %.0f in PostgreSQL, %.0f to post it; the run is included",
 		each(cpuSeconds(process)), each(spent.postgresCPU), each(spent.ownCPU))
 	say("  WAL a post:      %.0f bytes", spent.walBytes/float64(posts))

@@ -26,8 +26,7 @@ const (
 // in order and posts 1000 a call, with no ledger, queue, filter or address check.
 func runFloor(t *servers.Script) {
 	ctx := t.Context()
-	conn, err := pgconn.Connect(ctx, os.Getenv("DRUMBEAT_DATABASE_URL"))
-	t.Check(err)
+	conn := servers.Must(pgconn.Connect(ctx, os.Getenv("DRUMBEAT_DATABASE_URL")))
 	defer func() { _ = conn.Close(ctx) }()
 	c := newFloorCall(os.Getenv("DRUMBEAT_MAILGUN_URL"))
 
@@ -37,12 +36,11 @@ func runFloor(t *servers.Script) {
 		row := rows.Values()
 		c.add(row[0], row[1])
 		if c.size == callSize {
-			t.Check(c.post(ctx))
+			c.post(ctx)
 		}
 	}
-	_, err = rows.Close()
-	t.Check(err)
-	t.Check(c.post(ctx))
+	servers.Must(rows.Close())
+	c.post(ctx)
 	took := time.Since(began)
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
@@ -84,25 +82,18 @@ func appendJSON(out, text []byte) []byte {
 	return append(out, '"')
 }
 
-func (c *floorCall) post(ctx context.Context) error {
+func (c *floorCall) post(ctx context.Context) {
 	if c.size == 0 {
-		return nil
+		return
 	}
 	const part = "--" + boundary + "\r\nContent-Disposition: form-data; name=%q\r\n\r\n%s\r\n"
 	c.form = fmt.Appendf(c.form[:0], part+part+part+part+part+"--"+boundary+"--\r\n",
 		"from", sender, "subject", subject, "html", c.html, "to", c.to, "recipient-variables", append(c.variables, '}'))
 	c.size = 0
 
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(c.form))
-	if err != nil {
-		return err
-	}
+	request := servers.Must(http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(c.form)))
 	request.Header.Set("Content-Type", "multipart/form-data; boundary="+boundary)
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
+	response := servers.Must(http.DefaultClient.Do(request)) //nolint:bodyclose // the linter cannot see through Must
 	defer func() { _ = response.Body.Close() }()
-	_, err = io.Copy(io.Discard, response.Body)
-	return err
+	servers.Must(io.Copy(io.Discard, response.Body))
 }

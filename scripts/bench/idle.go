@@ -16,14 +16,15 @@ const (
 )
 
 func measureIdle(t *servers.Script, o options) {
-	withSite(t, o, func(s *site) {
+	t.Run(func(t *servers.Script) {
+		s := seededSite(t, o)
 		s.besideUnfinishedRun()
 		s.besideFinishedRuns()
 		s.timeHistory()
 	})
 	if !o.given["ids"] {
 		o.ids = "uuid"
-		withSite(t, o, (*site).timeHistory)
+		seededSite(t, o).timeHistory()
 	}
 }
 
@@ -59,7 +60,7 @@ func (s *site) timeStatusAndTick() {
 	}
 	chores := map[string][]time.Duration{}
 	for _, line := range s.lines(run, "chore done") {
-		chores[line["step"]] = append(chores[line["step"]], s.parseDuration(line["took"]))
+		chores[line["step"]] = append(chores[line["step"]], line.took())
 	}
 	if len(chores["scheduler"]) == 0 {
 		s.Fatalf("serve logged no tick")

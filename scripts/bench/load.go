@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -12,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/scripts/history"
 	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
@@ -67,11 +67,8 @@ type load struct {
 	client                    servers.Client
 	delivered, bounced, bytes int
 	took                      time.Duration
-
-	mu         sync.Mutex
-	latencies  []time.Duration
-	failures   int
-	firstError error
+	latencies                 history.List[time.Duration]
+	failures                  history.List[error]
 }
 
 func newLoad(url string, status int) *load {
@@ -84,11 +81,9 @@ func newLoad(url string, status int) *load {
 // post counts its latency from when it was due.
 func (l *load) post(ctx context.Context, body string, due time.Time) {
 	_, err := l.client.Do(ctx, http.MethodPost, l.url, body)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.latencies = append(l.latencies, time.Since(due))
+	l.latencies.Add(time.Since(due))
 	if err != nil {
-		l.failures, l.firstError = l.failures+1, cmp.Or(l.firstError, err)
+		l.failures.Add(err)
 	}
 }
 

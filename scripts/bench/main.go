@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -65,7 +64,7 @@ func run(t *servers.Script) {
 		return
 	}
 	o := parseFlags(t)
-	t.Check(o.validate())
+	o.validate(t)
 	if o.cpuProfile != "" {
 		// A release cannot write a profile.
 		o.program = filepath.Join(servers.TempDir(t), "drumbeat")
@@ -114,20 +113,19 @@ func parseFlags(t *servers.Script) options {
 	return o
 }
 
-func (o options) validate() error {
+func (o options) validate(t *servers.Script) {
 	switch {
 	case flag.NArg() > 0:
-		return fmt.Errorf("%q is not a flag; see -help", flag.Arg(0))
+		t.Fatalf("%q is not a flag; see -help", flag.Arg(0))
 	case scenarios[o.scenario].measure == nil:
-		return fmt.Errorf("-scenario %q is not throughput, pace, many, idle, events, push, api, console, crawl or frontier", o.scenario)
+		t.Fatalf("-scenario %q is not throughput, pace, many, idle, events, push, api, console, crawl or frontier", o.scenario)
 	case idKinds[o.ids] == idKind{}:
-		return fmt.Errorf("-ids %q is not int, uuid or text", o.ids)
+		t.Fatalf("-ids %q is not int, uuid or text", o.ids)
 	case min(o.users, o.concurrency, o.repeat, o.campaigns, o.runs, o.rate, o.processes) < 1:
-		return errors.New("-users, -concurrency, -repeat, -campaigns, -runs, -rate and -processes must each be at least 1")
+		t.Fatalf("-users, -concurrency, -repeat, -campaigns, -runs, -rate and -processes must each be at least 1")
 	case o.suppressed < 0:
-		return errors.New("-suppressed must be 0 or more")
+		t.Fatalf("-suppressed must be 0 or more")
 	case o.cpuProfile != "" && (o.scenario == "crawl" || o.scenario == "frontier"):
-		return fmt.Errorf("-cpuprofile is of serve, which -scenario %s does not run", o.scenario)
+		t.Fatalf("-cpuprofile is of serve, which -scenario %s does not run", o.scenario)
 	}
-	return nil
 }

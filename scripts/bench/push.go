@@ -37,15 +37,14 @@ type push struct {
 }
 
 func measurePush(t *servers.Script, o options) {
-	withSite(t, o, func(s *site) {
-		s.seed("devices", devicesSQL)
-		s.pushToEveryone("off")
-		rate := s.pushToEveryone(fmt.Sprintf("%d/s", pushPace))
-		say("  share of the pace:     %.2f%%", 100*rate/pushPace)
-		if rate > paceTolerance*pushPace {
-			s.Fatalf("the rate is above the pace")
-		}
-	})
+	s := seededSite(t, o)
+	s.seed("devices", devicesSQL)
+	s.pushToEveryone("off")
+	rate := s.pushToEveryone(fmt.Sprintf("%d/s", pushPace))
+	say("  share of the pace:     %.2f%%", 100*rate/pushPace)
+	if rate > paceTolerance*pushPace {
+		s.Fatalf("the rate is above the pace")
+	}
 }
 
 // pushToEveryone returns the rate in people a second.
@@ -54,15 +53,14 @@ func (s *site) pushToEveryone(pace string) float64 {
 	s.Exec(pushCampaignSQL)
 	s.checkpoint()
 	before := s.ledgerBytes()
-	box := servers.StartSandbox(s, s.sandbox, "--channels", "--latency", s.latency.String())
+	box := servers.StartSandbox(s.Script, s.sandbox, "--channels", "--latency", s.latency.String())
 	for _, setting := range box.Settings {
 		if strings.HasPrefix(setting, "DRUMBEAT_APNS_") || strings.HasPrefix(setting, "DRUMBEAT_FCM_") {
 			s.Set(setting)
 		}
 	}
 	run := s.serveUntilIdle("DRUMBEAT_PUSH_PACE="+pace, "DRUMBEAT_PUSH_CONCURRENCY=1")
-	var pushes []push
-	s.Check(box.Get(s.Context(), "/api/notes?limit=2000000000", &pushes))
+	pushes := servers.Get[[]push](box, "/api/notes?limit=2000000000")
 	slices.SortFunc(pushes, func(a, b push) int { return a.Time.Compare(b.Time) })
 	s.checkPushed(pushes)
 	calls, took := s.pushCalls(run, pushes)
@@ -82,10 +80,10 @@ func (s *site) pushToEveryone(pace string) float64 {
 // It also returns how long serve says that each took, with its claim.
 func (s *site) pushCalls(run served, inOrder []push) (calls []call, took []time.Duration) {
 	for _, line := range s.lines(run, "accepted") {
-		took = append(took, s.parseDuration(line["took"]))
-		own, _ := slices.BinarySearchFunc(inOrder, s.parseTime(line["time"]), func(p push, at time.Time) int { return p.Time.Compare(at) })
+		took = append(took, line.took())
+		own, _ := slices.BinarySearchFunc(inOrder, line.at(), func(p push, at time.Time) int { return p.Time.Compare(at) })
 		if own > 0 {
-			calls, inOrder = append(calls, call{inOrder[0].Time, int(s.parseNumber(line["recipients"]))}), inOrder[own:]
+			calls, inOrder = append(calls, call{inOrder[0].Time, int(number(line["recipients"]))}), inOrder[own:]
 		}
 	}
 	if len(calls) < 3 {

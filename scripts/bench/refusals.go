@@ -47,8 +47,7 @@ func (s *site) column(name string, numbers []int) []string {
 
 func (s *site) importSuppressions(numbers []int) {
 	// Not in memory, which would raise the peak of every child.
-	file, err := os.Create(filepath.Join(servers.TempDir(s), "bounces.csv"))
-	s.Check(err)
+	file := servers.Must(os.Create(filepath.Join(servers.TempDir(s), "bounces.csv")))
 	lines := bufio.NewWriter(file)
 	put(lines, "email\n")
 	for _, address := range s.column("email", numbers) {

@@ -16,6 +16,12 @@ type logLine map[string]string
 
 var logField = regexp.MustCompile(`(\w+)=(?:"((?:[^"\\]|\\.)*)"|(\S*))`)
 
+func (l logLine) at() time.Time { return servers.Must(time.Parse(time.RFC3339, l["time"])) }
+
+func (l logLine) took() time.Duration { return servers.Must(time.ParseDuration(l["took"])) }
+
+func number(text string) float64 { return servers.Must(strconv.ParseFloat(text, 64)) }
+
 // served is what one run of serve left behind.
 type served struct {
 	process *os.ProcessState
@@ -69,24 +75,6 @@ func (s *site) lines(run served, message string) []logLine {
 func (s *site) lastLine(run served, message string) logLine {
 	found := s.lines(run, message)
 	return found[len(found)-1]
-}
-
-func (s *site) parseTime(text string) time.Time {
-	at, err := time.Parse(time.RFC3339, text)
-	s.Check(err)
-	return at
-}
-
-func (s *site) parseDuration(text string) time.Duration {
-	d, err := time.ParseDuration(text)
-	s.Check(err)
-	return d
-}
-
-func (s *site) parseNumber(text string) float64 {
-	number, err := strconv.ParseFloat(text, 64)
-	s.Check(err)
-	return number
 }
 
 // runFor leaves a process running for a time, and fails if it ends sooner.

@@ -28,9 +28,7 @@ func TestSinkPassesOnlyEveryoneExactlyOnce(t *testing.T) {
 			for _, n := range people {
 				c.add(fmt.Appendf(nil, "ada.berg%d@example.com", n), []byte("Ada"))
 			}
-			if err := c.post(t.Context()); err != nil {
-				t.Fatal(err)
-			}
+			c.post(t.Context())
 		}
 		if _, err := s.check(); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("calls %v: got %v, want %q", calls, err, want)

@@ -59,14 +59,12 @@ type site struct {
 	redis *redis.Client
 }
 
-// withSite seeds o.users people, calls do, and removes everything.
-func withSite(t *servers.Script, o options, do func(*site)) {
-	t.Run(func(t *servers.Script) {
-		s := newSite(t, o)
-		say("Seeding %d users with %s IDs, %d suppressed addresses and %d opt-outs", o.users, o.ids, o.suppressed, o.optOuts)
-		s.seed("users", usersSQL)
-		do(s)
-	})
+// seededSite returns a site with o.users people, which lasts until t ends.
+func seededSite(t *servers.Script, o options) *site {
+	s := newSite(t, o)
+	say("Seeding %d users with %s IDs, %d suppressed addresses and %d opt-outs", o.users, o.ids, o.suppressed, o.optOuts)
+	s.seed("users", usersSQL)
+	return s
 }
 
 func newSite(t *servers.Script, o options) *site {
@@ -134,15 +132,12 @@ func (s *site) prepare(people int, audiences ...string) {
 
 // checkSent checks that the sink got everyone once, and that the ledger and the frequency cap say so.
 func (s *site) checkSent() {
-	people, err := s.sink.check()
-	s.Check(err)
+	people := servers.Must(s.sink.check())
 	if sent := servers.Value[int](s.Site, sentSQL); sent != people {
 		s.Fatalf("the sink got %d people, but the runs that are done sent to %d", people, sent)
 	}
 	if s.redis != nil {
-		keys, err := s.redis.DBSize(s.Context()).Result()
-		s.Check(err)
-		if keys != int64(people) {
+		if keys := servers.Must(s.redis.DBSize(s.Context()).Result()); keys != int64(people) {
 			s.Fatalf("%d people were mailed, but the frequency cap has %d keys", people, keys)
 		}
 	}

@@ -30,36 +30,31 @@ const describeServerSQL = `
 	FROM unnest('{fsync,synchronous_commit,shared_buffers,work_mem}'::text[]) name`
 
 func measureThroughput(t *servers.Script, o options) {
-	withSite(t, o, func(s *site) {
-		say("%s; %d cores, %s/%s; concurrency %d", servers.Value[string](s.Site, describeServerSQL), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, o.concurrency)
-		say("Drumbeat must leave out %d who are suppressed and %d who opted out; the floor mails them too",
-			len(s.chosen(o.suppressed, o.users, 1)), len(s.chosen(o.optOuts, o.users, 1)))
-		var rounds []round
-		for i := range o.repeat {
-			r := round{s.measureFloor(), s.measureServe()}
-			say("Round %d: floor %.2f s, Drumbeat %.2f s, %.2fx; everyone arrived exactly once",
-				i+1, r.floor.took.Seconds(), r.drumbeat.took.Seconds(), r.ratio())
-			rounds = append(rounds, r)
-		}
-		slices.SortFunc(rounds, func(a, b round) int { return cmp.Compare(a.ratio(), b.ratio()) })
-		rounds[len(rounds)/2].print(float64(o.users))
-	})
+	s := seededSite(t, o)
+	say("%s; %d cores, %s/%s; concurrency %d", servers.Value[string](s.Site, describeServerSQL), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, o.concurrency)
+	say("Drumbeat must leave out %d who are suppressed and %d who opted out; the floor mails them too",
+		len(s.chosen(o.suppressed, o.users, 1)), len(s.chosen(o.optOuts, o.users, 1)))
+	var rounds []round
+	for i := range o.repeat {
+		r := round{s.measureFloor(), s.measureServe()}
+		say("Round %d: floor %.2f s, Drumbeat %.2f s, %.2fx; everyone arrived exactly once",
+			i+1, r.floor.took.Seconds(), r.drumbeat.took.Seconds(), r.ratio())
+		rounds = append(rounds, r)
+	}
+	slices.SortFunc(rounds, func(a, b round) int { return cmp.Compare(a.ratio(), b.ratio()) })
+	rounds[len(rounds)/2].print(float64(o.users))
 }
 
 func (s *site) measureFloor() (c cost) {
-	self, err := os.Executable()
-	s.Check(err)
 	s.sink.expect(s.users)
 	s.checkpoint()
 	c.usage = s.measure(func() {
-		floor := servers.Program{Path: self, Env: s.Drumbeat.Env}.Start(s, floorCommand)
+		floor := servers.Program{Path: servers.Must(os.Executable()), Env: s.Drumbeat.Env}.Start(s, floorCommand)
 		floor.Wait()
 		c.process = floor.Cmd.ProcessState
-		_, err := fmt.Sscan(floor.Log(), &c.took, &c.allocations, &c.allocatedBytes)
-		s.Check(err)
+		servers.Must(fmt.Sscan(floor.Log(), &c.took, &c.allocations, &c.allocatedBytes))
 	})
-	_, err = s.sink.check()
-	s.Check(err)
+	servers.Must(s.sink.check())
 	return c
 }
 
@@ -73,9 +68,9 @@ func (s *site) measureServe() cost {
 	stopped := s.lastLine(run, "stopped")
 	return cost{
 		usage: spent, process: run.process, ledgerBytes: s.ledgerBytes() - emptyLedger,
-		took:        s.parseTime(s.lastLine(run, "run finished")["time"]).Sub(s.firstTick()),
-		snapshot:    s.parseDuration(s.lastLine(run, "snapshot stored")["took"]),
-		allocations: s.parseNumber(stopped["allocations"]), allocatedBytes: s.parseNumber(stopped["allocated_bytes"]),
+		took:        s.lastLine(run, "run finished").at().Sub(s.firstTick()),
+		snapshot:    s.lastLine(run, "snapshot stored").took(),
+		allocations: number(stopped["allocations"]), allocatedBytes: number(stopped["allocated_bytes"]),
 	}
 }
 

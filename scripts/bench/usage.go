@@ -63,10 +63,9 @@ func (s *site) serverTotals() usage {
 	time.Sleep(200 * time.Millisecond)
 	total.postgresCPU = clusterCPU(backend)
 	if s.redis != nil {
-		info := s.redis.InfoMap(s.Context())
-		s.Check(info.Err())
-		total.redisCPU = s.parseNumber(info.Item("CPU", "used_cpu_user")) + s.parseNumber(info.Item("CPU", "used_cpu_sys"))
-		total.redisBytes = s.parseNumber(info.Item("Memory", "used_memory"))
+		info := servers.Must(s.redis.InfoMap(s.Context()).Result())
+		total.redisCPU = number(info["CPU"]["used_cpu_user"]) + number(info["CPU"]["used_cpu_sys"])
+		total.redisBytes = number(info["Memory"]["used_memory"])
 	}
 	return total
 }

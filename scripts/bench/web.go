@@ -6,9 +6,9 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/scripts/history"
 	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
@@ -27,9 +27,7 @@ type web struct {
 type webHost struct {
 	// name is an address with its port.
 	name string
-
-	mu   sync.Mutex
-	hits []hit
+	hits history.List[hit]
 }
 
 // hit is one request. It ends just before its last byte is sent, which no client can have had sooner.
@@ -77,10 +75,7 @@ func (w *web) handler(host int) http.HandlerFunc {
 			_ = body.Flush() // a crawler that is killed hangs up
 			_, _ = io.WriteString(out, "\n")
 		}
-		h := w.hosts[host]
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		h.hits = append(h.hits, hit{r.RequestURI, began, time.Now()})
+		w.hosts[host].hits.Add(hit{r.RequestURI, began, time.Now()})
 	}
 }
 
@@ -89,9 +84,7 @@ type traffic [][]hit
 
 func (w *web) traffic() (t traffic) {
 	for _, h := range w.hosts {
-		h.mu.Lock()
-		t = append(t, slices.SortedFunc(slices.Values(h.hits), func(a, b hit) int { return a.began.Compare(b.began) }))
-		h.mu.Unlock()
+		t = append(t, slices.SortedFunc(slices.Values(h.hits.All()), func(a, b hit) int { return a.began.Compare(b.began) }))
 	}
 	return t
 }

@@ -49,8 +49,7 @@ func main() {
 }
 
 func run(t *servers.Script, program string, keep bool) {
-	program, err := filepath.Abs(program)
-	t.Check(err)
+	program = servers.Must(filepath.Abs(program))
 	site := servers.NewSite(t, program)
 	box := servers.StartSandbox(t, filepath.Join(filepath.Dir(program), "sandbox"), "--latency", "100ms")
 	site.Set(box.Settings...)

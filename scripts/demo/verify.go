@@ -19,10 +19,8 @@ type mail struct {
 
 // showArrivals prints one message and the Slack report.
 func showArrivals(t *servers.Script, box *servers.Sandbox) {
-	var messages []mail
-	var posts []string
-	t.Check(box.Get(t.Context(), "/api/messages?to="+url.QueryEscape(sampleAddress), &messages))
-	t.Check(box.Get(t.Context(), "/api/slack", &posts))
+	messages := servers.Get[[]mail](box, "/api/messages?to="+url.QueryEscape(sampleAddress))
+	posts := servers.Get[[]string](box, "/api/slack")
 	if len(messages) != 1 || len(posts) != 1 || !strings.Contains(posts[0], campaign) {
 		t.Fatalf("want one message to %s and one report, but there are %d messages, and Slack has %q", sampleAddress, len(messages), posts)
 	}
@@ -40,8 +38,7 @@ const outcomesSQL = `
 
 // verify compares what the ledger says of each person with what the sandbox got.
 func verify(site *servers.Site, box *servers.Sandbox) {
-	var messages []mail
-	site.Check(box.Get(site.Context(), fmt.Sprint("/api/messages?limit=", people), &messages))
+	messages := servers.Get[[]mail](box, fmt.Sprint("/api/messages?limit=", people))
 	texts := map[string]string{}
 	for _, m := range messages {
 		texts[strings.ToLower(m.To)] = m.Text

@@ -1,49 +1,42 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 // planAlarms reads the alarms from a plan, since the upgrade has to leave its own out. The steps go on meanwhile.
-func (s *rehearsal) planAlarms(ctx context.Context) {
-	s.alarms = sync.OnceValues(func() (alarms []resource, err error) {
-		path := filepath.Join(s.work, "plan")
-		if _, err := s.terraform(ctx, "plan", upgrade, "-refresh=false", "-out="+path, "-state="+s.statePath()); err != nil {
-			return nil, err
+func (s *rehearsal) planAlarms() {
+	s.planning.Go(func() error { return servers.Try(s.readPlannedAlarms) })
+	s.Cleanup(func() { _ = s.planning.Wait() }) // checkLogs reads the result
+}
+
+func (s *rehearsal) readPlannedAlarms() {
+	type plan struct {
+		Changes []struct {
+			Type   string
+			Change struct{ After resource }
+		} `json:"resource_changes"`
+	}
+	path := filepath.Join(s.work, "plan")
+	s.terraform("plan", upgrade, "-refresh=false", "-out="+path, "-state="+s.statePath())
+	for _, c := range servers.Decode[plan](s.terraform("show", "-json", path)).Changes {
+		if c.Type == "aws_cloudwatch_metric_alarm" {
+			s.alarms = append(s.alarms, c.Change.After)
 		}
-		text, err := s.terraform(ctx, "show", "-json", path)
-		var plan struct {
-			Changes []struct {
-				Type   string
-				Change struct{ After resource }
-			} `json:"resource_changes"`
-		}
-		if err == nil {
-			err = json.Unmarshal(text, &plan)
-		}
-		for _, c := range plan.Changes {
-			if c.Type == "aws_cloudwatch_metric_alarm" {
-				alarms = append(alarms, c.Change.After)
-			}
-		}
-		return alarms, err
-	})
-	var planning sync.WaitGroup
-	planning.Go(func() { _, _ = s.alarms() }) // checkLogs reads the result
-	s.t.Cleanup(planning.Wait)
+	}
 }
 
 var emulatorLine = regexp.MustCompile(`^(START|END|REPORT) RequestId`)
 
 // checkLogs ties the alarms to the code: one whose metric or dimensions nobody publishes could never fire.
-func (s *rehearsal) checkLogs(context.Context) error {
+func (s *rehearsal) checkLogs() {
 	published := map[string]bool{}
 	for _, f := range s.functions {
 		for line := range strings.Lines(f.emulator.Log()) {
@@ -52,25 +45,25 @@ func (s *rehearsal) checkLogs(context.Context) error {
 				continue
 			}
 			if strings.Contains(line, "not a setting") || strings.Contains(line, loginCode) {
-				return fmt.Errorf("%s logged %s", f.FunctionName, line)
+				s.Fatalf("%s logged %s", f.FunctionName, line)
 			}
 			if err := noteMetrics(line, published); err != nil {
-				return fmt.Errorf("%s logged %q: %w", f.FunctionName, line, err)
+				s.Fatalf("%s logged %q: %v", f.FunctionName, line, err)
 			}
 		}
 	}
-	alarms, err := s.alarms()
-	if err != nil || len(alarms) <= len(s.deployed.resources["aws_cloudwatch_metric_alarm"]) {
-		return errors.Join(errors.New("the plan adds no alarm for the gateway or the API"), err)
+	s.Check(s.planning.Wait())
+	if len(s.alarms) <= len(s.deployed.resources["aws_cloudwatch_metric_alarm"]) {
+		s.Fatalf("the plan adds no alarm for the gateway or the API")
 	}
 	var errs []error
-	for _, alarm := range alarms {
+	for _, alarm := range s.alarms {
 		ours := alarm.Namespace != "" && !strings.HasPrefix(alarm.Namespace, "AWS/")
 		if watched := metricKey(alarm.Namespace, alarm.MetricName, alarm.Dimensions); ours && !published[watched] {
 			errs = append(errs, fmt.Errorf("the alarm %s watches %s, which no function published", alarm.AlarmName, watched))
 		}
 	}
-	return errors.Join(errs...)
+	s.Check(errors.Join(errs...))
 }
 
 func metricKey(namespace, name string, dimensions map[string]string) string {

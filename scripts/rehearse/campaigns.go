@@ -1,12 +1,7 @@
 package main
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -34,158 +29,111 @@ const (
 		VALUES ($1, $2, $3, 'news@example.com', 'New terms', 'For {{ email }}', now())`
 )
 
-func (s *rehearsal) checkEmptyDatabase(ctx context.Context) error {
-	if err := s.function("drumbeat-scheduler").tick(ctx); err == nil || !strings.Contains(err.Error(), "run: drumbeat migrate") {
-		return errors.Join(errors.New("the tick did not say to migrate"), err)
+func (s *rehearsal) checkEmptyDatabase() {
+	if err := servers.Try(func() { s.tick(s.function("drumbeat-scheduler")) }); err == nil || !strings.Contains(err.Error(), "run: drumbeat migrate") {
+		s.Fatalf("the tick did not say to migrate: %v", err)
 	}
-	if err := s.publish(ctx, extractDLQ, "too early"); err != nil {
-		return err
-	}
+	s.publish(extractDLQ, "too early")
 	mapping := s.deployed.find("aws_lambda_event_source_mapping", func(r resource) bool { return strings.HasSuffix(r.EventSourceARN, extractDLQ) })
-	if err := s.poll(ctx, mapping); err != nil {
-		return err
-	}
-	return s.awaitSlack(ctx, "extract queue", "too early", "drumbeat migrate")
+	s.poll(mapping)
+	s.awaitSlack("extract queue", "too early", "drumbeat migrate")
 }
 
-func (s *rehearsal) migrate(ctx context.Context) error {
-	if _, err := s.db.Exec(ctx, usersSQL); err != nil {
-		return err
-	}
-	_, err := s.drumbeat(ctx, "migrate")
-	return err
+func (s *rehearsal) migrate() {
+	s.Exec(usersSQL)
+	s.Drumbeat.Env = environAt(s.moto.String(), s.deployed.environment)
+	s.Drumbeat.Run(s, "migrate")
 }
 
-func (s *rehearsal) addCampaign(ctx context.Context, name, audienceSQL, topic string) error {
-	_, err := s.db.Exec(ctx, campaignSQL, pgx.QueryExecModeExec, name, audienceSQL, topic)
-	return err
+func (s *rehearsal) addCampaign(name, audienceSQL, topic string) {
+	s.Exec(campaignSQL, pgx.QueryExecModeExec, name, audienceSQL, topic)
 }
 
-func (s *rehearsal) sendCampaign(ctx context.Context) error {
-	if err := s.addCampaign(ctx, "terms", `SELECT id FROM users WHERE id <= 5000`, "service"); err != nil {
-		return err
-	}
-	if err := s.awaitSlack(ctx, "terms", "is done", "sent: 5,000"); err != nil {
-		return err
-	}
+type ticket struct {
+	BatchID int      `json:"batch_id"`
+	UserIDs []string `json:"user_ids"`
+}
+
+func (s *rehearsal) sendCampaign() {
+	s.addCampaign("terms", `SELECT id FROM users WHERE id <= 5000`, "service")
+	s.awaitSlack("terms", "is done", "sent: 5,000")
 	batches := map[int]bool{}
-	for _, r := range s.received.from(emailQueue) {
-		var message struct {
-			BatchID int      `json:"batch_id"`
-			UserIDs []string `json:"user_ids"`
-		}
-		if err := json.Unmarshal([]byte(r.body), &message); err != nil || len(message.UserIDs) != 1000 {
-			return errors.Join(fmt.Errorf("a message held %d IDs", len(message.UserIDs)), err)
+	for _, r := range s.receivedFrom(emailQueue) {
+		message := servers.Decode[ticket]([]byte(r.body))
+		if len(message.UserIDs) != 1000 {
+			s.Fatalf("a message held %d IDs", len(message.UserIDs))
 		}
 		batches[message.BatchID] = true
 	}
 	if len(batches) != audience/1000 {
-		return fmt.Errorf("SQS carried these batches: %v", batches)
+		s.Fatalf("SQS carried these batches: %v", batches)
 	}
-	return s.wantOneCopyEach(ctx, audience)
+	s.wantOneCopyEach(audience)
 }
 
-func (s *rehearsal) failBatch(ctx context.Context) error {
-	options, err := redis.ParseURL(s.redisURL)
-	if err != nil {
-		return err
-	}
-	blocklist := redis.NewClient(options)
+func (s *rehearsal) failBatch() {
+	blocklist := redis.NewClient(servers.Must(redis.ParseURL(s.redisURL)))
 	defer func() { _ = blocklist.Close() }()
-	if err := blocklist.SAdd(ctx, "drumbeat:blocked_domains", "blocked.example").Err(); err != nil {
-		return err
-	}
-	if _, err := request(ctx, http.MethodPost, s.sandbox.URL+"/api/faults", `{"status": 503}`); err != nil {
-		return err
-	}
-	earlier := len(s.received.from(emailQueue))
-	if err := s.addCampaign(ctx, "outage", `SELECT id FROM users WHERE id > 5000`, "service"); err != nil {
-		return err
-	}
-	if err := s.awaitSlack(ctx, "Dead letter from the email queue (receive count 6)", "outage", "503", "drumbeat redrive --run 2"); err != nil {
-		return err
-	}
-	receipts, dead := s.received.from(emailQueue)[earlier:], s.received.from(emailDLQ)
+	s.Check(blocklist.SAdd(s.ctx, "drumbeat:blocked_domains", "blocked.example").Err())
+	s.sandbox.Do(http.MethodPost, "/api/faults", `{"status": 503}`)
+	earlier := len(s.receivedFrom(emailQueue))
+	s.addCampaign("outage", `SELECT id FROM users WHERE id > 5000`, "service")
+	s.awaitSlack("Dead letter from the email queue (receive count 6)", "outage", "503", "drumbeat redrive --run 2")
+	receipts, dead := s.receivedFrom(emailQueue)[earlier:], s.receivedFrom(emailDLQ)
 	if len(receipts) != 5 || len(dead) != 1 || dead[0].body != receipts[0].body {
-		return fmt.Errorf("the lane gave %d receipts and its DLQ %d; want 5 and 1, of one message", len(receipts), len(dead))
+		s.Fatalf("the lane gave %d receipts and its DLQ %d; want 5 and 1, of one message", len(receipts), len(dead))
 	}
-	delay, err := time.ParseDuration(s.deployed.environment["DRUMBEAT_RETRY_DELAY"])
-	if err != nil {
-		return err
-	}
+	delay := servers.Must(time.ParseDuration(s.deployed.environment["DRUMBEAT_RETRY_DELAY"]))
 	visibility := time.Duration(s.deployed.queue(emailQueue).Visibility) * time.Second
 	for i := range 2 {
 		if gap := receipts[i+1].at.Sub(receipts[i].at); gap < delay || gap >= visibility {
-			return fmt.Errorf("the message came back after %v; want the retry delay, %v, and not the queue's %v", gap, delay, visibility)
+			s.Fatalf("the message came back after %v; want the retry delay, %v, and not the queue's %v", gap, delay, visibility)
 		}
 	}
-	return s.awaitSlack(ctx, "outage", "is done", "failed: 19")
+	s.awaitSlack("outage", "is done", "failed: 19")
 }
 
-func (s *rehearsal) redrive(ctx context.Context) error {
-	if _, err := request(ctx, http.MethodDelete, s.sandbox.URL+"/api/faults", ""); err != nil {
-		return err
-	}
-	if _, err := s.drumbeat(ctx, "redrive", "--run", "2"); err != nil {
-		return err
-	}
-	if err := s.awaitSlack(ctx, "outage", "is done", "sent: 19", "blocked_domain: 1", "failed: 0"); err != nil {
-		return err
-	}
-	return s.wantOneCopyEach(ctx, audience+19)
+func (s *rehearsal) redrive() {
+	s.sandbox.Do(http.MethodDelete, "/api/faults", "")
+	s.Drumbeat.Run(s, "redrive", "--run", "2")
+	s.awaitSlack("outage", "is done", "sent: 19", "blocked_domain: 1", "failed: 0")
+	s.wantOneCopyEach(audience + 19)
 }
 
-func (s *rehearsal) sendGarbage(ctx context.Context) error {
+func (s *rehearsal) sendGarbage() {
 	const garbage = "{ this is not JSON, for "
-	queues := map[string]string{"email": emailQueue, "extract": extractQueue, "crawl": crawlQueue, "sms": smsQueue, "instant": instantSMSQueue}
+	queues := map[string]string{"email": emailQueue, "extract": extractQueue, "crawl": crawlQueue, "sms": smsQueue, "instant": singleSMSQueue}
 	for label, queue := range queues {
-		if err := s.publish(ctx, queue, garbage+label); err != nil {
-			return err
-		}
+		s.publish(queue, garbage+label)
 	}
 	for label := range queues {
-		if err := s.awaitSlack(ctx, "Dead letter from the "+label, "Body: "+garbage+label); err != nil {
-			return err
-		}
+		s.awaitSlack("Dead letter from the "+label, "Body: "+garbage+label)
 	}
-	return nil
 }
 
-func (s *rehearsal) drumbeat(ctx context.Context, args ...string) ([]byte, error) {
-	program := servers.Program{Path: filepath.Join(s.programs, "drumbeat"), Env: environAt(s.moto.String(), s.deployed.environment)}
-	return program.Output(ctx, args...)
-}
-
-func (s *rehearsal) publish(ctx context.Context, queue, body string) error {
+func (s *rehearsal) publish(queue, body string) {
 	input := &sqs.SendMessageInput{QueueUrl: new(s.deployed.queue(queue).URL), MessageBody: &body}
 	if strings.HasSuffix(queue, ".fifo") {
 		input.MessageGroupId, input.MessageDeduplicationId = new("by-hand"), new("by-hand")
 	}
-	_, err := sqs.NewFromConfig(servers.AWSConfig(s.moto.String())).SendMessage(ctx, input)
-	return err
+	servers.Must(s.sqs.SendMessage(s.ctx, input))
 }
 
 // awaitSlack waits for one post that holds all the texts.
-func (s *rehearsal) awaitSlack(ctx context.Context, texts ...string) error {
-	var posts []string
-	return eventually(ctx, func() error {
-		err := s.sandbox.Get(ctx, "/api/slack", &posts)
-		if slices.ContainsFunc(posts, func(post string) bool {
-			return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(post, text) })
-		}) {
-			return nil
+func (s *rehearsal) awaitSlack(texts ...string) {
+	holdsAll := func(post string) bool {
+		return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(post, text) })
+	}
+	s.eventually(func() {
+		if posts := servers.Get[[]string](s.sandbox, "/api/slack"); !slices.ContainsFunc(posts, holdsAll) {
+			s.Fatalf("no Slack post holds %q; there are %q", texts, posts)
 		}
-		return errors.Join(fmt.Errorf("no Slack post holds %q; there are %q", texts, posts), err)
 	})
 }
 
-func (s *rehearsal) wantOneCopyEach(ctx context.Context, people int) error {
-	var stats struct{ Addresses, Duplicates int }
-	if err := s.sandbox.Get(ctx, "/api/stats", &stats); err != nil {
-		return err
-	}
+func (s *rehearsal) wantOneCopyEach(people int) {
+	stats := servers.Get[struct{ Addresses, Duplicates int }](s.sandbox, "/api/stats")
 	if stats.Addresses != people || stats.Duplicates != 0 {
-		return fmt.Errorf("%d people got mail, with %d second copies; want %d, with none", stats.Addresses, stats.Duplicates, people)
+		s.Fatalf("%d people got mail, with %d second copies; want %d, with none", stats.Addresses, stats.Duplicates, people)
 	}
-	return nil
 }

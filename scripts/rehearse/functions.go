@@ -2,9 +2,8 @@ package main
 
 import (
 	"archive/zip"
-	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -28,28 +27,26 @@ type function struct {
 	invokeURL string
 }
 
-func (s *rehearsal) startFunctions(context.Context) error {
+func (s *rehearsal) startFunctions() {
 	s.functions = map[string]*function{}
 	for _, r := range s.deployed.resources["aws_lambda_function"] {
 		f := &function{resource: r, recorder: newRecorder(s.moto)}
 		s.functions[r.ARN] = f
 		proxy := httptest.NewServer(f.recorder)
-		s.t.Cleanup(proxy.Close)
+		s.Cleanup(proxy.Close)
 		f.awsURL = proxy.URL
 
 		dir := filepath.Join(s.work, r.FunctionName)
-		if err := unzip(r.Filename, dir); err != nil {
-			return err
-		}
-		address := servers.FreeAddress(s.t)
+		archive := servers.Must(zip.OpenReader(r.Filename))
+		s.Check(errors.Join(os.CopyFS(dir, archive), archive.Close()))
+		address := servers.FreeAddress(s)
 		f.invokeURL = "http://" + address + "/2015-03-31/functions/function/invocations"
 		emulator := servers.Program{Path: "aws-lambda-rie", Dir: s.work, Env: environAt(f.awsURL, r.Environment[0].Variables)}.
 			With("AWS_LAMBDA_FUNCTION_NAME="+r.FunctionName, "AWS_LAMBDA_FUNCTION_TIMEOUT="+strconv.Itoa(r.Timeout), "TMPDIR="+dir)
-		f.emulator = emulator.Start(s.t, "--log-level", "error",
-			"--runtime-interface-emulator-address", address, "--runtime-api-address", servers.FreeAddress(s.t), filepath.Join(dir, "bootstrap"))
+		f.emulator = emulator.Start(s, "--log-level", "error",
+			"--runtime-interface-emulator-address", address, "--runtime-api-address", servers.FreeAddress(s), filepath.Join(dir, "bootstrap"))
 		f.emulator.AwaitListening(address)
 	}
-	return nil
 }
 
 func (s *rehearsal) function(name string) *function {
@@ -65,30 +62,14 @@ func environAt(awsURL string, settings map[string]string) []string {
 	return environ
 }
 
-func unzip(path, dir string) error {
-	archive, err := zip.OpenReader(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = archive.Close() }()
-	return os.CopyFS(dir, archive)
-}
-
-// invoke returns an error for an invocation that failed or timed out, which the emulator answers with a 200.
-func (f *function) invoke(ctx context.Context, event, response any) error {
-	payload, err := json.Marshal(event)
-	if err != nil {
-		return err
-	}
+// invoke returns the function's answer. It fails if the invocation failed or timed out, which the emulator answers with a 200.
+func (s *rehearsal) invoke(f *function, event any) []byte {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	answer, err := request(ctx, http.MethodPost, f.invokeURL, string(payload))
-	if err != nil {
-		return err
-	}
+	answer := servers.Must(servers.Client{}.Do(s.ctx, http.MethodPost, f.invokeURL, string(servers.Must(json.Marshal(event)))))
 	var failure struct{ ErrorMessage string }
 	if json.Unmarshal(answer, &failure) != nil || failure.ErrorMessage != "" {
-		return fmt.Errorf("%s failed: %s", f.FunctionName, answer)
+		s.Fatalf("%s failed: %s", f.FunctionName, answer)
 	}
-	return json.Unmarshal(answer, response)
+	return answer
 }

@@ -1,15 +1,12 @@
 package main
 
 import (
-	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -17,6 +14,8 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 const (
@@ -38,85 +37,63 @@ type mail struct {
 
 func (m mail) link() string { return strings.Trim(m.Headers["List-Unsubscribe"], "<>") }
 
-func (s *rehearsal) sendNews(ctx context.Context) error {
-	if err := s.addCampaign(ctx, "spring", newsAudienceSQL, "news"); err != nil {
-		return err
-	}
-	if err := s.awaitSlack(ctx, "spring", "is done", "sent: 5"); err != nil {
-		return err
-	}
-	var newest []mail
-	if err := s.sandbox.Get(ctx, "/api/messages?limit=5", &newest); err != nil {
-		return err
-	}
+func (s *rehearsal) sendNews() {
+	s.addCampaign("spring", newsAudienceSQL, "news")
+	s.awaitSlack("spring", "is done", "sent: 5")
+	newest := servers.Get[[]mail](s.sandbox, "/api/messages?limit=5")
 	s.news = map[string]mail{}
 	for _, m := range newest {
 		s.news[m.To] = m
 		if !strings.HasPrefix(m.link(), s.deployed.gatewayURL+"/u/") || !strings.Contains(m.Text, m.link()) || m.Headers["List-Unsubscribe-Post"] == "" {
-			return fmt.Errorf("the mail has no one-click link to %s, or does not show it: %+v", s.deployed.gatewayURL, m)
+			s.Fatalf("the mail has no one-click link to %s, or does not show it: %+v", s.deployed.gatewayURL, m)
 		}
 	}
-	return nil
 }
 
-func (s *rehearsal) followLinks(ctx context.Context) error {
-	err := errors.Join(
-		s.visit(ctx, http.MethodGet, s.deployed.gatewayURL+"/healthz", "", "", 2),
-		s.visit(ctx, http.MethodGet, s.news[visitor].link(), "", "", 2),
-		s.visit(ctx, http.MethodHead, s.news[visitor].link(), "", "", 2),
-		s.visit(ctx, http.MethodPost, s.news[unsubscriber].link(), formType, "List-Unsubscribe=One-Click", 2),
-	)
-	return errors.Join(err, s.wantRow(ctx, "1", `SELECT string_agg(DISTINCT user_id, ' ') FROM drumbeat.preferences`))
+func (s *rehearsal) followLinks() {
+	s.visit(http.MethodGet, s.deployed.gatewayURL+"/healthz", "", "", 2)
+	s.visit(http.MethodGet, s.news[visitor].link(), "", "", 2)
+	s.visit(http.MethodHead, s.news[visitor].link(), "", "", 2)
+	s.visit(http.MethodPost, s.news[unsubscriber].link(), formType, "List-Unsubscribe=One-Click", 2)
+	s.wantRow("1", `SELECT string_agg(DISTINCT user_id, ' ') FROM drumbeat.preferences`)
 }
 
-func (s *rehearsal) reportBounces(ctx context.Context) error {
-	err := errors.Join(
-		s.visit(ctx, http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[forged], ""), 4),
-		s.visit(ctx, http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[forged], "another-key"), 4),
-		s.visit(ctx, http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[bouncer], webhookKey), 2),
-	)
-	return errors.Join(err, s.wantRow(ctx, "(3,0,1,0,0,1,0,0)", `
-		SELECT (run_id, delivered, bounced, undelivered, complained, unsubscribed, opened, clicked)::text FROM drumbeat.run_delivery WHERE run_id = 3`))
+func (s *rehearsal) reportBounces() {
+	s.visit(http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[forged], ""), 4)
+	s.visit(http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[forged], "another-key"), 4)
+	s.visit(http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[bouncer], webhookKey), 2)
+	s.wantRow("(3,0,1,0,0,1,0,0)", `
+		SELECT (run_id, delivered, bounced, undelivered, complained, unsubscribed, opened, clicked)::text FROM drumbeat.run_delivery WHERE run_id = 3`)
 }
 
-func (s *rehearsal) sendMoreNews(ctx context.Context) error {
-	if err := s.addCampaign(ctx, "summer", newsAudienceSQL, "news"); err != nil {
-		return err
-	}
-	if err := s.awaitSlack(ctx, "summer", "is done", "sent: 3", "unsubscribed: 1", "suppressed: 1"); err != nil {
-		return err
-	}
+func (s *rehearsal) sendMoreNews() {
+	s.addCampaign("summer", newsAudienceSQL, "news")
+	s.awaitSlack("summer", "is done", "sent: 3", "unsubscribed: 1", "suppressed: 1")
 	// Each had the terms and the first news.
 	for address, want := range map[string]int{unsubscriber: 2, bouncer: 2, visitor: 3, forged: 3} {
-		var got []mail
-		if err := s.sandbox.Get(ctx, "/api/messages?to="+address, &got); err != nil || len(got) != want {
-			return errors.Join(fmt.Errorf("%s got %d messages, want %d", address, len(got), want), err)
+		got := servers.Get[[]mail](s.sandbox, "/api/messages?to="+address)
+		if len(got) != want {
+			s.Fatalf("%s got %d messages, want %d", address, len(got), want)
 		}
 	}
-	return nil
 }
 
 const formType, jsonType = "application/x-www-form-urlencoded", "application/json"
 
 // visit wants a status of that class: 2 for 2xx.
-func (s *rehearsal) visit(ctx context.Context, method, address, contentType, body string, class int) error {
+func (s *rehearsal) visit(method, address, contentType, body string, class int) {
 	headers := map[string]string{}
 	if contentType != "" {
 		headers["content-type"] = contentType
 	}
-	response, err := s.askGateway(ctx, method, address, headers, body)
-	if err == nil && response.StatusCode/100 != class {
-		return fmt.Errorf("%s %s gave %d, want %dxx: %.300s", method, address, response.StatusCode, class, response.Body)
+	if response := s.askGateway(method, address, headers, body); response.StatusCode/100 != class {
+		s.Fatalf("%s %s gave %d, want %dxx: %.300s", method, address, response.StatusCode, class, response.Body)
 	}
-	return err
 }
 
 // askGateway stands in for the Function URL, which passes a form on in base64.
-func (s *rehearsal) askGateway(ctx context.Context, method, address string, headers map[string]string, body string) (response events.LambdaFunctionURLResponse, err error) {
-	target, err := url.Parse(address)
-	if err != nil {
-		return response, err
-	}
+func (s *rehearsal) askGateway(method, address string, headers map[string]string, body string) events.LambdaFunctionURLResponse {
+	target := servers.Must(url.Parse(address))
 	headers["host"] = target.Host
 	event := events.LambdaFunctionURLRequest{
 		Version: "2.0", RawPath: target.EscapedPath(), RawQueryString: target.RawQuery, Headers: headers, Body: body,
@@ -128,8 +105,7 @@ func (s *rehearsal) askGateway(ctx context.Context, method, address string, head
 	if headers["content-type"] == formType {
 		event.Body, event.IsBase64Encoded = base64.StdEncoding.EncodeToString([]byte(body)), true
 	}
-	err = s.function(gatewayName).invoke(ctx, event, &response)
-	return response, err
+	return servers.Decode[events.LambdaFunctionURLResponse](s.invoke(s.function(gatewayName), event))
 }
 
 // bounce is Mailgun's webhook for a mailbox that does not exist. Without a key it has no signature.
@@ -147,14 +123,11 @@ func bounce(m mail, key string) string {
 		signer.Write([]byte(timestamp + token))
 		webhook["signature"] = map[string]string{"timestamp": timestamp, "token": token, "signature": hex.EncodeToString(signer.Sum(nil))}
 	}
-	body, _ := json.Marshal(webhook) // strings and numbers always encode
-	return string(body)
+	return string(servers.Must(json.Marshal(webhook)))
 }
 
-func (s *rehearsal) wantRow(ctx context.Context, want, query string) error {
-	var got string
-	if err := s.db.QueryRow(ctx, query).Scan(&got); err != nil || got != want {
-		return errors.Join(fmt.Errorf("%s gave %q, want %q", strings.TrimSpace(query), got, want), err)
+func (s *rehearsal) wantRow(want, query string) {
+	if got := servers.Value[string](s.Site, query); got != want {
+		s.Fatalf("%s gave %q, want %q", strings.TrimSpace(query), got, want)
 	}
-	return nil
 }

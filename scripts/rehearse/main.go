@@ -12,19 +12,24 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/drumbeat-mail/drumbeat/scripts/history"
 	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 // rehearsal is the state that the steps share.
 type rehearsal struct {
-	t              *servers.Script
+	*servers.Site
+	// ctx is the script's, but also ends with abort, when a trigger fails.
+	ctx   context.Context
+	abort func(error)
+
 	programs, work string
 	moto           *url.URL
-	databaseURL    string
+	sqs            *sqs.Client
 
-	db       *pgxpool.Pool
 	redisURL string
 	sandbox  *servers.Sandbox
 	deployed *deployment
@@ -32,37 +37,38 @@ type rehearsal struct {
 	allQueues map[string][]instance
 	// functions is by ARN.
 	functions map[string]*function
-	received  receiptLog
+	received  history.List[receipt]
 	// news is the first mail with links, by its recipient.
 	news   map[string]mail
 	apiKey string
 	blog   blog
-	alarms func() ([]resource, error)
+	// alarms may be read once planning has ended.
+	alarms   []resource
+	planning errgroup.Group
 }
 
 func main() { servers.Main("rehearse", rehearse) }
 
 func rehearse(t *servers.Script) {
-	databaseURL := os.Getenv("DRUMBEAT_TEST_DATABASE_URL")
 	moto, err := url.Parse(os.Getenv("AWS_ENDPOINT_URL"))
-	if err != nil || moto.Hostname() != "127.0.0.1" || databaseURL == "" || len(os.Args) != 2 {
+	if err != nil || moto.Hostname() != "127.0.0.1" || os.Getenv("DRUMBEAT_TEST_DATABASE_URL") == "" || len(os.Args) != 2 {
 		t.Fatalf("this needs its programs, and PostgreSQL and moto on 127.0.0.1; run: make rehearse")
 	}
-	s := &rehearsal{t: t, programs: os.Args[1], work: servers.TempDir(t), moto: moto, databaseURL: databaseURL}
-	ctx, abort := context.WithCancelCause(t.Context())
-	defer abort(nil)
+	s := &rehearsal{programs: os.Args[1], work: servers.TempDir(t), moto: moto, sqs: sqs.NewFromConfig(servers.AWSConfig(moto.String()))}
+	s.Site = servers.NewSite(t, filepath.Join(s.programs, "drumbeat"))
+	s.ctx, s.abort = context.WithCancelCause(t.Context())
 
 	for _, step := range []struct {
 		claim string
-		check func(context.Context) error
+		check func()
 	}{
 		{"Redis and the sandbox start", s.startServers},
 		{"the module applies to moto", s.deploy},
-		{"a newer provider adds the gateway and the instant lane, and grants both permissions of its URL", s.addGateway},
+		{"a newer provider adds the gateway and the queues of single messages, and grants both permissions of its URL", s.addGateway},
 		{"the functions start, from their zips and with their environments", s.startFunctions},
 		{"before the migration, a tick says to migrate and a dead letter still reaches Slack", s.checkEmptyDatabase},
 		{"drumbeat migrate runs with the module's environment output", s.migrate},
-		{"the triggers follow the module's rule and mappings", func(ctx context.Context) error { return s.startTriggers(ctx, abort) }},
+		{"the triggers follow the module's rule and mappings", s.startTriggers},
 		{"5,000 people get one copy each, through messages of 1000 IDs, and Slack gets the report", s.sendCampaign},
 		{"the events arrive through SNS", s.checkEvents},
 		{"the manifest and its files are in S3", s.checkResults},
@@ -83,34 +89,27 @@ func rehearse(t *servers.Script) {
 		{"every call to AWS is allowed by its function's role, and by no role that lacks its action", s.checkRoles},
 	} {
 		began := time.Now()
-		if err := step.check(ctx); err != nil {
+		if err := servers.Try(step.check); err != nil {
 			for _, f := range s.functions {
 				fmt.Fprintf(os.Stderr, "--- %s, under %v\n", f.FunctionName, f.emulator)
 			}
-			t.Fatalf("FAIL %s: %v", step.claim, errors.Join(err, context.Cause(ctx)))
+			t.Fatalf("FAIL %s: %v", step.claim, errors.Join(err, context.Cause(s.ctx)))
 		}
 		fmt.Printf("ok %5.1fs  %s\n", time.Since(began).Seconds(), step.claim)
 	}
 }
 
-func (s *rehearsal) startServers(ctx context.Context) (err error) {
-	s.redisURL = servers.Redis(s.t).URL
-	s.sandbox = servers.StartSandbox(s.t, filepath.Join(s.programs, "sandbox"))
-	s.db, err = pgxpool.New(ctx, s.databaseURL)
-	if err == nil {
-		s.t.Cleanup(s.db.Close)
-	}
-	return err
+func (s *rehearsal) startServers() {
+	s.redisURL = servers.Redis(s).URL
+	s.sandbox = servers.StartSandbox(s.Script, filepath.Join(s.programs, "sandbox"))
 }
 
-// request makes one HTTP request, and wants a 2xx.
-var request = servers.Client{}.Do
-
-// eventually waits for check to pass, and returns its last error if it does not.
-func eventually(ctx context.Context, check func() error) (err error) {
-	servers.Poll(ctx, 200*time.Millisecond, servers.Patience, func() bool {
-		err = check()
+// eventually waits for check to pass, and fails with its last failure if it does not.
+func (s *rehearsal) eventually(check func()) {
+	var err error
+	servers.Poll(s.ctx, 200*time.Millisecond, servers.Patience, func() bool {
+		err = servers.Try(check)
 		return err == nil
 	})
-	return err
+	s.Check(err)
 }

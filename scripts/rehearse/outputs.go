@@ -1,10 +1,7 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -15,14 +12,10 @@ import (
 	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
-func (s *rehearsal) checkEvents(ctx context.Context) error {
-	client := sqs.NewFromConfig(servers.AWSConfig(s.moto.String()))
+func (s *rehearsal) checkEvents() {
 	reported := map[string]bool{}
-	return eventually(ctx, func() error {
-		reply, err := client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{QueueUrl: &s.deployed.subscriberURL, MaxNumberOfMessages: 10})
-		if err != nil {
-			return err
-		}
+	s.eventually(func() {
+		reply := servers.Must(s.sqs.ReceiveMessage(s.ctx, &sqs.ReceiveMessageInput{QueueUrl: &s.deployed.subscriberURL, MaxNumberOfMessages: 10}))
 		for _, message := range reply.Messages {
 			var event struct {
 				Type, Campaign string
@@ -36,37 +29,25 @@ func (s *rehearsal) checkEvents(ctx context.Context) error {
 		}
 		for id := 1; id <= audience; id++ {
 			if !reported[strconv.Itoa(id)] || len(reported) != audience {
-				return fmt.Errorf("the events name %d users, not exactly the audience", len(reported))
+				s.Fatalf("the events name %d users, not exactly the audience", len(reported))
 			}
 		}
-		return nil
 	})
 }
 
-func (s *rehearsal) checkResults(ctx context.Context) error {
+func (s *rehearsal) checkResults() {
 	client := s3.NewFromConfig(servers.AWSConfig(s.moto.String()), func(o *s3.Options) { o.UsePathStyle = true })
-	read := func(key string) ([]byte, error) {
-		object, err := client.GetObject(ctx, &s3.GetObjectInput{Bucket: new(s.deployed.environment["DRUMBEAT_RESULTS_BUCKET"]), Key: &key})
-		if err != nil {
-			return nil, err
-		}
+	read := func(key string) []byte {
+		object := servers.Must(client.GetObject(s.ctx, &s3.GetObjectInput{Bucket: new(s.deployed.environment["DRUMBEAT_RESULTS_BUCKET"]), Key: &key}))
 		defer func() { _ = object.Body.Close() }()
-		return io.ReadAll(object.Body)
+		return servers.Must(io.ReadAll(object.Body))
 	}
 	var manifest struct {
 		Sent  int
 		Files map[string]string
 	}
-	err := eventually(ctx, func() error {
-		body, err := read("runs/1/manifest.json")
-		return errors.Join(err, json.Unmarshal(body, &manifest))
-	})
-	if err != nil {
-		return err
+	s.eventually(func() { s.Check(json.Unmarshal(read("runs/1/manifest.json"), &manifest)) })
+	if rows := strings.Count(string(read(manifest.Files["sent"])), "\n") - 1; rows != audience || manifest.Sent != audience {
+		s.Fatalf("the manifest counts %d sent and its file lists %d, want %d", manifest.Sent, rows, audience)
 	}
-	sent, err := read(manifest.Files["sent"])
-	if rows := strings.Count(string(sent), "\n") - 1; err == nil && (rows != audience || manifest.Sent != audience) {
-		return fmt.Errorf("the manifest counts %d sent and its file lists %d, want %d", manifest.Sent, rows, audience)
-	}
-	return err
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,7 +28,8 @@ type statement struct {
 func parsePolicy(text string) (p policy, err error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.DisallowUnknownFields()
-	return p, decoder.Decode(&p)
+	err = decoder.Decode(&p)
+	return p, err
 }
 
 // allows takes the worse side of every condition: a Deny with one applies, and an Allow with one does not.
@@ -63,13 +63,13 @@ func (p policy) without(action string) (smaller policy) {
 
 // checkRoles also takes each call's action out of the policy. That shows that
 // the check can fail, and that no wildcard has let the call through.
-func (s *rehearsal) checkRoles(context.Context) error {
+func (s *rehearsal) checkRoles() {
 	var errs []error
 	for _, r := range s.deployed.resources["aws_lambda_function"] {
 		role := s.deployed.find("aws_iam_role", func(role resource) bool { return role.ARN == r.Role })
 		p, err := parsePolicy(s.deployed.find("aws_iam_role_policy", func(p resource) bool { return p.Role == role.Name }).Policy)
 		if err != nil {
-			return fmt.Errorf("read the policy of %s: %w", r.FunctionName, err)
+			s.Fatalf("read the policy of %s: %v", r.FunctionName, err)
 		}
 		var actions []string
 		for _, c := range s.functions[r.ARN].recorder.calls() {
@@ -85,27 +85,23 @@ func (s *rehearsal) checkRoles(context.Context) error {
 		}
 		fmt.Printf("           %s: %s\n", r.FunctionName, strings.Join(slices.Compact(actions), " "))
 	}
-	return errors.Join(errs...)
+	s.Check(errors.Join(errs...))
 }
 
 // checkURLPermissions asks moto, since the provider keeps these two out of the state.
-func (s *rehearsal) checkURLPermissions(ctx context.Context) error {
+func (s *rehearsal) checkURLPermissions() {
 	// moto reads the service from this, and checks no signature.
 	client := servers.Client{Header: map[string]string{"Authorization": "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/lambda/aws4_request"}}
-	body, err := client.Do(ctx, http.MethodGet, s.moto.JoinPath("2015-03-31/functions", gatewayName, "policy").String(), "")
-	var answer struct{ Policy string }
+	body := servers.Must(client.Do(s.ctx, http.MethodGet, s.moto.JoinPath("2015-03-31/functions", gatewayName, "policy").String(), ""))
+	answer := servers.Decode[struct{ Policy string }](body)
 	// moto keeps a permission's fields as they came, where AWS would make conditions of them.
 	type permission struct {
 		Effect, Principal, Action, FunctionURLAuthType string
 		InvokedViaFunctionURL                          bool
 	}
-	var granted struct{ Statement []permission }
-	if err := errors.Join(err, json.Unmarshal(body, &answer), json.Unmarshal([]byte(answer.Policy), &granted)); err != nil {
-		return err
-	}
+	granted := servers.Decode[struct{ Statement []permission }]([]byte(answer.Policy))
 	want := []permission{{"Allow", "*", "lambda:InvokeFunctionUrl", "NONE", false}, {"Allow", "*", "lambda:InvokeFunction", "", true}}
 	if !slices.Equal(granted.Statement, want) {
-		return fmt.Errorf("the gateway's policy is %s; want %v", answer.Policy, want)
+		s.Fatalf("the gateway's policy is %s; want %v", answer.Policy, want)
 	}
-	return nil
 }

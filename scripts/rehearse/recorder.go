@@ -4,14 +4,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
-	"maps"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/history"
 )
 
 // call is a request to AWS, as IAM sees it.
@@ -20,9 +20,7 @@ type call struct{ action, resource string }
 // recorder passes one function's requests on to moto, and notes each.
 type recorder struct {
 	proxy *httputil.ReverseProxy
-
-	mu   sync.Mutex
-	seen map[call]bool
+	seen  history.List[call]
 }
 
 func newRecorder(moto *url.URL) *recorder {
@@ -30,7 +28,7 @@ func newRecorder(moto *url.URL) *recorder {
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 	}
-	return &recorder{proxy: proxy, seen: map[call]bool{}}
+	return &recorder{proxy: proxy}
 }
 
 func (r *recorder) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -39,21 +37,16 @@ func (r *recorder) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	r.note(callOf(request, body))
+	r.seen.Add(callOf(request, body))
 	request.Body = io.NopCloser(bytes.NewReader(body))
 	r.proxy.ServeHTTP(w, request)
 }
 
-func (r *recorder) note(c call) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.seen[c] = true
-}
-
+// calls returns each different call, in order of action.
 func (r *recorder) calls() []call {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.SortedFunc(maps.Keys(r.seen), func(a, b call) int { return strings.Compare(a.action+a.resource, b.action+b.resource) })
+	calls := r.seen.All()
+	slices.SortFunc(calls, func(a, b call) int { return strings.Compare(a.action+a.resource, b.action+b.resource) })
+	return slices.Compact(calls)
 }
 
 var credentialScope = regexp.MustCompile(`/([\w-]+)/([\w-]+)/aws4_request`)

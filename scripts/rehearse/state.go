@@ -2,10 +2,11 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
 // deployment is the module's resources, as Terraform read them back from moto.
@@ -52,7 +53,7 @@ func (d *deployment) queue(name string) resource {
 	return d.find("aws_sqs_queue", func(r resource) bool { return r.Name == name })
 }
 
-func readState(text []byte) (*deployment, error) {
+func (s *rehearsal) readState() *deployment {
 	var state struct {
 		Outputs struct {
 			Environment   struct{ Value map[string]string }
@@ -67,9 +68,7 @@ func readState(text []byte) (*deployment, error) {
 			Instances    []struct{ Attributes resource }
 		}
 	}
-	if err := json.Unmarshal(text, &state); err != nil {
-		return nil, fmt.Errorf("read Terraform's state: %w", err)
-	}
+	s.Check(json.Unmarshal(servers.Must(os.ReadFile(s.statePath())), &state))
 	outputs := state.Outputs
 	d := &deployment{
 		resources: map[string][]resource{}, environment: outputs.Environment.Value,
@@ -83,7 +82,7 @@ func readState(text []byte) (*deployment, error) {
 			}
 		}
 	}
-	return d, nil
+	return d
 }
 
 func (s *rehearsal) statePath() string { return filepath.Join(s.work, "state") }
@@ -92,15 +91,8 @@ func (s *rehearsal) statePath() string { return filepath.Join(s.work, "state") }
 type instance = map[string]any
 
 // editQueues rewrites the instances of each aws_sqs_queue in the state.
-func (s *rehearsal) editQueues(edit func(resource string, queues []instance) []instance) error {
-	text, err := os.ReadFile(s.statePath())
-	if err != nil {
-		return err
-	}
-	var state map[string]any
-	if err := json.Unmarshal(text, &state); err != nil {
-		return err
-	}
+func (s *rehearsal) editQueues(edit func(resource string, queues []instance) []instance) {
+	state := servers.Decode[map[string]any](servers.Must(os.ReadFile(s.statePath())))
 	for _, entry := range state["resources"].([]any) {
 		if r := entry.(map[string]any); r["type"] == "aws_sqs_queue" {
 			var queues []instance
@@ -110,6 +102,5 @@ func (s *rehearsal) editQueues(edit func(resource string, queues []instance) []i
 			r["instances"] = edit(r["name"].(string), queues)
 		}
 	}
-	text, _ = json.Marshal(state) // it was JSON
-	return os.WriteFile(s.statePath(), text, 0o600)
+	s.Check(os.WriteFile(s.statePath(), servers.Must(json.Marshal(state)), 0o600))
 }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -17,12 +15,7 @@ import (
 // tickEvery stands in for the rule's one minute.
 const tickEvery = time.Second
 
-// receiptLog lists the messages that were passed to a function.
-type receiptLog struct {
-	mu       sync.Mutex
-	receipts []receipt
-}
-
+// receipt is a message that was passed to a function.
 type receipt struct {
 	queue, body string
 	at          time.Time
@@ -30,71 +23,60 @@ type receipt struct {
 
 // startTriggers stands in for EventBridge and the event source mappings, which moto cannot run.
 // It aborts the rehearsal when an invocation fails, as none should from here on.
-func (s *rehearsal) startTriggers(ctx context.Context, abort func(error)) error {
+func (s *rehearsal) startTriggers() {
 	targets, mappings := s.deployed.resources["aws_cloudwatch_event_target"], s.deployed.resources["aws_lambda_event_source_mapping"]
 	if len(targets) == 0 || len(mappings) != len(s.deployed.resources["aws_sqs_queue"]) {
-		return errors.New("the module made no target for the tick, or a queue without a mapping")
+		s.Fatalf("the module made no target for the tick, or a queue without a mapping")
 	}
 	var running sync.WaitGroup
-	s.t.Cleanup(running.Wait)
-	repeat := func(every time.Duration, do func() error) {
+	s.Cleanup(running.Wait)
+	repeat := func(every time.Duration, do func()) {
 		running.Go(func() {
-			for ; ctx.Err() == nil; time.Sleep(every) {
-				if err := do(); err != nil {
-					abort(err) // does nothing once ctx has ended
+			for ; s.ctx.Err() == nil; time.Sleep(every) {
+				if err := servers.Try(do); err != nil {
+					s.abort(err) // does nothing once the context has ended
 				}
 			}
 		})
 	}
 	for _, target := range targets {
-		repeat(tickEvery, func() error { return s.functions[target.ARN].tick(ctx) })
+		repeat(tickEvery, func() { s.tick(s.functions[target.ARN]) })
 	}
 	for _, mapping := range mappings {
 		// Lambda reads the queue's attributes too, and refuses a mapping whose role may not.
-		s.functions[mapping.FunctionARN].recorder.note(call{"sqs:GetQueueAttributes", mapping.EventSourceARN})
-		repeat(50*time.Millisecond, func() error { return s.poll(ctx, mapping) })
+		s.functions[mapping.FunctionARN].recorder.seen.Add(call{"sqs:GetQueueAttributes", mapping.EventSourceARN})
+		repeat(50*time.Millisecond, func() { s.poll(mapping) })
 	}
-	return nil
 }
 
-func (f *function) tick(ctx context.Context) error {
-	return f.invoke(ctx, events.EventBridgeEvent{Source: "aws.events", DetailType: "Scheduled Event", Time: time.Now(), Detail: []byte("{}")}, new(any))
+func (s *rehearsal) tick(f *function) {
+	s.invoke(f, events.EventBridgeEvent{Source: "aws.events", DetailType: "Scheduled Event", Time: time.Now(), Detail: []byte("{}")})
 }
 
 // poll passes on at most one message. Like Lambda, it calls SQS in the function's role.
-func (s *rehearsal) poll(ctx context.Context, mapping resource) error {
+func (s *rehearsal) poll(mapping resource) {
 	f := s.functions[mapping.FunctionARN]
 	queue := s.deployed.find("aws_sqs_queue", func(r resource) bool { return r.ARN == mapping.EventSourceARN })
 	client := sqs.NewFromConfig(servers.AWSConfig(f.awsURL))
-	reply, err := client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
+	reply := servers.Must(client.ReceiveMessage(s.ctx, &sqs.ReceiveMessageInput{
 		QueueUrl: &queue.URL, MaxNumberOfMessages: 1, WaitTimeSeconds: 1, MessageSystemAttributeNames: []types.MessageSystemAttributeName{"All"},
-	})
-	if err != nil || len(reply.Messages) == 0 {
-		return err
+	}))
+	if len(reply.Messages) == 0 {
+		return
 	}
 	m := reply.Messages[0]
-	s.received.note(receipt{queue: queue.Name, body: *m.Body, at: time.Now()})
+	s.received.Add(receipt{queue: queue.Name, body: *m.Body, at: time.Now()})
 
-	var response events.SQSEventResponse
-	err = f.invoke(ctx, events.SQSEvent{Records: []events.SQSMessage{{
+	response := servers.Decode[events.SQSEventResponse](s.invoke(f, events.SQSEvent{Records: []events.SQSMessage{{
 		MessageId: *m.MessageId, ReceiptHandle: *m.ReceiptHandle, Body: *m.Body, Attributes: m.Attributes,
 		EventSource: "aws:sqs", EventSourceARN: queue.ARN, AWSRegion: "us-east-1",
-	}}}, &response)
-	if err != nil || len(response.BatchItemFailures) > 0 && slices.Contains(mapping.ResponseTypes, "ReportBatchItemFailures") {
-		return err
+	}}}))
+	if len(response.BatchItemFailures) > 0 && slices.Contains(mapping.ResponseTypes, "ReportBatchItemFailures") {
+		return
 	}
-	_, err = client.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: &queue.URL, ReceiptHandle: m.ReceiptHandle})
-	return err
+	servers.Must(client.DeleteMessage(s.ctx, &sqs.DeleteMessageInput{QueueUrl: &queue.URL, ReceiptHandle: m.ReceiptHandle}))
 }
 
-func (p *receiptLog) note(r receipt) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.receipts = append(p.receipts, r)
-}
-
-func (p *receiptLog) from(queue string) []receipt {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(p.receipts), func(r receipt) bool { return r.queue != queue })
+func (s *rehearsal) receivedFrom(queue string) []receipt {
+	return s.received.Where(func(r receipt) bool { return r.queue == queue })
 }

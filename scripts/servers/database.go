@@ -71,8 +71,7 @@ type Site struct {
 // NewSite makes a site with an empty [Database].
 func NewSite(t *Script, drumbeat string) *Site {
 	database := Database(t)
-	pool, err := pgxpool.New(t.Context(), database)
-	t.Check(err)
+	pool := Must(pgxpool.New(t.Context(), database))
 	t.Cleanup(pool.Close)
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "DRUMBEAT_") })
 	return &Site{Script: t, DB: pool, Drumbeat: Program{Path: drumbeat, Env: append(env, "DRUMBEAT_DATABASE_URL="+database)}}
@@ -82,10 +81,7 @@ func NewSite(t *Script, drumbeat string) *Site {
 func (s *Site) Set(settings ...string) { s.Drumbeat = s.Drumbeat.With(settings...) }
 
 // Exec runs a statement.
-func (s *Site) Exec(sql string, args ...any) {
-	_, err := s.DB.Exec(s.Context(), sql, args...)
-	s.Check(err)
-}
+func (s *Site) Exec(sql string, args ...any) { Must(s.DB.Exec(s.Context(), sql, args...)) }
 
 // Scan reads the first row of a query that has no arguments.
 func (s *Site) Scan(sql string, into ...any) { s.Check(s.DB.QueryRow(s.Context(), sql).Scan(into...)) }

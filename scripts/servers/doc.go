@@ -9,6 +9,8 @@
 //		site.Drumbeat.With("DRUMBEAT_PACE=off").Start(t, "serve", "--until-idle").Wait()
 //	})
 //
+// A script fails through [Script.Fatalf], [Script.Check] or [Must], so its functions need return no errors.
+//
 // A [Program] says how to run a binary, and a [Process] is one start of it.
 // [Postgres], [Redis] and [StartSandbox] return once their server is ready.
 //

@@ -43,15 +43,16 @@ type Sandbox struct {
 	URL string
 	// Settings lead Drumbeat to it, and have the form of os.Environ.
 	Settings []string
+
+	t *Script
 }
 
 // StartSandbox runs the binary at path on a free port.
-func StartSandbox(t T, path string, flags ...string) *Sandbox {
-	t.Helper()
+func StartSandbox(t *Script, path string, flags ...string) *Sandbox {
 	process := Program{Path: path}.Start(t, append(flags, "--listen", "127.0.0.1:0")...)
-	box := &Sandbox{URL: process.AwaitLog(`The sandbox is at (\S+)\n`)}
+	box := &Sandbox{URL: process.AwaitLog(`The sandbox is at (\S+)\n`), t: t}
 	// It has printed all its settings by the time that it answers.
-	check(t, box.Get(t.Context(), "/api/stats", new(any)))
+	Get[any](box, "/api/stats")
 	for line := range strings.Lines(process.Log()) {
 		if setting, ok := strings.CutPrefix(line, "export "); ok {
 			box.Settings = append(box.Settings, strings.TrimSpace(setting))
@@ -60,11 +61,16 @@ func StartSandbox(t T, path string, flags ...string) *Sandbox {
 	return box
 }
 
-// Get decodes the JSON at a path.
-func (s *Sandbox) Get(ctx context.Context, path string, into any) error {
-	body, err := Client{}.Do(ctx, http.MethodGet, s.URL+path, "")
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(body, into)
+// Do makes a request of the sandbox, and returns the body of the answer.
+func (s *Sandbox) Do(method, path, body string) []byte {
+	return Must(Client{}.Do(s.t.Context(), method, s.URL+path, body))
+}
+
+// Get decodes the JSON at a path of the sandbox.
+func Get[V any](s *Sandbox, path string) V { return Decode[V](s.Do(http.MethodGet, path, "")) }
+
+// Decode fails the script unless text is JSON that fits V.
+func Decode[V any](text []byte) (value V) {
+	err := json.Unmarshal(text, &value)
+	return Must(value, err)
 }

@@ -2,6 +2,7 @@ package servers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -18,16 +19,18 @@ type T interface {
 	Fatalf(format string, args ...any)
 }
 
-// Script is to a program what testing.T is to a test. Only the main goroutine may use it.
+// Script is to a program what testing.T is to a test. Another goroutine may fail only within [Try].
 type Script struct {
 	name         string
 	ctx, signals context.Context
 	cleanups     []func()
-	ended        bool
 }
 
-// exitCode is the panic that unwinds a script, so that its cleanups run.
-type exitCode int
+// These two panics unwind a script, so that its cleanups run. A failure becomes an exitCode once it has been printed.
+type (
+	failure  struct{ error }
+	exitCode int
+)
 
 // Main runs a script. Its context ends on SIGINT, SIGTERM, SIGHUP or one of the further signals.
 func Main(name string, run func(*Script), further ...os.Signal) {
@@ -54,12 +57,45 @@ func (s *Script) Run(part func(*Script)) {
 	inner := &Script{name: s.name, ctx: ctx, signals: s.signals}
 	defer func() {
 		cancel()
-		inner.ended = true
 		for _, cleanup := range inner.cleanups {
-			defer cleanup() // in reverse, and even if another fails
+			defer func() { s.exitOn(Try(cleanup)) }() // in reverse, and even if another fails
 		}
 	}()
-	part(inner)
+	err := Try(func() { part(inner) })
+	if err != nil && s.signals.Err() != nil {
+		err = errors.New("interrupted")
+	}
+	s.exitOn(err)
+}
+
+func (s *Script) exitOn(err error) {
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", s.name, err)
+		s.Exit(1)
+	}
+}
+
+// Try returns the failure of do, which would otherwise end the script.
+func Try(do func()) (err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case failure:
+			err = cause.error
+		default:
+			panic(cause)
+		}
+	}()
+	do()
+	return nil
+}
+
+// Must returns value, and fails the script unless err is nil.
+func Must[V any](value V, err error) V {
+	if err != nil {
+		panic(failure{err})
+	}
+	return value
 }
 
 // Helper does nothing, since a script's failures have no line numbers.
@@ -74,15 +110,8 @@ func (s *Script) Cleanup(cleanup func()) { s.cleanups = append(s.cleanups, clean
 // Exit runs the cleanups, and ends the program.
 func (*Script) Exit(code int) { panic(exitCode(code)) }
 
-// Fatalf prints a failure, and exits with 1.
-func (s *Script) Fatalf(format string, args ...any) {
-	reason := fmt.Sprintf(format, args...)
-	if s.signals.Err() != nil && !s.ended {
-		reason = "interrupted"
-	}
-	fmt.Fprintf(os.Stderr, "%s: %s\n", s.name, reason)
-	s.Exit(1)
-}
+// Fatalf fails the script: it prints the reason, runs the cleanups and exits with 1.
+func (*Script) Fatalf(format string, args ...any) { panic(failure{fmt.Errorf(format, args...)}) }
 
 // Check fails the script unless err is nil.
 func (s *Script) Check(err error) { check(s, err) }

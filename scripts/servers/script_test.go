@@ -1,6 +1,8 @@
 package servers
 
 import (
+	"errors"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -47,4 +49,17 @@ func TestFailureOfAProgramHasWhatItPrinted(t *testing.T) {
 	if err == nil || !strings.HasSuffix(err.Error(), "exit status 4\nout\nerr\n") {
 		t.Errorf("got %v, want the status and both streams", err)
 	}
+}
+
+func TestTryReturnsAFailureButNotAnExit(t *testing.T) {
+	t.Parallel()
+	if err := Try(func() { Must(0, io.EOF) }); !errors.Is(err, io.EOF) {
+		t.Errorf("got %v, want the error that Must was given", err)
+	}
+	defer func() {
+		if code := recover(); code != exitCode(2) {
+			t.Errorf("ended with %v, want 2", code)
+		}
+	}()
+	_ = Try(func() { new(Script).Exit(2) })
 }
