@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,8 +49,8 @@ const leaseOldestSQL = `
 	WHERE id = (SELECT min(id) FROM drumbeat.outbox WHERE destination = $1) AND not_before <= $2 AND NOT (failing AND $4)
 	RETURNING id, payload, attempts, attempts`
 
-// Elsewhere an entry that failed goes to the back, so one that a receiver chokes
-// on cannot keep the rest out. The destination is left alone until that entry is
+// Elsewhere an entry that failed goes to the back, so one that a receiver keeps
+// refusing cannot block the rest. The destination is left alone until that entry is
 // due again, so an outage costs one try at a time and not one for each entry.
 const leaseNextSQL = `
 	UPDATE drumbeat.outbox SET not_before = $3, failing = false, attempts = attempts + 1
@@ -77,9 +78,7 @@ func (c *Courier) flush(ctx context.Context, to Destination, onlyIfHealthy bool)
 	if !ok {
 		return nil
 	}
-	if route.Timeout == 0 {
-		route.Timeout = defaultTimeout
-	}
+	route.Timeout = cmp.Or(route.Timeout, defaultTimeout)
 	leaseSQL := leaseNextSQL
 	if to == ToSlack {
 		leaseSQL = leaseOldestSQL
@@ -94,9 +93,10 @@ func (c *Courier) flush(ctx context.Context, to Destination, onlyIfHealthy bool)
 		} else if err != nil {
 			return fmt.Errorf("read the %s outbox: %w", to, err)
 		}
-		if gone, err := c.deliver(ctx, to, route, e); err != nil {
+		removed, err := c.deliver(ctx, to, route, e)
+		if err != nil {
 			return fmt.Errorf("update the %s outbox: %w", to, err)
-		} else if !gone {
+		} else if !removed {
 			return nil
 		}
 	}
@@ -111,7 +111,7 @@ type entry struct {
 	failures int
 }
 
-func (c *Courier) deliver(ctx context.Context, to Destination, route Route, e entry) (gone bool, err error) {
+func (c *Courier) deliver(ctx context.Context, to Destination, route Route, e entry) (removed bool, err error) {
 	deliverCtx, cancel := context.WithTimeout(ctx, route.Timeout)
 	failure := route.Sink.Deliver(deliverCtx, e.payload)
 	cancel()
@@ -141,12 +141,8 @@ func (c *Courier) deliver(ctx context.Context, to Destination, route Route, e en
 
 // Waiting counts the entries that this courier has yet to deliver.
 func (c *Courier) Waiting(ctx context.Context) (int, error) {
-	var names []string
-	for to := range c.Routes {
-		names = append(names, string(to))
-	}
 	var n int
-	if err := c.Pool.QueryRow(ctx, `SELECT count(*) FROM drumbeat.outbox WHERE destination = ANY($1)`, names).Scan(&n); err != nil {
+	if err := c.Pool.QueryRow(ctx, `SELECT count(*) FROM drumbeat.outbox WHERE destination = ANY($1)`, c.Destinations()).Scan(&n); err != nil {
 		return 0, fmt.Errorf("count the outbox: %w", err)
 	}
 	return n, nil

@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,10 +24,7 @@ type Slack struct {
 // Deliver implements Sink. Escaping and formatting are dealt with here alone, so
 // no campaign name or provider's error can become a mention, a disguised link or markup.
 func (s Slack) Deliver(ctx context.Context, text string) error {
-	body, err := json.Marshal(map[string]any{"text": escapeToFit(text), "mrkdwn": false})
-	if err != nil {
-		return err
-	}
+	body, _ := json.Marshal(map[string]any{"text": escapeToFit(text), "mrkdwn": false}) // a string always encodes
 	return s.post(ctx, body)
 }
 
@@ -83,11 +81,7 @@ func escape(text string, limit int) string {
 			out.WriteRune('…')
 			break
 		}
-		if escape, ok := slackEscapes[r]; ok {
-			out.WriteString(escape)
-		} else {
-			out.WriteRune(r)
-		}
+		out.WriteString(cmp.Or(slackEscapes[r], string(r)))
 	}
 	return out.String()
 }

@@ -46,10 +46,11 @@ func ParseDomains(text string) (Domains, error) {
 		if _, twice := domains[domain]; twice {
 			return nil, fmt.Errorf("%s is there twice; keep one", domain)
 		}
-		var err error
-		if domains[domain], err = Parse(rate); err != nil {
+		pace, err := Parse(rate)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", domain, err)
 		}
+		domains[domain] = pace
 		if len(domains) > maxDomains {
 			return nil, errors.New("it names over 100 domains; keep those that need a pace")
 		}

@@ -2,6 +2,7 @@
 package pace
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
@@ -41,14 +42,11 @@ func Parse(text string) (Pace, error) {
 
 // parsePeriod returns 0 for what is not a period.
 func parsePeriod(number, unit string) time.Duration {
-	if number == "" {
-		number = "1"
-	}
 	scale := time.Duration(1)
 	if unit == "d" {
 		unit, scale = "h", 24
 	}
-	period, err := time.ParseDuration(number + unit)
+	period, err := time.ParseDuration(cmp.Or(number, "1") + unit)
 	if err != nil || period > maxPeriod {
 		return 0
 	}

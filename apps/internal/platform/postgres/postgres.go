@@ -1,11 +1,11 @@
-// Package postgres opens connection pools and tells kinds of database error apart.
+// Package postgres is how Drumbeat uses pgx. [Open] makes a pool, [InTx] runs a transaction on it, and [Collect] and
+// [Column] read a query's rows. [Code], [Constraint], [Refusal] and [Failed] tell kinds of error apart.
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io"
-	"net"
 	"strings"
 	"time"
 
@@ -42,9 +42,7 @@ func Open(ctx context.Context, url string, maxConns int, tracer pgx.QueryTracer)
 	}
 	config.MaxConns = max(config.MaxConns, int32(maxConns))
 	config.MaxConnIdleTime = 5 * time.Minute
-	if config.PingTimeout == 0 {
-		config.PingTimeout = pingTimeout
-	}
+	config.PingTimeout = cmp.Or(config.PingTimeout, pingTimeout)
 	conn := config.ConnConfig
 	conn.Tracer = tracer
 	modeChosen := strings.Contains(url, "default_query_exec_mode")
@@ -54,19 +52,14 @@ func Open(ctx context.Context, url string, maxConns int, tracer pgx.QueryTracer)
 		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		useTextArrayCodec(conn.TypeMap())
-		useUUIDArrayCodec(conn.TypeMap())
+		useArrayCodec(conn.TypeMap())
 		if modeChosen {
 			return nil
 		}
 		return noteIfDirect(ctx, conn)
 	}
-	if conn.ConnectTimeout == 0 {
-		conn.ConnectTimeout = connectTimeout
-	}
-	if conn.RuntimeParams["application_name"] == "" {
-		conn.RuntimeParams["application_name"] = "drumbeat"
-	}
+	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, connectTimeout)
+	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "drumbeat")
 	conn.RuntimeParams["client_encoding"] = "UTF8"
 	return pgxpool.NewWithConfig(ctx, config)
 }
@@ -79,53 +72,23 @@ func InTx(ctx context.Context, pool *pgxpool.Pool, do func(tx pgx.Tx) error) err
 	return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{BeginQuery: beginSQL}, do)
 }
 
-// SQLSTATE codes that Drumbeat explains to its users.
-const (
-	ReadOnlyTransaction = "25006"
-	UndefinedTable      = "42P01"
-	UndefinedColumn     = "42703"
-	QueryCanceled       = "57014"
-	CannotConnectNow    = "57P03"
-)
-
-// Code returns the SQLSTATE of err, or "" when the server did not send it.
-func Code(err error) string {
-	if serverError, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return serverError.Code
+// Collect returns a query's rows as structs, with a column for each field in order.
+func Collect[T any](rows pgx.Rows, err error) ([]T, error) {
+	if err != nil {
+		return nil, err
 	}
-	return ""
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[T])
 }
 
-// Refusal returns the server's words when it refused the statement itself, so
-// that running it again cannot help. A lost connection, a time-out or a
-// conflict is not a refusal.
-func Refusal(err error) (string, bool) {
-	if _, connecting := errors.AsType[*pgconn.ConnectError](err); connecting {
-		return "", false
+// Column returns the values of a query's only column.
+func Column[T any](rows pgx.Rows, err error) ([]T, error) {
+	if err != nil {
+		return nil, err
 	}
-	serverError, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok || len(serverError.Code) < 2 {
-		return "", false
-	}
-	switch serverError.Code[:2] {
-	case "08", "40", "53", "55", "57", "58", "XX": // connection, rollback, resources, locks, operator, system, internal
-		return "", false
-	}
-	if serverError.Hint != "" {
-		return serverError.Message + " (" + strings.TrimSuffix(serverError.Hint, ".") + ")", true
-	}
-	return serverError.Message, true
+	return pgx.CollectRows(rows, pgx.RowTo[T])
 }
 
 // Storable returns text as PostgreSQL can hold it: valid UTF-8 without NUL.
 func Storable(text string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
-}
-
-// Failed reports whether err comes from a server or the network, and not from a rule of Drumbeat's.
-func Failed(err error) bool {
-	_, refused := errors.AsType[*pgconn.PgError](err)
-	_, unreached := errors.AsType[*pgconn.ConnectError](err)
-	_, cutOff := errors.AsType[net.Error](err)
-	return refused || unreached || cutOff || pgconn.SafeToRetry(err) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.Canceled)
 }

@@ -12,7 +12,10 @@ type deduplicator struct {
 
 // admit reports whether id is new. A repeat does not extend the window.
 func (d *deduplicator) admit(id string, now time.Time) bool {
-	d.prune(now)
+	for len(d.oldestFirst) > 0 && now.Sub(d.firstUse[d.oldestFirst[0]]) >= deduplicationWindow {
+		delete(d.firstUse, d.oldestFirst[0])
+		d.oldestFirst = d.oldestFirst[1:]
+	}
 	if _, repeated := d.firstUse[id]; repeated {
 		return false
 	}
@@ -22,11 +25,4 @@ func (d *deduplicator) admit(id string, now time.Time) bool {
 	d.firstUse[id] = now
 	d.oldestFirst = append(d.oldestFirst, id)
 	return true
-}
-
-func (d *deduplicator) prune(now time.Time) {
-	for len(d.oldestFirst) > 0 && now.Sub(d.firstUse[d.oldestFirst[0]]) >= deduplicationWindow {
-		delete(d.firstUse, d.oldestFirst[0])
-		d.oldestFirst = d.oldestFirst[1:]
-	}
 }

@@ -2,11 +2,15 @@ package queue
 
 import (
 	"context"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 )
+
+// A delay has its own time, so that it is still asked for when the handler has used up the invocation's.
+const delayTimeout = 10 * time.Second
 
 // HandleLambda runs h on each record of an event and names those that must come
 // back. The event source mapping needs ReportBatchItemFailures, or Lambda
@@ -29,20 +33,27 @@ func HandleLambda(
 			failures = append(failures, failure)
 			continue
 		}
-		delivery := newDelivery(record.MessageId, record.Body, record.ReceiptHandle, record.Attributes)
-		if name := nameInARN(record.EventSourceARN); delivery.Source == "" && strings.HasSuffix(strings.TrimSuffix(name, ".fifo"), "-dlq") {
-			// SQS names no source for a message that was put there by hand.
-			delivery.Source = name
-		}
-		err := h(ctx, delivery)
+		err := h(ctx, newDelivery(record))
 		if err != nil {
 			failures = append(failures, failure)
 		}
 		if after, ok := RetryDelay(err); ok {
-			settling, cancel := settleContext(ctx)
-			_ = delay(settling, record.EventSourceARN, record.ReceiptHandle, after)
+			delaying, cancel := context.WithTimeout(context.WithoutCancel(ctx), delayTimeout)
+			_ = delay(delaying, record.EventSourceARN, record.ReceiptHandle, after)
 			cancel()
 		}
 	}
 	return events.SQSEventResponse{BatchItemFailures: failures}
+}
+
+func newDelivery(record events.SQSMessage) Delivery {
+	// An event written by hand may have no count; it is then a first receipt.
+	count, _ := strconv.Atoi(record.Attributes["ApproximateReceiveCount"])
+	source := record.Attributes["DeadLetterQueueSourceArn"]
+	// SQS names no source for a dead letter that was put there by hand.
+	if source == "" && strings.HasSuffix(strings.TrimSuffix(record.EventSourceARN, ".fifo"), "-dlq") {
+		source = record.EventSourceARN
+	}
+	name := source[strings.LastIndexByte(source, ':')+1:]
+	return Delivery{ID: record.MessageId, Body: record.Body, Receipt: record.ReceiptHandle, ReceiveCount: max(count, 1), Source: name}
 }

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -19,43 +20,30 @@ const (
 // isFIFO takes a queue's name, URL or ARN.
 func isFIFO(queue string) bool { return strings.HasSuffix(queue, ".fifo") }
 
-// nameInARN returns the queue's name, or "" for an empty ARN.
-func nameInARN(arn string) string { return arn[strings.LastIndexByte(arn, ':')+1:] }
-
 func clampDelay(d time.Duration) time.Duration { return min(max(d, 0), maxDelay) }
 
 // checkMessages reports the first message that SQS would refuse.
 func checkMessages(messages []Message, fifo bool) error {
 	for i, message := range messages {
-		err := checkBody(message.Body)
-		if err == nil && fifo {
-			err = checkID("group", message.Group)
-		}
-		if err == nil && fifo {
-			err = checkID("deduplication ID", message.DeduplicationID)
-		}
-		if err != nil {
+		if err := message.check(fifo); err != nil {
 			return fmt.Errorf("message %d of %d: %w", i+1, len(messages), err)
 		}
 	}
 	return nil
 }
 
-func checkBody(body string) error {
+func (m Message) check(fifo bool) error {
 	switch {
-	case body == "":
+	case m.Body == "":
 		return errors.New("the body is empty")
-	case len(body) > maxBytes:
-		return fmt.Errorf("the body is %d bytes, over the limit of 1 MiB", len(body))
-	case !utf8.ValidString(body) || strings.ContainsFunc(body, isBarredFromXML):
+	case len(m.Body) > maxBytes:
+		return fmt.Errorf("the body is %d bytes, over the limit of 1 MiB", len(m.Body))
+	case !utf8.ValidString(m.Body) || strings.ContainsFunc(m.Body, isBarredFromXML):
 		return errors.New("the body holds a character that SQS does not carry")
+	case fifo:
+		return cmp.Or(checkID("group", m.Group), checkID("deduplication ID", m.DeduplicationID))
 	}
 	return nil
-}
-
-// isBarredFromXML follows XML 1.0, section 2.2, from which SQS takes its characters.
-func isBarredFromXML(r rune) bool {
-	return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF
 }
 
 func checkID(kind, id string) error {
@@ -66,4 +54,9 @@ func checkID(kind, id string) error {
 		return fmt.Errorf("the %s must be at most %d printable ASCII characters, without spaces", kind, maxIDLength)
 	}
 	return nil
+}
+
+// isBarredFromXML follows XML 1.0, section 2.2, from which SQS takes its characters.
+func isBarredFromXML(r rune) bool {
+	return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF
 }

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"crypto/rand"
@@ -30,14 +31,11 @@ type MemoryOptions struct {
 type Memory struct {
 	options MemoryOptions
 
-	mu        sync.Mutex
-	messages  list.List // of *storedMessage, oldest first
-	byReceipt map[string]*list.Element
-	recent    deduplicator
-	ready     chan struct{}
+	mu       sync.Mutex
+	messages list.List // of *storedMessage, oldest first
+	recent   deduplicator
+	ready    chan struct{}
 }
-
-var _ Queue = (*Memory)(nil)
 
 type storedMessage struct {
 	latest    Delivery
@@ -47,13 +45,11 @@ type storedMessage struct {
 
 // NewMemory returns an empty queue.
 func NewMemory(options MemoryOptions) *Memory {
-	if options.Visibility == 0 {
-		options.Visibility = defaultVisibility
-	}
+	options.Visibility = cmp.Or(options.Visibility, defaultVisibility)
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	return &Memory{options: options, byReceipt: map[string]*list.Element{}, ready: make(chan struct{})}
+	return &Memory{options: options, ready: make(chan struct{})}
 }
 
 // Publish implements Publisher.
@@ -68,19 +64,19 @@ func (m *Memory) Publish(ctx context.Context, messages []Message) error {
 	defer m.mu.Unlock()
 	now := m.options.Now()
 	for _, message := range messages {
-		if m.options.FIFO && !m.recent.admit(message.DeduplicationID, now) {
-			continue
+		if m.options.FIFO {
+			if isNew := m.recent.admit(message.DeduplicationID, now); !isNew {
+				continue
+			}
 		}
-		m.messages.PushBack(&storedMessage{
-			latest: Delivery{ID: rand.Text(), Body: message.Body},
-			group:  message.Group,
-		})
+		m.messages.PushBack(&storedMessage{latest: Delivery{ID: rand.Text(), Body: message.Body}, group: message.Group})
 	}
 	m.wakeWorkers()
 	return nil
 }
 
-// Receive implements Queue.
+// Receive hides the next message for the queue's visibility and returns it.
+// It does not wait: the bool is false when none is ready.
 func (m *Memory) Receive(ctx context.Context) (Delivery, bool, error) {
 	if err := ctx.Err(); err != nil {
 		return Delivery{}, false, err
@@ -97,26 +93,31 @@ func (m *Memory) Receive(ctx context.Context) (Delivery, bool, error) {
 		case m.options.FIFO && blockedGroups[message.group]:
 		case message.visibleAt.After(now):
 			blockedGroups[message.group] = true
-		case m.hasUsedItsReceipts(message):
-			m.remove(element)
+		case m.options.DeadLetters != nil && m.options.MaxReceives > 0 && message.latest.ReceiveCount >= m.options.MaxReceives:
+			m.messages.Remove(element)
 			m.options.DeadLetters.acceptDeadLetter(message, m.options.Name)
 		default:
-			return m.deliver(element, now), true, nil
+			message.latest.Receipt = rand.Text()
+			message.latest.ReceiveCount++
+			message.visibleAt = now.Add(m.options.Visibility)
+			return message.latest, true, nil
 		}
 	}
 	return Delivery{}, false, nil
 }
 
-// Delete implements Queue. Any receipt but a message's latest is ignored.
-func (m *Memory) Delete(ctx context.Context, receipt string) error {
-	return m.changeReceived(ctx, receipt, m.remove)
+// Delete acknowledges a message, even during a shutdown. Any receipt but a message's latest is ignored.
+func (m *Memory) Delete(_ context.Context, receipt string) error {
+	m.changeReceived(receipt, func(element *list.Element) { m.messages.Remove(element) })
+	return nil
 }
 
 // Delay implements Queue, for up to 12 hours. Any receipt but a message's latest is ignored.
-func (m *Memory) Delay(ctx context.Context, receipt string, d time.Duration) error {
-	return m.changeReceived(ctx, receipt, func(element *list.Element) {
+func (m *Memory) Delay(_ context.Context, receipt string, d time.Duration) error {
+	m.changeReceived(receipt, func(element *list.Element) {
 		element.Value.(*storedMessage).visibleAt = m.options.Now().Add(clampDelay(d))
 	})
+	return nil
 }
 
 // Len counts the messages, hidden ones too.
@@ -136,17 +137,17 @@ func (m *Memory) Ready() <-chan struct{} {
 	return m.ready
 }
 
-func (m *Memory) changeReceived(ctx context.Context, receipt string, change func(*list.Element)) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
+// changeReceived searches from the front, as far as Receive did.
+func (m *Memory) changeReceived(receipt string, change func(*list.Element)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if element, ok := m.byReceipt[receipt]; ok {
-		change(element)
-		m.wakeWorkers()
+	for element := m.messages.Front(); element != nil && receipt != ""; element = element.Next() {
+		if element.Value.(*storedMessage).latest.Receipt == receipt {
+			change(element)
+			m.wakeWorkers()
+			return
+		}
 	}
-	return nil
 }
 
 // acceptDeadLetter is called with the source locked. That cannot deadlock,
@@ -154,35 +155,26 @@ func (m *Memory) changeReceived(ctx context.Context, receipt string, change func
 func (m *Memory) acceptDeadLetter(message *storedMessage, source string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	message.latest.Source = source
+	message.latest.Source, message.latest.Receipt = source, ""
 	message.visibleAt = time.Time{}
 	m.messages.PushBack(message)
 	m.wakeWorkers()
 }
 
-func (m *Memory) hasUsedItsReceipts(message *storedMessage) bool {
-	limit := m.options.MaxReceives
-	return m.options.DeadLetters != nil && limit > 0 && message.latest.ReceiveCount >= limit
-}
-
-// The callers of deliver, remove and wakeWorkers hold the lock.
-
-func (m *Memory) deliver(element *list.Element, now time.Time) Delivery {
-	message := element.Value.(*storedMessage)
-	delete(m.byReceipt, message.latest.Receipt)
-	message.latest.Receipt = rand.Text()
-	message.latest.ReceiveCount++
-	message.visibleAt = now.Add(m.options.Visibility)
-	m.byReceipt[message.latest.Receipt] = element
-	return message.latest
-}
-
-func (m *Memory) remove(element *list.Element) {
-	message := m.messages.Remove(element).(*storedMessage)
-	delete(m.byReceipt, message.latest.Receipt)
-}
-
+// wakeWorkers is called with the lock held.
 func (m *Memory) wakeWorkers() {
 	close(m.ready)
 	m.ready = make(chan struct{})
+}
+
+// Process runs h on a delivery from q, then deletes or delays the message as Handler describes, and returns h's error.
+func Process(ctx context.Context, q *Memory, d Delivery, h Handler) error {
+	err := h(ctx, d)
+	if err == nil {
+		return q.Delete(ctx, d.Receipt)
+	}
+	if after, ok := RetryDelay(err); ok {
+		_ = q.Delay(ctx, d.Receipt, after) // it cannot fail
+	}
+	return err
 }

@@ -12,7 +12,7 @@ import (
 
 // These cases are not in the shared suite, as they need a clock or a rule that moto lacks.
 
-func (f *fixture) memory() *queue.Memory { return f.Queue.(*queue.Memory) }
+func (f *fixture) memory() *queue.Memory { return f.receivable.(*queue.Memory) }
 
 func TestDeduplicationOutlivesDeleteByFiveMinutes(t *testing.T) {
 	t.Parallel()
@@ -90,7 +90,7 @@ func TestDeadLetterNamesItsSourceAndFreesItsGroup(t *testing.T) {
 
 func TestMessageKeepsReturningWithoutADeadLetterQueue(t *testing.T) {
 	t.Parallel()
-	q := &fixture{t: t, Queue: queue.NewMemory(queue.MemoryOptions{MaxReceives: 1})}
+	q := &fixture{t: t, receivable: queue.NewMemory(queue.MemoryOptions{MaxReceives: 1})}
 	q.publish("", "stubborn")
 	for range 3 {
 		delivery := q.expect("stubborn")

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"strings"
 	"testing"
 	"time"
 
@@ -31,7 +29,7 @@ func TestProcessSettlesTheMessageEvenDuringShutdown(t *testing.T) {
 			q.publish("email", "batch")
 			ctx, shutDown := context.WithCancel(t.Context())
 
-			err := queue.Process(ctx, q, q.expect("batch"), func(context.Context, queue.Delivery) error {
+			err := queue.Process(ctx, q.memory(), q.expect("batch"), func(context.Context, queue.Delivery) error {
 				shutDown()
 				return c.result
 			})
@@ -49,21 +47,5 @@ func TestProcessSettlesTheMessageEvenDuringShutdown(t *testing.T) {
 			q.wait(time.Nanosecond)
 			q.expect("batch")
 		})
-	}
-}
-
-func TestProcessReportsAFailureToSettle(t *testing.T) {
-	t.Parallel()
-	q, _ := stubSQS(t, http.StatusBadRequest, `{"__type":"com.amazonaws.sqs#ReceiptHandleIsInvalid"}`)
-	for _, result := range []error{nil, queue.RetryAfter(time.Minute, errHandler)} {
-		err := queue.Process(t.Context(), q, queue.Delivery{Receipt: "receipt"},
-			func(context.Context, queue.Delivery) error { return result })
-
-		if err == nil || !strings.Contains(err.Error(), "ReceiptHandleIsInvalid") {
-			t.Errorf("got %v, want the queue's error", err)
-		}
-		if result != nil && !errors.Is(err, errHandler) {
-			t.Errorf("got %v, want the handler's error too", err)
-		}
 	}
 }

@@ -1,5 +1,8 @@
 // Package queue carries work between steps, on SQS or in memory. A message may
 // be lost, repeated or late, so nothing here is a record of what happened.
+//
+// A step adds a [Message] through a [Publisher], and a [Handler] gets it as a [Delivery]. On AWS the publisher is
+// [SQS], and [HandleLambda] runs the handler. In one process it is [Memory], and [Process] runs the handler.
 package queue
 
 import (
@@ -34,14 +37,9 @@ type Publisher interface {
 	Publish(ctx context.Context, messages []Message) error
 }
 
-// Queue has the semantics of SQS.
+// Queue is all that a Lambda needs of one, since AWS receives and deletes for it.
 type Queue interface {
 	Publisher
-	// Receive hides the next message for the queue's visibility and returns it.
-	// It does not wait: ok is false when none is ready.
-	Receive(ctx context.Context) (delivery Delivery, ok bool, err error)
-	// Delete acknowledges a message.
-	Delete(ctx context.Context, receipt string) error
 	// Delay hides a received message for d from now, in place of the queue's visibility.
 	Delay(ctx context.Context, receipt string, d time.Duration) error
 }
@@ -64,7 +62,6 @@ func RetryAfter(d time.Duration, cause error) error {
 
 // RetryDelay returns the delay that err asks for, if it was made by RetryAfter.
 func RetryDelay(err error) (time.Duration, bool) {
-	var retry retryError
-	ok := errors.As(err, &retry)
+	retry, ok := errors.AsType[retryError](err)
 	return retry.after, ok
 }

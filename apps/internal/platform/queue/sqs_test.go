@@ -12,14 +12,12 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testenv"
 )
 
 type sqsRequest struct {
-	Entries                     []struct{ MessageBody string }
-	VisibilityTimeout           *int
-	MessageSystemAttributeNames []string
+	Entries           []struct{ MessageBody string }
+	VisibilityTimeout *int
 }
 
 // stubSQS gives the same answer to every call, to show what moto cannot.
@@ -38,7 +36,7 @@ func stubSQS(t *testing.T, status int, answer string) (*fixture, <-chan sqsReque
 	client := sqs.NewFromConfig(testenv.AWSAt(server.URL), func(o *sqs.Options) {
 		o.DisableMessageChecksumValidation = true
 	})
-	return &fixture{t: t, Queue: queue.NewSQS(client, server.URL+"/123456789012/email")}, requests
+	return &fixture{t: t, receivable: onSQS(client, server.URL+"/123456789012/email")}, requests
 }
 
 func TestPublishFillsEachBatchByCountAndSize(t *testing.T) {
@@ -106,30 +104,12 @@ func TestDelayRoundsUpToSecondsWithinTwelveHours(t *testing.T) {
 	}
 }
 
-func TestReceiveNamesTheSourceOfADeadLetter(t *testing.T) {
-	t.Parallel()
-	q, requests := stubSQS(t, http.StatusOK, `{"Messages":[{"MessageId":"m","Body":"b","ReceiptHandle":"r","Attributes":
-		{"ApproximateReceiveCount":"4","DeadLetterQueueSourceArn":"arn:aws:sqs:us-east-1:123456789012:sms.fifo"}}]}`)
-
-	want := queue.Delivery{ID: "m", Body: "b", Receipt: "r", ReceiveCount: 4, Source: "sms.fifo"}
-	if got := q.expect("b"); got != want {
-		t.Errorf("got %+v, want %+v", got, want)
-	}
-	if got := (<-requests).MessageSystemAttributeNames; !slices.Contains(got, "All") {
-		t.Errorf("asked for the attributes %v, want All", got)
-	}
-}
-
 func TestRefusalNamesTheQueueAndTheCause(t *testing.T) {
 	t.Parallel()
 	q, _ := stubSQS(t, http.StatusBadRequest, `{"__type":"com.amazonaws.sqs#QueueDoesNotExist"}`)
 
-	_, _, receiveErr := q.Receive(t.Context())
-
 	for call, err := range map[string]error{
 		"Publish": q.Publish(t.Context(), messages("", "batch")),
-		"Receive": receiveErr,
-		"Delete":  q.Delete(t.Context(), "receipt"),
 		"Delay":   q.Delay(t.Context(), "receipt", time.Second),
 	} {
 		if err == nil || !strings.Contains(err.Error(), "queue email") || !strings.Contains(err.Error(), "QueueDoesNotExist") {

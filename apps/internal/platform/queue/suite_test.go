@@ -1,6 +1,7 @@
 package queue_test
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
@@ -24,11 +26,49 @@ const (
 
 // fixture is a queue of either kind, with steps that fail the test on an error.
 type fixture struct {
-	queue.Queue
+	receivable
 	t           *testing.T
 	name        string
 	clock       clock.Clock
 	deadLetters *fixture
+}
+
+type receivable interface {
+	queue.Queue
+	Receive(context.Context) (queue.Delivery, bool, error)
+	Delete(ctx context.Context, receipt string) error
+}
+
+// eventSource receives and deletes as Lambda's event source mapping does.
+type eventSource struct {
+	*queue.SQS
+	client *sqs.Client
+	url    string
+}
+
+func (s eventSource) Receive(ctx context.Context) (delivery queue.Delivery, ok bool, _ error) {
+	reply, err := s.client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
+		QueueUrl: &s.url, MaxNumberOfMessages: 1, MessageSystemAttributeNames: []types.MessageSystemAttributeName{"All"},
+	})
+	if err != nil || len(reply.Messages) == 0 {
+		return delivery, false, err
+	}
+	m := reply.Messages[0]
+	record := events.SQSMessage{MessageId: *m.MessageId, Body: *m.Body, ReceiptHandle: *m.ReceiptHandle, Attributes: m.Attributes}
+	queue.HandleLambda(ctx, events.SQSEvent{Records: []events.SQSMessage{record}}, func(_ context.Context, d queue.Delivery) error {
+		delivery = d
+		return nil
+	}, nil)
+	return delivery, true, nil
+}
+
+func (s eventSource) Delete(ctx context.Context, receipt string) error {
+	_, err := s.client.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: &s.url, ReceiptHandle: &receipt})
+	return err
+}
+
+func onSQS(client *sqs.Client, url string) eventSource {
+	return eventSource{queue.NewSQS(client, url), client, url}
 }
 
 type attributes struct {
@@ -47,7 +87,7 @@ func openMemory(t *testing.T, a attributes) *fixture {
 	live := queue.NewMemory(queue.MemoryOptions{
 		Name: "email", FIFO: a.fifo, Visibility: a.visibility, MaxReceives: maxReceives, DeadLetters: dead, Now: manual.Now,
 	})
-	return &fixture{Queue: live, t: t, name: "email", clock: manual, deadLetters: &fixture{Queue: dead, t: t}}
+	return &fixture{receivable: live, t: t, name: "email", clock: manual, deadLetters: &fixture{receivable: dead, t: t}}
 }
 
 func openMoto(t *testing.T, a attributes) *fixture {
@@ -70,7 +110,7 @@ func openMoto(t *testing.T, a attributes) *fixture {
 			t.Fatal(err)
 		}
 		// Moto's clock cannot be replaced, so these queues wait in real time.
-		f = &fixture{Queue: queue.NewSQS(client, *created.QueueUrl), t: t, name: name, clock: clock.System{}}
+		f = &fixture{receivable: onSQS(client, *created.QueueUrl), t: t, name: name, clock: clock.System{}}
 		return f, described.Attributes["QueueArn"]
 	}
 	dead, deadARN := create(map[string]string{})
