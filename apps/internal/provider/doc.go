@@ -2,7 +2,7 @@
 //
 // The send loop gives a [Provider] a [Call], which is one message for some recipients, and gets a [Result] for each.
 // Its [Verdict] says whether the message was accepted, certainly was not, or may have been. A provider never retries:
-// only the loop knows when that is safe. [Exchange], [Recorder], [Each] and [ForAll] help to write Send.
+// only the loop knows when that is safe. [Host.Request], [Recorder], [Each] and [ForAll] help to write Send.
 //
 // A provider may also be a [Log], which settles a lost answer, a [Checker] for drumbeat doctor, or a [Suppressor].
 // Its [Webhook] turns the service's posts into delivery events, each a [Feedback].

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -18,7 +20,8 @@ import (
 )
 
 const (
-	longestAnswer = 1 << 20
+	// No provider's answer is near this long, not even a page of a list.
+	longestAnswer = 4 << 20
 	// LongestWait bounds what a provider can ask for.
 	LongestWait = 24 * time.Hour
 )
@@ -32,9 +35,27 @@ type Answer struct {
 	CutOff bool
 }
 
-// Exchange makes a request once, and follows no redirect. When there is no answer, the result says whether the
+// Request makes a request once, and follows no redirect. When there is no answer, the result says whether the
 // request can have arrived. A body that is cut off is returned as far as it came, since the status may be enough.
-func Exchange(transport http.RoundTripper, request *http.Request) (*Answer, Result) {
+func (h Host) Request(ctx context.Context, method, target string, header http.Header, body []byte) (*Answer, Result) {
+	request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
+	if err != nil {
+		return nil, AccountFault.Because("the provider's URL is malformed")
+	}
+	maps.Copy(request.Header, header)
+	if user := request.URL.User; user != nil && header.Get("Authorization") == "" { // as an http.Client would
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
+	}
+	return exchange(h.Transport, request)
+}
+
+// BasicAuth returns the value of an Authorization header.
+func BasicAuth(user, password string) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
+}
+
+func exchange(transport http.RoundTripper, request *http.Request) (*Answer, Result) {
 	var connected atomic.Bool
 	ctx := httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	response, err := transport.RoundTrip(request.WithContext(ctx))
@@ -46,7 +67,7 @@ func Exchange(transport http.RoundTripper, request *http.Request) (*Answer, Resu
 	return &Answer{Status: response.StatusCode, Header: response.Header, Body: body, CutOff: err != nil || len(body) == longestAnswer}, Result{}
 }
 
-// Recorder is the transport for one request that a library makes. It keeps what Exchange
+// Recorder is the transport for one request that a library makes. It keeps what Host.Request
 // returns, because a library's error does not tell whether the request can have arrived.
 type Recorder struct {
 	Transport http.RoundTripper
@@ -72,7 +93,7 @@ func (r *Recorder) RoundTrip(request *http.Request) (*http.Response, error) {
 		request = request.WithContext(ctx)
 	}
 	r.Made = true
-	r.Answer, r.Failure = Exchange(r.Transport, request)
+	r.Answer, r.Failure = exchange(r.Transport, request)
 	if r.Answer == nil {
 		return nil, errors.New(r.Failure.Reason)
 	}
@@ -85,13 +106,13 @@ func (r *Recorder) RoundTrip(request *http.Request) (*http.Response, error) {
 // NoAnswer is the result of a request that failed. Without a connection it cannot have arrived.
 func NoAnswer(connected bool, err error) Result {
 	if connected {
-		return Result{Verdict: Lost, Reason: "no answer: " + Cause(err)}
+		return Lost.Because("no answer: " + cause(err))
 	}
-	return Result{Verdict: Unavailable, Reason: "no connection: " + Cause(err)}
+	return Unavailable.Because("no connection: " + cause(err))
 }
 
-// Cause is an error's words without the URL, which may be a credential, and without the local port, which would make each one differ.
-func Cause(err error) string {
+// cause is an error's words without the URL, which may be a credential, and without the local port, which would make each one differ.
+func cause(err error) string {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return "timed out"
 	}
@@ -109,7 +130,7 @@ func (a *Answer) ByStatus(name, words string, now time.Time) Result {
 	result := Result{Reason: fmt.Sprintf("%s answered %d: %.400s", name, a.Status, cmp.Or(words, http.StatusText(a.Status)))}
 	switch status := a.Status; {
 	case status == http.StatusTooManyRequests || status == 420:
-		result.Verdict, result.Wait = Throttled, retryAfter(a.Header, now)
+		result.Verdict, result.Wait = Throttled, ParseWait(a.Header.Get("Retry-After"), now)
 	case status == http.StatusRequestEntityTooLarge:
 		result.Verdict = TooLarge
 	case status == http.StatusInternalServerError || status == http.StatusServiceUnavailable || status == http.StatusRequestTimeout:
@@ -131,15 +152,18 @@ func JSON(body any) []byte {
 	return bytes.TrimSpace(out.Bytes())
 }
 
-// retryAfter returns the wait that the header of that name asks for, or 0.
-func retryAfter(header http.Header, now time.Time) time.Duration {
-	var wait time.Duration
-	if seconds, err := strconv.ParseInt(header.Get("Retry-After"), 10, 32); err == nil {
-		wait = time.Duration(seconds) * time.Second
-	} else if at, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		wait = at.Sub(now)
-	} else {
-		return 0
+// ParseWait reads seconds or a date, as in Retry-After. It returns 0 for anything else.
+func ParseWait(text string, now time.Time) time.Duration {
+	if seconds, err := strconv.ParseInt(text, 10, 32); err == nil {
+		return ClampWait(time.Duration(seconds) * time.Second)
 	}
-	return min(max(wait, time.Second), LongestWait)
+	for _, layout := range []string{"Mon, 2 Jan 2006 15:04:05 MST", time.RFC850, time.ANSIC} {
+		if at, err := time.Parse(layout, text); err == nil {
+			return ClampWait(at.Sub(now))
+		}
+	}
+	return 0
 }
+
+// ClampWait keeps a wait that a provider asks for within bounds.
+func ClampWait(wait time.Duration) time.Duration { return min(max(wait, time.Second), LongestWait) }

@@ -1,7 +1,6 @@
 package provider_test
 
 import (
-	"bytes"
 	"context"
 	"net/http"
 
@@ -39,12 +38,8 @@ func (p pigeon) Send(ctx context.Context, call provider.Call) []provider.Result 
 	return provider.Each(ctx, len(call.Recipients), 10, func(i int) provider.Result {
 		m, r := call.Message, call.Recipients[i]
 		body := provider.JSON(map[string]any{"from": m.From, "to": r.Address, "subject": m.Subject.Render(r), "text": m.Text.Render(r)})
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.url+"/send", bytes.NewReader(body))
-		if err != nil {
-			return provider.Result{Verdict: provider.AccountFault, Reason: "DRUMBEAT_PIGEON_URL is malformed"}
-		}
-		request.Header.Set("Authorization", "Bearer "+p.key)
-		answer, failure := provider.Exchange(p.host.Transport, request)
+		header := http.Header{"Authorization": {"Bearer " + p.key}}
+		answer, failure := p.host.Request(ctx, http.MethodPost, p.url+"/send", header, body)
 		switch {
 		case answer == nil:
 			return failure

@@ -58,8 +58,8 @@ type Provider interface {
 
 // Joiner is a provider that can share its channel with others, as APNs and FCM do.
 type Joiner interface {
-	// Join takes over the other's work too, and reports whether it could.
-	Join(other Provider) bool
+	// Join returns a provider that does the work of both, or nil if there can be none.
+	Join(other Provider) Provider
 }
 
 // Log is a provider that can look a call up.
@@ -111,6 +111,9 @@ const (
 	// Untried: no request was made for them, because of another's result or the time-out.
 	Untried
 )
+
+// Because returns a result with this verdict.
+func (v Verdict) Because(reason string) Result { return Result{Verdict: v, Reason: reason} }
 
 // MayBeAccepted is false when the recipient certainly got nothing.
 func (v Verdict) MayBeAccepted() bool { return v == Accepted || v == Lost || v == Doubtful }

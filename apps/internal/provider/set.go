@@ -155,7 +155,12 @@ func (s *Set) Provider(ctx context.Context, channel string) (Provider, error) {
 		}
 		if whole == nil {
 			whole = p
-		} else if joiner, ok := whole.(Joiner); !ok || !joiner.Join(p) {
+		} else if joiner, ok := whole.(Joiner); ok {
+			whole = joiner.Join(p)
+		} else {
+			whole = nil
+		}
+		if whole == nil {
 			return nil, fmt.Errorf("%s is one of several providers that are set for %s; keep the settings of only one", c.Name, channel)
 		}
 	}

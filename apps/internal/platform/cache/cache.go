@@ -34,7 +34,7 @@ func (c *Cache[K, V]) get(key K, now time.Time, life time.Duration, size int, lo
 	c.mu.Lock()
 	kept, found := c.entries[key]
 	c.mu.Unlock()
-	if found && now.Sub(kept.loadedAt) < life {
+	if found && now.Sub(kept.loadedAt).Abs() < life { // the clock may have been set back
 		return kept.value, nil
 	}
 	value, err := load()

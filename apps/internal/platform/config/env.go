@@ -69,7 +69,7 @@ func (e *Env) Lookup(s Setting) string {
 	case value == "":
 	case s.Secret:
 		value, err = e.secret(value, s.Form)
-	case !s.Form.fits(value):
+	case !s.Form.Fits(value):
 		err = fmt.Errorf("%q is not %s", value, s.Form.description)
 	}
 	if err != nil {
@@ -79,7 +79,7 @@ func (e *Env) Lookup(s Setting) string {
 }
 
 func (e *Env) secret(value string, form Form) (string, error) {
-	if secretARN.fits(value) {
+	if secretARN.Fits(value) {
 		stored, err := e.readSecret(value)
 		if err != nil {
 			return "", fmt.Errorf("cannot read the secret %s: %w", value, err)
@@ -100,7 +100,7 @@ func (e *Env) secret(value string, form Form) (string, error) {
 			e.Secrets = append(e.Secrets, password)
 		}
 	}
-	if value == "" || !form.fits(value) {
+	if value == "" || !form.Fits(value) {
 		return value, errors.New("the value is not " + form.description)
 	}
 	return value, nil

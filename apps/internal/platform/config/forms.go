@@ -19,7 +19,8 @@ type Form struct {
 	normalize func(value string) string
 }
 
-func (f Form) fits(value string) bool { return f.test == nil || f.test(value) }
+// Fits reports whether a value has the form.
+func (f Form) Fits(value string) bool { return f.test == nil || f.test(value) }
 
 // Matching is the form of what a regular expression matches.
 func Matching(description, pattern string) Form {

@@ -2,7 +2,6 @@
 package apns
 
 import (
-	"bytes"
 	"context"
 	"crypto/ecdsa"
 	"encoding/json"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/cache"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/push"
 )
@@ -32,9 +32,9 @@ type service struct {
 	url, keyID, teamID, topic string
 	key                       *ecdsa.PrivateKey
 
-	mu       sync.Mutex
-	bearer   string
-	signedAt time.Time
+	// signing keeps a burst of requests from each making a JWT.
+	signing sync.Mutex
+	bearers cache.Cache[string, string]
 }
 
 // Account implements push.Service.
@@ -46,46 +46,30 @@ var fitsPath = regexp.MustCompile(`^[\w-]{1,512}$`).MatchString
 // Push implements push.Service.
 func (s *service) Push(ctx context.Context, token string, note *push.Notification) push.Outcome {
 	if !fitsPath(token) {
-		return push.Outcome{Result: provider.Result{Verdict: provider.Refused, Reason: "the token is not in APNs's form"}, Suspect: "that the tokens are in hex"}
+		return push.Outcome{Result: provider.Refused.Because("the token is not in APNs's form"), Suspect: "that the tokens are in hex"}
 	}
-	request, err := s.newRequest(ctx, token, note)
+	bearer, err := s.currentBearer()
 	if err != nil {
-		return push.Outcome{Result: provider.Result{Verdict: provider.AccountFault, Reason: "cannot make a request to APNs: " + provider.Cause(err)}}
+		return push.Outcome{Result: provider.AccountFault.Because("cannot make a request to APNs: " + err.Error())}
 	}
-	answer, failure := exchange(s.Transport, request)
+	header := http.Header{"Authorization": {bearer}, "Apns-Topic": {s.topic}, "Apns-Push-Type": {"alert"}, "Apns-Collapse-Id": {note.CollapseID}}
+	answer, failure := post(ctx, s.Host, s.url+"/3/device/"+token, header, note.Payload)
 	if answer == nil {
 		return push.Outcome{Result: failure}
 	}
 	return s.judge(answer)
 }
 
-func (s *service) newRequest(ctx context.Context, token string, note *push.Notification) (*http.Request, error) {
-	bearer, err := s.currentBearer()
-	if err != nil {
-		return nil, err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url+"/3/device/"+token, bytes.NewReader(note.Payload))
-	if err != nil {
-		return nil, err
-	}
-	request.Header = http.Header{"Authorization": {bearer}, "Apns-Topic": {s.topic}, "Apns-Push-Type": {"alert"}, "Apns-Collapse-Id": {note.CollapseID}}
-	return request, nil
-}
-
 func (s *service) currentBearer() (string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// By the wall clock, since the monotonic one may stand still in a frozen Lambda.
-	if now := s.Now().Round(0); now.Sub(s.signedAt).Abs() >= jwtLife {
+	s.signing.Lock()
+	defer s.signing.Unlock()
+	now := s.Now().Round(0) // the monotonic clock may stand still in a frozen Lambda
+	return s.bearers.Get(s.keyID, now, jwtLife, func() (string, error) {
 		token := jwt.NewWithClaims(jwt.SigningMethodES256, jwt.MapClaims{"iss": s.teamID, "iat": now.Unix()})
 		token.Header["kid"] = s.keyID
 		signed, err := token.SignedString(s.key)
-		if err != nil {
-			return "", err
-		}
-		s.bearer, s.signedAt = "bearer "+signed, now
-	}
-	return s.bearer, nil
+		return "bearer " + signed, err
+	})
 }
 
 var isReason = regexp.MustCompile(`^[A-Za-z]{1,60}$`).MatchString
@@ -119,10 +103,9 @@ func (s *service) judge(answer *provider.Answer) push.Outcome {
 		o.Reason += "; check this machine's clock"
 	case "InvalidProviderToken":
 		o.Reason += "; check " + credentials
-	case "":
-		if o.Verdict == provider.TooLarge { // a smaller call would make the same requests
-			o.Verdict = provider.Refused
-		}
+	}
+	if o.Verdict == provider.TooLarge { // a smaller call would make the same requests
+		o.Verdict = provider.Refused
 	}
 	return o
 }

@@ -1,6 +1,7 @@
 package apns
 
 import (
+	"context"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -59,7 +60,10 @@ func (s *warmingTransport) RoundTrip(request *http.Request) (*http.Response, err
 			defer func() { <-s.first }()
 		}
 	}
-	response, err := s.Transport.RoundTrip(request)
+	// With GetBody, Go would repeat a request after a PROTOCOL_ERROR, though that leaves open whether it was acted on.
+	once := *request
+	once.GetBody = nil
+	response, err := s.Transport.RoundTrip(&once)
 	if err != nil {
 		s.answeredAt.Store(0)
 		return nil, err
@@ -68,14 +72,10 @@ func (s *warmingTransport) RoundTrip(request *http.Request) (*http.Response, err
 	return response, nil
 }
 
-// exchange lets APNs process the request at most once. It keeps GetBody from Go, which would also
-// repeat a request after a PROTOCOL_ERROR, though that leaves open whether it was acted on.
-func exchange(transport http.RoundTripper, request *http.Request) (*provider.Answer, provider.Result) {
+// post repeats a request only if APNs certainly did not read it.
+func post(ctx context.Context, host provider.Host, url string, header http.Header, body []byte) (*provider.Answer, provider.Result) {
 	for range mostAttempts {
-		once := *request
-		once.Body, _ = request.GetBody() // it is in memory
-		once.GetBody = nil
-		answer, failure := provider.Exchange(transport, &once)
+		answer, failure := host.Request(ctx, http.MethodPost, url, header, body)
 		if wasUnread(failure.Reason) {
 			continue
 		}
@@ -84,7 +84,7 @@ func exchange(transport http.RoundTripper, request *http.Request) (*provider.Ans
 		}
 		return answer, failure
 	}
-	return nil, provider.Result{Verdict: provider.Unavailable, Reason: "APNs turned the request away unread"}
+	return nil, provider.Unavailable.Because("APNs turned the request away unread")
 }
 
 // wasUnread knows the two cases of RFC 9113 section 8.7. Go tells them only in words; should those change, the result is Lost.

@@ -16,9 +16,8 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
-func post(t *testing.T, transport http.RoundTripper, url string) (*provider.Answer, provider.Result) {
-	request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader("{}"))
-	return exchange(transport, request)
+func postEmpty(t *testing.T, transport http.RoundTripper, url string) (*provider.Answer, provider.Result) {
+	return post(t.Context(), provider.Host{Transport: transport}, url, nil, []byte("{}"))
 }
 
 // serveFrames calls answer once it has the whole of a request, and counts those.
@@ -79,7 +78,7 @@ func TestARequestIsRepeatedOnlyIfItWasCertainlyUnread(t *testing.T) {
 			return f.WriteHeaders(http2.HeadersFrameParam{StreamID: stream, BlockFragment: []byte{status200}, EndHeaders: true, EndStream: true})
 		})
 		transport := overHTTP2(&http.Transport{}).(*warmingTransport)
-		answer, got := post(t, transport, url)
+		answer, got := postEmpty(t, transport, url)
 		transport.CloseIdleConnections()
 		if answer != nil {
 			got.Verdict = provider.Accepted
@@ -121,7 +120,7 @@ func TestABurstSharesOneConnectionOnceItsFirstRequestIsAnswered(t *testing.T) {
 	var burst sync.WaitGroup
 	for range burstSize {
 		burst.Go(func() {
-			if answer, failure := post(t, transport, server.URL); answer == nil {
+			if answer, failure := postEmpty(t, transport, server.URL); answer == nil {
 				t.Errorf("%+v", failure)
 			}
 		})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/url"
 	"strings"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/oauth2"
 	oauthjwt "golang.org/x/oauth2/jwt"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
@@ -34,7 +34,7 @@ func parseAccount(credentials string) (a account, err error) {
 	if json.Unmarshal([]byte(credentials), &a) != nil || a.Project == "" || a.Email == "" {
 		return a, errors.New("it has no project_id or client_email" + fix)
 	}
-	if to, err := url.Parse(a.TokenURL); err != nil || to.Host == "" || to.Scheme != "https" && to.Scheme != "http" {
+	if !config.HTTPURL.Fits(a.TokenURL) {
 		return a, errors.New("its token_uri is not a URL" + fix)
 	}
 	a.PrivateKey = strings.ReplaceAll(a.PrivateKey, `\n`, "\n")
@@ -65,21 +65,21 @@ func (s *service) currentGrant(ctx context.Context) *grant {
 	case result := <-renewed:
 		return result.Val.(*grant)
 	case <-ctx.Done():
-		return &grant{failure: provider.Result{Verdict: provider.Unavailable, Reason: "no access token for FCM: timed out"}}
+		return &grant{failure: provider.Unavailable.Because("no access token for FCM: timed out")}
 	}
 }
 
 func (s *service) requestGrant() *grant {
 	a, seen := s.account, &provider.Recorder{Transport: s.Transport, Timeout: grantTimeout}
-	config := oauthjwt.Config{Email: a.Email, PrivateKey: []byte(a.PrivateKey), PrivateKeyID: a.KeyID, TokenURL: a.TokenURL, Scopes: []string{scope}}
-	token, err := config.TokenSource(context.WithValue(context.Background(), oauth2.HTTPClient, seen.Client())).Token()
+	settings := oauthjwt.Config{Email: a.Email, PrivateKey: []byte(a.PrivateKey), PrivateKeyID: a.KeyID, TokenURL: a.TokenURL, Scopes: []string{scope}}
+	token, err := settings.TokenSource(context.WithValue(context.Background(), oauth2.HTTPClient, seen.Client())).Token()
 	now := s.Now().Round(0) // the monotonic clock may stand still in a frozen Lambda
 	failure := seen.Failure
 	switch {
 	case err == nil && token.AccessToken != "":
 		return &grant{token: token.AccessToken, renewAt: now.Add(time.Until(token.Expiry) / 10 * 9)}
 	case !seen.Made:
-		failure = provider.Result{Verdict: provider.AccountFault, Reason: err.Error()}
+		failure = provider.AccountFault.Because(err.Error())
 	case seen.Answer != nil:
 		var body struct{ Error string }
 		_ = json.Unmarshal(seen.Answer.Body, &body) // the status speaks for a body that is not Google's

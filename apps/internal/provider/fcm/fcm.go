@@ -2,7 +2,6 @@
 package fcm
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -28,7 +27,7 @@ type service struct {
 	url     string
 	account account
 
-	// The cache of x/oauth2 cannot drop a token that FCM refuses, or stop waiting at a deadline.
+	// Neither x/oauth2's cache nor ours can drop a token that FCM refuses, or stop waiting at a deadline.
 	grant   atomic.Pointer[grant]
 	renewal singleflight.Group
 }
@@ -41,7 +40,7 @@ type object = map[string]any
 // Push implements push.Service.
 func (s *service) Push(ctx context.Context, token string, note *push.Notification) push.Outcome {
 	if token == "" || len(token) > longestToken {
-		return push.Outcome{Result: provider.Result{Verdict: provider.Refused, Reason: "the token is not in FCM's form"}, Suspect: "the column token"}
+		return push.Outcome{Result: provider.Refused.Because("the token is not in FCM's form"), Suspect: "the column token"}
 	}
 	m := object{
 		"token": token, "notification": object{"title": note.Title, "body": note.Body},
@@ -69,12 +68,8 @@ func (s *service) post(ctx context.Context, body object, target string) push.Out
 		return push.Outcome{Result: g.failure}
 	}
 	sendURL := strings.TrimRight(s.url, "/") + "/v1/projects/" + url.PathEscape(s.account.Project) + "/messages:send"
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, sendURL, bytes.NewReader(provider.JSON(body)))
-	if err != nil {
-		return push.Outcome{Result: provider.Result{Verdict: provider.AccountFault, Reason: "DRUMBEAT_FCM_URL is malformed"}}
-	}
-	request.Header = http.Header{"Authorization": {"Bearer " + g.token}, "Content-Type": {"application/json"}}
-	answer, failure := provider.Exchange(s.Transport, request)
+	header := http.Header{"Authorization": {"Bearer " + g.token}, "Content-Type": {"application/json"}}
+	answer, failure := s.Request(ctx, http.MethodPost, sendURL, header, provider.JSON(body))
 	if answer == nil {
 		return push.Outcome{Result: failure}
 	}

@@ -25,9 +25,9 @@ func (p *Provider) CheckSending(ctx context.Context) error {
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
 	_, _ = form.WriteField("from", "drumbeat@"+p.Domain), form.Close() // a buffer takes any write
-	answer, err := p.request(ctx, http.MethodPost, "/v3/"+p.Domain+"/messages", form.FormDataContentType(), &body)
+	answer, err := p.request(ctx, http.MethodPost, "/v3/"+p.Domain+"/messages", form.FormDataContentType(), body.Bytes())
 	if err != nil {
-		return fmt.Errorf("cannot reach Mailgun: %s; check the network, and %s", provider.Cause(err), checkURL)
+		return fmt.Errorf("cannot reach Mailgun: %w; check the network, and %s", err, checkURL)
 	}
 	status, words, fromMailgun := answer.Status, refusalWords(answer), jsonMessage(answer.Body) != ""
 	switch {

@@ -11,21 +11,21 @@ import (
 
 func TestChecksNameTheFixAndMailNobody(t *testing.T) {
 	t.Parallel()
-	unreachable := func(o *Options) {
+	unreachable := func(o *Provider) {
 		o.Transport = transportFunc(func(*http.Request) (*http.Response, error) {
 			return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
 		})
 	}
 	const key, url = "DRUMBEAT_MAILGUN_API_KEY", "DRUMBEAT_MAILGUN_URL"
 	for name, c := range map[string]struct {
-		change       func(*Options)
+		change       func(*Provider)
 		sending, log []string
 	}{
 		"an account key":   {change: withKey(sandbox.DefaultAPIKey)},
-		"a URL with /v3/":  {change: func(o *Options) { o.URL += "/v3/" }},
+		"a URL with /v3/":  {change: func(o *Provider) { o.URL += "/v3/" }},
 		"a sending key":    {change: withKey(sandbox.DefaultSendingKey), log: []string{key, "use an account key"}},
 		"a bad key":        {withKey("wrong"), []string{key, "api.eu.mailgun.net"}, []string{key}},
-		"a wrong domain":   {change: func(o *Options) { o.Domain = "typo.example.com" }, sending: []string{"typo.example.com", "DRUMBEAT_MAILGUN_DOMAIN"}},
+		"a wrong domain":   {change: func(o *Provider) { o.Domain = "typo.example.com" }, sending: []string{"typo.example.com", "DRUMBEAT_MAILGUN_DOMAIN"}},
 		"no connection":    {unreachable, []string{"connection refused", url}, []string{"connection refused", url}},
 		"a web page":       {answering(200, "<html>"), []string{"not that of Mailgun", url}, []string{url}},
 		"a proxy's 400":    {answering(400, "<html>"), []string{"not that of Mailgun", url}, []string{"refused the query"}},

@@ -25,7 +25,7 @@ func TestConformance(t *testing.T) {
 	providertest.Suite{Channel: message.Email, Batched: true, New: func(t *testing.T, reachable bool) providertest.Rig {
 		front := &providertest.Front{}
 		server := httptest.NewUnstartedServer(front)
-		r := newRig(func(o *Options) {
+		r := newRig(func(o *Provider) {
 			if o.Transport = (&http.Transport{}); reachable {
 				o.URL = "http://" + server.Listener.Addr().String()
 			}

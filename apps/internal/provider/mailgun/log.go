@@ -2,6 +2,7 @@ package mailgun
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -37,10 +38,7 @@ func (p *Provider) Find(ctx context.Context, callID string, at time.Time) (bool,
 	if errors.Is(byID, errBadQuery) && byMarker == nil || errors.Is(byMarker, errBadQuery) && byID == nil {
 		return false, nil
 	}
-	if byID != nil {
-		return false, byID
-	}
-	return false, byMarker
+	return false, cmp.Or(byID, byMarker)
 }
 
 var errBadQuery = fmt.Errorf("%w: Mailgun refused the query", provider.ErrLogClosed)
@@ -93,9 +91,9 @@ func (p *Provider) search(ctx context.Context, callID string, at time.Time, filt
 }
 
 func (p *Provider) readLog(ctx context.Context, query object) (page logPage, err error) {
-	answer, err := p.request(ctx, http.MethodPost, "/v1/analytics/logs", "application/json", bytes.NewReader(provider.JSON(query)))
+	answer, err := p.request(ctx, http.MethodPost, "/v1/analytics/logs", "application/json", provider.JSON(query))
 	if err != nil {
-		return page, fmt.Errorf("no answer from Mailgun's Logs API: %s; check the network and DRUMBEAT_MAILGUN_URL", provider.Cause(err))
+		return page, fmt.Errorf("no answer from Mailgun's Logs API: %w; check the network and DRUMBEAT_MAILGUN_URL", err)
 	}
 	switch status := answer.Status; status {
 	case http.StatusOK:

@@ -21,8 +21,8 @@ func (r rig) wantFound(t *testing.T, callID string, want bool) {
 }
 
 // rewriting changes each request on its way, to stand for a Mailgun that reads it otherwise.
-func rewriting(pattern, replacement string) func(*Options) {
-	return func(o *Options) {
+func rewriting(pattern, replacement string) func(*Provider) {
+	return func(o *Provider) {
 		next := o.Transport
 		o.Transport = transportFunc(func(request *http.Request) (*http.Response, error) {
 			body, err := io.ReadAll(request.Body)
@@ -37,8 +37,8 @@ func rewriting(pattern, replacement string) func(*Options) {
 
 func TestLogShowsOnlyAnAcceptedCallFromItsLagToItsRetention(t *testing.T) {
 	t.Parallel()
-	for name, change := range map[string]func(*Options){
-		"as documented":              func(*Options) {},
+	for name, change := range map[string]func(*Provider){
+		"as documented":              func(*Provider) {},
 		"our Message-Id is replaced": rewriting(`h:Message-Id`, "h:X-Other"),
 		"the marker is dropped":      rewriting(`v:`+callMarker, "h:X-Other"),
 		"no filter on message_id":    rewriting(`"message_id"`, `"unknown"`),
@@ -68,7 +68,7 @@ func TestLogShowsOnlyAnAcceptedCallFromItsLagToItsRetention(t *testing.T) {
 func TestLogThatCannotBeReadNeverSaysAbsent(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		change  func(*Options)
+		change  func(*Provider)
 		answer  sandbox.Answer
 		forGood bool
 		says    string

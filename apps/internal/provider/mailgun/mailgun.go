@@ -13,29 +13,19 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
-const (
-	// The custom variables come back in events. The call's is also for a log that does not index our Message-Id.
-	callMarker, personMarker = "drumbeat_call", "drumbeat_to"
-	// No page of a list or of the log is near this long.
-	longestAnswer = 4 << 20
-)
+// The custom variables come back in events. The call's is also for a log that does not index our Message-Id.
+const callMarker, personMarker = "drumbeat_call", "drumbeat_to"
 
-// Options says how to reach an account.
-type Options struct {
+// Provider is one Mailgun domain.
+type Provider struct {
 	provider.Host
 	URL, APIKey, Domain string
 }
 
-// Provider is one Mailgun domain.
-type Provider struct{ Options }
-
 var _ provider.Log = (*Provider)(nil)
 
-// New returns a provider. It makes no request.
-func New(options Options) *Provider {
-	options.URL = strings.TrimSuffix(strings.TrimRight(options.URL, "/"), "/v3")
-	return &Provider{options}
-}
+// base allows for a URL that was given with the API's version.
+func (p *Provider) base() string { return strings.TrimSuffix(strings.TrimRight(p.URL, "/"), "/v3") }
 
 // Account implements provider.Provider.
 func (p *Provider) Account() string { return "mailgun:" + strings.ToLower(p.Domain) }
@@ -47,7 +37,7 @@ func (*Provider) CallLimit() int { return mailgungo.MaxNumberOfRecipients }
 func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Result {
 	m, variables, err := p.compose(call)
 	if err != nil {
-		return provider.ForAll(call, provider.Result{Verdict: provider.CampaignFault, Reason: err.Error()})
+		return provider.ForAll(call, provider.CampaignFault.Because(err.Error()))
 	}
 	seen := &provider.Recorder{Transport: withVariables{p.Transport, variablesJSON(variables, call.Recipients)}}
 	_, id, err := p.api(seen.Client()).Send(ctx, m)
@@ -56,7 +46,7 @@ func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Resu
 
 func (p *Provider) api(client *http.Client) *mailgungo.MailgunImpl {
 	api := mailgungo.NewMailgun(p.Domain, p.APIKey)
-	api.SetAPIBase(p.URL + "/v3")
+	api.SetAPIBase(p.base() + "/v3")
 	api.SetClient(client)
 	return api
 }
@@ -65,7 +55,7 @@ func (p *Provider) judge(id string, err error, seen *provider.Recorder, recipien
 	_, refused := errors.AsType[*mailgungo.UnexpectedResponseError](err)
 	switch {
 	case errors.Is(err, mailgungo.ErrInvalidMessage):
-		return provider.Result{Verdict: provider.CampaignFault, Reason: "the message needs a sender, and a body that is not empty"}
+		return provider.CampaignFault.Because("the message needs a sender, and a body that is not empty")
 	case !seen.Made:
 		return provider.NoAnswer(false, err)
 	case seen.Answer == nil:
@@ -75,26 +65,22 @@ func (p *Provider) judge(id string, err error, seen *provider.Recorder, recipien
 	case err == nil && id != "" && !seen.Answer.CutOff:
 		return provider.Result{Verdict: provider.Accepted}
 	}
-	return provider.Result{Verdict: provider.Lost, Reason: "the answer was cut off, or was not Mailgun's"}
+	return provider.Lost.Because("the answer was cut off, or was not Mailgun's")
 }
 
-// request is for what mailgun-go cannot ask.
-func (p *Provider) request(ctx context.Context, method, path, contentType string, body io.Reader) (*provider.Answer, error) {
-	request, err := http.NewRequestWithContext(ctx, method, p.URL+path, body)
-	if err != nil {
-		return nil, err
-	}
-	request.SetBasicAuth("api", p.APIKey)
+// request is for what mailgun-go cannot ask. It changes nothing, so whether it arrived does not matter.
+func (p *Provider) request(ctx context.Context, method, path, contentType string, body []byte) (*provider.Answer, error) {
+	header := http.Header{"Authorization": {provider.BasicAuth("api", p.APIKey)}}
 	if body != nil {
-		request.Header.Set("Content-Type", contentType)
+		header.Set("Content-Type", contentType)
 	}
-	response, err := p.Transport.RoundTrip(request)
-	if err != nil {
-		return nil, err
+	answer, failure := p.Request(ctx, method, p.base()+path, header, body)
+	if answer == nil {
+		return nil, errors.New(strings.TrimPrefix(strings.TrimPrefix(failure.Reason, "no answer: "), "no connection: "))
+	} else if answer.CutOff {
+		return nil, io.ErrUnexpectedEOF
 	}
-	defer func() { _ = response.Body.Close() }()
-	text, err := io.ReadAll(io.LimitReader(response.Body, longestAnswer))
-	return &provider.Answer{Status: response.StatusCode, Header: response.Header, Body: text}, err
+	return answer, nil
 }
 
 func (p *Provider) messageID(callID string) string { return callID + "@" + p.Domain }

@@ -67,15 +67,12 @@ func jsonMessage(body []byte) string {
 }
 
 func namedLimit(words string) int {
-	match := limitNamed.FindStringSubmatch(words)
-	if match == nil {
-		return 0
+	if match := limitNamed.FindStringSubmatch(words); match != nil {
+		if limit, err := strconv.Atoi(match[1] + match[2]); err == nil {
+			return limit
+		}
 	}
-	limit, err := strconv.Atoi(match[1] + match[2])
-	if err != nil {
-		return 0
-	}
-	return limit
+	return 0
 }
 
 // namedWait returns 0 when the answer names no wait. The rate headers come with
@@ -85,17 +82,13 @@ func namedWait(answer *provider.Answer, now time.Time) time.Duration {
 	if match := waitNamed.FindStringSubmatch(refusalWords(answer)); named == "" && match != nil {
 		named = match[1] + match[2]
 	}
-	var wait time.Duration
-	if seconds, err := strconv.ParseInt(named, 10, 32); err == nil {
-		wait = time.Duration(seconds) * time.Second
-	} else if at, err := time.Parse("Mon, 2 Jan 2006 15:04:05 MST", named); err == nil {
-		wait = at.Sub(now)
-	} else if millis, err := strconv.ParseInt(answer.Header.Get("X-RateLimit-Reset"), 10, 64); err != nil || millis < 0 || !isThrottling(answer.Status) {
-		return 0
-	} else if millis > 1e12 { // whether this is a time or a delay is not documented
-		wait = time.UnixMilli(millis).Sub(now)
-	} else {
-		wait = time.Duration(millis) * time.Millisecond
+	wait := provider.ParseWait(named, now)
+	millis, err := strconv.ParseInt(answer.Header.Get("X-RateLimit-Reset"), 10, 64)
+	switch {
+	case wait > 0 || err != nil || millis < 0 || !isThrottling(answer.Status):
+		return wait
+	case millis > 1e12: // whether this is a time or a delay is not documented
+		return provider.ClampWait(time.UnixMilli(millis).Sub(now))
 	}
-	return min(max(wait, time.Second), provider.LongestWait)
+	return provider.ClampWait(time.Duration(millis) * time.Millisecond)
 }

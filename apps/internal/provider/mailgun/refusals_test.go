@@ -91,7 +91,7 @@ func TestWhatIsTooLargeForOnePersonIsTheCampaignsFault(t *testing.T) {
 func TestWrongSettingsAreTheAccountsFault(t *testing.T) {
 	t.Parallel()
 	send(t, newRig(withKey("wrong")).Provider, newCall(t, greeting, 1), provider.AccountFault)
-	send(t, newRig(func(o *Options) { o.Domain = "typo.example.com" }).Provider, newCall(t, greeting, 1), provider.AccountFault)
+	send(t, newRig(func(o *Provider) { o.Domain = "typo.example.com" }).Provider, newCall(t, greeting, 1), provider.AccountFault)
 }
 
 func FuzzRefusal(f *testing.F) {

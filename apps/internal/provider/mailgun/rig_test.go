@@ -27,17 +27,16 @@ type rig struct {
 	clock *clock.Manual
 }
 
-func newRig(changes ...func(*Options)) rig {
+func newRig(changes ...func(*Provider)) rig {
 	r := rig{clock: clock.NewManual(start)}
 	r.box = sandbox.New(sandbox.Options{Now: r.clock.Now, LogLag: logLag})
-	options := Options{
+	r.Provider = &Provider{
 		URL: "http://127.0.0.1:0", APIKey: sandbox.DefaultAPIKey, Domain: sandbox.DefaultDomain,
 		Host: provider.Host{Transport: r.box.Client().Transport, Now: r.clock.Now},
 	}
 	for _, change := range changes {
-		change(&options)
+		change(r.Provider)
 	}
-	r.Provider = New(options)
 	return r
 }
 
@@ -45,7 +44,7 @@ func (r rig) answerWith(answer sandbox.Answer) {
 	r.box.OnSend(func(sandbox.Call) sandbox.Answer { return answer })
 }
 
-func withKey(key string) func(*Options) { return func(o *Options) { o.APIKey = key } }
+func withKey(key string) func(*Provider) { return func(o *Provider) { o.APIKey = key } }
 
 type transportFunc func(*http.Request) (*http.Response, error)
 
@@ -100,8 +99,8 @@ func wantError(t *testing.T, err error, texts ...string) {
 }
 
 // answering replaces Mailgun with a server that has one answer.
-func answering(status int, body string) func(*Options) {
-	return func(o *Options) {
+func answering(status int, body string) func(*Provider) {
+	return func(o *Provider) {
 		o.Transport = transportFunc(func(request *http.Request) (*http.Response, error) {
 			_, err := io.Copy(io.Discard, request.Body)
 			response := &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body))}

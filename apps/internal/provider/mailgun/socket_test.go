@@ -42,7 +42,7 @@ func newSocketRig(t *testing.T) *socketRig {
 			r.connections.Add(1)
 		}
 	}
-	r.rig = newRig(func(o *Options) { o.URL, o.Transport = "http://"+r.server.Listener.Addr().String(), r.transport })
+	r.rig = newRig(func(o *Provider) { o.URL, o.Transport = "http://"+r.server.Listener.Addr().String(), r.transport })
 	r.server.Start()
 	t.Cleanup(r.server.Close)
 	return r
@@ -96,7 +96,7 @@ func TestTimeOutBeforeAConnectionIsUnavailable(t *testing.T) {
 func TestRefusedHandshakeIsUnavailable(t *testing.T) {
 	t.Parallel()
 	url := strings.Replace(newSocketRig(t).server.URL, "http:", "https:", 1)
-	p := newRig(func(o *Options) { o.URL, o.Transport = url, &http.Transport{TLSHandshakeTimeout: time.Minute} })
+	p := newRig(func(o *Provider) { o.URL, o.Transport = url, &http.Transport{TLSHandshakeTimeout: time.Minute} })
 	send(t, p.Provider, newCall(t, greeting, 1), provider.Unavailable)
 }
 

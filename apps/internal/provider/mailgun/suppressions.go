@@ -53,7 +53,8 @@ func (p *Provider) eachListPage(ctx context.Context, reason message.Suppression,
 		if len(page.Items) == 0 {
 			return nil
 		}
-		if err := do(page.entries(reason)); err != nil || page.Paging.Next == "" {
+		err = do(page.entries(reason))
+		if err != nil || page.Paging.Next == "" {
 			return err
 		}
 		// Only the query is taken, so the key goes to no other place.
@@ -98,7 +99,7 @@ func (p *Provider) readListPage(ctx context.Context, path string) (listPage, err
 		answer, err := p.request(pageCtx, http.MethodGet, path, "", nil)
 		cancel()
 		if err != nil {
-			return listPage{}, cmp.Or(ctx.Err(), fmt.Errorf("no answer: %s; check the network and DRUMBEAT_MAILGUN_URL", provider.Cause(err)))
+			return listPage{}, cmp.Or(ctx.Err(), fmt.Errorf("no answer: %w; check the network and DRUMBEAT_MAILGUN_URL", err))
 		}
 		if !isThrottling(answer.Status) && answer.Status < http.StatusInternalServerError {
 			return p.judgeListPage(answer)

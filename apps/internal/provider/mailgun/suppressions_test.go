@@ -25,8 +25,8 @@ func (r rig) suppressed(t *testing.T) (all []provider.Suppressed, err error) {
 }
 
 // listing replaces Mailgun with a function. A status of 0 never answers.
-func listing(answer func(*http.Request) (status int, body string)) func(*Options) {
-	return func(o *Options) {
+func listing(answer func(*http.Request) (status int, body string)) func(*Provider) {
+	return func(o *Provider) {
 		o.Transport = transportFunc(func(request *http.Request) (*http.Response, error) {
 			status, body := answer(request)
 			if status == 0 {

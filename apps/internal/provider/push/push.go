@@ -47,12 +47,11 @@ type Provider struct {
 var _ provider.Checker = (*Provider)(nil)
 
 // Join implements provider.Joiner.
-func (p *Provider) Join(other provider.Provider) bool {
-	o, ok := other.(*Provider)
-	if ok {
-		p.APNs, p.FCM = cmp.Or(p.APNs, o.APNs), cmp.Or(p.FCM, o.FCM)
+func (p *Provider) Join(other provider.Provider) provider.Provider {
+	if o, ok := other.(*Provider); ok {
+		return &Provider{APNs: cmp.Or(p.APNs, o.APNs), FCM: cmp.Or(p.FCM, o.FCM)}
 	}
-	return ok
+	return nil
 }
 
 func (p *Provider) services() []Service {
@@ -75,7 +74,7 @@ func (*Provider) CallLimit() int { return provider.MostWithoutLog }
 func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Result {
 	m := call.Message
 	if err := checkContent(m); err != nil {
-		return provider.ForAll(call, provider.Result{Verdict: provider.CampaignFault, Reason: err.Error()})
+		return provider.ForAll(call, provider.CampaignFault.Because(err.Error()))
 	}
 	collapseID := call.MessageID("")
 	attempts := make([][]attempt, len(call.Recipients))
@@ -83,7 +82,7 @@ func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Resu
 		r := call.Recipients[i]
 		note := newNotification(m.Subject.Render(r), m.Text.Render(r), m.RenderData(r))
 		if len(note.Payload) > largestPayload {
-			return refused(fmt.Sprintf("with their values, the push is over the limit of %d bytes", largestPayload))
+			return provider.Refused.Because(fmt.Sprintf("with their values, the push is over the limit of %d bytes", largestPayload))
 		}
 		note.CollapseID = collapseID
 		attempts[i] = p.pushToAll(ctx, r.Devices, note)
@@ -104,7 +103,7 @@ func (p *Provider) pushToAll(ctx context.Context, devices []message.Device, note
 	provider.Each(ctx, len(devices), devicesAtOnce, func(i int) provider.Result {
 		service, reason := p.serviceFor(devices[i])
 		if service == nil {
-			attempts[i].Result = refused(reason)
+			attempts[i].Result = provider.Refused.Because(reason)
 		} else {
 			attempts[i] = attempt{service.Push(ctx, devices[i].Token, note), route{service, devices[i].Platform}}
 		}
@@ -133,7 +132,7 @@ var precedence = []provider.Verdict{
 
 func combine(attempts []attempt) provider.Result {
 	if len(attempts) == 0 {
-		return refused("they have no device")
+		return provider.Refused.Because("they have no device")
 	}
 	result := slices.MinFunc(attempts, func(a, b attempt) int {
 		return slices.Index(precedence, a.Verdict) - slices.Index(precedence, b.Verdict)
@@ -144,10 +143,6 @@ func combine(attempts []attempt) provider.Result {
 		}
 	}
 	return result
-}
-
-func refused(reason string) provider.Result {
-	return provider.Result{Verdict: provider.Refused, Reason: reason}
 }
 
 // CheckSending implements provider.Checker.

@@ -24,23 +24,23 @@ func (p *Provider) CheckSending(ctx context.Context) error {
 	case err != nil:
 		return explain(seen, "GetAccount", err)
 	case !account.SendingEnabled:
-		return fmt.Errorf("sending is paused for this account in %s; see the account dashboard in the SES console", p.AWS.Region)
+		return fmt.Errorf("sending is paused for this account in %s; see the account dashboard in the SES console", p.region)
 	case !account.ProductionAccessEnabled:
-		return fmt.Errorf("the account is in the SES sandbox in %s, so it sends only to verified addresses; ask AWS for production access, or check DRUMBEAT_SES_REGION", p.AWS.Region)
+		return fmt.Errorf("the account is in the SES sandbox in %s, so it sends only to verified addresses; ask AWS for production access, or check DRUMBEAT_SES_REGION", p.region)
 	}
 	return nil
 }
 
 func (p *Provider) checkConfigurationSet(ctx context.Context) error {
-	if p.ConfigurationSet == "" {
+	if p.configurationSet == "" {
 		return nil
 	}
 	seen, recorded := p.record()
-	_, err := p.api.GetConfigurationSet(ctx, &sesv2.GetConfigurationSetInput{ConfigurationSetName: &p.ConfigurationSet}, recorded)
+	_, err := p.api.GetConfigurationSet(ctx, &sesv2.GetConfigurationSetInput{ConfigurationSetName: &p.configurationSet}, recorded)
 	if seen.Answer != nil && seen.Answer.Status == http.StatusOK { // it exists, whatever the body says
 		return nil
 	} else if seen.Answer != nil && (seen.Answer.Status == http.StatusNotFound || seen.Answer.Status == http.StatusBadRequest) {
-		return fmt.Errorf("there is no configuration set %s in %s; check DRUMBEAT_SES_CONFIGURATION_SET and DRUMBEAT_SES_REGION", p.ConfigurationSet, p.AWS.Region)
+		return fmt.Errorf("there is no configuration set %s in %s; check DRUMBEAT_SES_CONFIGURATION_SET and DRUMBEAT_SES_REGION", p.configurationSet, p.region)
 	}
 	return explain(seen, "GetConfigurationSet", err)
 }

@@ -42,7 +42,7 @@ func (p *Provider) compose(call provider.Call) (*sesv2.SendBulkEmailInput, *emai
 		}
 	}
 	input := &sesv2.SendBulkEmailInput{
-		FromEmailAddress: &m.From, DefaultContent: &types.BulkEmailContent{Template: template}, ConfigurationSetName: unlessEmpty(p.ConfigurationSet),
+		FromEmailAddress: &m.From, DefaultContent: &types.BulkEmailContent{Template: template}, ConfigurationSetName: unlessEmpty(p.configurationSet),
 	}
 	if m.ReplyTo != "" {
 		input.ReplyToAddresses = []string{m.ReplyTo}

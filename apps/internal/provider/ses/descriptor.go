@@ -21,21 +21,20 @@ var (
 )
 
 func configure(lookup config.Lookup, host provider.Host) provider.Setup {
-	o := Options{Transport: host.Transport, Now: host.Now}
-	o.URL = lookup(config.Setting{Name: "SES_URL", Form: config.HTTPURL, Doc: "Another endpoint than the region's, such as a stand-in"})
+	url := lookup(config.Setting{Name: "SES_URL", Form: config.HTTPURL, Doc: "Another endpoint than the region's, such as a stand-in"})
 	region := lookup(config.Setting{Name: "SES_REGION", Form: regionName, Doc: "Where the sender's domain is verified, if not in `AWS_REGION`"})
-	o.ConfigurationSet = lookup(config.Setting{Name: "SES_CONFIGURATION_SET", Form: setName, Doc: "The set that publishes delivery events"})
+	set := lookup(config.Setting{Name: "SES_CONFIGURATION_SET", Form: setName, Doc: "The set that publishes delivery events"})
 	topic := lookup(config.Setting{Name: "SES_TOPIC_ARN", Form: config.TopicARN, Doc: "The SNS topic that they go to. The gateway refuses its posts without this"})
 	setup := provider.Setup{
-		New: func(ctx context.Context) (_ provider.Provider, err error) {
-			o.AWS, err = host.AWS(ctx, arn.ARN{Service: "ses", Region: region}.String())
-			return New(o), err
+		New: func(ctx context.Context) (provider.Provider, error) {
+			account, err := host.AWS(ctx, arn.ARN{Service: "ses", Region: region}.String())
+			return newProvider(host, account, url, set), err
 		},
 		Webhook: provider.Webhook{Read: WebhookReader(topic, host.Transport)},
 	}
 	if topic == "" {
 		setup.NoEvents = errors.New("DRUMBEAT_SES_TOPIC_ARN is not set here")
-	} else if o.ConfigurationSet == "" {
+	} else if set == "" {
 		setup.NoEvents = errors.New("DRUMBEAT_SES_CONFIGURATION_SET is not set here")
 	}
 	return setup

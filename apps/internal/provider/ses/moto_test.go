@@ -22,7 +22,7 @@ func TestAgainstMoto(t *testing.T) {
 	config, url := testenv.AWS(t)
 	ctx, moto, name := t.Context(), sesv2.NewFromConfig(config), strings.ToLower(rand.Text())
 	direct := providerAt(url)
-	direct.ConfigurationSet = name
+	direct.configurationSet = name
 
 	box := &sesbox.Server{}
 	box.OnMessage(func(m sesbox.Message) sesbox.Refusal {

@@ -52,13 +52,13 @@ func (p *Provider) judge(call provider.Call, seen *provider.Recorder, output *se
 	case !seen.Made && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)):
 		return provider.ForAll(call, provider.NoAnswer(false, err))
 	case !seen.Made:
-		return provider.ForAll(call, provider.Result{Verdict: provider.AccountFault, Reason: "cannot sign a request to SES; check the AWS credentials: " + email.Reason(err.Error())})
+		return provider.ForAll(call, provider.AccountFault.Because("cannot sign a request to SES; check the AWS credentials: "+email.Reason(err.Error())))
 	case seen.Answer == nil:
 		return provider.ForAll(call, seen.Failure)
 	case seen.Answer.Status >= http.StatusMultipleChoices:
 		return provider.ForAll(call, judgeRefusal(call, seen.Answer, err, p.Now()))
 	case err != nil || len(output.BulkEmailEntryResults) != len(call.Recipients):
-		return provider.ForAll(call, provider.Result{Verdict: provider.Lost, Reason: "the answer was cut off, or was not from SES"})
+		return provider.ForAll(call, provider.Lost.Because("the answer was cut off, or was not from SES"))
 	}
 	return judgeEntries(call, output.BulkEmailEntryResults)
 }
@@ -102,7 +102,7 @@ func judgeEntries(call provider.Call, entries []types.BulkEmailEntryResult) []pr
 	// A refusal that is the same for everyone is about the campaign.
 	if first := results[0]; len(results) > 1 && first.Verdict == provider.Refused && !namesAddress.MatchString(first.Reason) &&
 		!slices.ContainsFunc(results, func(r provider.Result) bool { return r != first }) {
-		return provider.ForAll(call, provider.Result{Verdict: provider.CampaignFault, Reason: first.Reason})
+		return provider.ForAll(call, provider.CampaignFault.Because(first.Reason))
 	}
 	return results
 }

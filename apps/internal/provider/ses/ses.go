@@ -2,9 +2,8 @@
 package ses
 
 import (
+	"cmp"
 	"context"
-	"net/http"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sesv2"
@@ -17,34 +16,25 @@ import (
 
 const mostEntries = 50
 
-// Options says how to reach an account.
-type Options struct {
-	AWS aws.Config
-	// URL and ConfigurationSet may be empty.
-	URL, ConfigurationSet string
-	// Transport must not repeat a request that the server may have received.
-	Transport http.RoundTripper
-	Now       func() time.Time
-}
-
 // Provider is SES in one region.
 type Provider struct {
-	Options
-	api *sesv2.Client
+	provider.Host
+	region string
+	// configurationSet may be empty.
+	configurationSet string
+	api              *sesv2.Client
 }
 
-// New returns a provider. It makes no request.
-func New(options Options) *Provider {
-	return &Provider{options, sesv2.NewFromConfig(options.AWS, func(o *sesv2.Options) {
+// newProvider makes no request. An empty url is the region's.
+func newProvider(host provider.Host, account aws.Config, url, configurationSet string) *Provider {
+	return &Provider{host, account.Region, configurationSet, sesv2.NewFromConfig(account, func(o *sesv2.Options) {
 		o.Retryer, o.RetryMaxAttempts, o.Logger = aws.NopRetryer{}, 0, logging.Nop{}
-		if options.URL != "" {
-			o.BaseEndpoint = &options.URL
-		}
+		o.BaseEndpoint = cmp.Or(unlessEmpty(url), o.BaseEndpoint)
 	})}
 }
 
 // Account implements provider.Provider.
-func (p *Provider) Account() string { return "ses:" + p.AWS.Region }
+func (p *Provider) Account() string { return "ses:" + p.region }
 
 // CallLimit implements provider.Provider.
 func (*Provider) CallLimit() int { return mostEntries }
@@ -53,14 +43,14 @@ func (*Provider) CallLimit() int { return mostEntries }
 func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Result {
 	input, variables, err := p.compose(call)
 	if err != nil {
-		return provider.ForAll(call, provider.Result{Verdict: provider.CampaignFault, Reason: err.Error()})
+		return provider.ForAll(call, provider.CampaignFault.Because(err.Error()))
 	}
 	results := make([]provider.Result, len(call.Recipients))
 	var sent []message.Recipient
 	var places []int
 	for i, r := range call.Recipients {
 		if entry, err := newEntry(call, variables, r); err != nil {
-			results[i] = provider.Result{Verdict: provider.Refused, Reason: err.Error()}
+			results[i] = provider.Refused.Because(err.Error())
 		} else {
 			input.BulkEmailEntries, sent, places = append(input.BulkEmailEntries, entry), append(sent, r), append(places, i)
 		}

@@ -34,7 +34,7 @@ func serve(t *testing.T, handler http.Handler) *Provider {
 func providerAt(url string) *Provider {
 	config := testenv.AWSAt("http://" + providertest.Nowhere)
 	config.RetryMaxAttempts = 5 // as AWS_MAX_ATTEMPTS would have it
-	return New(Options{AWS: config, URL: url, ConfigurationSet: sesbox.ConfigurationSet, Transport: &http.Transport{}, Now: time.Now})
+	return newProvider(provider.Host{Transport: &http.Transport{}, Now: time.Now}, config, url, sesbox.ConfigurationSet)
 }
 
 func verdicts(results []provider.Result) (all []provider.Verdict) {
@@ -148,9 +148,9 @@ func TestAnAnswerThatDoesNotCoverEveryoneIsLost(t *testing.T) {
 
 func TestMissingCredentialsAreTheAccountsFault(t *testing.T) {
 	t.Parallel()
-	options := providerAt("").Options
-	options.AWS.Credentials = aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return aws.Credentials{}, errors.New("no role") })
-	if got := New(options).Send(t.Context(), newCall(t, greeting, 0, 1))[0]; got.Verdict != provider.AccountFault || !strings.Contains(got.Reason, "no role") {
+	config := testenv.AWSAt("http://" + providertest.Nowhere)
+	config.Credentials = aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return aws.Credentials{}, errors.New("no role") })
+	if got := newProvider(provider.Host{Transport: &http.Transport{}, Now: time.Now}, config, "", "").Send(t.Context(), newCall(t, greeting, 0, 1))[0]; got.Verdict != provider.AccountFault || !strings.Contains(got.Reason, "no role") {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -161,7 +161,7 @@ func TestCheckNamesTheFix(t *testing.T) {
 		t.Error(err)
 	}
 	misnamed := serve(t, &sesbox.Server{})
-	misnamed.ConfigurationSet = "typo"
+	misnamed.configurationSet = "typo"
 	for want, p := range map[string]*Provider{
 		"production access":              serve(t, &sesbox.Server{InSandbox: true}),
 		"paused":                         serve(t, &sesbox.Server{Paused: true}),

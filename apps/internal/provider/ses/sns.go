@@ -6,26 +6,28 @@ import (
 	"crypto/rsa"
 	_ "crypto/sha1" // signature version 1, which is still a topic's default
 	_ "crypto/sha256"
-	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/cache"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 // SNS waits 15 seconds for an answer, and a confirmation takes two requests.
 const fetchTimeout = 5 * time.Second
+
+// SNS signs with one certificate at a time.
+const keysKept = 10
 
 var (
 	hashes          = map[string]crypto.Hash{"1": crypto.SHA1, "2": crypto.SHA256}
@@ -35,12 +37,7 @@ var (
 // WebhookReader reads what SNS posts from one topic, and confirms a subscription to it. With no topic it trusts nothing.
 // Anyone can have SNS sign a message, so the signature counts only together with the topic.
 func WebhookReader(topicARN string, transport http.RoundTripper) provider.WebhookReader {
-	parsed, err := arn.Parse(topicARN)
-	if err != nil {
-		return func(*http.Request, []byte) ([]provider.Feedback, error) {
-			return nil, fmt.Errorf("%w: DRUMBEAT_SES_TOPIC_ARN is not set", provider.ErrUnsigned)
-		}
-	}
+	parsed, _ := arn.Parse(topicARN) // the setting's form has checked it
 	t := &topic{arn: topicARN, home: "https://sns." + parsed.Region + ".amazonaws.com/", transport: transport}
 	if parsed.Partition == "aws-cn" {
 		t.home = "https://sns." + parsed.Region + ".amazonaws.com.cn/"
@@ -52,8 +49,8 @@ type topic struct {
 	// home starts every URL that is fetched.
 	arn, home string
 	transport http.RoundTripper
-	// keys is by file name, and holds only what SNS has served, so it stays small.
-	keys sync.Map
+	// keys is by the certificate's file name.
+	keys cache.Cache[string, *rsa.PublicKey]
 }
 
 // envelope is a post of SNS.
@@ -64,6 +61,9 @@ type envelope struct {
 }
 
 func (t *topic) read(request *http.Request, body []byte) ([]provider.Feedback, error) {
+	if t.arn == "" {
+		return nil, fmt.Errorf("%w: DRUMBEAT_SES_TOPIC_ARN is not set", provider.ErrUnsigned)
+	}
 	var e envelope
 	if json.Unmarshal(body, &e) != nil {
 		return nil, errors.New("the body is not a message of SNS")
@@ -92,7 +92,7 @@ func (t *topic) verify(ctx context.Context, e envelope) error {
 	case !atHome || !certificateName.MatchString(name):
 		return fmt.Errorf("%w: the certificate is not that of SNS in the topic's region", provider.ErrUnsigned)
 	}
-	key, err := t.key(ctx, name)
+	key, err := t.keys.Keep(name, keysKept, func() (*rsa.PublicKey, error) { return t.fetchKey(ctx, name) })
 	if err != nil {
 		return err
 	}
@@ -117,24 +117,17 @@ func (e envelope) signedText() []byte {
 	return []byte(strings.Join(append(lines, "TopicArn", e.TopicArn, "Type", e.Type, ""), "\n"))
 }
 
-// key trusts a certificate for where it came from, which TLS has proved.
-func (t *topic) key(ctx context.Context, name string) (*rsa.PublicKey, error) {
-	if key, ok := t.keys.Load(name); ok {
-		return key.(*rsa.PublicKey), nil
-	}
+// fetchKey trusts a certificate for where it came from, which TLS has proved.
+func (t *topic) fetchKey(ctx context.Context, name string) (*rsa.PublicKey, error) {
 	body, err := t.get(ctx, name)
 	if err != nil {
 		return nil, fmt.Errorf("fetch the certificate: %w", err)
 	}
-	if block, _ := pem.Decode(body); block != nil {
-		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
-			if key, ok := certificate.PublicKey.(*rsa.PublicKey); ok {
-				t.keys.Store(name, key)
-				return key, nil
-			}
-		}
+	key, err := jwt.ParseRSAPublicKeyFromPEM(body)
+	if err != nil {
+		return nil, fmt.Errorf("%w: SNS did not serve an RSA certificate", provider.ErrUnavailable)
 	}
-	return nil, fmt.Errorf("%w: SNS did not serve an RSA certificate", provider.ErrUnavailable)
+	return key, nil
 }
 
 // confirm makes its own URL, so that none in a post is ever followed.
@@ -148,18 +141,14 @@ func (t *topic) confirm(ctx context.Context, token string) error {
 func (t *topic) get(ctx context.Context, path string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, t.home+path, nil)
-	if err != nil {
-		return nil, provider.ErrUnsigned
-	}
-	switch answer, failure := provider.Exchange(t.transport, request); {
+	answer, failure := provider.Host{Transport: t.transport}.Request(ctx, http.MethodGet, t.home+path, nil, nil)
+	switch {
 	case answer == nil:
 		return nil, fmt.Errorf("%w: %s", provider.ErrUnavailable, failure.Reason)
 	case answer.Status == http.StatusOK:
 		return answer.Body, nil
 	case answer.Status == http.StatusNotFound || answer.Status == http.StatusBadRequest:
 		return nil, fmt.Errorf("%w: SNS answered %d", provider.ErrUnsigned, answer.Status)
-	default:
-		return nil, fmt.Errorf("%w: SNS answered %d", provider.ErrUnavailable, answer.Status)
 	}
+	return nil, fmt.Errorf("%w: SNS answered %d", provider.ErrUnavailable, answer.Status)
 }

@@ -27,6 +27,7 @@ const (
 	afterDot
 )
 
+// failure is an error with its stage. Any other error came atStart.
 type failure struct {
 	stage stage
 	error
@@ -52,12 +53,12 @@ type connection struct {
 func (s server) connect(ctx context.Context) (*connection, error) {
 	socket, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, "tcp", s.address)
 	if err != nil {
-		return nil, failure{atStart, err}
+		return nil, err
 	}
 	c := &connection{socket: socket}
 	if err := c.during(ctx, func() error { return c.handshake(s) }); err != nil {
 		_ = socket.Close()
-		return nil, failure{atStart, err}
+		return nil, err
 	}
 	return c, nil
 }
@@ -68,7 +69,8 @@ func (c *connection) during(ctx context.Context, do func() error) error {
 	err := do()
 	reply, isReply := errors.AsType[*textproto.Error](err)
 	intact := err == nil || errors.Is(err, errNoUTF8) || isReply && reply.Code >= 400 && reply.Code != 421
-	c.broken = !stop() || !intact || c.broken
+	inTime := stop()
+	c.broken = c.broken || !inTime || !intact
 	return err
 }
 
@@ -86,7 +88,8 @@ func (c *connection) handshake(s server) (err error) {
 	if s.startTLS {
 		if offered, _ := c.client.Extension("STARTTLS"); !offered {
 			return errNoStartTLS
-		} else if err = c.client.StartTLS(s.tls); err != nil {
+		}
+		if err := c.client.StartTLS(s.tls); err != nil {
 			return err
 		}
 	}
@@ -127,7 +130,11 @@ func (c *connection) signIn(user, password string) error {
 
 // command wants a reply whose code starts with the digits of want.
 func (c *connection) command(at stage, want int, line string) error {
-	err := c.client.Text.PrintfLine("%s", line)
+	return c.readReply(at, want, c.client.Text.PrintfLine("%s", line))
+}
+
+// readReply follows a write, whose error it takes.
+func (c *connection) readReply(at stage, want int, err error) error {
 	if err == nil {
 		_, _, err = c.client.Text.ReadResponse(want)
 	}
@@ -163,14 +170,7 @@ func (c *connection) finish(m outgoing) error {
 	if err := text.W.Flush(); err != nil {
 		return failure{atData, err}
 	}
-	err := body.Close()
-	if err == nil {
-		_, _, err = text.ReadResponse(2)
-	}
-	if err != nil {
-		return failure{afterDot, err}
-	}
-	return nil
+	return c.readReply(afterDot, 2, body.Close())
 }
 
 // drop says goodbye if it can, and does not wait for the reply.

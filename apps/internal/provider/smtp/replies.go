@@ -45,15 +45,15 @@ func (p *Provider) judge(ctx context.Context, err error, to message.Address) pro
 	_, misplaced := errors.AsType[*textproto.Error](err)
 	switch {
 	case errors.Is(err, errNoUTF8) && failed.stage == atRecipient:
-		return provider.Result{Verdict: provider.Refused, Reason: err.Error()}
+		return provider.Refused.Because(err.Error())
 	case errors.Is(err, errNoUTF8):
-		return provider.Result{Verdict: provider.CampaignFault, Reason: err.Error()}
+		return provider.CampaignFault.Because(err.Error())
 	case errors.Is(err, errNoStartTLS), errors.Is(err, errNoAuth):
-		return provider.Result{Verdict: provider.AccountFault, Reason: err.Error()}
+		return provider.AccountFault.Because(err.Error())
 	case untrusted:
-		return provider.Result{Verdict: provider.AccountFault, Reason: err.Error() + "; a private CA is named with ?ca=FILE"}
+		return provider.AccountFault.Because(err.Error() + "; a private CA is named with ?ca=FILE")
 	case notTLS && failed.stage == atStart:
-		return provider.Result{Verdict: provider.AccountFault, Reason: "the server does not start with TLS; use smtp:// for this port"}
+		return provider.AccountFault.Because("the server does not start with TLS; use smtp:// for this port")
 	case garbled, misplaced:
 		err = errors.New("the reply was not SMTP's")
 	}

@@ -75,7 +75,8 @@ func (s *server) set(name, value string) (err error) {
 	case "ca":
 		certificates, err := os.ReadFile(value)
 		s.tls.RootCAs = x509.NewCertPool()
-		if ok := s.tls.RootCAs.AppendCertsFromPEM(certificates); err != nil || !ok {
+		ok := s.tls.RootCAs.AppendCertsFromPEM(certificates)
+		if err != nil || !ok {
 			return fmt.Errorf("ca must name a file of PEM certificates: %w", cmp.Or(err, errors.New("it holds none")))
 		}
 	case "connections":

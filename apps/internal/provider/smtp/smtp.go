@@ -51,14 +51,12 @@ func (*Provider) CallLimit() int { return provider.MostWithoutLog }
 // Send implements provider.Provider.
 func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Result {
 	if call.Message.ProviderTemplate != "" {
-		return provider.ForAll(call, provider.Result{
-			Verdict: provider.CampaignFault, Reason: "an SMTP server stores no templates; give text_body or html_body in place of provider_template",
-		})
+		return provider.ForAll(call, provider.CampaignFault.Because("an SMTP server stores no templates; give text_body or html_body in place of provider_template"))
 	}
 	return provider.Each(ctx, len(call.Recipients), p.connections, func(i int) provider.Result {
 		m, err := compose(call, i, p.now())
 		if err != nil {
-			return provider.Result{Verdict: provider.CampaignFault, Reason: err.Error()}
+			return provider.CampaignFault.Because(err.Error())
 		}
 		if err := p.deliver(ctx, m); err != nil {
 			return p.judge(ctx, err, m.to)
@@ -81,7 +79,8 @@ func (p *Provider) deliver(ctx context.Context, m outgoing) (err error) {
 		}
 	}
 	if c == nil {
-		if c, err = p.connect(ctx); err != nil {
+		c, err = p.connect(ctx)
+		if err != nil {
 			return err
 		}
 		err = c.during(ctx, func() error { return c.begin(m) })

@@ -50,12 +50,10 @@ var (
 func (p Provider) Send(ctx context.Context, call provider.Call) []provider.Result {
 	from := cmp.Or(call.Message.From, p.From)
 	if from == "" {
-		return provider.ForAll(call, provider.Result{Verdict: provider.CampaignFault, Reason: "the SMS has no sender; set from_address or DRUMBEAT_TWILIO_FROM"})
+		return provider.ForAll(call, provider.CampaignFault.Because("the SMS has no sender; set from_address or DRUMBEAT_TWILIO_FROM"))
 	}
 	if length := utf8.RuneCountInString(call.Message.Text.Fixed()); length > longestBody {
-		return provider.ForAll(call, provider.Result{
-			Verdict: provider.CampaignFault, Reason: fmt.Sprintf("text_body has %d characters, and the limit is %d; shorten it", length, longestBody),
-		})
+		return provider.ForAll(call, provider.CampaignFault.Because(fmt.Sprintf("text_body has %d characters, and the limit is %d; shorten it", length, longestBody)))
 	}
 	senderField := "From"
 	if isService(from) {
@@ -67,7 +65,7 @@ func (p Provider) Send(ctx context.Context, call provider.Call) []provider.Resul
 		r := call.Recipients[i]
 		form := url.Values{"To": {string(r.Address)}, senderField: {from}, "Body": {call.Message.Text.Render(r)}}
 		if utf8.RuneCountInString(form.Get("Body")) > longestBody {
-			return provider.Result{Verdict: provider.Refused, Reason: fmt.Sprintf("with their values, the SMS is over the limit of %d characters", longestBody)}
+			return provider.Refused.Because(fmt.Sprintf("with their values, the SMS is over the limit of %d characters", longestBody))
 		}
 		if p.PublicURL != "" {
 			form.Set("StatusCallback", p.callbackURL(call.ID, r.Person))
@@ -90,13 +88,8 @@ func (p Provider) callbackURL(callID string, person message.Pseudonym) string {
 
 func (p Provider) exchange(ctx context.Context, method, path string, form url.Values) (*provider.Answer, provider.Result) {
 	target := strings.TrimRight(p.URL, "/") + "/2010-04-01/Accounts/" + p.AccountSID + path
-	request, err := http.NewRequestWithContext(ctx, method, target, strings.NewReader(form.Encode()))
-	if err != nil {
-		return nil, provider.Result{Verdict: provider.AccountFault, Reason: "DRUMBEAT_TWILIO_URL is malformed"}
-	}
-	request.SetBasicAuth(p.AccountSID, p.AuthToken)
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	return provider.Exchange(p.Transport, request)
+	header := http.Header{"Authorization": {provider.BasicAuth(p.AccountSID, p.AuthToken)}, "Content-Type": {"application/x-www-form-urlencoded"}}
+	return p.Request(ctx, method, target, header, []byte(form.Encode()))
 }
 
 // CheckSending implements provider.Checker. It reads the account.

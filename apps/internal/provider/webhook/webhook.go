@@ -30,11 +30,13 @@ func (Provider) CallLimit() int { return provider.MostWithoutLog }
 // Send implements provider.Provider.
 func (p Provider) Send(ctx context.Context, call provider.Call) []provider.Result {
 	b := newBatch(call)
-	request, err := p.newRequest(ctx, call.ID, b)
+	body := provider.JSON(b)
+	header, err := outbox.Sign(p.Secret, call.ID, p.Now(), body)
 	if err != nil {
-		return provider.ForAll(call, provider.Result{Verdict: provider.AccountFault, Reason: "DRUMBEAT_WEBHOOK_URL or DRUMBEAT_WEBHOOK_SECRET is malformed"})
+		return provider.ForAll(call, provider.AccountFault.Because("DRUMBEAT_WEBHOOK_SECRET is malformed"))
 	}
-	answer, failure := provider.Exchange(p.Transport, request)
+	header.Set("Content-Type", "application/json")
+	answer, failure := p.Request(ctx, http.MethodPost, p.URL, header, body)
 	if answer == nil {
 		return provider.ForAll(call, failure)
 	}
@@ -42,26 +44,9 @@ func (p Provider) Send(ctx context.Context, call provider.Call) []provider.Resul
 		return provider.ForAll(call, answer.ByStatus("the endpoint", "", p.Now()))
 	}
 	if answer.CutOff {
-		return provider.ForAll(call, provider.Result{Verdict: provider.Lost, Reason: "the endpoint's answer was cut off, and may have refused some"})
+		return provider.ForAll(call, provider.Lost.Because("the endpoint's answer was cut off, and may have refused some"))
 	}
 	return b.results(answer.Body)
-}
-
-func (p Provider) newRequest(ctx context.Context, id string, b batch) (*http.Request, error) {
-	signed := provider.JSON(b)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.URL, bytes.NewReader(signed))
-	if err != nil {
-		return nil, err
-	}
-	if request.Header, err = outbox.Sign(p.Secret, id, p.Now(), signed); err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	if user := request.URL.User; user != nil { // only an http.Client does this by itself
-		password, _ := user.Password()
-		request.SetBasicAuth(user.Username(), password)
-	}
-	return request, nil
 }
 
 type batch struct {
@@ -110,9 +95,9 @@ func (b batch) results(body []byte) []provider.Result {
 	results := make([]provider.Result, len(b.Messages))
 	for i, m := range b.Messages {
 		if why, ok := exceptions.Refused[m.MessageID]; ok {
-			results[i] = provider.Result{Verdict: provider.Refused, Reason: m.reason("refused", why)}
+			results[i] = provider.Refused.Because(m.reason("refused", why))
 		} else if why, ok := exceptions.Deferred[m.MessageID]; ok {
-			results[i] = provider.Result{Verdict: provider.Later, Reason: m.reason("deferred", why)}
+			results[i] = provider.Later.Because(m.reason("deferred", why))
 		} else {
 			results[i].Verdict = provider.Accepted
 		}
