@@ -3,6 +3,7 @@ package page
 import (
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // Kind is what a body turned out to be.
@@ -49,13 +50,13 @@ const (
 
 // A builder is a Document that is still gaining links.
 type builder struct {
-	Document
+	*Document
 	seen     map[string]struct{}
 	refBytes int // bounded too, because a long xml:base multiplies a small body
 }
 
-func newBuilder(kind Kind) *builder {
-	return &builder{Document: Document{Kind: kind}, seen: map[string]struct{}{}}
+func newBuilder(kind Kind) builder {
+	return builder{Document: &Document{Kind: kind}, seen: map[string]struct{}{}}
 }
 
 func (b *builder) add(ref string, entry *Entry) {
@@ -73,18 +74,12 @@ func (b *builder) add(ref string, entry *Entry) {
 	b.Links = append(b.Links, Link{Ref: ref, Entry: entry})
 }
 
-// finish returns a copy, which does not keep the builder's memory alive.
-func (b *builder) finish() *Document {
-	document := b.Document
-	return &document
-}
-
 var refBreaks = strings.NewReplacer("\t", "", "\n", "", "\r", "")
 
 // cleanRef drops the white space that browsers drop. It gives "" for a ref that is too long or cannot be a URL.
 func cleanRef(ref string) string {
 	ref = refBreaks.Replace(strings.TrimSpace(ref))
-	if len(ref) > mostRefBytes || strings.ContainsFunc(ref, func(r rune) bool { return r < ' ' || r == 0x7f }) {
+	if len(ref) > mostRefBytes || !utf8.ValidString(ref) || strings.ContainsFunc(ref, func(r rune) bool { return r < ' ' || r == 0x7f }) {
 		return ""
 	}
 	return ref

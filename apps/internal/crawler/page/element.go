@@ -13,18 +13,19 @@ type element struct {
 	prefixes         map[string]string // the namespaces that it declares
 	namespace        string            // or the prefix, if that was never declared
 	base             string
+	closed           bool
 }
 
 func newElement(start xml.StartElement, parent *element) *element {
-	e := &element{StartElement: start, parent: parent, namespace: start.Name.Space, base: parent.base}
+	e := &element{StartElement: start, parent: parent, prefixes: map[string]string{}, namespace: start.Name.Space, base: parent.base}
 	for _, a := range start.Attr {
 		switch {
 		case a.Name == xml.Name{Space: "xml", Local: "base"}:
 			e.base = parent.resolve(a.Value)
 		case a.Name == xml.Name{Local: "xmlns"}:
-			e.declare("", a.Value)
+			e.prefixes[""] = a.Value
 		case a.Name.Space == "xmlns":
-			e.declare(a.Name.Local, a.Value)
+			e.prefixes[a.Name.Local] = a.Value
 		}
 	}
 	for scope := e; scope != nil; scope = scope.parent {
@@ -36,13 +37,6 @@ func newElement(start xml.StartElement, parent *element) *element {
 	return e
 }
 
-func (e *element) declare(prefix, namespace string) {
-	if e.prefixes == nil {
-		e.prefixes = map[string]string{}
-	}
-	e.prefixes[prefix] = namespace
-}
-
 // ownName is the name of e if it is in its parent's vocabulary, and "" for an extension such as media:title.
 // Some generators undeclare the namespace on each child, so having none counts too.
 func (e *element) ownName() string {
@@ -52,9 +46,17 @@ func (e *element) ownName() string {
 	return strings.ToLower(e.Name.Local)
 }
 
-func (e *element) endsAt(end xml.EndElement) bool {
-	return end.Name.Space == e.Name.Space && strings.EqualFold(end.Name.Local, e.Name.Local)
+// endedBy returns e or its parent, if the tag has the name of either.
+func (e *element) endedBy(end xml.EndElement) *element {
+	for _, open := range []*element{e, e.parent} {
+		if end.Name.Space == open.Name.Space && strings.EqualFold(end.Name.Local, open.Name.Local) {
+			return open
+		}
+	}
+	return nil
 }
+
+func (e *element) mediaType() string { return mediaTypeOf(e.attribute("type")) }
 
 func (e *element) attribute(name string) string {
 	for _, a := range e.Attr {

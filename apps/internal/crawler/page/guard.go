@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/xml"
 	"regexp"
+	"unicode/utf8"
 )
 
 const (
@@ -11,56 +12,68 @@ const (
 	mostTagBytes   = 64 << 10 // outside quotes, so an image in an attribute does not count
 )
 
-// forbiddenReference is what follows the & of a character that isForbidden, as in &#8; or &#x1F;.
+// forbiddenReference is what follows the & of a character that XML forbids, as in &#8; or &#x1F;.
 var forbiddenReference = regexp.MustCompile(`(?i)^#(0*([0-8]|1[124-9]|2\d|3[01]|6553[45])|x0*([0-8bcef]|1[\da-f]|fff[ef]));`)
 
-// A tokenGuard feeds an xml.Decoder. It drops each forbiddenReference, and refuses an endless text or tag,
-// which the decoder would hold whole in memory.
+// A tokenGuard feeds an xml.Decoder. It drops the control characters that feeds often hold and that even a lenient
+// decoder refuses. It refuses an endless text or tag, which the decoder would hold whole in memory.
+// It reads no further ahead than the decoder, so that the XML declaration can change the encoding of what follows.
 type tokenGuard struct {
-	in       *bufio.Reader
-	previous byte
-	read     int // bytes of this token
-	tagBytes int
-	quote    byte
+	*bufio.Reader
+	pending         []byte // the rest of a character
+	buffer          [utf8.UTFMax]byte
+	previous, quote byte
+	read, tagBytes  int // of this token
 }
 
 func (g *tokenGuard) nextToken() { g.read, g.tagBytes, g.quote = 0, 0, 0 }
 
-// Read only makes the guard an io.Reader. The decoder calls ReadByte.
-func (g *tokenGuard) Read(p []byte) (int, error) { return g.in.Read(p) }
-
+// ReadByte is the only method that the decoder calls.
 func (g *tokenGuard) ReadByte() (byte, error) {
-	c, err := g.in.ReadByte()
-	for c == '&' && err == nil {
-		ahead, _ := g.in.Peek(len("#x000000;"))
-		reference := forbiddenReference.Find(ahead)
-		if reference == nil {
-			break
+	for len(g.pending) == 0 {
+		r, _, err := g.ReadRune()
+		if err != nil {
+			return 0, err
 		}
-		_, _ = g.in.Discard(len(reference)) // it is buffered
-		c, err = g.in.ReadByte()
+		g.pending = g.allowed(r)
 	}
+	c := g.pending[0]
+	g.pending = g.pending[1:]
 	g.read++
 	switch {
 	case g.read > mostTokenBytes:
 		return 0, &xml.SyntaxError{Msg: "a text is over 8 MiB long"}
+	case g.tagBytes > mostTagBytes:
+		return 0, &xml.SyntaxError{Msg: "a tag is over 64 KiB long"}
 	case g.tagBytes == 0:
 		// The decoder may have read the < already, to find the end of the text before it.
 		if g.read <= 2 && g.previous == '<' && c != '!' {
 			g.tagBytes = 1
 		}
-	case g.quote != 0:
-		if c == g.quote {
-			g.quote = 0
-		}
-	case c == '"' || c == '\'':
+	case g.quote == 0 && (c == '"' || c == '\''):
 		g.quote = c
-	default:
+	case g.quote == 0:
 		g.tagBytes++
-		if g.tagBytes > mostTagBytes {
-			return 0, &xml.SyntaxError{Msg: "a tag is over 64 KiB long"}
-		}
+	case g.quote == c:
+		g.quote = 0
 	}
 	g.previous = c
-	return c, err
+	return c, nil
+}
+
+// allowed returns what the decoder gets for r, which may be nothing.
+func (g *tokenGuard) allowed(r rune) []byte {
+	switch {
+	case r == '\v' || r == '\f':
+		r = ' ' // a word processor's line or page break
+	case r < ' ' && r != '\t' && r != '\n' && r != '\r', r == '\uFFFE', r == '\uFFFF':
+		return nil
+	case r == '&':
+		ahead, _ := g.Peek(len("#x000000;"))
+		if reference := forbiddenReference.Find(ahead); reference != nil {
+			_, _ = g.Discard(len(reference)) // it is buffered
+			return nil
+		}
+	}
+	return utf8.AppendRune(g.buffer[:0], r)
 }

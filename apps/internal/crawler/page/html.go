@@ -5,29 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+	"golang.org/x/net/html/charset"
 )
-
-var htmlParser = parser{limit: htmlLimit, recognises: isHTML, parse: parseHTML}
-
-func htmlLimit(mediaType string) int64 {
-	switch mediaType {
-	case "text/html", "application/xhtml+xml", "application/xml", "text/xml", "":
-		return mostPageBytes
-	}
-	return 0
-}
 
 var htmlStart = regexp.MustCompile(`(?i)^\s*<(!doctype\s+html|html|head|body|title|meta|script|div|h1|p|a)[\s>]`)
 
-func isHTML(o preview) bool {
-	return strings.Contains(o.mediaType, "html") || strings.EqualFold(o.root, "html") ||
-		o.mediaType == "" && htmlStart.MatchString(o.head)
+func isHTML(mediaType, root, head string) bool {
+	mayBeXHTML := mediaType == "application/xml" || mediaType == "text/xml" || mediaType == ""
+	return strings.Contains(mediaType, "html") || mayBeXHTML && strings.EqualFold(root, "html") ||
+		mediaType == "" && htmlStart.MatchString(head)
 }
 
 // attributes holds the first value of each name that is not empty.
@@ -52,15 +45,15 @@ func (a attributes) hasRel(wanted ...string) bool {
 
 // htmlPage is a page that is being read.
 type htmlPage struct {
-	*builder
-	source                              *source
+	builder
+	charset                             string
 	prose                               prose
 	ogTitle, description, ogDescription string
 }
 
-func parseHTML(s *source) (*Document, error) {
-	p := htmlPage{builder: newBuilder(HTML), source: s, prose: prose{open: openElements{}}}
-	z := html.NewTokenizer(s)
+func parseHTML(text io.Reader, charsetName string) (*Document, error) {
+	p := htmlPage{builder: newBuilder(HTML), charset: charsetName, prose: newProse()}
+	z := html.NewTokenizer(text)
 	for token := z.Next(); token != html.ErrorToken; token = z.Next() {
 		switch token {
 		case html.TextToken:
@@ -81,13 +74,9 @@ func parseHTML(s *source) (*Document, error) {
 	if err := z.Err(); !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("read the page: %w", err)
 	}
-	p.Title = cmp.Or(p.ogTitle, p.prose.bestTitle())
-	p.Lead, p.Text = p.prose.bestParagraph(), p.prose.shown.sum()
-	if p.prose.paragraphs.size >= leastProseBytes {
-		p.Prose = p.prose.paragraphs.sum()
-	}
-	p.Summary = cmp.Or(p.description, p.ogDescription, p.Lead)
-	return p.finish(), nil
+	p.prose.describe(p.Document)
+	p.Title, p.Summary = cmp.Or(p.ogTitle, p.Title), cmp.Or(p.description, p.ogDescription, p.Lead)
+	return p.Document, nil
 }
 
 func (p *htmlPage) element(tag atom.Atom, z *html.Tokenizer) {
@@ -115,11 +104,29 @@ func (p *htmlPage) element(tag atom.Atom, z *html.Tokenizer) {
 	}
 }
 
-func (p *htmlPage) ref(raw string) string { return cleanRef(p.source.encodeQuery(cleanRef(raw))) }
+var nonASCII = regexp.MustCompile(`[^\x00-\x7f]+`)
+
+// ref escapes a link's query in the page's own encoding, as browsers do. An old server would not find the page by UTF-8.
+func (p *htmlPage) ref(raw string) string {
+	ref := cleanRef(raw)
+	beforeFragment, _, _ := strings.Cut(ref, "#")
+	path, query, found := strings.Cut(beforeFragment, "?")
+	if !found || strings.HasPrefix(p.charset, "utf-") {
+		return ref
+	}
+	query = nonASCII.ReplaceAllStringFunc(query, func(run string) string {
+		encoding, _ := charset.Lookup(p.charset)
+		encoded, _ := encoding.NewEncoder().String(run) // it takes any UTF-8
+		return url.QueryEscape(encoded)
+	})
+	return cleanRef(path + "?" + query + ref[len(beforeFragment):])
+}
 
 func (p *htmlPage) meta(a attributes) {
 	if strings.EqualFold(a["http-equiv"], "refresh") {
-		p.add(p.ref(refreshTarget(a["content"])), nil)
+		if match := refreshForm.FindStringSubmatch(a["content"]); match != nil {
+			p.add(p.ref(cmp.Or(match[1:]...)), nil)
+		}
 	}
 	for _, name := range []string{a["name"], a["property"]} {
 		switch strings.ToLower(strings.TrimSpace(name)) {
@@ -135,17 +142,5 @@ func (p *htmlPage) meta(a attributes) {
 	}
 }
 
-var refreshForm = regexp.MustCompile(`(?is)^\s*[\d.]+[\s;,]+(?:url\s*=\s*)?(.*)`)
-
-// refreshTarget finds the URL in a value such as "5; url='/next'".
-func refreshTarget(content string) string {
-	match := refreshForm.FindStringSubmatch(content)
-	if match == nil {
-		return ""
-	}
-	target := match[1]
-	if target != "" && (target[0] == '\'' || target[0] == '"') {
-		target, _, _ = strings.Cut(target[1:], target[:1])
-	}
-	return target
-}
+// refreshForm finds the URL in a value such as "5; url='/next'". One of its three groups holds it.
+var refreshForm = regexp.MustCompile(`(?is)^\s*[\d.]+[\s;,]+(?:url\s*=\s*)?(?:'([^']*)|"([^"]*)|(.*))`)

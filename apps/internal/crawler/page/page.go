@@ -5,34 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
+
+	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
 )
-
-// parsers are asked in order. HTML is last, because servers put its label on anything.
-var parsers = []parser{
-	rssParser,
-	atomParser,
-	sitemapParser,
-	urlListParser,
-	htmlParser,
-}
-
-// A parser reads one format.
-type parser struct {
-	// limit is the most bytes worth reading of a body with that label, or 0 if it cannot be this format.
-	limit func(mediaType string) int64
-	// recognises reports whether a body that starts so is in this format.
-	recognises func(preview) bool
-	parse      func(*source) (*Document, error)
-}
-
-// A preview is what is known of a body before a parser is chosen.
-type preview struct {
-	mediaType string
-	head      string // the start of the text
-	root      string // the name of the first element without its prefix, if the body starts as markup
-}
 
 const (
 	headBytes     = 16 << 10
@@ -45,50 +25,67 @@ var ErrUnknown = errors.New("not an HTML page, a feed or a sitemap")
 
 // Limit returns the most bytes worth reading of a body of that type, or 0 if no parser takes it.
 func Limit(mediaType string) int64 {
-	mediaType = mediaTypeOf(mediaType)
-	var most int64
-	for _, p := range parsers {
-		most = max(most, p.limit(mediaType))
+	switch mediaTypeOf(mediaType) {
+	case "text/html", "application/xhtml+xml":
+		return mostPageBytes
+	// Feeds and sitemaps are served under all of these, rightly or not.
+	case "application/rss+xml", "application/atom+xml", "application/rdf+xml", "application/x-rss+xml",
+		"application/x-atom+xml", "application/sitemap+xml", "application/rss", "text/rss", "text/rss+xml",
+		"application/xml", "text/xml", "text/plain", "application/octet-stream", "binary/octet-stream",
+		"application/gzip", "application/x-gzip", "":
+		return mostListBytes
 	}
-	return most
+	return 0
 }
 
 // Parse reads a body, given its whole Content-Type header. When it succeeds it has read the body to the end.
 // An error from body is returned wrapped. The caller enforces Limit.
 func Parse(body io.Reader, contentType string) (*Document, error) {
-	sticky := &stickyReader{reader: body}
-	document, err := parse(newSource(bufio.NewReader(sticky), contentType), mediaTypeOf(contentType))
-	if err == nil {
-		_, err = io.Copy(io.Discard, sticky)
+	document, err := parse(bufio.NewReaderSize(body, headBytes), contentType)
+	if err != nil {
+		return nil, err
 	}
-	if sticky.err != nil && !errors.Is(sticky.err, io.EOF) {
-		return nil, fmt.Errorf("read the body: %w", sticky.err)
+	if _, err := io.Copy(io.Discard, body); err != nil {
+		return nil, fmt.Errorf("read the body: %w", err)
 	}
-	return document, err
+	return document, nil
 }
 
-func parse(s *source, mediaType string) (*Document, error) {
-	head, _ := s.Peek(headBytes) // Parse reports a failed read
-	o := preview{mediaType: mediaType, head: string(head), root: rootName(string(head))}
-	for _, p := range parsers {
-		if p.limit(mediaType) > 0 && p.recognises(o) {
-			return p.parse(s)
-		}
+func parse(body *bufio.Reader, contentType string) (*Document, error) {
+	first, err := body.Peek(headBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("read the body: %w", err)
+	}
+	// The encoding is certain if a byte-order mark or the header names it. Otherwise it holds only for HTML.
+	found, name, certain := charset.DetermineEncoding(first, contentType)
+	head, _, _ := transform.String(toUTF8(found), string(first)) // it takes any bytes
+	text := bufio.NewReader(transform.NewReader(body, toUTF8(found)))
+	list := body
+	if certain {
+		list = text
+	}
+	// HTML is last, because servers put its label on anything.
+	switch root := rootName(head); {
+	case Limit(contentType) == 0:
+	case strings.EqualFold(root, "rss"), root == "RDF":
+		return parseXML(list, certain, Feed, readRSS)
+	case root == "feed":
+		return parseXML(list, certain, Feed, readAtom)
+	case root == "urlset":
+		return parseXML(list, certain, Sitemap, readSitemap)
+	case root == "sitemapindex":
+		return parseXML(list, certain, SitemapIndex, readSitemap)
+	case urlListStart.MatchString(head):
+		return parseURLList(list)
+	case isHTML(mediaTypeOf(contentType), root, head):
+		return parseHTML(text, name)
 	}
 	return nil, ErrUnknown
 }
 
-// stickyReader keeps the first error, so that no parser can take a failed read for the end or for bad markup.
-type stickyReader struct {
-	reader io.Reader
-	err    error
-}
-
-func (w *stickyReader) Read(p []byte) (n int, err error) {
-	if w.err == nil {
-		n, w.err = w.reader.Read(p)
-	}
-	return n, w.err
+// toUTF8 drops a byte-order mark, and gives U+FFFD for bytes that are not in the encoding.
+func toUTF8(from encoding.Encoding) transform.Transformer {
+	return transform.Chain(unicode.BOMOverride(from.NewDecoder()), runes.ReplaceIllFormed())
 }
 
 // mediaTypeOf does not use package mime, which refuses headers that browsers accept.
@@ -97,20 +94,4 @@ func mediaTypeOf(contentType string) string {
 		contentType = contentType[:end]
 	}
 	return strings.ToLower(strings.TrimSpace(contentType))
-}
-
-// listTypes are the labels under which feeds and sitemaps are served, rightly or not.
-var listTypes = []string{
-	"application/rss+xml", "application/atom+xml", "application/rdf+xml", "application/x-rss+xml",
-	"application/x-atom+xml", "application/sitemap+xml", "application/rss", "text/rss", "text/rss+xml",
-	"application/xml", "text/xml", "text/plain", "application/octet-stream", "binary/octet-stream",
-	"application/gzip", "application/x-gzip", "",
-}
-
-// listLimit is the limit of every feed and sitemap.
-func listLimit(mediaType string) int64 {
-	if slices.Contains(listTypes, mediaType) {
-		return mostListBytes
-	}
-	return htmlLimit(mediaType)
 }

@@ -30,8 +30,13 @@ type prose struct {
 	inParagraph, inLink   bool
 	linked                int // how many characters of paragraph are in links
 	firstReal, firstShort string
-	inProse               bool // in any paragraph outside the boilerplate, and not only the first
-	shown, paragraphs     textHash
+	inProse               bool      // in any paragraph outside the boilerplate, and not only the first
+	shown, paragraphs     hash.Hash // of the text without its white space
+	paragraphBytes        int
+}
+
+func newProse() prose {
+	return prose{open: openElements{}, shown: sha256.New(), paragraphs: sha256.New()}
 }
 
 func (p *prose) tag(token html.TokenType, tag atom.Atom) {
@@ -64,9 +69,12 @@ func (p *prose) text(z *html.Tokenizer) {
 		return
 	}
 	text := z.Text()
-	p.shown.add(text)
-	if p.inProse {
-		p.paragraphs.add(text)
+	for word := range bytes.FieldsSeq(text) {
+		p.shown.Write(word)
+		if p.inProse {
+			p.paragraphs.Write(word)
+			p.paragraphBytes += len(word)
+		}
 	}
 	if p.inHeading || p.inParagraph {
 		p.write(string(text))
@@ -98,32 +106,13 @@ func (p *prose) endParagraph() {
 	p.paragraph, p.linked = line{runes: p.paragraph.runes[:0]}, 0
 }
 
-func (p *prose) bestTitle() string {
-	return cmp.Or(p.title.cut(titleLength), p.heading.cut(titleLength))
-}
-
-func (p *prose) bestParagraph() string {
+// describe fills in what the text says, once the page has ended.
+func (p *prose) describe(d *Document) {
 	p.endParagraph()
-	return cmp.Or(p.firstReal, p.firstShort)
-}
-
-// textHash is a hash of text, whatever its white space.
-type textHash struct {
-	hash hash.Hash
-	size int
-}
-
-func (w *textHash) add(text []byte) {
-	if w.hash == nil {
-		w.hash = sha256.New()
+	d.Title = cmp.Or(p.title.cut(titleLength), p.heading.cut(titleLength))
+	d.Lead = cmp.Or(p.firstReal, p.firstShort)
+	d.Text = hex.EncodeToString(p.shown.Sum(nil))
+	if p.paragraphBytes >= leastProseBytes {
+		d.Prose = hex.EncodeToString(p.paragraphs.Sum(nil))
 	}
-	for word := range bytes.FieldsSeq(text) {
-		w.hash.Write(word)
-		w.size += len(word)
-	}
-}
-
-func (w *textHash) sum() string {
-	w.add(nil)
-	return hex.EncodeToString(w.hash.Sum(nil))
 }

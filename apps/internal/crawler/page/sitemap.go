@@ -1,38 +1,68 @@
 package page
 
-// sitemapParser reads the two XML forms of sitemaps.org.
-var sitemapParser = parser{
-	limit:      listLimit,
-	recognises: func(o preview) bool { return o.root == "urlset" || o.root == "sitemapindex" },
-	parse:      parseSitemap,
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+)
+
+// readSitemap reads the two XML forms of sitemaps.org.
+func readSitemap(x *xmlReader, root *element) {
+	memberName := "url"
+	if x.Kind == SitemapIndex {
+		memberName = "sitemap"
+	}
+	for member := range x.children(root) {
+		if member.Name.Local != memberName {
+			continue
+		}
+		for e := range x.children(member) {
+			if e.ownName() == "loc" {
+				x.add(e.resolve(x.text(e)), nil)
+			}
+		}
+	}
 }
 
-func parseSitemap(s *source) (*Document, error) {
-	x := newXMLReader(s)
-	root, err := x.root()
-	if err != nil {
-		return nil, err
-	}
-	b, member := newBuilder(Sitemap), "url"
-	if root.Name.Local == "sitemapindex" {
-		b.Kind, member = SitemapIndex, "sitemap"
-	}
-	readMember := func(e *element) error {
-		if e.ownName() != "loc" {
-			return x.skip(e)
+var urlListStart = regexp.MustCompile(`(?i)^(?:[\s\pZ]|#[^\r\n]*[\r\n])*https?://[^\s<>]+[ \t]*(?:[\r\n]|$)`)
+
+// parseURLList reads a sitemap in plain text: a URL on each line.
+func parseURLList(body *bufio.Reader) (*Document, error) {
+	b := newBuilder(Sitemap)
+	for number := 1; ; number++ {
+		text, err := readLine(body)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
 		}
-		ref, err := x.text(e)
-		b.add(e.resolve(ref), nil)
-		return err
-	}
-	err = x.children(root, func(e *element) error {
-		if e.Name.Local != member {
-			return x.skip(e)
+		if ref := strings.TrimSpace(text); isWebURL(ref) {
+			b.add(ref, nil)
+		} else if oneLine(ref, titleLength) != "" && ref[0] != '#' {
+			return nil, fmt.Errorf("the list of URLs is broken at line %d, which does not start with http:// or https://", number)
 		}
-		return x.children(e, readMember)
-	})
-	if err != nil {
-		return nil, err
+		if err != nil {
+			return b.Document, nil //nolint:nilerr // the end of the body
+		}
 	}
-	return b.finish(), nil
+}
+
+// readLine reads up to LF, CRLF or CR. Of a very long line it keeps enough to show that it is too long.
+func readLine(in *bufio.Reader) (string, error) {
+	var text []byte
+	for {
+		c, err := in.ReadByte()
+		if c == '\r' {
+			if next, _ := in.Peek(1); string(next) == "\n" {
+				continue
+			}
+		}
+		if err != nil || c == '\n' || c == '\r' {
+			return string(text), err
+		}
+		if len(text) < 2*mostRefBytes && (len(text) > 0 || c != ' ') {
+			text = append(text, c)
+		}
+	}
 }

@@ -5,121 +5,118 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
-	"html"
 	"io"
+	"iter"
 	"strings"
 
 	"golang.org/x/net/html/atom"
-	"golang.org/x/text/runes"
-	"golang.org/x/text/transform"
+	"golang.org/x/net/html/charset"
 )
 
 // A field is cut here, which leaves enough for a summary even after much markup.
 const mostFieldBytes = 256 << 10
 
-// An xmlReader walks a feed or a sitemap. It matches tags itself, because a lenient xml.Decoder answers
-// a stray end tag by closing every element, and the document would seem to end there.
+// An xmlReader streams a feed or a sitemap into a Document. After its first error it reads nothing more.
+//
+// It matches tags itself and does not use DecodeElement, because a lenient xml.Decoder answers a stray end tag,
+// such as </p> in a description, by closing every element.
 type xmlReader struct {
+	builder
 	decoder *xml.Decoder
 	guard   *tokenGuard
+	err     error
 }
 
-func newXMLReader(text io.Reader) xmlReader {
-	allowed := transform.Chain(runes.Map(breakToSpace), runes.Remove(runes.Predicate(isForbidden)))
-	guard := &tokenGuard{in: bufio.NewReader(transform.NewReader(text, allowed))}
+// newXMLReader takes the encoding from the XML declaration, unless the body is decoded already.
+func newXMLReader(body *bufio.Reader, decoded bool) *xmlReader {
+	guard := &tokenGuard{Reader: body}
 	decoder := xml.NewDecoder(guard)
 	decoder.Strict, decoder.Entity = false, xml.HTMLEntity
-	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
-	return xmlReader{decoder, guard}
-}
-
-// isForbidden finds the characters that feeds often hold and that xml.Decoder refuses even when lenient.
-func isForbidden(r rune) bool {
-	return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == '\uFFFE' || r == '\uFFFF'
-}
-
-// breakToSpace keeps apart the words around a word processor's line or page break.
-func breakToSpace(r rune) rune {
-	if r == '\v' || r == '\f' {
-		return ' '
+	decoder.CharsetReader = func(label string, _ io.Reader) (io.Reader, error) {
+		if decoded {
+			return guard, nil
+		}
+		text, err := charset.NewReaderLabel(label, body)
+		if err != nil {
+			return nil, &xml.SyntaxError{Msg: err.Error()}
+		}
+		guard.Reader, decoded = bufio.NewReader(text), true
+		return guard, nil
 	}
-	return r
+	return &xmlReader{decoder: decoder, guard: guard}
+}
+
+func parseXML(body *bufio.Reader, decoded bool, kind Kind, read func(x *xmlReader, root *element)) (*Document, error) {
+	x := newXMLReader(body, decoded)
+	x.builder = newBuilder(kind)
+	read(x, x.root())
+	return x.Document, x.err
 }
 
 // rootName names the first element of a body, unless text comes before it.
 func rootName(head string) string {
-	root, err := newXMLReader(strings.NewReader(head)).root()
-	if err != nil {
-		return ""
-	}
-	return root.Name.Local
+	return newXMLReader(bufio.NewReader(strings.NewReader(head)), true).root().Name.Local
 }
 
-func (x xmlReader) root() (*element, error) {
-	for {
-		token, err := x.next()
-		if err != nil {
-			return nil, err
-		}
-		switch token := token.(type) {
+func (x *xmlReader) root() *element {
+	for x.err == nil {
+		switch token := x.next().(type) {
 		case xml.StartElement:
-			return newElement(token, &element{}), nil
+			return newElement(token, &element{})
 		case xml.CharData:
 			if oneLine(string(token), titleLength) != "" {
-				return nil, ErrUnknown
+				x.err = ErrUnknown
+			}
+		}
+	}
+	return &element{}
+}
+
+// children yields each child of parent, and skips it if the caller has not read it.
+func (x *xmlReader) children(parent *element) iter.Seq[*element] {
+	return func(yield func(*element) bool) {
+		for !parent.closed && x.err == nil {
+			switch token := x.next().(type) {
+			case xml.StartElement:
+				child := newElement(token, parent)
+				if !yield(child) {
+					return
+				}
+				x.text(child)
+			case xml.EndElement:
+				x.close(parent, token)
 			}
 		}
 	}
 }
 
-// children calls visit with each child of parent, which must consume it: by children, text or skip.
-func (x xmlReader) children(parent *element, visit func(child *element) error) error {
-	for {
-		token, err := x.next()
-		if err != nil {
-			return err
-		}
-		switch token := token.(type) {
-		case xml.StartElement:
-			if err := visit(newElement(token, parent)); err != nil {
-				return err
-			}
-		case xml.EndElement:
-			if !parent.endsAt(token) {
-				return x.mismatch(parent, token)
-			}
-			return nil
-		}
-	}
+func (x *xmlReader) text(e *element) string {
+	return x.contents(e, func(text string) string { return text })
 }
 
-// text returns what e holds. Elements in it are written as bare tags, and need not be closed.
-func (x xmlReader) text(e *element) (string, error) {
-	return x.gather(e, func(text string) string { return text })
-}
-
-// markup returns what e holds as HTML, for an element whose children are XHTML.
-func (x xmlReader) markup(e *element) (string, error) { return x.gather(e, html.EscapeString) }
-
-func (x xmlReader) skip(e *element) error { return x.contents(e, func(xml.Token) {}) }
-
-func (x xmlReader) gather(e *element, escape func(string) string) (string, error) {
+// contents reads to the end of e, and returns what it holds. Elements in it are written as bare tags, and need not be closed.
+func (x *xmlReader) contents(e *element, escape func(string) string) string {
 	var out strings.Builder
-	err := x.contents(e, func(token xml.Token) {
-		room := mostFieldBytes - out.Len()
-		if room <= 0 {
-			return
-		}
-		switch token := token.(type) {
+	write := func(text string) { out.WriteString(text[:min(len(text), mostFieldBytes-out.Len())]) }
+	// An element in e may share the name of e, or that of its parent.
+	inner := map[*element]int{}
+	for !e.closed && x.err == nil {
+		switch token := x.next().(type) {
 		case xml.CharData:
-			out.WriteString(escape(string(token[:min(len(token), room)])))
+			write(escape(string(token)))
 		case xml.StartElement:
-			out.WriteString("<" + tagName(token.Name) + ">")
+			inner[e.endedBy(token.End())]++
+			write("<" + tagName(token.Name) + ">")
 		case xml.EndElement:
-			out.WriteString("</" + tagName(token.Name) + ">")
+			if ended := e.endedBy(token); ended != nil && inner[ended] == 0 {
+				x.close(e, token)
+			} else {
+				inner[ended]--
+				write("</" + tagName(token.Name) + ">")
+			}
 		}
-	})
-	return out.String(), err
+	}
+	return out.String()
 }
 
 // tagName drops the prefix of XHTML, and keeps any other, which marks a tag that is not for reading.
@@ -130,57 +127,25 @@ func tagName(name xml.Name) string {
 	return name.Space + ":" + name.Local
 }
 
-// contents passes on each token up to the end of e.
-func (x xmlReader) contents(e *element, use func(xml.Token)) error {
-	// An element in e may share the name of e, or that of its parent.
-	var sameName, parentName int
-	for {
-		token, err := x.next()
-		if err != nil {
-			return err
-		}
-		switch token := token.(type) {
-		case xml.StartElement:
-			if e.endsAt(token.End()) {
-				sameName++
-			} else if e.parent.endsAt(token.End()) {
-				parentName++
-			}
-		case xml.EndElement:
-			if e.endsAt(token) {
-				sameName--
-			} else if e.parent.endsAt(token) {
-				parentName--
-			}
-			if sameName < 0 {
-				return nil
-			} else if parentName < 0 {
-				return x.mismatch(e, token)
-			}
-		}
-		use(token)
+func (x *xmlReader) close(e *element, end xml.EndElement) {
+	e.closed = true
+	if e.endedBy(end) != e {
+		line, _ := x.decoder.InputPos()
+		x.err = fmt.Errorf("the XML is broken at line %d: </%s> comes where <%s> is still open",
+			line, oneLine(end.Name.Local, 40), oneLine(e.Name.Local, 40))
 	}
 }
 
-func (x xmlReader) next() (xml.Token, error) {
+func (x *xmlReader) next() xml.Token {
 	x.guard.nextToken()
 	token, err := x.decoder.RawToken()
-	if err == nil {
-		return token, nil
-	}
 	line, _ := x.decoder.InputPos()
-	var syntax *xml.SyntaxError
-	switch isSyntax := errors.As(err, &syntax); {
+	switch syntax, isSyntax := errors.AsType[*xml.SyntaxError](err); {
 	case errors.Is(err, io.EOF), isSyntax && strings.HasPrefix(syntax.Msg, "unexpected EOF"):
-		return nil, fmt.Errorf("the XML is cut off at line %d", line)
+		err = fmt.Errorf("the XML is cut off at line %d", line)
 	case isSyntax:
-		return nil, fmt.Errorf("the XML is broken at line %d: %s", line, oneLine(syntax.Msg, 60))
+		err = fmt.Errorf("the XML is broken at line %d: %s", line, oneLine(syntax.Msg, 60))
 	}
-	return nil, err
-}
-
-func (x xmlReader) mismatch(open *element, end xml.EndElement) error {
-	line, _ := x.decoder.InputPos()
-	return fmt.Errorf("the XML is broken at line %d: </%s> comes where <%s> is still open",
-		line, oneLine(end.Name.Local, 40), oneLine(open.Name.Local, 40))
+	x.err = err
+	return token
 }

@@ -45,6 +45,7 @@ func TestFeedsAndSitemapsGiveTheirLinks(t *testing.T) {
 		{"a sitemap", `<urlset xmlns="urn:s" xmlns:image="urn:i"><url><image:image><image:loc>i</image:loc></image:image><image:loc>j</image:loc><loc>
 			a?b&amp;c </loc></url><loc>x</loc><url><loc><![CDATA[b]]></loc></url><url><loc>b</loc></url></urlset>`, "a?b&c b"},
 		{"an index", `<sitemapindex><sitemap><loc>a</loc></sitemap></sitemapindex>`, "a"},
+		{"a list that is not UTF-8", "http://x/\xE9\nhttp://x/é", "http://x/é"},
 		{"a list", "\uFEFF\r\n# ours\nhttp://x/a \r\n\r\n\tHTTPS://x/b\rhttp://x/a", "http://x/a HTTPS://x/b"},
 	} {
 		if got := linksOf(mustParse(t, c.body, "text/xml")); got != c.want {
@@ -83,7 +84,8 @@ func TestABrokenListIsAnErrorAndNotAPartOfIt(t *testing.T) {
 		rssOf("<link>a</link>", "\n</p>"):                  "the XML is broken at line 2: </p> comes where <item> is still open",
 		rssOf("\n\n<title>A", "<title>B</title>"):          "the XML is broken at line 3: </item> comes where <title> is still open",
 		rssOf("<title>a < b</title>"):                      "the XML is broken at line 1: expected element name after <",
-		rssOf("<item>"):                                    "the XML is broken at line 1: </channel> comes where <item> is still open",
+		"<?xml version='1.0' encoding='klingon'?><rss/>":   `the XML is broken at line 1: unsupported charset: "klingon"`,
+		rssOf("<item>"): "the XML is broken at line 1: </channel> comes where <item> is still open",
 		atomOf(`<link href="a/>`, `<link href="b"/>`):      "the XML is broken at line 1: unescaped < inside quoted string",
 		rssOf("x<a" + strings.Repeat(" b", 40_000) + "/>"): "the XML is broken at line 1: a tag is over 64 KiB long",
 		rssOf(strings.Repeat("x", 8<<20+1)):                "the XML is broken at line 1: a text is over 8 MiB long",
