@@ -68,13 +68,6 @@ func Open(content io.ReaderAt, size int64, encoding string) (*File, error) {
 	return f, nil
 }
 
-func (f *File) variableNames() (names []string) {
-	for _, column := range f.Variables {
-		names = append(names, column.Variable)
-	}
-	return names
-}
-
 // next returns the next row, or io.EOF after the last.
 func (f *File) next() (Entry, error) {
 	row, err := f.nextRow()

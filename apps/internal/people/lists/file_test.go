@@ -83,8 +83,8 @@ func TestVariablesGetDistinctNames(t *testing.T) {
 	t.Parallel()
 	f, _, err := readAll("email,First Name,first-name,2027 plan,Price ($),이름,#,User  ID no\na@x.com")
 	want := []string{"first_name", "first_name_2", "_2027_plan", "price", "이름", "column_7", "user_id_no"}
-	if err != nil || !slices.Equal(f.variableNames(), want) {
-		t.Errorf("got %q, %v", f.variableNames(), err)
+	if err != nil || !slices.Equal(f.variableNames, want) {
+		t.Errorf("got %q, %v", f.variableNames, err)
 	}
 }
 
@@ -121,9 +121,9 @@ func FuzzFile(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for i, name := range file.variableNames() {
-			if !sayable.MatchString(name) || slices.Index(file.variableNames(), name) != i {
-				t.Fatalf("the variables are %q", file.variableNames())
+		for i, name := range file.variableNames {
+			if !sayable.MatchString(name) || slices.Index(file.variableNames, name) != i {
+				t.Fatalf("the variables are %q", file.variableNames)
 			}
 		}
 		for _, e := range entries {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 )
 
@@ -68,10 +69,21 @@ func Import(ctx context.Context, source *audience.Source, name string, file *Fil
 	}
 	defer func() { _ = tx.Rollback(ctx) }()
 	im := &importer{tx: tx, matcher: matcher, Imported: Imported{NoView: !matcher.HasView()}}
-	if err := im.stageAll(ctx, file); err != nil {
+	for {
+		chunk, err := file.NextChunk()
+		if err != nil {
+			return Imported{}, err
+		} else if len(chunk) == 0 {
+			break
+		}
+		if err := im.stage(ctx, chunk); err != nil {
+			return Imported{}, err
+		}
+	}
+	if err := matcher.CopyMatches(ctx, tx, pgx.Identifier{"pg_temp", "drumbeat_matches"}); err != nil {
 		return Imported{}, err
 	}
-	if err := im.replace(ctx, name, file.variableNames(), refused); err != nil {
+	if err := im.replace(ctx, name, file.variableNames, refused); err != nil {
 		return Imported{}, err
 	}
 	if im.Users+im.Contacts == 0 {
@@ -84,6 +96,44 @@ type importer struct {
 	Imported
 	tx      pgx.Tx
 	matcher *audience.Matcher
+}
+
+// stage adds a chunk to the temporary table, with the users that its IDs name.
+func (im *importer) stage(ctx context.Context, chunk []Entry) error {
+	userIDs := make([]string, len(chunk))
+	for i := range chunk {
+		userIDs[i] = chunk[i].UserID
+	}
+	users, err := im.matcher.FindUsers(ctx, userIDs)
+	if err != nil {
+		return err
+	}
+	var addresses []string
+	_, err = im.tx.CopyFrom(ctx, pgx.Identifier{"pg_temp", "drumbeat_entries"},
+		[]string{"line", "user_id", "contact_id", "email", "variables", "refusal"},
+		pgx.CopyFromSlice(len(chunk), func(i int) ([]any, error) {
+			switch e, user := chunk[i], users[i]; {
+			case e.Refusal != "":
+				return []any{e.Line, nil, nil, nil, nil, e.Refusal}, nil
+			case user.ID != "":
+				if current, _ := message.ParseAddress(user.Email); e.Address != "" && current.Mailbox() != e.Address.Mailbox() {
+					im.OtherAddresses.Add(e.Line)
+				}
+				return []any{e.Line, user.ID, nil, nil, e.Values, nil}, nil
+			case e.Address == "":
+				return []any{e.Line, nil, nil, nil, nil, fmt.Sprintf("unknown user ID %.128q, and %s", e.UserID, e.AddressFault)}, nil
+			default:
+				addresses = append(addresses, string(e.Address))
+				if e.UserID != "" {
+					im.UnknownIDs.Add(e.Line)
+				}
+				return []any{e.Line, nil, im.matcher.ContactID(e.Address), string(e.Address), e.Values, nil}, nil
+			}
+		}))
+	if err != nil {
+		return fmt.Errorf("store the rows: %w", err)
+	}
+	return im.matcher.Want(ctx, addresses)
 }
 
 // The first row for each person is stored. The statement returns the rest.
@@ -120,10 +170,8 @@ func (im *importer) replace(ctx context.Context, name string, variables []string
 		return fmt.Errorf("replace the members: %w", err)
 	}
 	im.Replaced = old.RowsAffected()
-	var (
-		line   int
-		reason string
-	)
+	var line int
+	var reason string
 	rows, _ := im.tx.Query(ctx, storeMembersSQL, listID)
 	_, err = pgx.ForEachRow(rows, []any{&line, &reason}, func() error {
 		im.Refused++

@@ -41,7 +41,8 @@ type Layout struct {
 	Address, UserID *Column
 	Variables       []*Column
 
-	width int
+	variableNames []string
+	width         int
 }
 
 func hasAddress(row sheet.Row) bool { return slices.ContainsFunc(row.Cells, isAddress) }
@@ -75,13 +76,12 @@ func findLayout(sample []sheet.Row) (l Layout, err error) {
 			l.width = max(l.width, len(row.Cells))
 		}
 	}
-	var names []string
 	for i := range l.width {
 		column := l.column(i)
 		isKey := l.Address != nil && l.Address.Index == i || l.UserID != nil && l.UserID.Index == i
 		if !isKey && (column.Heading != "" || l.Header.Cells == nil) {
-			column.Variable = variableName(column.Heading, i, names)
-			l.Variables, names = append(l.Variables, column), append(names, column.Variable)
+			column.Variable = variableName(column.Heading, i, l.variableNames)
+			l.Variables, l.variableNames = append(l.Variables, column), append(l.variableNames, column.Variable)
 		}
 	}
 	return l, nil

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	htmlcharset "golang.org/x/net/html/charset"
@@ -14,18 +16,14 @@ import (
 
 // excelize holds each of these whole in memory.
 const (
-	maxElementBytes     = 2 << 20   // a row or a shared string, as XML
-	maxDescriptionBytes = 32 << 20  // a part that describes the workbook
-	maxOtherBytes       = 256 << 20 // all parts but the sheets and their text, such as pictures
+	maxTokenBytes       = 2 << 20  // a cell's text, as XML
+	maxDescriptionBytes = 32 << 20 // a part that describes the workbook
 )
 
-var (
-	descriptionParts = regexp.MustCompile(`(styles|workbook|theme1|types\])\.xml$|\.rels$`)
-	streamedParts    = regexp.MustCompile(`^xl/(worksheets/sheet|sharedstrings\.xml$)`)
-	cellParts        = regexp.MustCompile(`^xl/.*(sheet|sharedstrings).*\.xml$`)
-)
+var descriptionParts = regexp.MustCompile(`(styles|workbook|theme1|types\])\.xml$|\.rels$`)
 
-// checkArchive refuses a zip file that is not a sound workbook within the limits.
+// checkArchive refuses a zip file that is not a sound workbook within the limits. It has to read the XML through,
+// because excelize ignores checksums, takes broken XML for the end of the rows, and reads a missing text as empty.
 func checkArchive(content *io.SectionReader) error {
 	archive, err := zip.NewReader(content, content.Size())
 	if err != nil {
@@ -33,42 +31,42 @@ func checkArchive(content *io.SectionReader) error {
 	}
 	// The sizes can be trusted, because archive/zip fails a part that outgrows its own.
 	room, isWorkbook := uint64(MaxFileBytes), false
-	var otherBytes uint64
-	var withCells []*zip.File
+	var xmlParts []*zip.File
 	for _, part := range archive.File {
-		name := strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/"))
-		switch {
+		switch name := strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/")); {
 		case part.UncompressedSize64 > room:
 			return tooLarge("unzipped, the file is")
 		case otherArchives[name] != nil:
 			return otherArchives[name]
 		case part.UncompressedSize64 > maxDescriptionBytes && descriptionParts.MatchString(name):
 			return damaged(fmt.Errorf("%.100q is over %d MiB", name, maxDescriptionBytes>>20))
-		case cellParts.MatchString(name):
-			withCells = append(withCells, part)
+		case strings.HasPrefix(name, "xl/") && strings.HasSuffix(name, ".xml"):
+			xmlParts = append(xmlParts, part)
 		case name == "_rels/.rels":
 			isWorkbook = true
 		}
 		room -= part.UncompressedSize64
-		if !streamedParts.MatchString(name) {
-			otherBytes += part.UncompressedSize64
-		}
 	}
 	if !isWorkbook {
 		return notATable("a zip archive", unpack)
-	} else if otherBytes > maxOtherBytes {
-		return fmt.Errorf("the workbook has over %d MiB beside its cells; copy the list into a new workbook, or save it as \"CSV UTF-8\"", maxOtherBytes>>20)
 	}
-	for _, part := range withCells {
-		if err := checkPart(part); err != nil {
+	var shared sharedStrings
+	for _, part := range xmlParts {
+		if err := shared.count(part); err != nil {
 			return err
 		}
+	}
+	if shared.needed > shared.present {
+		return damaged(errors.New("the text of some cells is missing"))
 	}
 	return nil
 }
 
-// checkPart reads a part through, because excelize takes broken XML for the end of the rows, and ignores checksums.
-func checkPart(part *zip.File) error {
+// sharedStrings counts the texts that a workbook's cells refer to by number.
+type sharedStrings struct{ present, needed int }
+
+// count reads a part to its end, and fails if it is not well formed.
+func (s *sharedStrings) count(part *zip.File) error {
 	content, err := part.Open()
 	if err != nil {
 		return damaged(err)
@@ -77,12 +75,10 @@ func checkPart(part *zip.File) error {
 	limited := &io.LimitedReader{R: content}
 	decoder := xml.NewDecoder(limited)
 	decoder.CharsetReader = htmlcharset.NewReaderLabel
+	var isSharedCell, isIndex bool
 	for {
-		limited.N = maxElementBytes
+		limited.N = maxTokenBytes
 		token, err := decoder.Token()
-		if start, ok := token.(xml.StartElement); ok && (start.Name.Local == "row" || start.Name.Local == "si") {
-			err = decoder.Skip()
-		}
 		switch {
 		case limited.N == 0:
 			return fmt.Errorf("a cell is far over the limit of %d KiB; shorten it, or remove its column", MaxCellBytes>>10)
@@ -90,6 +86,16 @@ func checkPart(part *zip.File) error {
 			return nil
 		case err != nil:
 			return damaged(err)
+		}
+		if start, ok := token.(xml.StartElement); ok {
+			isIndex = isSharedCell && start.Name.Local == "v"
+			isSharedCell = slices.Contains(start.Attr, xml.Attr{Name: xml.Name{Local: "t"}, Value: "s"})
+			if start.Name.Local == "si" {
+				s.present++
+			}
+		} else if text, ok := token.(xml.CharData); ok && isIndex {
+			index, _ := strconv.Atoi(string(text)) // excelize too takes anything else for 0
+			s.needed = max(s.needed, index+1)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package sheet
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -54,7 +53,7 @@ type Reader struct {
 }
 
 // rowSource returns rows, empty ones too, and then io.EOF.
-type rowSource interface{ next() (Row, error) }
+type rowSource func() (Row, error)
 
 // NewReader tells the format from the content. The Reader must be closed.
 func NewReader(file io.ReaderAt, size int64, options Options) (*Reader, error) {
@@ -94,7 +93,7 @@ func (r *Reader) Close() {
 
 func nextFilled(rows rowSource) (Row, error) {
 	for {
-		row, err := rows.next()
+		row, err := rows()
 		if err != nil {
 			return Row{}, err
 		}
@@ -111,7 +110,7 @@ func isBlank(cell string) bool { return strings.TrimSpace(cell) == "" }
 
 func checkLimits(row Row) error {
 	if len(row.Cells) > MaxColumns {
-		return tooWide(row.Line)
+		return fmt.Errorf("line %d has more than the limit of %d columns; put each person on a line, and remove the columns that no campaign uses", row.Line, MaxColumns)
 	}
 	size := 0
 	for i, cell := range row.Cells {
@@ -127,10 +126,6 @@ func checkLimits(row Row) error {
 
 func tooLarge(what string) error {
 	return fmt.Errorf("%s over the limit of %d GiB; remove the columns that no campaign uses, or split it into several lists", what, MaxFileBytes>>30)
-}
-
-func tooWide(line int) error {
-	return fmt.Errorf("line %d has more than the limit of %d columns; put each person on a line, and remove the columns that no campaign uses", line, MaxColumns)
 }
 
 func tooLong(line int) error {
@@ -153,14 +148,12 @@ func (s tableScore) beats(other tableScore) bool {
 	return s.evidence > other.evidence || s.evidence == other.evidence && s.width > other.width
 }
 
-// score also returns the error that cut the sample short, if one did.
-func (o Options) score(rows rowSource) (best tableScore, err error) {
+// score ignores an error, which a wrong separator or another sheet may cause. A true one comes again with Read.
+func (o Options) score(rows rowSource) (best tableScore) {
 	for range SampleRows {
 		row, err := nextFilled(rows)
-		if errors.Is(err, io.EOF) {
+		if err != nil {
 			break
-		} else if err != nil {
-			return best, err
 		}
 		this := tableScore{noEvidence, len(row.Cells)}
 		for _, cell := range row.Cells {
@@ -174,5 +167,5 @@ func (o Options) score(rows rowSource) (best tableScore, err error) {
 			best = this
 		}
 	}
-	return best, nil
+	return best
 }

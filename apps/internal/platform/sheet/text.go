@@ -30,23 +30,19 @@ func (r *Reader) openText(content *io.SectionReader, head []byte, options Option
 		return &textRows{lineReader: lines, separator: separator, isKey: options.IsKey}
 	}
 	rows := open(separators[0])
-	first, err := rows.readLine()
-	if err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
+	first, _ := rows.readLine() // an error comes again with Read
 	if declared := separatorLine.FindStringSubmatch(first); declared != nil {
 		rows.separator = declared[1]
 	} else {
 		chosen, best := separators[0], tableScore{width: 1}
 		for _, separator := range separators {
-			// A wrong separator may cause an error. A true error comes again when the rows are read.
-			if this, _ := options.score(open(separator)); this.beats(best) {
+			if this := options.score(open(separator).next); this.beats(best) {
 				chosen, best = separator, this
 			}
 		}
 		rows = open(chosen)
 	}
-	r.rows = rows
+	r.rows = rows.next
 	r.Format = fmt.Sprintf("%s text separated by %s", set.name, cmp.Or(separatorNames[rows.separator], fmt.Sprintf("%q", rows.separator)))
 	return nil
 }
@@ -71,23 +67,15 @@ func (t *textRows) next() (row Row, err error) {
 		return Row{}, err
 	}
 	t.firstLine, t.rowBytes = t.rest, len(t.rest)
-	row = Row{Line: t.number, Cells: make([]string, 0, min(strings.Count(t.rest, t.separator), MaxColumns)+1)}
+	row = Row{Line: t.number, Cells: make([]string, 0, strings.Count(t.rest, t.separator)+1)}
 	for more := true; more; t.rest, more = strings.CutPrefix(t.rest, t.separator) {
 		cell, err := t.cell()
 		if err != nil {
 			return Row{}, err
 		}
-		row.Width++
-		if row.Width <= MaxColumns {
-			row.Cells = append(row.Cells, cell)
-		} else if !isBlank(cell) {
-			return Row{}, tooWide(row.Line)
-		}
+		row.Cells = append(row.Cells, cell)
 	}
-	if t.rowBytes > MaxRowBytes {
-		return Row{}, tooLong(row.Line)
-	}
-	row.LastLine = t.number
+	row.LastLine, row.Width = t.number, len(row.Cells)
 	return row, nil
 }
 

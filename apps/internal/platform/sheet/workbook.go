@@ -1,6 +1,7 @@
 package sheet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -21,25 +22,21 @@ func (r *Reader) openWorkbook(content *io.SectionReader, options Options) error 
 	if file != nil { // even with an error
 		r.closers = append(r.closers, file)
 	}
-	if err != nil {
-		return damaged(err)
+	if err == nil {
+		err = markFormats(file)
 	}
-	formats, err := markFormats(file)
 	if err != nil {
 		return damaged(err)
 	}
 	from1904 := file.WorkBook.WorkbookPr != nil && file.WorkBook.WorkbookPr.Date1904
-	open := func(name string) (*sheetRows, error) {
+	open := func(name string) (rowSource, error) {
 		rows, err := file.Rows(name)
-		if err != nil {
-			return nil, damaged(err)
-		}
-		raw, err := file.Rows(name)
-		if err != nil {
+		raw, rawErr := file.Rows(name)
+		if err := cmp.Or(err, rawErr); err != nil {
 			return nil, damaged(err)
 		}
 		r.closers = append(r.closers, rows, raw)
-		return &sheetRows{rows: rows, raw: raw, formats: formats, from1904: from1904}, nil
+		return (&sheetRows{rows: rows, raw: raw, from1904: from1904}).next, nil
 	}
 	chosen, best := "", -1
 	for _, sheet := range file.WorkBook.Sheets.Sheet {
@@ -50,8 +47,7 @@ func (r *Reader) openWorkbook(content *io.SectionReader, options Options) error 
 		if err != nil {
 			return err
 		}
-		// Another sheet may break the limits. The chosen one's error comes again when its rows are read.
-		this, _ := options.score(rows)
+		this := options.score(rows)
 		switch rank := 2*this.evidence + min(this.width, 1); {
 		case rank > best:
 			chosen, best, r.OtherSheets = sheet.Name, rank, nil
@@ -86,7 +82,6 @@ type sheetRows struct {
 	// raw is the same sheet, and is read only for numbers of over 15 digits, which excelize otherwise rounds.
 	rows, raw     *excelize.Rows
 	line, rawLine int
-	formats       map[string]numberFormat
 	from1904      bool
 }
 
@@ -104,8 +99,7 @@ func (s *sheetRows) next() (Row, error) {
 	cells, err := s.rows.Columns()
 	var rawCells []string
 	for i := 0; err == nil && i < len(cells); i++ {
-		number, id, _ := strings.Cut(cells[i], formatMark)
-		format, marked := s.formats[id]
+		number, format, marked := strings.Cut(cells[i], formatMark)
 		switch value, notNumber := strconv.ParseFloat(number, 64); {
 		case notNumber == nil && math.Abs(value) >= exactBelow:
 			if rawCells == nil {
@@ -115,7 +109,7 @@ func (s *sheetRows) next() (Row, error) {
 				cells[i] = rawCells[i]
 			}
 		case notNumber == nil && marked:
-			cells[i] = format.show(value, s.from1904)
+			cells[i] = numberFormat(format).show(value, s.from1904)
 		case isBlank(cells[i]) || slices.Contains(errorValues, cells[i]):
 			cells[i] = ""
 		}

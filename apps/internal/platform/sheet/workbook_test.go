@@ -122,6 +122,12 @@ func TestTheVisibleSheetWithTheHeaderIsRead(t *testing.T) {
 	}), nil), "", "1:email 9:guest@x")
 }
 
+func TestOnlyACellsValueRefersToASharedString(t *testing.T) {
+	t.Parallel()
+	const sheet = `<worksheet><sheetData><row><c t="s"><v>0</v></c></row></sheetData><formula1>100</formula1></worksheet>`
+	wantRows(t, zipped(t, book("", parts{firstSheet: sheet}), nil), "", "1:email")
+}
+
 func TestLongIDsKeepTheirDigitsInEveryRow(t *testing.T) {
 	t.Parallel()
 	var rows, want strings.Builder
@@ -176,13 +182,14 @@ func TestADamagedOrOversizedWorkbookIsRefused(t *testing.T) {
 	wantError(t, strings.Replace(whole, "a@x", "b@x", 1), "", "checksum")
 	wantError(t, zipped(t, book("", parts{firstSheet: "<worksheet><sheetData>" + row}), nil), "", "damaged or cut short")
 	wantError(t, zipped(t, book(row+"<row>"+inline("\x01")+"</row>"+row, nil), nil), "", "damaged")
+	wantError(t, zipped(t, book(row+`<row><c t="s"><v>3</v></c></row>`, nil), nil), "", "damaged", "text of some cells is missing")
+	wantError(t, zipped(t, book(row, parts{"xl/b.xml": "<worksheet><sheetData>" + row}), nil), "", "damaged or cut short")
 	wantError(t, zipped(t, book(row, nil), map[string]uint64{"xl/styles.xml": maxDescriptionBytes + 1}), "", "32 MiB")
-	wantError(t, zipped(t, book(row, parts{"xl/media/a.png": ""}), map[string]uint64{"xl/media/a.png": maxOtherBytes}), "", "256 MiB")
 	wantError(t, zipped(t, book(row, nil), map[string]uint64{firstSheet: MaxFileBytes + 1}), "", "unzipped", "1 GiB")
 	wantError(t, zipped(t, book(row, nil), map[string]uint64{firstSheet: 30}), "", "damaged")
 	wantError(t, zipped(t, book(`<row><c r="XFD1"><v>1</v></c></row>`, nil), nil), "", "200 columns")
 	wantError(t, zipped(t, book("<row>"+inline(strings.Repeat("y", MaxCellBytes+1))+"</row>", nil), nil), "", "line 1", "32 KiB")
-	wantError(t, zipped(t, book("", parts{"xl/sharedStrings.xml": "<sst>" + strings.Repeat("y", 2*maxElementBytes)}), nil), "", "32 KiB")
+	wantError(t, zipped(t, book("", parts{"xl/sharedStrings.xml": "<sst>" + strings.Repeat("y", 2*maxTokenBytes)}), nil), "", "32 KiB")
 	wantError(t, zipped(t, parts{"list.csv": "email"}, nil), "", "zip archive", "unpack")
 	wantError(t, zipped(t, parts{"content.xml": ""}, nil), "", "OpenDocument", "save it")
 }
