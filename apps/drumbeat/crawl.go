@@ -81,7 +81,7 @@ func completePlan(plan *frontier.Plan, urls, scope []string) error {
 			// It is named by its place, since it may hold a password.
 			return fmt.Errorf("URL %d cannot be crawled: %w; write one such as https://example.com/", i+1, err)
 		}
-		plan.Starts = append(plan.Starts, fetch.Tidy(start))
+		plan.Starts = append(plan.Starts, fetch.Clean(start))
 	}
 	for _, typed := range scope {
 		host, wide := strings.CutPrefix(strings.TrimSpace(typed), "*.")

@@ -17,7 +17,7 @@ import (
 func nameOf(u *url.URL) frontier.Key { return frontier.Name("url", fetch.Identity(u)) }
 
 func titledName(u *url.URL, title string) frontier.Key {
-	return frontier.Name("titled", fetch.Identity(fetch.Tidy(u))+" "+title)
+	return frontier.Name("titled", fetch.Identity(fetch.Clean(u))+" "+title)
 }
 
 // worthFetching takes unseen links of one role and age. Old ones become known, whether or
@@ -49,7 +49,7 @@ func worthFetching(ctx context.Context, u *frontier.Update, links []frontier.Lin
 
 // namesOf returns all that a web page goes by.
 func namesOf(v *visit) []frontier.Key {
-	d, link := v.document, fetch.Tidy(v.url)
+	d, link := v.document, fetch.Clean(v.url)
 	names := []frontier.Key{nameOf(link), titledName(link, d.Title), frontier.Name("text", d.Text+d.Title+d.Summary)}
 	if d.Prose != "" {
 		names = append(names, frontier.Name("prose", d.Prose+d.Title))
@@ -62,7 +62,7 @@ func namesOf(v *visit) []frontier.Key {
 	if above := strings.TrimSuffix(canonical.Path, "/") + "/"; canonical.RawQuery == "" && strings.HasPrefix(link.Path, above) {
 		return append(names, titledName(canonical, d.Title))
 	}
-	return append(names, nameOf(fetch.Tidy(canonical)))
+	return append(names, nameOf(fetch.Clean(canonical)))
 }
 
 // summaryName tells the description that a site gives every page from a page's own.
@@ -71,7 +71,7 @@ func summaryName(d *page.Document) frontier.Key { return frontier.Name("summary"
 // announcePage reports whether a new page is news.
 func announcePage(ctx context.Context, u *frontier.Update, v *visit) (bool, error) {
 	d := v.document
-	item := frontier.Item{URL: fetch.Tidy(v.url).String(), Title: d.Title, Summary: d.Summary, Names: append(namesOf(v), nameOf(v.home))}
+	item := frontier.Item{URL: fetch.Clean(v.url).String(), Title: d.Title, Summary: d.Summary, Names: append(namesOf(v), nameOf(v.home))}
 	if shared, err := u.Learn(ctx, summaryName(d)); err != nil {
 		return false, err
 	} else if shared {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
@@ -16,7 +17,7 @@ const mostLinkBytes = 16 << 20
 
 // found is a document's link, with all that can be said of it without the frontier.
 type found struct {
-	// link is tidy, but in a source's feed keeps its fragment. As text it takes a third of the memory of a URL.
+	// link is clean, but in a source's feed keeps its fragment. As text it takes a third of the memory of a URL.
 	link, shape     string
 	isFile, repeats bool
 	entry           *page.Entry
@@ -49,13 +50,14 @@ func (v *visit) parse() {
 
 // contentHash goes by what a web page says and links to, since its bytes often differ with every request.
 func contentHash(d *page.Document, body *fetch.Body) [32]byte {
-	if d.Kind != page.HTML {
-		return body.Hash()
-	}
 	hash := sha256.New()
-	_, _ = fmt.Fprintln(hash, d.Title, d.Summary, d.Text, d.Base, d.NoIndex, d.NoFollow) // a hash takes everything
-	for _, link := range d.Links {
-		_, _ = fmt.Fprintln(hash, fetch.WithoutTokens(link.Ref))
+	if d.Kind == page.HTML {
+		_, _ = fmt.Fprintln(hash, d.Title, d.Summary, d.Text, d.Base, d.NoIndex, d.NoFollow) // a hash takes everything
+		for _, link := range d.Links {
+			_, _ = fmt.Fprintln(hash, fetch.WithoutTokens(link.Ref))
+		}
+	} else {
+		_, _ = io.Copy(hash, body.Reader()) // the parser has just read all of it
 	}
 	return [32]byte(hash.Sum(nil))
 }
@@ -68,17 +70,17 @@ func (v *visit) resolveLinks() {
 		if err != nil {
 			continue
 		}
-		tidy := fetch.Tidy(to)
+		clean := fetch.Clean(to)
 		if link.Entry != nil && v.Purpose == frontier.ForSource && v.Role == frontier.Start {
-			tidy.Fragment, tidy.RawFragment = to.Fragment, to.RawFragment
+			clean.Fragment, clean.RawFragment = to.Fragment, to.RawFragment
 		}
-		f := found{link: tidy.String(), isFile: fetch.IsFile(tidy), repeats: fetch.Repeats(tidy), entry: link.Entry}
+		f := found{link: clean.String(), isFile: fetch.IsFile(clean), repeats: fetch.Repeats(clean), entry: link.Entry}
 		if size += len(f.link); size > mostLinkBytes {
 			v.document.Cut = true
 			break
 		}
 		if onCalendar {
-			f.shape = fetch.CalendarShape(tidy)
+			f.shape = fetch.CalendarShape(clean)
 		}
 		v.links = append(v.links, f)
 	}

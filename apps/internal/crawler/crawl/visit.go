@@ -64,7 +64,7 @@ func (v *visit) size() int64 {
 	if v.body == nil {
 		return 0
 	}
-	return v.body.Size()
+	return v.body.Size
 }
 
 // isRoot reports whether the page is a source's own URL.
@@ -147,13 +147,13 @@ func (c *Crawler) request(ctx context.Context, v *visit, request fetch.Request) 
 
 func mayPass(r fetch.Response) bool {
 	if r.Failure != nil {
-		return r.Failure.Kind == fetch.Passing
+		return r.Failure.Kind == fetch.Temporary
 	}
 	return r.Status == http.StatusTooManyRequests || r.Status == http.StatusRequestTimeout || r.Status/100 == 5
 }
 
 var outcomeOfFailure = map[fetch.Kind]frontier.Outcome{
-	fetch.Refused: frontier.Refused, fetch.Trap: frontier.Trapped, fetch.Unreachable: frontier.Failed, fetch.Passing: frontier.Failed,
+	fetch.Refused: frontier.Refused, fetch.Trap: frontier.Trapped, fetch.Unreachable: frontier.Failed, fetch.Temporary: frontier.Failed,
 }
 
 func (v *visit) interpret(r fetch.Response) {

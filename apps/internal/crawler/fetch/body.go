@@ -1,35 +1,54 @@
 package fetch
 
 import (
+	"bufio"
 	"bytes"
-	"crypto/sha256"
+	"compress/gzip"
+	"fmt"
 	"io"
+	"net/http"
 	"os"
+	"strings"
+	"time"
 )
 
-const mostInMemory = 256 << 10
+const (
+	mostInMemory  = 256 << 10
+	mostExpansion = 200
+	// Below this size, a body may expand as much as it likes.
+	harmlessSize = 1 << 20
+	// RFC 1952, 2.3.1.
+	gzipMagic = "\x1f\x8b\x08"
+	// One for Content-Encoding, and one for a file such as sitemap.xml.gz.
+	mostGzipLayers = 2
+	// Room for gzip's own bytes, and for reading ahead, before the last layer.
+	packingSlack = 64 << 10
+	// After slowGrace, a body must have averaged 1 KB a second.
+	slowGrace   = 5 * time.Second
+	timePerByte = time.Millisecond
+)
 
-var errNoRoom = &Failure{Passing, "the body could not be written to a temporary file"}
+var (
+	errBomb    = &Failure{Trap, fmt.Sprintf("the body expands more than %d-fold when decompressed", mostExpansion)}
+	errTooSlow = &Failure{Trap, "the body arrives too slowly: under 1 KB a second"}
+
+	// Browsers ignore a Content-Encoding that they do not know, such as "none" or "utf-8".
+	unaskedEncodings = wordSet(`br zstd deflate compress`)
+)
 
 // Body is a decoded body. A large one lies in a temporary file that has no
 // name, so many fetches take little memory and a kill leaves nothing behind.
 type Body struct {
 	memory []byte
 	file   *os.File
-	size   int64
-	hash   [sha256.Size]byte
+	// Size is the number of decoded bytes.
+	Size int64
 }
-
-// Size is the number of decoded bytes.
-func (b *Body) Size() int64 { return b.size }
-
-// Hash is the SHA-256 of the decoded bytes.
-func (b *Body) Hash() [32]byte { return b.hash }
 
 // Reader returns a new reader from the start, which is good until Close.
 func (b *Body) Reader() io.Reader {
 	if b.file != nil {
-		return io.NewSectionReader(b.file, 0, b.size)
+		return io.NewSectionReader(b.file, 0, b.Size)
 	}
 	return bytes.NewReader(b.memory)
 }
@@ -41,40 +60,110 @@ func (b *Body) Close() {
 	}
 }
 
+// download decodes and keeps the answer's body, which it reads from wire.
+func download(answer *http.Response, wire io.Reader, limit int64, truncate bool) (*Body, error) {
+	if answer.ContentLength > limit && !truncate {
+		return nil, tooLarge(limit)
+	}
+	if encoding := strings.ToLower(answer.Header.Get("Content-Encoding")); unaskedEncodings[encoding] {
+		return nil, &Failure{Unreachable, "the body is compressed with " + encoding + ", which was not asked for"}
+	}
+	// Every layer is metered, since gzip can take in bytes without end and give out none.
+	received := &meter{from: wire, limit: limit, slack: packingSlack}
+	received.wire = received
+	decoded := io.Reader(received)
+	for range mostGzipLayers {
+		// The first bytes decide, as servers get the header wrong in both directions.
+		packed := bufio.NewReader(decoded)
+		decoded = packed
+		if start, _ := packed.Peek(len(gzipMagic)); string(start) != gzipMagic {
+			break
+		}
+		unpacked, err := gzip.NewReader(packed)
+		if err != nil {
+			return nil, err
+		}
+		decoded = &meter{from: unpacked, wire: received, limit: limit, slack: packingSlack}
+	}
+	if truncate {
+		return keep(io.LimitReader(decoded, limit))
+	}
+	return keep(&meter{from: decoded, wire: received, limit: limit})
+}
+
 // keep reads r to its end.
 func keep(r io.Reader) (*Body, error) {
-	hash := sha256.New()
-	r = io.TeeReader(r, hash)
 	start, err := io.ReadAll(io.LimitReader(r, mostInMemory+1))
 	if err != nil {
 		return nil, err
 	}
-	body := &Body{size: int64(len(start))}
 	if len(start) <= mostInMemory {
-		body.memory = start
-	} else if err := body.spill(io.MultiReader(bytes.NewReader(start), r)); err != nil {
+		return &Body{memory: start, Size: int64(len(start))}, nil
+	}
+	file, err := os.CreateTemp("", "drumbeat-body-")
+	if err != nil {
+		return nil, err
+	}
+	body := &Body{file: file}
+	if err = os.Remove(file.Name()); err == nil {
+		body.Size, err = io.Copy(file, io.MultiReader(bytes.NewReader(start), r))
+	}
+	if err != nil {
 		body.Close()
 		return nil, err
 	}
-	body.hash = [sha256.Size]byte(hash.Sum(nil))
 	return body, nil
 }
 
-func (b *Body) spill(r io.Reader) (err error) {
-	if b.file, err = os.CreateTemp("", "drumbeat-body-"); err != nil || os.Remove(b.file.Name()) != nil {
-		return errNoRoom
-	}
-	b.size, err = io.Copy(fileWriter{b.file}, r)
-	return err
+// minSpeedReader moves a deadline on with each byte that it reads.
+type minSpeedReader struct {
+	from     io.Reader
+	began    time.Time
+	earned   time.Duration
+	deadline *time.Timer
 }
 
-// fileWriter keeps a full disk from being blamed on the server.
-type fileWriter struct{ file *os.File }
+func (r *minSpeedReader) Read(p []byte) (int, error) {
+	n, err := r.from.Read(p)
+	r.earned += time.Duration(n) * timePerByte
+	r.deadline.Reset(max(r.earned, slowGrace) - time.Since(r.began))
+	return n, err
+}
 
-func (w fileWriter) Write(p []byte) (int, error) {
-	n, err := w.file.Write(p)
-	if err != nil {
-		return n, errNoRoom
+// meter fails once too much has passed through it. Its error lasts, so a peek cannot lose it.
+type meter struct {
+	from         io.Reader
+	wire         *meter
+	limit, slack int64
+	count        int64
+	err          error
+}
+
+func (m *meter) Read(p []byte) (n int, _ error) {
+	if m.err != nil {
+		return 0, m.err
 	}
-	return n, nil
+	n, m.err = m.from.Read(p)
+	m.count += int64(n)
+	switch {
+	case m.count > harmlessSize && m.count > mostExpansion*m.wire.count:
+		m.err = errBomb
+	case m.count-m.slack > m.limit:
+		m.err = tooLarge(m.limit)
+	}
+	return n, m.err
+}
+
+func tooLarge(limit int64) *Failure {
+	return &Failure{Trap, "the body is larger than " + inUnits(limit)}
+}
+
+func inUnits(size int64) string {
+	switch {
+	case size%(1<<20) == 0:
+		return fmt.Sprintf("%d MiB", size>>20)
+	case size%(1<<10) == 0:
+		return fmt.Sprintf("%d KiB", size>>10)
+	}
+	return fmt.Sprintf("%d bytes", size)
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -12,8 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -36,8 +35,8 @@ func wantBody(t *testing.T, got Response, want string) {
 	if got.Failure != nil || got.Body == nil {
 		t.Fatalf("no body: %v", got.Failure)
 	}
-	if got.Body.Size() != int64(len(want)) || got.Body.Hash() != sha256.Sum256([]byte(want)) {
-		t.Errorf("size %d and hash %x do not fit the %d bytes sent", got.Body.Size(), got.Body.Hash(), len(want))
+	if got.Body.Size != int64(len(want)) {
+		t.Errorf("the size is %d, want %d", got.Body.Size, len(want))
 	}
 	for range 2 {
 		if read, err := io.ReadAll(got.Body.Reader()); err != nil || string(read) != want {
@@ -64,7 +63,7 @@ func TestBodiesAreDecodedWithinLimits(t *testing.T) {
 		"gzip":                {header: gzipped, wire: small, limit: 1000, want: text},
 		"a gzip file":         {wire: small, limit: 1000, want: text},
 		"a gzipped gzip file": {header: gzipped, wire: string(packed(small)), limit: 1000, want: text},
-		"members and a tail":  {header: gzipped, wire: small + small + "\n", limit: 2000, want: text + text},
+		"two members":         {header: gzipped, wire: small + small, limit: 2000, want: text + text},
 		"gzip in name only":   {header: gzipped, wire: text, limit: 1000, want: text},
 		"a nonsense encoding": {header: "Content-Encoding: utf-8\r\n", wire: text, limit: 1000, want: text},
 		"small but dense":     {wire: string(packed(mebibyte)), limit: 1 << 30, want: mebibyte},
@@ -80,10 +79,10 @@ func TestBodiesAreDecodedWithinLimits(t *testing.T) {
 		"a bomb in a bomb":     {header: gzipped, wire: string(packed(bomb)), limit: 1 << 30, kind: Trap, want: "expands"},
 		"endless nothing":      {wire: nothing, limit: 1000, kind: Trap, want: "larger than"},
 		"packed nothing":       {wire: string(packed(nothing)), limit: 1000, truncate: true, kind: Trap, want: "larger than"},
-		"cut short":            {header: "Content-Length: 10\r\n", wire: "ab", limit: 1000, truncate: true, kind: Passing, want: "cut short"},
-		"no last chunk":        {header: chunked, wire: fmt.Sprintf("%x\r\n%s\r\n", len(small), small), limit: 1000, kind: Passing, want: "cut short"},
-		"gzip cut short":       {wire: small[:len(small)-9], limit: 1000, kind: Passing, want: "cut short"},
-		"a wrong checksum":     {wire: small[:len(small)-8] + "12345678", limit: 1000, kind: Passing, want: "damaged"},
+		"cut short":            {header: "Content-Length: 10\r\n", wire: "ab", limit: 1000, truncate: true, kind: Temporary, want: "cut short"},
+		"no last chunk":        {header: chunked, wire: fmt.Sprintf("%x\r\n%s\r\n", len(small), small), limit: 1000, kind: Temporary, want: "cut short"},
+		"gzip cut short":       {wire: small[:len(small)-9], limit: 1000, kind: Temporary, want: "cut short"},
+		"a wrong checksum":     {wire: small[:len(small)-8] + "12345678", limit: 1000, kind: Temporary, want: "damaged"},
 		"brotli":               {header: "Content-Encoding: br\r\n", wire: text, limit: 1000, kind: Unreachable, want: "not asked for"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -118,7 +117,7 @@ func TestALargeBodyLiesInAFileWithoutAName(t *testing.T) {
 
 	t.Setenv("TMPDIR", filepath.Join(folder, "missing"))
 	wantBody(t, get(large[1:]), large[1:])
-	wantFailure(t, get(large), 200, Passing, "temporary file")
+	wantFailure(t, get(large), 200, Temporary, "temporary file")
 }
 
 // serveStalled sends the start of a body, and never the rest.
@@ -135,28 +134,19 @@ func serveStalled(t *testing.T, start string) string {
 func TestAnUnwantedBodyIsNotWaitedFor(t *testing.T) {
 	t.Parallel()
 	var asked string
-	for _, request := range []Request{{}, {Limit: func(mediaType string) int64 { asked = mediaType; return 0 }}} {
+	for _, request := range []Request{{}, {Limit: func(contentType string) int64 { asked = contentType; return 0 }}} {
 		if got := newTestClient(t, Options{}).get(serveStalled(t, "x"), request); got.Status != 200 || got.Body != nil || got.Failure != nil {
 			t.Errorf("got %+v", got)
 		}
 	}
-	if asked != "video/mp4" {
+	if asked != "Video/MP4; codecs=x" {
 		t.Errorf("Limit was asked about %q", asked)
 	}
 }
 
 func TestASlowBodyIsATrap(t *testing.T) {
 	t.Parallel()
-	// A clock that moves by step each time it is read.
-	ticking := func(step time.Duration) Options {
-		var readings atomic.Int64
-		return Options{Now: func() time.Time { return testStart.Add(time.Duration(readings.Add(1)) * step) }}
-	}
-	for _, start := range []string{"a drop", ""} {
-		c := newTestClient(t, ticking(dripGrace))
-		c.betweenDripLooks = time.Millisecond
-		wantFailure(t, c.get(serveStalled(t, start), upTo(1<<20)), 200, Trap, "under 1 KB a second")
-	}
+	wantFailure(t, newTestClient(t, Options{}).get(serveStalled(t, "a drop"), upTo(1<<20)), 200, Trap, "under 1 KB a second")
 
 	// On a busy machine, a tiny time-out may end before the header comes.
 	var got Response
@@ -169,16 +159,19 @@ func TestASlowBodyIsATrap(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	request := Request{URL: mustResolve(t, serveStalled(t, "x")), Limit: func(string) int64 { stop(); return 100 }}
-	wantFailure(t, newTestClient(t, Options{}).Get(ctx, request), 200, Passing, "was stopped")
+	wantFailure(t, newTestClient(t, Options{}).Get(ctx, request), 200, Temporary, "was stopped")
+}
 
-	for _, c := range []struct {
-		elapsed  time.Duration
-		received int64
-		drips    bool
-	}{{dripGrace - 1, 0, false}, {dripGrace, 4999, true}, {dripGrace, 5000, false}, {20 * time.Second, 19999, true}} {
-		w := dripWatch{began: testStart, now: func() time.Time { return testStart.Add(c.elapsed) }}
-		if w.received.Store(c.received); w.drips() != c.drips {
-			t.Errorf("%d bytes in %s: drips is %t", c.received, c.elapsed, !c.drips)
-		}
+func TestABodyEarnsTimeWithEachByte(t *testing.T) {
+	t.Parallel()
+	for received, want := range map[int]time.Duration{0: slowGrace, 4999: slowGrace, 5001: 5001 * time.Millisecond, 20_000: 20 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			r := &minSpeedReader{from: strings.NewReader(noise(received)), began: time.Now(), deadline: time.NewTimer(slowGrace)}
+			time.Sleep(time.Second)
+			_, _ = io.ReadAll(r)
+			if got := (<-r.deadline.C).Sub(r.began); got != want {
+				t.Errorf("%d bytes earn %s, want %s", received, got, want)
+			}
+		})
 	}
 }

@@ -1,24 +1,33 @@
+// Package fetch reads links and fetches them from strangers' servers.
+//
+// [Resolve] turns a link into a normal URL, which is the form that every other
+// function here expects. [Client.Get] makes one guarded request; redirects,
+// retries, robots.txt and politeness are the caller's.
 package fetch
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
-	"slices"
+	"strconv"
 	"strings"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/cache"
 )
 
 const (
-	defaultTimeout  = 30 * time.Second
 	mostHeaderBytes = 128 << 10
 	mostIdle        = 512
 	// Under the 5 s after which Apache and Node hang up, so that a request seldom meets a closing connection.
-	longestIdle = 4 * time.Second
+	longestIdle       = 4 * time.Second
+	longestValidator  = 256
+	longestRetryAfter = 24 * time.Hour
 )
 
 // Options set up a Client.
@@ -26,23 +35,20 @@ type Options struct {
 	// Allow names the networks that may be reached although they are not public.
 	Allow     []netip.Prefix
 	UserAgent string
-	// Timeout bounds a whole request, from the look-up to the body's end. Zero is 30 s.
+	// Timeout bounds a whole request, from the look-up to the body's end.
 	Timeout time.Duration
 	// Resolver is the system's if nil.
 	Resolver Resolver
-	// Now is time.Now if nil. Several goroutines call it.
-	Now func() time.Time
+	Now      func() time.Time
 }
 
 // Client fetches from servers that it does not trust. It uses no proxy, sends
 // no cookies or Referer, and may be used concurrently.
 type Client struct {
-	transport        *http.Transport
-	dialer           *dialer
-	userAgent        string
-	timeout          time.Duration
-	now              func() time.Time
-	betweenDripLooks time.Duration
+	Options
+	transport *http.Transport
+	dns       cache.Cache[string, []netip.Addr]
+	connect   func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // Request is what to fetch, and how much of it.
@@ -50,33 +56,41 @@ type Request struct {
 	URL *url.URL
 	// ETag and LastModified, from an earlier Response, make the request conditional.
 	ETag, LastModified string
-	// Limit gives the most decoded bytes to read of a 2xx body, by Response.MediaType.
+	// Limit gives the most decoded bytes to read of a 2xx body, by its Content-Type.
 	// If it is nil or gives 0, the body is not read.
-	Limit func(mediaType string) int64
+	Limit func(contentType string) int64
 	// Truncate cuts a longer body at the limit, where it would else be a Trap.
 	Truncate bool
 }
 
+// Response is what came of a Request. After a failure in the body, it has both a Status and a Failure.
+type Response struct {
+	// Status is 0 without an answer.
+	Status int
+	// Location is as the server sent it, and may be any bytes.
+	Location    string
+	ContentType string
+	// ETag and LastModified are "" if they are long or not printable ASCII.
+	ETag, LastModified string
+	// RobotsTag has the values of X-Robots-Tag.
+	RobotsTag []string
+	// RetryAfter is 0 if the server named no time, and at most 24 hours.
+	RetryAfter time.Duration
+	// Body is nil unless it was read.
+	Body    *Body
+	Failure *Failure
+}
+
 // NewClient returns a Client, which the caller must Close.
 func NewClient(o Options) *Client {
-	if o.Now == nil {
-		o.Now = time.Now
-	}
 	if o.Resolver == nil {
 		o.Resolver = net.DefaultResolver
 	}
-	timeout := cmp.Or(o.Timeout, defaultTimeout)
-	d := &dialer{
-		dns:       dnsCache{resolver: o.Resolver, now: o.Now, answers: map[string]dnsAnswer{}},
-		allow:     slices.Clone(o.Allow),
-		timeout:   timeout,
-		headStart: headStart,
-		connect:   new(net.Dialer).DialContext,
-	}
+	c := &Client{Options: o, connect: new(net.Dialer).DialContext}
 	// With a dialer of its own the transport speaks only HTTP/1.1, which is all that one request at a time needs.
-	transport := &http.Transport{
-		DialContext:            d.dial,
-		TLSHandshakeTimeout:    timeout,
+	c.transport = &http.Transport{
+		DialContext:            c.dial,
+		TLSHandshakeTimeout:    o.Timeout,
 		DisableCompression:     true,
 		MaxIdleConns:           mostIdle,
 		MaxIdleConnsPerHost:    1,
@@ -84,7 +98,7 @@ func NewClient(o Options) *Client {
 		MaxResponseHeaderBytes: mostHeaderBytes,
 		WriteBufferSize:        1 << 10,
 	}
-	return &Client{transport: transport, dialer: d, userAgent: o.UserAgent, timeout: timeout, now: o.Now, betweenDripLooks: betweenDripLooks}
+	return c
 }
 
 // Close drops the idle connections.
@@ -93,7 +107,7 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 // Get sends one GET, and neither follows a redirect nor tries again. The caller
 // must Close the response's Body.
 func (c *Client) Get(ctx context.Context, r Request) Response {
-	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, errOutOfTime)
+	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, &Failure{Trap, "the body arrives too slowly: it was not done after " + c.Timeout.String()})
 	defer cancel()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
@@ -104,23 +118,22 @@ func (c *Client) Get(ctx context.Context, r Request) Response {
 	}
 	defer func() { _ = answer.Body.Close() }()
 
-	response := readHeader(answer, c.now())
+	response := readHeader(answer, c.Now())
 	if answer.StatusCode/100 != 2 || r.Limit == nil {
 		return response
 	}
-	if limit := r.Limit(response.MediaType); limit > 0 {
-		paced := c.watchForDrip(answer.Body, abort)
-		defer paced.stop()
-		response.Body, err = download(answer, paced, limit, r.Truncate)
-		if err != nil {
-			response.Failure = c.bodyFailure(ctx, err)
+	if limit := r.Limit(response.ContentType); limit > 0 {
+		wire := &minSpeedReader{from: answer.Body, began: time.Now(), deadline: time.AfterFunc(slowGrace, func() { abort(errTooSlow) })}
+		defer wire.deadline.Stop()
+		if response.Body, err = download(answer, wire, limit, r.Truncate); err != nil {
+			response.Failure = bodyFailure(ctx, err)
 		}
 	}
 	return response
 }
 
 func (c *Client) httpRequest(r Request) *http.Request {
-	header := http.Header{"User-Agent": {c.userAgent}, "Accept": {"*/*"}, "Accept-Encoding": {"gzip"}}
+	header := http.Header{"User-Agent": {c.UserAgent}, "Accept": {"*/*"}, "Accept-Encoding": {"gzip"}}
 	if etag := validator(r.ETag); etag != "" {
 		header.Set("If-None-Match", etag)
 	}
@@ -133,4 +146,39 @@ func (c *Client) httpRequest(r Request) *http.Request {
 		// unanswered, but not one with a body. This body adds nothing to the wire.
 		Body: io.NopCloser(strings.NewReader("")), TransferEncoding: []string{"identity"},
 	}
+}
+
+func readHeader(answer *http.Response, now time.Time) Response {
+	header := answer.Header
+	response := Response{
+		Status:       answer.StatusCode,
+		Location:     header.Get("Location"),
+		ContentType:  strings.ToValidUTF8(header.Get("Content-Type"), "\uFFFD"),
+		ETag:         validator(header.Get("ETag")),
+		LastModified: validator(header.Get("Last-Modified")),
+		RetryAfter:   retryAfter(header.Get("Retry-After"), now),
+	}
+	for _, tag := range header.Values("X-Robots-Tag") {
+		response.RobotsTag = append(response.RobotsTag, strings.ToValidUTF8(tag, "\uFFFD"))
+	}
+	return response
+}
+
+// validator returns value if it is fit to store and to send back, or else "".
+func validator(value string) string {
+	if len(value) > longestValidator || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return ""
+	}
+	return value
+}
+
+// retryAfter reads seconds or a date (RFC 9110, 10.2.3).
+func retryAfter(value string, now time.Time) time.Duration {
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return min(time.Duration(seconds)*time.Second, longestRetryAfter)
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return min(max(date.Sub(now), 0), longestRetryAfter)
+	}
+	return 0
 }

@@ -36,7 +36,7 @@ func TestGetSendsOnePlainRequestOnAKeptConnection(t *testing.T) {
 	}
 
 	got := c.get(site+"/hang-up", Request{ETag: `W/"1"`, LastModified: "yesterday"})
-	wantFailure(t, got, 0, Passing, "closed without an answer")
+	wantFailure(t, got, 0, Temporary, "closed without an answer")
 	want["If-None-Match"], want["If-Modified-Since"] = []string{`W/"1"`}, []string{"yesterday"}
 	if second := <-seen; !reflect.DeepEqual(second.Header, want) || second.RemoteAddr != first.RemoteAddr || len(seen) > 0 {
 		t.Errorf("got %v from %s after %s, and %d more", second.Header, second.RemoteAddr, first.RemoteAddr, len(seen))
@@ -51,7 +51,7 @@ func TestGetReadsTheHeader(t *testing.T) {
 		"307 Nowhere":                                                   {Status: 307},
 		"304 Same\nETag: \"1\"\nLast-Modified: x":                       {Status: 304, ETag: `"1"`, LastModified: "x"},
 		"304 Same\nETag: é\nLast-Modified: " + strings.Repeat("x", 257): {Status: 304},
-		"404 No\nContent-Type: Text/HTML ; charset=EUC-KR;;":            {Status: 404, ContentType: "Text/HTML ; charset=EUC-KR;;", MediaType: "text/html"},
+		"404 No\nContent-Type: Text/HTML ; charset=EUC-KR;;":            {Status: 404, ContentType: "Text/HTML ; charset=EUC-KR;;"},
 		"404 No\nContent-Type: \xff":                                    {Status: 404, ContentType: "\uFFFD"},
 		"404 No\nX-Robots-Tag: noindex\nX-Robots-Tag: bot: none":        {Status: 404, RobotsTag: []string{"noindex", "bot: none"}},
 		"429 Slow\nRetry-After: 120":                                    {Status: 429, RetryAfter: 2 * time.Minute},
@@ -71,19 +71,19 @@ func TestGetReadsTheHeader(t *testing.T) {
 func TestGetSaysWhyThereWasNoAnswer(t *testing.T) {
 	t.Parallel()
 	c := newTestClient(t, Options{Allow: prefixes("127.0.0.1/32", "127.0.0.77/32")})
-	wantFailure(t, c.get(serveRaw(t, "SSH-2.0 \xff\r\n\r\n"), Request{}), 0, Passing, "not valid http")
+	wantFailure(t, c.get(serveRaw(t, "SSH-2.0 \xff\r\n\r\n"), Request{}), 0, Temporary, "not valid http")
 	wantFailure(t, c.get(serveRaw(t, "HTTP/1.1 200 OK\r\nX: "+strings.Repeat("x", 2*mostHeaderBytes)), Request{}), 0, Trap, "headers are larger than 128 KiB")
 
 	gone := unstarted(t, "127.0.0.77", nil)
 	gone.Start()
 	gone.Close()
-	wantFailure(t, c.get(gone.URL, Request{}), 0, Passing, "connection was refused")
+	wantFailure(t, c.get(gone.URL, Request{}), 0, Temporary, "connection was refused")
 
 	silent := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	wantFailure(t, newTestClient(t, Options{Timeout: 5 * time.Millisecond}).get(silent, Request{}), 0, Passing, "no answer in time")
+	wantFailure(t, newTestClient(t, Options{Timeout: 5 * time.Millisecond}).get(silent, Request{}), 0, Temporary, "no answer in time")
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
-	wantFailure(t, c.Get(stopped, Request{URL: mustResolve(t, silent)}), 0, Passing, "was stopped")
+	wantFailure(t, c.Get(stopped, Request{URL: mustResolve(t, silent)}), 0, Temporary, "was stopped")
 	wantFailure(t, c.get(strings.Replace(silent, "http", "https", 1), Request{}), 0, Unreachable, "does not speak https")
 }
 

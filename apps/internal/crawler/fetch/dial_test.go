@@ -38,9 +38,8 @@ func TestDeadAddressesDoNotHideALiveOne(t *testing.T) {
 	t.Parallel()
 	site := serve(t, func(http.ResponseWriter, *http.Request) {})
 	c := newTestClient(t, Options{Allow: prefixes("127.0.0.1/32", "127.0.0.4/31")})
-	c.dialer.headStart = time.Millisecond
-	connect, givenUp := c.dialer.connect, make(chan struct{})
-	c.dialer.connect = func(ctx context.Context, network, address string) (net.Conn, error) {
+	connect, givenUp := c.connect, make(chan struct{})
+	c.connect = func(ctx context.Context, network, address string) (net.Conn, error) {
 		switch ip, _, _ := strings.Cut(address, ":"); ip {
 		case "127.0.0.1":
 			return connect(ctx, network, address)
@@ -61,8 +60,7 @@ func TestDeadAddressesDoNotHideALiveOne(t *testing.T) {
 	for addr := range strings.FieldsSeq("fd00::1 fd00::2 fd00::3 127.0.0.1 127.0.0.2") {
 		addrs = append(addrs, netip.MustParseAddr(addr))
 	}
-	d := dialer{allow: prefixes("fd00::/8", "127.0.0.0/8")}
-	if got := fmt.Sprint(d.inTurn(addrs)); got != "[fd00::1 127.0.0.1 fd00::2 127.0.0.2 fd00::3]" {
+	if got := fmt.Sprint(dialOrder(addrs, prefixes("fd00::/8", "127.0.0.0/8"))); got != "[fd00::1 127.0.0.1 fd00::2 127.0.0.2 fd00::3]" {
 		t.Errorf("the order is %s", got)
 	}
 }
@@ -74,7 +72,7 @@ func TestDNSAnswersAreKeptForAWhileAndFailuresNot(t *testing.T) {
 	for _, step := range []struct {
 		at      time.Duration
 		lookups int64
-	}{{0, 1}, {answerLife - 1, 1}, {answerLife, 2}} {
+	}{{0, 1}, {dnsLife - 1, 1}, {dnsLife, 2}} {
 		c.elapsed.Store(int64(step.at))
 		if got := c.get(named(site, "1.test"), Request{}); got.Status != 200 || c.lookups.Load() != step.lookups {
 			t.Errorf("at %s: status %d after %d look-ups, want %d", step.at, got.Status, c.lookups.Load(), step.lookups)
@@ -83,15 +81,9 @@ func TestDNSAnswersAreKeptForAWhileAndFailuresNot(t *testing.T) {
 	for range 2 {
 		wantFailure(t, c.get(named(site, "missing.test"), Request{}), 0, Unreachable, "no such host")
 		wantFailure(t, c.get(named(site, "empty.test"), Request{}), 0, Unreachable, "no such host")
-		wantFailure(t, c.get(named(site, "troubled.test"), Request{}), 0, Passing, "could not be looked up")
+		wantFailure(t, c.get(named(site, "troubled.test"), Request{}), 0, Temporary, "could not be looked up")
 	}
 	if n := c.lookups.Load(); n != 8 {
 		t.Errorf("%d look-ups, want 8", n)
-	}
-	for i := range mostAnswers + 10 {
-		_, _ = c.dialer.dns.lookup(t.Context(), fmt.Sprintf("1.n%d.test", i))
-	}
-	if n := len(c.dialer.dns.answers); n != mostAnswers {
-		t.Errorf("%d answers are kept, want %d", n, mostAnswers)
 	}
 }

@@ -2,12 +2,12 @@ package fetch
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 )
@@ -19,9 +19,8 @@ var (
 	errNoHost  = errors.New("it has no host name")
 	errBadHost = errors.New("its host name is not valid")
 	errBadPort = errors.New("its port is not a number from 1 to 65535")
-)
 
-var (
+	defaultPorts = map[string]string{"http": "80", "https": "443"}
 	// As lax as browsers, which open a_b.example and r3---sn.example.
 	browserIDNA = idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
 	hostName    = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
@@ -31,27 +30,12 @@ var (
 // Host is the unit of politeness and scope: u's host without a leading www.,
 // and with its port unless that is the default.
 func Host(u *url.URL) string {
-	return strings.TrimPrefix(authority(u), "www.")
+	return strings.TrimPrefix(u.Host, "www.")
 }
 
 // Origin is u's scheme, host and port, which is what a robots.txt speaks for.
 func Origin(u *url.URL) string {
-	return u.Scheme + "://" + authority(u)
-}
-
-func authority(u *url.URL) string {
-	return strings.TrimSuffix(strings.ToLower(u.Host), ":"+defaultPort(u.Scheme))
-}
-
-// defaultPort is "" for a scheme that is not the web's.
-func defaultPort(scheme string) string {
-	switch scheme {
-	case "http":
-		return "80"
-	case "https":
-		return "443"
-	}
-	return ""
+	return u.Scheme + "://" + u.Host
 }
 
 func normalAuthority(scheme, written string) (string, error) {
@@ -73,10 +57,7 @@ func normalAuthority(scheme, written string) (string, error) {
 	if err != nil || number == 0 {
 		return "", errBadPort
 	}
-	if port = strconv.FormatUint(number, 10); port == defaultPort(scheme) {
-		return host, nil
-	}
-	return host + ":" + port, nil
+	return strings.TrimSuffix(fmt.Sprint(host, ":", number), ":"+defaultPorts[scheme]), nil
 }
 
 func normalHost(name string) (string, error) {
@@ -90,9 +71,10 @@ func normalHost(name string) (string, error) {
 		}
 		return "[" + addr.String() + "]", nil
 	}
-	name, ok := asciiName(unescape(name))
+	// IDNA would encode bytes that are not UTF-8 as some other name. It refuses U+FFFD.
+	name, err := browserIDNA.ToASCII(strings.ToValidUTF8(unescape(name), "\uFFFD"))
 	name = strings.TrimSuffix(name, ".")
-	if !ok || len(name) > longestHostName || !hostName.MatchString(name) {
+	if err != nil || len(name) > longestHostName || !hostName.MatchString(name) {
 		return "", errBadHost
 	}
 	labels := strings.Split(name, ".")
@@ -100,18 +82,6 @@ func normalHost(name string) (string, error) {
 		return normalIPv4(labels)
 	}
 	return name, nil
-}
-
-func asciiName(name string) (string, bool) {
-	if !strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
-		return strings.ToLower(name), true
-	}
-	// IDNA would encode bytes that are not UTF-8 as some other name.
-	if !utf8.ValidString(name) {
-		return "", false
-	}
-	encoded, err := browserIDNA.ToASCII(name)
-	return encoded, err == nil
 }
 
 // normalIPv4 reads the old forms that browsers still take, such as 127.1,

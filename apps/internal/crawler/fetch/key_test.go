@@ -8,18 +8,19 @@ import (
 func TestNamesOfAURL(t *testing.T) {
 	t.Parallel()
 	const site, token = "http://h.test", "0123456789abcdef0123456789abcdef"
-	tidy := func(u *url.URL) string { return Tidy(u).String() }
+	clean := func(u *url.URL) string { return Clean(u).String() }
 	for i, c := range []struct {
 		of         func(*url.URL) string
 		link, want string
 	}{
-		{tidy, site + "/a?z=1&UTM_Source=x&a=2&fbclid=y&amp;utm_medium=z&gclid#top", site + "/a?z=1&a=2"},
-		{tidy, site + "/a?utm_source=x", site + "/a"},
-		{tidy, site + "/a?", site + "/a"},
-		{tidy, site + "/a%2Fb;JSESSIONID=1.node;v=2?PHPSESSID=1&ASPSESSIONIDQA=2&sid=" + token, site + "/a%2Fb;v=2"},
-		{tidy, site + "/(S(" + token[:24] + "))/a.aspx", site + "/a.aspx"},
-		{tidy, site + "/a/b/..;jsessionid=1", site + "/a/"},
-		{tidy, site + "/a_(b)?sid=17&session_id=4&ref=main&q=utm_x", site + "/a_(b)?sid=17&session_id=4&ref=main&q=utm_x"},
+		{clean, site + "/a?z=1&UTM_Source=x&a=2&fbclid=y&amp;utm_medium=z&gclid#top", site + "/a?z=1&a=2"},
+		{clean, site + "/a?utm_source=x", site + "/a"},
+		{clean, site + "/a?", site + "/a"},
+		{clean, site + "/a%2Fb;JSESSIONID=1.node;v=2?PHPSESSID=1&ASPSESSIONIDQA=2&sid=" + token, site + "/a%2Fb;v=2"},
+		{clean, site + "/(S(" + token[:24] + "))/a.aspx", site + "/a.aspx"},
+		{clean, site + "/(S(" + token[:24] + "))", site + "/"},
+		{clean, site + "/a/b/..;jsessionid=1", site + "/a/"},
+		{clean, site + "/a_(b)?sid=17&session_id=4&ref=main&q=utm_x", site + "/a_(b)?sid=17&session_id=4&ref=main&q=utm_x"},
 
 		{Key, site + "/a/?b=2&a1=0&a=9&b=1#top", site + "/a/?a=9&a1=0&b=2&b=1"},
 		{Key, "https://www.h.test:8443?", "https://www.h.test:8443/"},

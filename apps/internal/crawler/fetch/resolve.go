@@ -1,23 +1,26 @@
-// Package fetch reads links and fetches them from strangers' servers.
-//
-// Resolve turns a link into a normal URL, which is the form that every other
-// function here expects. A Client makes one guarded request at a time for each
-// caller; redirects, retries, robots.txt and politeness are the caller's.
 package fetch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
-// LongestURL is the most bytes that a resolved URL may have.
-const LongestURL = 2048
+const (
+	// LongestURL is the most bytes that a resolved URL may have.
+	LongestURL = 2048
+	// A link may shrink as it is normalised, but one this long is not worth trying.
+	longestLink = 4 * LongestURL
 
-// A link may shrink as it is normalised, but one this long is not worth trying.
-const longestLink = 4 * LongestURL
+	upperHex = "0123456789ABCDEF"
+	// These mean something else once escaped, so each stays as it was written.
+	// The apostrophe is not among them, lest a URL end a quoted attribute.
+	delimiters = "!$&()*+,;=:@/?[]"
+)
 
 // What Resolve refuses, apart from a malformed host or port. No error quotes the link.
 var (
@@ -34,12 +37,6 @@ var (
 	hostAndPort = regexp.MustCompile(`(?i)^(localhost|[a-z0-9-]+(\.[a-z0-9-]+)+):[0-9]+([/?#]|$)`)
 )
 
-// link is a URL in parts that are still as written.
-type link struct {
-	scheme, authority, path, query, fragment string
-	hasAuthority, hasQuery                   bool
-}
-
 // Resolve reads ref as a browser would on the page at base, which may be nil,
 // and normalises it by RFC 3986, 6.2.2 and 6.2.3. The result prints as ASCII
 // without quotes, spaces or angle brackets, and resolves to itself.
@@ -53,80 +50,76 @@ func Resolve(base *url.URL, ref string) (*url.URL, error) {
 	if scheme == "" {
 		scheme = base.Scheme
 	}
-	if defaultPort(scheme) == "" {
+	if defaultPorts[scheme] == "" {
 		return nil, ErrNotWeb
 	}
 	if len(ref) > longestLink {
 		return nil, ErrTooLong
 	}
-	l := split(scheme, ref[len(start):], base != nil && base.Scheme == scheme)
-	if !l.hasAuthority {
-		l.inherit(base)
+	// url.Parse refuses links that browsers open, such as /100%, so the parts are cut here.
+	rest, fragment, _ := strings.Cut(ref[len(start):], "#")
+	path, query, hasQuery := strings.Cut(rest, "?")
+	path = strings.ReplaceAll(path, `\`, "/")
+	// A browser reads http:x as relative on an http page, and as http://x anywhere else.
+	if base == nil || base.Scheme != scheme || strings.HasPrefix(path, "//") {
+		base = &url.URL{Scheme: scheme}
+		base.Host, path, _ = strings.Cut(strings.TrimLeft(path, "/"), "/")
+		path = "/" + path
 	}
-	return l.normal()
-}
-
-// split takes apart what follows the scheme. Like a browser, it reads http:x as
-// relative on an http page, and as http://x anywhere else.
-func split(scheme, rest string, mayBeRelative bool) link {
-	l := link{scheme: scheme}
-	rest, l.fragment, _ = strings.Cut(rest, "#")
-	rest, l.query, l.hasQuery = strings.Cut(rest, "?")
-	l.path = strings.ReplaceAll(rest, `\`, "/")
-	if l.hasAuthority = !mayBeRelative || strings.HasPrefix(l.path, "//"); l.hasAuthority {
-		l.authority, rest, _ = strings.Cut(strings.TrimLeft(l.path, "/"), "/")
-		l.path = "/" + rest
+	u := resolvePath(base, normalEscapes(path))
+	if hasQuery || path != "" {
+		u.RawQuery, u.ForceQuery = normalEscapes(query), hasQuery && query == ""
 	}
-	return l
-}
-
-// inherit fills in a relative link, by RFC 3986, 5.2.2.
-func (l *link) inherit(base *url.URL) {
-	l.authority = base.Host
-	if base.User != nil {
-		l.authority = base.User.String() + "@" + base.Host
-	}
-	basePath := "/" + strings.TrimPrefix(base.EscapedPath(), "/")
-	switch {
-	case l.path == "":
-		l.path = basePath
-		if !l.hasQuery {
-			l.query, l.hasQuery = base.RawQuery, base.RawQuery != "" || base.ForceQuery
-		}
-	case l.path[0] != '/':
-		l.path = basePath[:strings.LastIndexByte(basePath, '/')+1] + l.path
-	}
-}
-
-func (l *link) normal() (*url.URL, error) {
-	host, err := normalAuthority(l.scheme, l.authority)
-	if err != nil {
+	u.RawFragment = normalEscapes(fragment)
+	u.Fragment = unescape(u.RawFragment)
+	var err error
+	if u.Host, err = normalAuthority(scheme, u.Host); err != nil {
 		return nil, err
 	}
-	u := &url.URL{Scheme: l.scheme, Host: host, RawQuery: normalEscapes(l.query), ForceQuery: l.hasQuery && l.query == ""}
-	setPath(u, normalEscapes(l.path))
-	u.RawFragment = normalEscapes(l.fragment)
-	u.Fragment = unescape(u.RawFragment)
 	if len(u.String()) > LongestURL {
 		return nil, ErrTooLong
 	}
 	return u, nil
 }
 
-// setPath gives u an escaped, absolute path, less its dot segments (RFC 3986, 5.2.4).
-func setPath(u *url.URL, escaped string) {
-	segments := strings.Split(strings.TrimPrefix(escaped, "/"), "/")
-	kept := make([]string, 0, len(segments))
-	for i, segment := range segments {
-		if segment == ".." && len(kept) > 0 {
-			kept = kept[:len(kept)-1]
+// resolvePath returns a copy of base at an escaped path, which may be relative or have dot segments.
+func resolvePath(base *url.URL, path string) *url.URL {
+	u, to := *base, base.ResolveReference(&url.URL{Path: unescape(path), RawPath: path})
+	u.Path, u.RawPath = cmp.Or(to.Path, "/"), to.RawPath
+	return &u
+}
+
+// normalEscapes gives a path, query or fragment its one spelling (RFC 3986,
+// 6.2.2.1 and 6.2.2.2). A % that starts no escape stands for itself.
+func normalEscapes(text string) string {
+	var out strings.Builder
+	out.Grow(len(text))
+	for i := 0; i < len(text); i++ {
+		c, wasEscaped := text[i], false
+		if c == '%' && i+2 < len(text) {
+			if value, err := strconv.ParseUint(text[i+1:i+3], 16, 8); err == nil {
+				c, wasEscaped = byte(value), true
+				i += 2
+			}
 		}
-		if segment != "." && segment != ".." {
-			kept = append(kept, segment)
-		} else if i == len(segments)-1 {
-			kept = append(kept, "")
+		if unreserved(c) || !wasEscaped && strings.IndexByte(delimiters, c) >= 0 {
+			out.WriteByte(c)
+		} else {
+			out.Write([]byte{'%', upperHex[c>>4], upperHex[c&15]})
 		}
 	}
-	u.RawPath = "/" + strings.Join(kept, "/")
-	u.Path = unescape(u.RawPath)
+	return out.String()
+}
+
+func unreserved(c byte) bool {
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' ||
+		c == '-' || c == '.' || c == '_' || c == '~'
+}
+
+// unescape decodes text, or leaves it as it is if an escape is malformed.
+func unescape(text string) string {
+	if decoded, err := url.PathUnescape(text); err == nil {
+		return decoded
+	}
+	return text
 }

@@ -125,7 +125,7 @@ func FuzzResolve(f *testing.F) {
 			return
 		}
 		before := *u
-		if err := errors.Join(checkNormal(u), checkNormal(Tidy(u))); err != nil {
+		if err := errors.Join(checkNormal(u), checkNormal(Clean(u))); err != nil {
 			t.Fatal(err)
 		}
 		if key := Key(u); Key(mustResolve(t, key)) != key {
@@ -164,7 +164,7 @@ func TestEverySpellingOfAPageHasOneKey(t *testing.T) {
 			rt.Fatal(err)
 		}
 		want := Key(mustResolve(t, plain))
-		if got := Key(Tidy(u)); got != want {
+		if got := Key(Clean(u)); got != want {
 			rt.Fatalf("%q has the key %s, want %s", odd, got, want)
 		}
 		if Key(mustResolve(t, plain+"y")) == want {

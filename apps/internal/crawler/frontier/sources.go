@@ -74,7 +74,7 @@ func (f *Frontier) settle(ctx context.Context, tx pgx.Tx, s source) error {
 	if err != nil {
 		return f.create(ctx, tx, p, "its url cannot be used: "+err.Error())
 	}
-	p.Starts = []*url.URL{fetch.Tidy(start)}
+	p.Starts = []*url.URL{fetch.Clean(start)}
 	return f.create(ctx, tx, p, "")
 }
 
