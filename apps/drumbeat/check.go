@@ -12,7 +12,6 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
 )
 
 func (c *cli) checkCommand() *cobra.Command {
@@ -48,7 +47,7 @@ func (c *cli) check(ctx context.Context, a *app.App, args []string) error {
 func (c *cli) checkLinks(ctx context.Context, a *app.App, content message.Content) (crawl.Findings, error) {
 	progress := c.progressLine()
 	defer progress.erase()
-	return a.Crawler.Check(ctx, content, func(state frontier.Crawl, _ []frontier.Page) error {
+	return a.Crawler.Check(ctx, content, func(state crawl.State, _ []crawl.Page) error {
 		progress.show(fmt.Sprintf("Checking links: %d of %d", state.Visited, state.Admitted))
 		return nil
 	})

@@ -8,14 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
@@ -26,7 +24,7 @@ const (
 )
 
 func (c *cli) crawlCommand() *cobra.Command {
-	var plan frontier.Plan
+	var plan crawl.Plan
 	var scope []string
 	var asJSON, afresh bool
 	command := &cobra.Command{
@@ -41,16 +39,17 @@ changed. It exits 1 if no page could be read.`,
   drumbeat crawl https://example.com/ --scope '*.example.com'`,
 		Args: func(_ *cobra.Command, urls []string) error { return completePlan(&plan, urls, scope) },
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, _ []string) error {
-			list := &crawlList{out: bufio.NewWriter(c.out), asJSON: asJSON, progress: c.progressLine(), counts: map[frontier.Outcome]int{}}
+			list := &crawlList{out: bufio.NewWriter(c.out), asJSON: asJSON, progress: c.progressLine(), counts: crawl.Tally{}}
 			err := a.Crawler.Crawl(ctx, plan, afresh, list.add)
-			if list.progress.erase(); ctx.Err() != nil || postgres.Failed(err) {
+			list.progress.erase()
+			if ctx.Err() != nil || postgres.Failed(err) {
 				c.notef("To go on with this crawl, run the same command.")
 				return cmp.Or(ctx.Err(), err)
 			}
 			if len(list.counts) > 0 {
 				c.notef("%s", list.summary())
 			}
-			if err == nil && list.counts[frontier.Fetched]+list.counts[frontier.Unchanged] == 0 {
+			if err == nil && !list.counts.AnyRead() {
 				return errors.New("no page could be read: " + list.lastReason)
 			}
 			return err
@@ -64,7 +63,7 @@ changed. It exits 1 if no page could be read.`,
 	return command
 }
 
-func completePlan(plan *frontier.Plan, urls, scope []string) error {
+func completePlan(plan *crawl.Plan, urls, scope []string) error {
 	switch {
 	case len(urls) == 0:
 		return errors.New("URL is missing")
@@ -76,23 +75,15 @@ func completePlan(plan *frontier.Plan, urls, scope []string) error {
 		return fmt.Errorf("--max-depth must be from 0 to %d", mostCrawlDepth)
 	}
 	for i, typed := range urls {
-		start, err := fetch.Resolve(nil, typed)
-		if err != nil {
+		if err := plan.AddStart(typed); err != nil {
 			// It is named by its place, since it may hold a password.
 			return fmt.Errorf("URL %d cannot be crawled: %w; write one such as https://example.com/", i+1, err)
 		}
-		plan.Starts = append(plan.Starts, fetch.Clean(start))
 	}
 	for _, typed := range scope {
-		host, wide := strings.CutPrefix(strings.TrimSpace(typed), "*.")
-		site, err := fetch.Resolve(nil, "https://"+host)
-		if err != nil || site.RequestURI() != "/" || strings.Contains(host, "*") {
-			return fmt.Errorf("--scope %q is not a host; write one such as blog.example.com or *.example.com", typed)
+		if err := plan.AddScope(typed); err != nil {
+			return fmt.Errorf("--scope %w", err)
 		}
-		if host = fetch.Host(site); wide {
-			host = "*." + host
-		}
-		plan.Scope = append(plan.Scope, host)
 	}
 	return nil
 }
@@ -103,14 +94,15 @@ type crawlList struct {
 	asJSON   bool
 	progress *progress
 
-	state      frontier.Crawl
-	counts     map[frontier.Outcome]int
+	state      crawl.State
+	counts     crawl.Tally
 	listed     int
 	lastReason string
 }
 
-func (l *crawlList) add(state frontier.Crawl, closed []frontier.Page) error {
-	if l.state = state; len(closed) > 0 {
+func (l *crawlList) add(state crawl.State, closed []crawl.Page) error {
+	l.state = state
+	if len(closed) > 0 {
 		l.progress.erase()
 	}
 	encoder := json.NewEncoder(l.out)
@@ -131,7 +123,7 @@ func (l *crawlList) add(state frontier.Crawl, closed []frontier.Page) error {
 	return err
 }
 
-func pageLine(p frontier.Page) string {
+func pageLine(p crawl.Page) string {
 	status := "-"
 	if p.Status != 0 {
 		status = strconv.Itoa(p.Status)
@@ -147,13 +139,7 @@ func pageLine(p frontier.Page) string {
 }
 
 func (l *crawlList) summary() string {
-	var parts []string
-	for _, outcome := range frontier.Outcomes {
-		if n := l.counts[outcome]; n > 0 {
-			parts = append(parts, words.Number(int64(n))+" "+string(outcome))
-		}
-	}
-	text := words.Counted(l.listed, "page") + ": " + strings.Join(parts, ", ") + "."
+	text := words.Counted(l.listed, "page") + ": " + l.counts.String() + "."
 	if l.state.OverPages {
 		text += fmt.Sprintf("\nThere are more than --max-pages %d allows.", l.state.MaxPages)
 	}

@@ -14,7 +14,6 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/console"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/gateway"
@@ -42,7 +41,7 @@ type Options struct {
 	Clock     clock.Clock
 	Transport http.RoundTripper
 	Tracer    pgx.QueryTracer
-	Resolver  fetch.Resolver
+	Resolver  crawl.Resolver
 }
 
 // App is the settings and the connections that all steps share.
@@ -100,7 +99,7 @@ func Open(ctx context.Context, options Options) (*App, error) {
 	a.Consent = &consent.Store{Pool: a.Pool, Now: a.Clock.Now}
 	a.Crawler = a.newCrawler(options.Resolver)
 	a.Operator = &operate.Operator{
-		Ledger: a.Ledger, Report: a.Report, Screener: a.screener(), Audience: a.Audience, Consent: a.Consent, Frontier: a.Crawler.Frontier, Providers: a.Providers,
+		Ledger: a.Ledger, Report: a.Report, Screener: a.screener(), Audience: a.Audience, Consent: a.Consent, Crawler: a.Crawler, Providers: a.Providers,
 		Clock: a.Clock, Paces: a.Rules.Paces, DomainPaces: a.Rules.DomainPaces, SendTimeout: s.SendTimeout, HasAllowList: a.Rules.Allowed != nil,
 	}
 	return a, nil
@@ -141,7 +140,7 @@ func (a *App) Close() {
 		_ = a.redis.Close() // nothing is buffered
 	}
 	if a.Crawler != nil {
-		a.Crawler.Client.Close()
+		a.Crawler.Close()
 	}
 	a.Providers.Close()
 	a.HTTPClient().CloseIdleConnections()

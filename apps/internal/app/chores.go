@@ -57,7 +57,7 @@ func (a *App) fillTables(s *Steps, p Platform) {
 		Requeue:  {{Step: SinglesLane, Do: s.Requeuer.Requeue}},
 	}
 	if p.CrawlsInProcess {
-		s.addChore(Crawl, Chore{Step: "crawler", Do: func(ctx context.Context) error { return a.Crawler.Work(ctx, crawl.Shift) }})
+		s.addChore(Crawl, Chore{Step: "crawler", Do: func(ctx context.Context) error { return a.Crawler.Work(ctx, crawl.WorkPeriod) }})
 	}
 	for _, to := range s.Courier.Destinations() {
 		s.addChore(Deliver, Chore{"outbox", string(to), func(ctx context.Context) error { return s.Courier.Flush(ctx, to) }})
@@ -117,7 +117,7 @@ func (a *App) Idle(ctx context.Context, s *Steps, deadLetters *queue.Memory) (bo
 	if busy, err := a.Report.System.Busy(ctx); busy || err != nil || deadLetters.Len() > 0 {
 		return false, err
 	}
-	if busy, err := s.Warden.Busy(ctx); busy || err != nil {
+	if busy, err := s.CrawlScheduler.Busy(ctx); busy || err != nil {
 		return false, err
 	}
 	if open, err := a.Ledger.Singles.AnyOpen(ctx); open || err != nil {

@@ -2,37 +2,31 @@ package app
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 )
 
-func (a *App) newCrawler(resolver fetch.Resolver) *crawl.Crawler {
+func (a *App) newCrawler(resolver crawl.Resolver) *crawl.Crawler {
 	s := a.Settings.Crawl
-	c := &crawl.Crawler{
-		Frontier: &frontier.Frontier{Pool: a.Pool, Clock: a.Clock},
-		Client: fetch.NewClient(fetch.Options{
-			Allow: a.Rules.crawlAllowed, UserAgent: fmt.Sprintf("%s/1.0 (+%s)", crawl.Token, s.Contact), Timeout: s.Timeout, Resolver: resolver, Now: a.Clock.Now,
-		}),
-		Delay: s.Delay, Timeout: s.Timeout, Concurrency: s.Concurrency, Log: a.LogFor("crawler"),
+	options := crawl.Options{
+		Pool: a.Pool, Clock: a.Clock, Log: a.LogFor("crawler"), Resolver: resolver, Allow: a.Rules.crawlAllowed,
+		Contact: s.Contact, Delay: s.Delay, Timeout: s.Timeout, Concurrency: s.Concurrency,
 	}
 	if a.Settings.PublicURL != "" {
-		c.OwnLinks = a.Settings.PublicURL + consent.LinkPath
+		options.OwnLinks = a.Settings.PublicURL + consent.LinkPath
 	}
-	return c
+	return crawl.New(options)
 }
 
-func (a *App) warden(l *ledger.Ledger, p Platform) *crawl.Warden {
-	w := &crawl.Warden{Crawler: a.Crawler, Ledger: l, Off: p.NoCrawler}
+func (a *App) crawlScheduler(l *ledger.Ledger, p Platform) *crawl.Scheduler {
+	s := &crawl.Scheduler{Crawler: a.Crawler, Ledger: l, Off: p.NoCrawler}
 	if q := p.Queues[CrawlQueue]; q != nil {
-		w.Wake = func(ctx context.Context) error {
+		s.Wake = func(ctx context.Context) error {
 			return q.Publish(ctx, []queue.Message{{Body: ledger.Ticket{Crawl: true}.Body()}})
 		}
 	}
-	return w
+	return s
 }

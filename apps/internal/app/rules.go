@@ -5,7 +5,7 @@ import (
 	"net/netip"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/filter"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/screen"
@@ -48,7 +48,7 @@ func (a *App) parseRules() error {
 	check("ALLOW_RECIPIENTS", err)
 	a.Rules.DomainPaces, err = pace.ParseDomains(s.DomainPace)
 	check("DOMAIN_PACE", err)
-	a.Rules.crawlAllowed, err = fetch.ParseNetworks(s.Crawl.Allow)
+	a.Rules.crawlAllowed, err = crawl.ParseNetworks(s.Crawl.Allow)
 	check("CRAWL_ALLOW", err)
 	a.Rules.frequencyCap, err = pace.Parse(s.FrequencyCap)
 	if err != nil || a.Rules.frequencyCap.Count > highestCap {

@@ -20,12 +20,12 @@ const snapshotWorkers = 4
 
 // Steps are the handlers, which are the same on every platform, and the tables of their work.
 type Steps struct {
-	Scheduler *schedule.Scheduler
-	Extractor *extract.Extractor
-	Requeuer  *dispatch.Requeuer
-	Notifier  *notify.Notifier
-	Courier   *outbox.Courier
-	Warden    *crawl.Warden
+	Scheduler      *schedule.Scheduler
+	Extractor      *extract.Extractor
+	Requeuer       *dispatch.Requeuer
+	Notifier       *notify.Notifier
+	Courier        *outbox.Courier
+	CrawlScheduler *crawl.Scheduler
 	// Lanes is by channel.
 	Lanes map[string]*Lane
 
@@ -50,15 +50,15 @@ func (a *App) Steps(ctx context.Context, p Platform) (*Steps, error) {
 		return nil, err
 	}
 	l := a.newLedger(p.LostAfter)
-	warden := a.warden(l, p)
+	crawlScheduler := a.crawlScheduler(l, p)
 	steps := &Steps{
-		Scheduler: &schedule.Scheduler{Ledger: l, Off: map[string]error{}, Extract: p.Queues[ExtractQueue], Crawl: warden.Tick, Log: a.LogFor("scheduler")},
-		Extractor: &extract.Extractor{Ledger: l, Audience: a.Audience, BatchSize: a.Settings.BatchSize, Now: a.Clock.Now, Log: a.LogFor("extractor")},
-		Requeuer:  &dispatch.Requeuer{Ledger: l, Queues: p.singlesQueues()},
-		Notifier:  &notify.Notifier{Ledger: l, Schema: a.Schema, Labels: queueNames(), Slack: a.Slack(), Now: a.Clock.Now, Log: a.LogFor("notifier")},
-		Courier:   courier,
-		Warden:    warden,
-		Lanes:     map[string]*Lane{},
+		Scheduler:      &schedule.Scheduler{Ledger: l, Off: map[string]error{}, Extract: p.Queues[ExtractQueue], Crawl: crawlScheduler.Tick, Log: a.LogFor("scheduler")},
+		Extractor:      &extract.Extractor{Ledger: l, Audience: a.Audience, BatchSize: a.Settings.BatchSize, Now: a.Clock.Now, Log: a.LogFor("extractor")},
+		Requeuer:       &dispatch.Requeuer{Ledger: l, Queues: p.singlesQueues()},
+		Notifier:       &notify.Notifier{Ledger: l, Schema: a.Schema, Labels: queueNames(), Slack: a.Slack(), Now: a.Clock.Now, Log: a.LogFor("notifier")},
+		Courier:        courier,
+		CrawlScheduler: crawlScheduler,
+		Lanes:          map[string]*Lane{},
 	}
 	for _, channel := range message.Channels {
 		if p.Queues[channel] == nil {

@@ -4,7 +4,7 @@ package operate
 import (
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
@@ -22,7 +22,7 @@ type Operator struct {
 	Screener  *screen.Screener
 	Audience  *audience.Source
 	Consent   *consent.Store
-	Frontier  *frontier.Frontier
+	Crawler   *crawl.Crawler
 	Providers *provider.Set
 	Clock     clock.Clock
 

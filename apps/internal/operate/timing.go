@@ -57,7 +57,7 @@ func (o *Operator) Timing(ctx context.Context, c report.Campaign) (Timing, error
 	t.warn(o.HasAllowList, "DRUMBEAT_ALLOW_RECIPIENTS is set here, so everyone else is skipped")
 	t.warn(c.OtherAudience, "this plan is not for run %d, which keeps the audience that it started with", c.RunID)
 	if source := c.Definition.Source; source != "" {
-		_, trouble, err := o.Frontier.Refreshing(ctx, source)
+		trouble, err := o.Crawler.SourceTrouble(ctx, source)
 		if err != nil {
 			return t, err
 		}

@@ -107,7 +107,7 @@ func (a doctor) checkRedis(ctx context.Context) (Grade, string, error) {
 }
 
 func (a doctor) checkSources(ctx context.Context) (Grade, string, error) {
-	sources, troubles, err := a.Crawler.Frontier.Troubles(ctx)
+	sources, troubles, err := a.Crawler.SourceTroubles(ctx)
 	switch {
 	case len(troubles) > 0:
 		return Notable, "these cannot be read, so their digests get nothing new:\n" + strings.Join(troubles, "\n"), err

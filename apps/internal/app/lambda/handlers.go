@@ -93,11 +93,11 @@ func (s *site) crawl(ctx context.Context, event events.SQSEvent) (events.SQSEven
 			return queue.RetryAfter(0, err)
 		}
 		lastRequest := s.Settings.Crawl.Timeout + crawlWrapUp
-		shift := timeLeft(ctx, crawl.Shift+lastRequest) - lastRequest
-		if shift <= 0 {
+		span := timeLeft(ctx, crawl.WorkPeriod+lastRequest) - lastRequest
+		if span <= 0 {
 			return errors.New("the function's time-out leaves no time for a request; set it to DRUMBEAT_CRAWL_TIMEOUT and 90 s")
 		}
-		return s.Crawler.Work(ctx, shift)
+		return s.Crawler.Work(ctx, span)
 	})
 }
 

@@ -22,7 +22,7 @@ import (
 const (
 	mostLinks = 1000
 	// A check waits this long for a host. Its links are then unchecked.
-	checkPatience = 2 * time.Minute
+	longestCheckWait = 2 * time.Minute
 )
 
 // Verdict is what a check says of a link.
@@ -71,16 +71,16 @@ func (c *Crawler) Check(ctx context.Context, content message.Content, watch Watc
 	if len(plan.Starts) == 0 {
 		return findings, nil
 	}
-	crawl, err := c.Frontier.Open(ctx, plan)
+	crawl, err := c.frontier.Open(ctx, plan)
 	if err != nil {
 		return nil, err
 	}
 	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), giveBackTimeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
 		defer cancel()
-		_ = c.Frontier.Drop(ctx, plan.Key) // or else a tick will, tomorrow
+		_ = c.frontier.Drop(ctx, plan.Key) // or else a tick will, tomorrow
 	}()
-	if err := c.workWatched(ctx, crawl.ID, checkPatience, watch); err != nil {
+	if err := c.work(ctx, job{crawlID: crawl.ID, longestWait: longestCheckWait, watch: watch}); err != nil {
 		return nil, err
 	}
 	return findings, c.judge(ctx, crawl, findings)
@@ -108,7 +108,7 @@ func (c *Crawler) findLinks(content message.Content) (findings Findings, err err
 			f.Reason = "it leads nowhere, as a button does that was never given its link"
 		case errors.Is(err, fetch.ErrRelative) || errors.Is(err, fetch.ErrNotWeb) && mistypedScheme.MatchString(link.URL):
 			f.Verdict, f.Reason = Broken, "it leads nowhere from a message; write it in full, starting with https://"
-		case isLeftAlone(err):
+		case isUnsupported(err):
 			f.Reason = err.Error()
 		case err != nil:
 			f.Verdict, f.Reason = Broken, err.Error()
@@ -139,7 +139,7 @@ func (f Findings) plan(key string) frontier.Plan {
 
 // judge gives each link that has a target the verdict of its page.
 func (c *Crawler) judge(ctx context.Context, crawl frontier.Crawl, findings Findings) error {
-	pages, err := c.Frontier.Pages(ctx, crawl.ID)
+	pages, err := c.frontier.Pages(ctx, crawl.ID)
 	if err != nil {
 		return err
 	}
@@ -153,7 +153,8 @@ func (c *Crawler) judge(ctx context.Context, crawl frontier.Crawl, findings Find
 			if !found {
 				return frontier.ErrNoCrawl
 			}
-			if f.Verdict, f.Reason = verdictOf(p); p.Outcome == frontier.Failed || p.Outcome == frontier.Refused {
+			f.Verdict, f.Reason = verdictOf(p)
+			if p.Outcome == frontier.Failed || p.Outcome == frontier.Refused {
 				f.Reason = reason(f.Reason, p.Location)
 			}
 		}

@@ -175,7 +175,7 @@ func TestRunIsNotLetGoForWantOfACrawler(t *testing.T) {
 	r.WantCounts("sale", "extracting")
 	r.want("detail, and snapshots asked for", fmt.Sprint(r.Detail("sale"), r.Queues[app.ExtractQueue].Len()), "its links are being checked0")
 
-	r.Steps.Warden.Off = errors.New("there is none")
+	r.Steps.CrawlScheduler.Off = errors.New("there is none")
 	r.Check(r.Steps.Scheduler.Tick(t.Context()))
 	r.WantCounts("sale", "paused")
 	r.want("detail", r.Detail("sale"), "it needs the crawler, and there is none")

@@ -21,9 +21,9 @@ const (
 
 // followLinks admits a document's links, with a role and an age. Those of a start's sitemap index are starts themselves.
 func followLinks(ctx context.Context, u *frontier.Update, v *visit, role frontier.Role, age frontier.Age) error {
-	like := frontier.Link{Role: role, Age: age, Depth: v.Depth + 1}
+	at := frontier.Position{Role: role, Age: age, Depth: v.Depth + 1}
 	if v.Role == frontier.Start && v.document.Kind == page.SitemapIndex && v.Hops < mostRedirects {
-		like.Role, like.Depth, like.Hops = frontier.Start, v.Depth, v.Hops+1
+		at.Role, at.Depth, at.Hops = frontier.Start, v.Depth, v.Hops+1
 	}
 	if v.hasNoFollow() {
 		return nil
@@ -32,15 +32,15 @@ func followLinks(ctx context.Context, u *frontier.Update, v *visit, role frontie
 	for some := range slices.Chunk(v.links, admittedAtOnce) {
 		var links []frontier.Link
 		for _, found := range some {
-			link := like
-			if link.URL, link.Shape = found.url(), found.shape; found.repeats {
+			link := frontier.Link{URL: found.url(), Shape: found.shape}
+			if found.repeats {
 				link.Trap = "its URL repeats itself, as from an endless relative link"
 			}
 			if !found.isFile && inScope(link.URL) {
 				links = append(links, link)
 			}
 		}
-		if err := admit(ctx, u, v, links); err != nil {
+		if err := admit(ctx, u, v, at, links); err != nil {
 			return err
 		}
 	}
@@ -67,16 +67,12 @@ func scopeOf(c frontier.Crawl) func(*url.URL) bool {
 	}
 }
 
-// admit adds the links of one visit that are unseen and within the limits. They all have one role, age and depth.
-func admit(ctx context.Context, u *frontier.Update, v *visit, links []frontier.Link) (err error) {
-	if len(links) == 0 {
-		return nil
-	}
-	room, tooDeep, inSource := max(u.MaxPages-u.Admitted, 0), links[0].Depth > u.MaxDepth, u.Purpose == frontier.ForSource
-	// Whatever is decided here and not by the insert must rest on the table.
-	sure := inSource || tooDeep || len(links) > room || slices.ContainsFunc(links, func(l frontier.Link) bool { return l.Shape != "" })
-	if links, err = u.Unseen(ctx, links, sure); err == nil && inSource {
-		links, err = worthFetching(ctx, u, links)
+// admit adds the links of one visit that are unseen and within the limits.
+func admit(ctx context.Context, u *frontier.Update, v *visit, at frontier.Position, links []frontier.Link) error {
+	room, tooDeep, inSource := max(u.MaxPages-u.Admitted, 0), at.Depth > u.MaxDepth, u.Purpose == frontier.ForSource
+	links, err := u.Unseen(ctx, links)
+	if err == nil && inSource {
+		links, err = worthFetching(ctx, u, at, links)
 	}
 	if err == nil && !tooDeep {
 		links, err = endCalendars(ctx, u, links)
@@ -94,10 +90,7 @@ func admit(ctx context.Context, u *frontier.Update, v *visit, links []frontier.L
 			v.result.ETag, v.result.LastModified = "", ""
 		}
 	}
-	if len(links) == 0 {
-		return nil
-	}
-	added, err := u.Add(ctx, links)
+	added, err := u.Add(ctx, at, links...)
 	v.added += added
 	return err
 }

@@ -7,7 +7,9 @@ import (
 	"cmp"
 	"context"
 	"net/url"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
@@ -20,9 +22,9 @@ func titledName(u *url.URL, title string) frontier.Key {
 	return frontier.Name("titled", fetch.Identity(fetch.Clean(u))+" "+title)
 }
 
-// worthFetching takes unseen links of one role and age. Old ones become known, whether or
+// worthFetching takes unseen links. Old ones become known, whether or
 // not the limits let them be fetched, and new ones that are known already are dropped.
-func worthFetching(ctx context.Context, u *frontier.Update, links []frontier.Link) ([]frontier.Link, error) {
+func worthFetching(ctx context.Context, u *frontier.Update, at frontier.Position, links []frontier.Link) ([]frontier.Link, error) {
 	if len(links) == 0 {
 		return nil, nil
 	}
@@ -30,14 +32,14 @@ func worthFetching(ctx context.Context, u *frontier.Update, links []frontier.Lin
 	for i, link := range links {
 		names[i] = nameOf(link.URL)
 	}
-	if links[0].Age == frontier.Old {
+	if at.Age == frontier.Old {
 		// Nothing more is to be learnt from an old page that is only listed.
-		if links[0].Role == frontier.Listed {
+		if at.Role == frontier.Listed {
 			links = nil
 		}
-		return links, u.Know(ctx, names)
+		return links, u.MarkKnown(ctx, names...)
 	}
-	known, err := u.Known(ctx, names)
+	known, err := u.Known(ctx, names...)
 	var unknown []frontier.Link
 	for i, link := range links {
 		if !known[names[i]] {
@@ -71,12 +73,58 @@ func summaryName(d *page.Document) frontier.Key { return frontier.Name("summary"
 // announcePage reports whether a new page is news.
 func announcePage(ctx context.Context, u *frontier.Update, v *visit) (bool, error) {
 	d := v.document
-	item := frontier.Item{URL: fetch.Clean(v.url).String(), Title: d.Title, Summary: d.Summary, Names: append(namesOf(v), nameOf(v.home))}
-	if shared, err := u.Learn(ctx, summaryName(d)); err != nil {
+	item := frontier.Item{URL: fetch.Clean(v.url).String(), Title: d.Title, Summary: d.Summary, Names: append(namesOf(v), nameOf(v.ownURL))}
+	shared, err := u.Known(ctx, summaryName(d))
+	if err != nil {
 		return false, err
-	} else if shared {
+	}
+	if len(shared) > 0 {
 		item.Summary = cmp.Or(d.Lead, d.Summary)
+	} else if err := u.MarkKnown(ctx, summaryName(d)); err != nil {
+		return false, err
 	}
 	announced, err := u.Announce(ctx, []frontier.Item{item})
 	return announced > 0, err
+}
+
+// readFeed takes a source's feed at its word, and fetches none of its entries.
+func readFeed(ctx context.Context, u *frontier.Update, v *visit) error {
+	var items []frontier.Item
+	var names []frontier.Key
+	var dates []time.Time
+	for _, found := range v.links {
+		e := found.entry
+		item := frontier.Item{URL: found.link, Title: e.Title, Summary: e.Summary, Names: []frontier.Key{nameOf(found.url())}, InFeed: true}
+		if e.ID != "" {
+			item.Names = append(item.Names, frontier.Name("id", fetch.Host(v.ownURL)+" "+e.ID))
+		}
+		// Generators write the year 1 or 1970 for a date that they lack.
+		if e.Published.Year() > 1970 {
+			item.Published, dates = &e.Published, append(dates, e.Published)
+		}
+		items, names = append(items, item), append(names, item.Names...)
+	}
+	var oldest, middle *time.Time
+	if len(dates) > 0 {
+		slices.SortFunc(dates, time.Time.Compare)
+		oldest, middle = &dates[0], &dates[(len(dates)-1)/2]
+	}
+	if v.Age == frontier.Old {
+		u.OldestEntry = oldest
+		return u.MarkKnown(ctx, names...)
+	}
+	// When posts are deleted or the feed is made longer, entries from before the baseline slide in at its end.
+	fresh := items
+	for len(fresh) > 0 && slidIn(fresh[len(fresh)-1], u.OldestEntry) {
+		fresh = fresh[:len(fresh)-1]
+	}
+	if _, err := u.Announce(ctx, fresh); err != nil {
+		return err
+	}
+	// The oldest entry may be pinned, and so says nothing of how far back the feed goes.
+	return u.Amend(ctx, items, middle)
+}
+
+func slidIn(item frontier.Item, oldestInBaseline *time.Time) bool {
+	return item.Published != nil && oldestInBaseline != nil && item.Published.Before(*oldestInBaseline)
 }

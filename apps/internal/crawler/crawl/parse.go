@@ -42,7 +42,8 @@ func (v *visit) parse() {
 	default:
 		document.Obey(v.robotsTags)
 		v.document, v.result.Hash, v.result.Title, v.result.Summary = document, new(contentHash(document, v.body)), document.Title, document.Summary
-		if v.resolveLinks(); document.Cut {
+		v.resolveLinks()
+		if document.Cut {
 			v.result.Reason = "it has too many links, and only the first are followed"
 		}
 	}
@@ -75,7 +76,8 @@ func (v *visit) resolveLinks() {
 			clean.Fragment, clean.RawFragment = to.Fragment, to.RawFragment
 		}
 		f := found{link: clean.String(), isFile: fetch.IsFile(clean), repeats: fetch.Repeats(clean), entry: link.Entry}
-		if size += len(f.link); size > mostLinkBytes {
+		size += len(f.link)
+		if size > mostLinkBytes {
 			v.document.Cut = true
 			break
 		}

@@ -155,7 +155,7 @@ func TestPageThatKeepsKillingItsWorkerIsGivenUp(t *testing.T) {
 	r := newRig(t)
 	plan := r.plan(r.web.URL+"/poison", r.web.URL+"/good")
 	plan.Purpose, plan.Key = frontier.ForPages, plan.OwnKey()
-	f := r.App.Crawler.Frontier
+	f := r.frontier()
 	crawl, err := f.Open(t.Context(), plan)
 	r.Check(err)
 	for range 6 {

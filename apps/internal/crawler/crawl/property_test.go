@@ -39,10 +39,10 @@ func TestHoweverWorkersDieEachPageIsListedOnceAndPolitely(t *testing.T) {
 
 			plan := r.plan(starts...)
 			plan.Purpose, plan.Key = frontier.ForPages, plan.OwnKey()
-			crawl, err := r.App.Crawler.Frontier.Open(t.Context(), plan)
+			crawl, err := r.frontier().Open(t.Context(), plan)
 			r.Check(err)
 			for range 3 {
-				// A worker stops after a few pages, and another is killed with turns in hand.
+				// A worker stops after a few pages, and another is killed with leases in hand.
 				ctx, stop := context.WithCancel(t.Context())
 				until := crawl.Visited + 1 + dice.Int64N(2)
 				_ = r.App.Crawler.Crawl(ctx, plan, false, func(now frontier.Crawl, _ []frontier.Page) error {
@@ -53,7 +53,7 @@ func TestHoweverWorkersDieEachPageIsListedOnceAndPolitely(t *testing.T) {
 				})
 				stop()
 				r.Clock.Advance(time.Duration(dice.IntN(3)) * time.Second)
-				_, err := r.App.Crawler.Frontier.Claim(t.Context(), crawl.ID, 2, 3*time.Second)
+				_, err := r.frontier().Claim(t.Context(), crawl.ID, 2, 3*time.Second)
 				r.Check(err)
 				r.Restart()
 			}

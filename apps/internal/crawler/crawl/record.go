@@ -4,18 +4,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
+)
+
+const (
+	mostRedirects = 10
+	// A loop of redirects whose pages are all linked to can be longer than mostRedirects.
+	longestLoop = 100
 )
 
 // record stores visits to one crawl, and what they link to, in one transaction.
 func (c *Crawler) record(ctx context.Context, crawlID int64, visits []*visit) error {
+	var leases []frontier.Lease
 	for _, v := range visits {
 		v.parse()
+		leases = append(leases, v.Lease)
 	}
-	err := c.Frontier.Update(ctx, crawlID, func(u *frontier.Update) error {
-		ours, err := u.EndTurns(ctx, holdsOf(visits...))
+	err := c.frontier.Update(ctx, crawlID, func(u *frontier.Update) error {
+		ours, err := u.EndLeases(ctx, leases...)
 		slices.Sort(ours)
 		for i := 0; err == nil && i < len(ours); i++ {
 			err = c.recordVisit(ctx, u, visits[ours[i]])
@@ -23,7 +33,7 @@ func (c *Crawler) record(ctx context.Context, crawlID int64, visits []*visit) er
 		return err
 	})
 	if errors.Is(err, frontier.ErrNoCrawl) {
-		err = c.Frontier.Extend(ctx, holdsOf(visits...))
+		err = c.frontier.Extend(ctx, leases...)
 	}
 	if err != nil {
 		return fmt.Errorf("record visits: %w", err)
@@ -31,19 +41,12 @@ func (c *Crawler) record(ctx context.Context, crawlID int64, visits []*visit) er
 	return nil
 }
 
-func holdsOf(visits ...*visit) (holds []frontier.Hold) {
-	for _, v := range visits {
-		holds = append(holds, frontier.Hold{Turn: v.Turn, Until: v.readyAt, Down: v.down})
-	}
-	return holds
-}
-
 func (c *Crawler) recordVisit(ctx context.Context, u *frontier.Update, v *visit) error {
 	switch {
 	case v.next == retry:
-		return u.Retry(ctx, v.Turn, v.result)
+		return u.Retry(ctx, &v.Lease, v.result)
 	case v.next == putBack:
-		return u.PutBack(ctx, v.Turn)
+		return u.PutBack(ctx, &v.Lease)
 	case v.next == askForRobots:
 		return c.awaitRobots(ctx, u, v)
 	case v.Role == frontier.RobotsFile:
@@ -51,16 +54,15 @@ func (c *Crawler) recordVisit(ctx context.Context, u *frontier.Update, v *visit)
 	}
 	var err error
 	switch {
-	case v.result.Outcome == frontier.Redirected && takesDetour(u, v):
-		if c.mayDetour(u.Crawl, v) {
-			return u.Detour(ctx, v.Turn, v.result.Location, !v.isPermanent())
-		}
 	case v.result.Outcome == frontier.Redirected:
-		err = followRedirect(ctx, u, v)
+		if moved, err := c.followRedirect(ctx, u, v); err != nil || moved {
+			return err
+		}
 	case v.document != nil && u.Purpose == frontier.ForSource:
 		err = readInSource(ctx, u, v)
 	case v.document != nil:
-		if err = u.Compare(ctx, v.Turn, &v.result); err == nil && v.result.Outcome != frontier.Duplicate {
+		err = u.Compare(ctx, &v.Lease, &v.result)
+		if err == nil && v.result.Outcome != frontier.Duplicate {
 			err = followLinks(ctx, u, v, frontier.Linked, frontier.Old)
 		}
 	}
@@ -74,5 +76,51 @@ func (c *Crawler) recordVisit(ctx context.Context, u *frontier.Update, v *visit)
 		closeInSource(u, v)
 	}
 	c.Log.Debug("visited", "crawl", u.ID, "host", v.Host, "status", v.result.Status, "outcome", v.result.Outcome)
-	return u.Close(ctx, v.Turn, v.home, v.result)
+	return u.Close(ctx, &v.Lease, v.ownURL, v.result)
+}
+
+// followRedirect judges every redirect of a page, and queues the next request if there is to be one.
+//
+// The page usually moves, which it reports: its row waits again at the new URL, since only the end matters
+// and the way may differ each time. But drumbeat crawl lists each URL, so there another page gets its own row.
+func (c *Crawler) followRedirect(ctx context.Context, u *frontier.Update, v *visit) (moved bool, err error) {
+	to := v.result.Location
+	listed := u.Purpose == frontier.ForPages && u.KeyOf(to) != v.Key
+	next := frontier.Position{Role: v.Role, Age: frontier.Old, Depth: v.Depth, Hops: v.Hops + 1}
+	loops, err := redirectLoops(ctx, u, v)
+	switch {
+	case err != nil:
+	case loops:
+		v.end(frontier.Trapped, "its redirects go round in a loop")
+	case max(v.Redirects, v.Hops) >= mostRedirects:
+		v.end(frontier.Trapped, fmt.Sprintf("it is still redirecting after %d redirects", mostRedirects))
+	case u.Purpose == frontier.ForLinks && c.unsubscribes(to.String()):
+		v.end(frontier.Refused, "it redirects to an unsubscribe link")
+	case v.Role != frontier.Start && (fetch.IsFile(to) || !scopeOf(u.Crawl)(to)):
+		v.result.Reason = "where it leads is out of scope, or a file"
+	case !listed:
+		permanent := v.result.Status == http.StatusMovedPermanently || v.result.Status == http.StatusPermanentRedirect
+		return true, u.Redirect(ctx, &v.Lease, to, !permanent)
+	case v.Role == frontier.Start:
+		// As a site's address often leads to its real one.
+		u.AddToScope(to)
+		_, err = u.Add(ctx, next, frontier.Link{URL: to})
+	default:
+		err = admit(ctx, u, v, next, []frontier.Link{{URL: to}})
+	}
+	if !listed && v.result.Outcome != frontier.Redirected {
+		v.result.Location = nil
+	}
+	return false, err
+}
+
+// redirectLoops reports whether a page leads back to itself, at once or through pages that are known to redirect.
+func redirectLoops(ctx context.Context, u *frontier.Update, v *visit) (loops bool, err error) {
+	to := v.result.Location
+	loops = to.String() == v.URL || to.String() == v.Via
+	for i := 0; !loops && to != nil && i < longestLoop; i++ {
+		to, err = u.RedirectOf(ctx, to)
+		loops = to != nil && u.KeyOf(to) == v.Key
+	}
+	return loops, err
 }

@@ -74,3 +74,5 @@ func (r rig) want(what, got, want string) {
 		r.T.Fatalf("%s: got %q, want %q", what, got, want)
 	}
 }
+
+func (r rig) frontier() *frontier.Frontier { return &frontier.Frontier{Pool: r.Pool, Clock: r.Clock} }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
@@ -31,23 +32,23 @@ func readInSource(ctx context.Context, u *frontier.Update, v *visit) error {
 	case v.isRoot() && !isPage && !u.IsList:
 		u.IsList, v.Age = true, frontier.Old
 	}
-	v.away = isPage && fetch.Identity(v.url) != fetch.Identity(v.home)
-	if v.away {
-		if err := judgePlace(ctx, u, v); err != nil || v.result.Outcome == frontier.Failed {
+	v.elsewhere = isPage && fetch.Identity(v.url) != fetch.Identity(v.ownURL)
+	if v.elsewhere {
+		if err := readElsewhere(ctx, u, v); err != nil || v.result.Outcome == frontier.Failed {
 			return err
 		}
 	}
 	if v.isRoot() {
-		u.Scope = []string{fetch.Host(v.home)}
-		u.Widen(v.url)
+		u.Scope = []string{fetch.Host(v.ownURL)}
+		u.AddToScope(v.url)
 	}
-	if v.away && !v.isRoot() {
+	if v.elsewhere && !v.isRoot() {
 		// The content is that of the page at that URL, which may have a row of its own.
 		v.result.Hash = nil
-	} else if err := u.Compare(ctx, v.Turn, &v.result); err != nil {
+	} else if err := u.Compare(ctx, &v.Lease, &v.result); err != nil {
 		return err
 	}
-	follow, err := judgeNews(ctx, u, v)
+	follow, err := announceOrRemember(ctx, u, v)
 	switch {
 	case err != nil || !follow || v.Role == frontier.Listed:
 		return err
@@ -58,14 +59,14 @@ func readInSource(ctx context.Context, u *frontier.Update, v *visit) error {
 	return followLinks(ctx, u, v, role, age)
 }
 
-// judgePlace deals with a page that has redirected to another. Unless it is new, it takes the age that it has at that place.
-func judgePlace(ctx context.Context, u *frontier.Update, v *visit) error {
+// readElsewhere deals with a page that has redirected to another. Unless it is new, it takes the age that it has at that place.
+func readElsewhere(ctx context.Context, u *frontier.Update, v *visit) error {
 	if v.Age == frontier.New && standInPath.MatchString(v.url.Path) {
 		v.end(frontier.Failed, "there is only a stand-in")
 		return nil
 	}
 	place := frontier.Name("place", fmt.Sprint(u.ID, " ", v.URL, " ", fetch.Identity(v.url)))
-	known, err := u.Known(ctx, []frontier.Key{place, titledName(v.home, v.document.Title)})
+	known, err := u.Known(ctx, place, titledName(v.ownURL, v.document.Title))
 	switch sameTitle := len(known) > 0 && v.Age == frontier.Read; {
 	case err != nil:
 		return err
@@ -78,30 +79,30 @@ func judgePlace(ctx context.Context, u *frontier.Update, v *visit) error {
 	case !sameTitle:
 		v.Age = frontier.Old
 	}
-	return u.Know(ctx, []frontier.Key{place})
+	return u.MarkKnown(ctx, place)
 }
 
-// judgeNews announces a page or makes it known, says whether it now counts as read, and reports whether to follow its links.
-func judgeNews(ctx context.Context, u *frontier.Update, v *visit) (follow bool, err error) {
+// announceOrRemember announces a page or makes it known, says whether it now counts as read, and reports whether to follow its links.
+func announceOrRemember(ctx context.Context, u *frontier.Update, v *visit) (follow bool, err error) {
 	d, duplicate := v.document, v.result.Outcome == frontier.Duplicate
 	switch {
 	case v.Age != frontier.New || d.Kind != page.HTML:
 		// What an old page links to is still old on the day that it may be followed.
-		v.result.Read = !v.away && (v.Age != frontier.Old || !v.hasNoFollow())
+		v.result.Read = !v.elsewhere && (v.Age != frontier.Old || !v.hasNoFollow())
 		// A page that has moved is not new, but /latest must not make the newest page an old one.
-		onlyPointing := v.away && v.ForNow && u.HasBaseline
-		if d.Kind == page.HTML && (v.Age == frontier.Old || v.away) && !onlyPointing {
-			err = u.Know(ctx, append(namesOf(v), summaryName(d)))
+		onlyPointing := v.elsewhere && v.Temporary && u.HasBaseline
+		if d.Kind == page.HTML && (v.Age == frontier.Old || v.elsewhere) && !onlyPointing {
+			err = u.MarkKnown(ctx, append(namesOf(v), summaryName(d))...)
 		}
 		return !duplicate, err
 	case duplicate:
 		// It may yet get content of its own, but an edit that it shares with its twin is no news.
-		return false, u.Know(ctx, []frontier.Key{titledName(v.url, d.Title)})
+		return false, u.MarkKnown(ctx, titledName(v.url, d.Title))
 	case d.NoIndex:
 		return true, nil
-	case v.away && v.ForNow:
+	case v.elsewhere && v.Temporary:
 		// If it only leads to a known page for now, such as the home page, it may still be published.
-		if known, err := u.Known(ctx, namesOf(v)); err != nil || len(known) > 0 {
+		if known, err := u.Known(ctx, namesOf(v)...); err != nil || len(known) > 0 {
 			return false, err
 		}
 	}
@@ -126,8 +127,8 @@ func linksInSource(c frontier.Crawl, v *visit) (role frontier.Role, age frontier
 // closeInSource plans a page's next visit, and notes what could not be read.
 func closeInSource(u *frontier.Update, v *visit) {
 	r := &v.result
-	if r.Revisit = revisitAfter(u.CheckEvery, v); u.IsList && v.Role == frontier.Linked {
-		r.Revisit = 0
+	if !u.IsList || v.Role != frontier.Linked {
+		r.Revisit = revisitAfter(u.CheckEvery, v)
 	}
 	if v.document != nil && !r.Read && !v.isRoot() {
 		// It is to be judged again, which a 304 would prevent.
@@ -142,4 +143,31 @@ func closeInSource(u *frontier.Update, v *visit) {
 	case v.Age == frontier.Old && r.Outcome == frontier.Failed && (r.Status/100 != 4 || r.Status == http.StatusTooManyRequests):
 		u.HasGaps = true
 	}
+}
+
+const (
+	longestRevisit = 30 * 24 * time.Hour
+	// A feed drops its oldest entries, so a source's own URL is never left for more than this many times its check_every.
+	longestAtStart = 16
+)
+
+// revisitAfter returns the time until a page's next visit, or 0 for never. It halves when the page has changed, and grows by half when not.
+func revisitAfter(least time.Duration, v *visit) time.Duration {
+	// Many pages change with every request. So unless a page brings new links, it keeps to four times as long for each level of depth.
+	resting := least << (2 * min(v.Depth, 4))
+	after, longest := v.Revisit*3/2, longestRevisit
+	switch {
+	case v.Trap != "" || v.Role == frontier.Listed && v.result.Read:
+		return 0
+	case v.Revisit == 0:
+		after = resting
+	case v.added > 0:
+		after = v.Revisit / 2
+	case v.result.Outcome == frontier.Fetched:
+		after = max(v.Revisit/2, resting)
+	}
+	if v.Role == frontier.Start {
+		longest = min(longest, longestAtStart*least)
+	}
+	return min(max(after, least), longest)
 }

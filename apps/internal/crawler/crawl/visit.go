@@ -19,7 +19,7 @@ const (
 	mostAttempts = 3
 	// A host that says when to come back is given more.
 	mostThrottledAttempts = 5
-	// A page whose turns keep lapsing may be what kills its workers.
+	// A page whose turns keep expiring may be what kills its workers.
 	mostClaims = 6
 	// A shorter wait is not worth a line in the log.
 	longRetryAfter = 30 * time.Second
@@ -35,18 +35,13 @@ const (
 	putBack
 )
 
-// visit is what happened in one turn.
+// visit is what happened under one lease.
 type visit struct {
-	// Turn is a copy of claimed, for the visit to change.
-	*frontier.Turn
-	claimed *frontier.Turn
-	// home is the page's own URL, and url is where its detours have led.
-	home, url *url.URL
-	next      next
-	result    frontier.Result
-	// readyAt is when the host may be asked again.
-	readyAt time.Time
-	down    bool
+	frontier.Lease
+	// url is where the page's redirects have led from ownURL.
+	ownURL, url *url.URL
+	next        next
+	result      frontier.Result
 
 	body        *fetch.Body
 	contentType string
@@ -54,8 +49,8 @@ type visit struct {
 	document    *page.Document
 	// links are the document's, resolved.
 	links []found
-	// away means that a source's page has redirected to another.
-	away bool
+	// elsewhere means that a source's page has redirected to another.
+	elsewhere bool
 	// added counts those that it has brought into the crawl.
 	added int
 }
@@ -72,11 +67,6 @@ func (v *visit) isRoot() bool {
 	return v.Purpose == frontier.ForSource && v.Role == frontier.Start && v.Hops == 0
 }
 
-// isPermanent is for a visit that has been redirected.
-func (v *visit) isPermanent() bool {
-	return v.result.Status == http.StatusMovedPermanently || v.result.Status == http.StatusPermanentRedirect
-}
-
 // reason says where it went wrong, too, if that is not at the page's own URL.
 func reason(why, at string) string {
 	if at == "" {
@@ -90,44 +80,43 @@ func (v *visit) end(outcome frontier.Outcome, why string) {
 }
 
 // visit makes at most one request, and touches no table.
-func (c *Crawler) visit(ctx context.Context, t *frontier.Turn) *visit {
-	v := &visit{Turn: new(*t), claimed: t, readyAt: c.now()}
+func (c *Crawler) visit(ctx context.Context, v *visit) {
+	v.ReadyAt = c.now()
 	var err error
-	if v.home, err = fetch.Resolve(nil, t.URL); err != nil {
-		v.home = &url.URL{}
+	if v.ownURL, err = fetch.Resolve(nil, v.URL); err != nil {
+		v.ownURL = &url.URL{}
 	} else {
-		v.url, err = fetch.Resolve(v.home, t.Via)
+		v.url, err = fetch.Resolve(v.ownURL, v.Via)
 	}
-	rules := robots.Parse(t.Rules, Token)
-	if t.Role != frontier.RobotsFile && t.Rules != nil {
+	rules := robots.Parse(v.Rules, token)
+	if v.Role != frontier.RobotsFile && v.Rules != nil {
 		v.CrawlDelay = rules.Delay
 	}
 	switch {
 	case err != nil:
 		v.end(frontier.Failed, err.Error())
-	case t.Trap != "":
-		v.end(frontier.Trapped, t.Trap)
-	case t.Claims > mostClaims:
+	case v.Trap != "":
+		v.end(frontier.Trapped, v.Trap)
+	case v.Claims > mostClaims:
 		v.end(frontier.Failed, fmt.Sprintf("the crawler stopped %d times while fetching it", mostClaims))
-	case t.Role == frontier.RobotsFile:
+	case v.Role == frontier.RobotsFile:
 		c.requestRobots(ctx, v)
-	case !t.Fresh:
+	case !v.Fresh:
 		v.next = askForRobots
-	case t.Rules == nil:
-		v.end(t.Outcome, t.Failure)
+	case v.Rules == nil:
+		v.end(v.Outcome, v.Failure)
 	case !rules.Allows(v.url):
 		v.end(frontier.Refused, "robots.txt disallows it")
-	case t.Purpose == frontier.ForLinks:
+	case v.Purpose == frontier.ForLinks:
 		c.request(ctx, v, fetch.Request{})
 	default:
-		c.request(ctx, v, fetch.Request{ETag: t.ETag, LastModified: t.LastModified, Limit: page.Limit})
+		c.request(ctx, v, fetch.Request{ETag: v.ETag, LastModified: v.LastModified, Limit: page.Limit})
 	}
-	return v
 }
 
 func (c *Crawler) request(ctx context.Context, v *visit, request fetch.Request) {
 	request.URL = v.url
-	r := c.Client.Get(ctx, request)
+	r := c.client.Get(ctx, request)
 	v.body, v.contentType, v.robotsTags = r.Body, r.ContentType, r.RobotsTag
 	v.result = frontier.Result{Status: r.Status, ETag: r.ETag, LastModified: r.LastModified}
 	v.interpret(r)
@@ -136,16 +125,16 @@ func (c *Crawler) request(ctx context.Context, v *visit, request fetch.Request) 
 	if r.RetryAfter > 0 {
 		attempts = mostThrottledAttempts
 	}
-	if mayPass(r) && v.Attempts+1 < attempts {
+	if isTemporary(r) && v.Attempts+1 < attempts {
 		v.next, wait = retry, max(wait, c.Delay<<(v.Attempts+1))
 	}
 	if r.RetryAfter >= longRetryAfter {
 		c.Log.Info("the host asks for a wait", "host", v.Host, "status", r.Status, "wait", r.RetryAfter.String())
 	}
-	v.readyAt, v.down = c.now().Add(max(wait, r.RetryAfter)), r.Status/100 == 5 && r.RetryAfter > 0
+	v.ReadyAt, v.Down = c.now().Add(max(wait, r.RetryAfter)), r.Status/100 == 5 && r.RetryAfter > 0
 }
 
-func mayPass(r fetch.Response) bool {
+func isTemporary(r fetch.Response) bool {
 	if r.Failure != nil {
 		return r.Failure.Kind == fetch.Temporary
 	}
@@ -180,7 +169,7 @@ func (v *visit) ignore() {
 func (v *visit) redirect(location string) {
 	to, err := fetch.Resolve(v.url, location)
 	switch {
-	case isLeftAlone(err):
+	case isUnsupported(err):
 		v.end(frontier.Refused, "it redirects to a link that is not followed: "+err.Error())
 	case err != nil:
 		v.end(frontier.Failed, "it redirects to a malformed link: "+err.Error())
@@ -189,8 +178,8 @@ func (v *visit) redirect(location string) {
 	}
 }
 
-// isLeftAlone reports whether err is for a link that may well work in a browser.
-func isLeftAlone(err error) bool {
+// isUnsupported reports whether err is for a link that may well work in a browser.
+func isUnsupported(err error) bool {
 	return errors.Is(err, fetch.ErrNotWeb) || errors.Is(err, fetch.ErrCredentials) || errors.Is(err, fetch.ErrTooLong)
 }
 

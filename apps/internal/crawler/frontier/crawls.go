@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -45,7 +46,7 @@ type Crawl struct {
 	// OverPages and OverDepth say that links were left out because of that limit.
 	OverPages, OverDepth bool
 	BeganAt              time.Time
-	// Worked means that a turn has been recorded since BeganAt.
+	// Worked means that a lease has been recorded since BeganAt.
 	Worked, Finished bool
 
 	// The rest is for a source.
@@ -93,7 +94,32 @@ type Plan struct {
 	Starts     []*url.URL
 	Limits
 
-	source string
+	// trouble is why a source has no Starts.
+	source, trouble string
+}
+
+// AddStart adds a URL as a user has written it.
+func (p *Plan) AddStart(written string) error {
+	start, err := fetch.Resolve(nil, written)
+	if err == nil {
+		p.Starts = append(p.Starts, fetch.Clean(start))
+	}
+	return err
+}
+
+// AddScope adds a host as a user has written it, such as blog.example.com or *.example.com.
+func (p *Plan) AddScope(written string) error {
+	host, wide := strings.CutPrefix(strings.TrimSpace(written), "*.")
+	site, err := fetch.Resolve(nil, "https://"+host)
+	if err != nil || site.RequestURI() != "/" || strings.Contains(host, "*") {
+		return fmt.Errorf("%q is not a host; write one such as blog.example.com or *.example.com", written)
+	}
+	host = fetch.Host(site)
+	if wide {
+		host = "*." + host
+	}
+	p.Scope = append(p.Scope, host)
+	return nil
 }
 
 // OwnKey is the same for the same starts and limits, in any order.
@@ -109,7 +135,7 @@ func (p Plan) OwnKey() string {
 
 // Open returns the crawl that has the plan's key, and makes it if there is none.
 func (f *Frontier) Open(ctx context.Context, p Plan) (Crawl, error) {
-	if err := postgres.InTx(ctx, f.Pool, func(tx pgx.Tx) error { return f.create(ctx, tx, p, "") }); err != nil {
+	if err := postgres.InTx(ctx, f.Pool, func(tx pgx.Tx) error { return f.create(ctx, tx, p) }); err != nil {
 		return Crawl{}, fmt.Errorf("open a crawl: %w", err)
 	}
 	return f.Find(ctx, p.Key)
@@ -119,8 +145,8 @@ const createSQL = `
 	INSERT INTO drumbeat.crawls (key, purpose, source, background, scope, max_pages, max_depth, began_at, worked_at)
 	VALUES ($1, $2, nullif($3, ''), $4, '{}', $5, $6, $7, $7) ON CONFLICT DO NOTHING RETURNING id`
 
-// create does nothing if the crawl exists. trouble is why it has no starts.
-func (f *Frontier) create(ctx context.Context, tx pgx.Tx, p Plan, trouble string) error {
+// create does nothing if the crawl exists.
+func (f *Frontier) create(ctx context.Context, tx pgx.Tx, p Plan) error {
 	var id int64
 	err := tx.QueryRow(ctx, createSQL, p.Key, p.Purpose, p.source, p.Background, p.MaxPages, p.MaxDepth, f.Clock.Now()).Scan(&id)
 	if errors.Is(err, pgx.ErrNoRows) {
@@ -129,19 +155,19 @@ func (f *Frontier) create(ctx context.Context, tx pgx.Tx, p Plan, trouble string
 		return err
 	}
 	return f.update(ctx, tx, id, func(u *Update) error {
-		u.Scope, u.Trouble = append(u.Scope, p.Scope...), trouble
+		u.Scope, u.Trouble = append(u.Scope, p.Scope...), p.trouble
 		links := make([]Link, len(p.Starts))
 		for i, start := range p.Starts {
-			u.Widen(start)
-			links[i] = Link{URL: start, Role: Start, Age: Old}
+			u.AddToScope(start)
+			links[i] = Link{URL: start}
 		}
-		_, err := u.Add(ctx, links)
+		_, err := u.Add(ctx, Position{Role: Start, Age: Old}, links...)
 		return err
 	})
 }
 
-// Again begins a new round of a crawl that has finished, in which every page is asked for once more.
-func (f *Frontier) Again(ctx context.Context, id int64) error {
+// Restart begins a new round of a crawl that has finished, in which every page is asked for once more.
+func (f *Frontier) Restart(ctx context.Context, id int64) error {
 	return f.Update(ctx, id, func(u *Update) error {
 		if !u.Finished {
 			return nil
@@ -178,4 +204,11 @@ func (f *Frontier) Prune(ctx context.Context, checks []string) error {
 func (f *Frontier) InUse(ctx context.Context) (used bool, err error) {
 	err = f.Pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM drumbeat.sources) OR EXISTS (SELECT FROM drumbeat.crawls)`).Scan(&used)
 	return used, err
+}
+
+// AddToScope takes a URL's host into the scope.
+func (c *Crawl) AddToScope(to *url.URL) {
+	if host := fetch.Host(to); !slices.Contains(c.Scope, host) {
+		c.Scope = append(c.Scope, host)
+	}
 }

@@ -21,7 +21,7 @@ func newRig(t *testing.T) rig {
 	t.Helper()
 	t.Parallel()
 	site := testsite.New(t)
-	return rig{site, site.App.Crawler.Frontier}
+	return rig{site, &frontier.Frontier{Pool: site.Pool, Clock: site.Clock}}
 }
 
 func at(host, path string) *url.URL { return &url.URL{Scheme: "https", Host: host, Path: path} }
@@ -33,50 +33,40 @@ func (r rig) open(key string, purpose frontier.Purpose, starts ...*url.URL) int6
 	return crawl.ID
 }
 
-func (r rig) wantClaim(crawlID int64, want string) []frontier.Turn {
+func (r rig) wantClaim(crawlID int64, want string) []frontier.Lease {
 	r.T.Helper()
-	turns, err := r.Claim(r.T.Context(), crawlID, 10, time.Minute)
+	leases, err := r.Claim(r.T.Context(), crawlID, 10, time.Minute)
 	r.Check(err)
 	var urls []string
-	for _, turn := range turns {
-		urls = append(urls, turn.URL)
+	for _, lease := range leases {
+		urls = append(urls, lease.URL)
 	}
 	if got := strings.Join(urls, " "); got != want {
 		r.T.Fatalf("claimed %q, want %q", got, want)
 	}
-	return turns
+	return leases
 }
 
-func TestNeitherAnswerOfTheFilterLosesOrRepeatsAPage(t *testing.T) {
+func TestPageIsAddedOnce(t *testing.T) {
 	r := newRig(t)
 	id := r.open("site", frontier.ForPages, at("a.test", "/seen"))
-	add := func(f *frontier.Frontier, paths ...string) (unseen, added int) {
-		var links []frontier.Link
-		for _, path := range paths {
-			links = append(links, frontier.Link{URL: at("a.test", path)})
+	links := []frontier.Link{{URL: at("a.test", "/seen")}, {URL: at("a.test", "/new")}, {URL: at("a.test", "/new")}}
+	r.Check(r.Update(t.Context(), id, func(u *frontier.Update) error {
+		unseen, err := u.Unseen(t.Context(), links)
+		r.Check(err)
+		added, err := u.Add(t.Context(), frontier.Position{}, links...)
+		if len(unseen) != 1 || added != 1 {
+			t.Errorf("%d were unseen and %d added; want 1 and 1", len(unseen), added)
 		}
-		r.Check(f.Update(t.Context(), id, func(u *frontier.Update) (err error) {
-			if links, err = u.Unseen(t.Context(), links, false); err == nil {
-				added, err = u.Add(t.Context(), links)
-			}
-			return err
-		}))
-		return len(links), added
-	}
-	r.FillFilter()
-	if unseen, added := add(r.Frontier, "/seen", "/new", "/new"); unseen != 1 || added != 1 {
-		t.Errorf("with only false positives, %d were unseen and %d added; want 1 and 1", unseen, added)
-	}
-	if unseen, added := add(&frontier.Frontier{Pool: r.Site.Pool, Clock: r.Site.Clock}, "/seen", "/new", "/newer"); unseen != 3 || added != 1 {
-		t.Errorf("with an empty filter, %d passed it and %d were added; want 3 and 1", unseen, added)
-	}
+		return err
+	}))
 }
 
-func TestHostHasOneTurnAtATimeAcrossCrawls(t *testing.T) {
+func TestHostHasOneLeaseAtATimeAcrossCrawls(t *testing.T) {
 	r := newRig(t)
 	first := r.open("first", frontier.ForPages, at("a.test", "/1"), at("a.test", "/2"))
 	second := r.open("second", frontier.ForPages, at("www.a.test", "/3"), at("b.test", "/4"))
-	lapsed := r.wantClaim(first, "https://a.test/1")
+	expired := r.wantClaim(first, "https://a.test/1")
 	r.wantClaim(first, "")
 	r.wantClaim(second, "https://b.test/4")
 	r.wantClaim(frontier.Background, "")
@@ -84,9 +74,9 @@ func TestHostHasOneTurnAtATimeAcrossCrawls(t *testing.T) {
 	r.Site.Clock.Advance(time.Minute)
 	r.wantClaim(first, "https://a.test/1")
 	r.Check(r.Update(t.Context(), first, func(u *frontier.Update) error {
-		ours, err := u.EndTurns(t.Context(), []frontier.Hold{{Turn: &lapsed[0]}})
+		ours, err := u.EndLeases(t.Context(), expired[0])
 		if len(ours) > 0 {
-			t.Error("a turn that had been taken over could still be recorded")
+			t.Error("a lease that had been taken over could still be recorded")
 		}
 		return err
 	}))
@@ -117,7 +107,7 @@ func TestLinkCheckGoesFirstUnlessItsWorkerHasGone(t *testing.T) {
 func TestSourceThatIsRenamedMeanwhileIsReadWhole(t *testing.T) {
 	r := newRig(t)
 	r.Exec(`INSERT INTO drumbeat.sources (name, url) VALUES ('blog', 'https://a.test/')`)
-	r.Check(r.FollowSources(t.Context()))
+	r.Check(r.SyncSources(t.Context()))
 	rename, err := r.Site.Pool.Begin(t.Context())
 	r.Check(err)
 	_, err = rename.Exec(t.Context(), `SELECT FROM drumbeat.sources FOR UPDATE`)
@@ -128,7 +118,7 @@ func TestSourceThatIsRenamedMeanwhileIsReadWhole(t *testing.T) {
 			if u.Source != "news" || u.CheckEvery != 15*time.Minute {
 				t.Errorf("it read %q, checked every %v", u.Source, u.CheckEvery)
 			}
-			return u.Know(t.Context(), []frontier.Key{frontier.Name("url", "a")})
+			return u.MarkKnown(t.Context(), frontier.Name("url", "a"))
 		})
 	}()
 	for len(read) == 0 && r.Text(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`) == "0" {

@@ -14,24 +14,15 @@ import (
 func Name(kind, text string) Key { return keyOf(0, kind+" "+text) }
 
 // Known returns those of the names that are no longer news in the crawl's source.
-func (u *Update) Known(ctx context.Context, names []Key) (map[Key]bool, error) {
+func (u *Update) Known(ctx context.Context, names ...Key) (map[Key]bool, error) {
 	return u.keySet(ctx, `SELECT key FROM drumbeat.known WHERE key = ANY ($1) AND source = $2`, names, u.Source)
 }
 
-// Learn is Know for one name, and reports whether it was known before.
-func (u *Update) Learn(ctx context.Context, name Key) (known bool, err error) {
-	tag, err := u.tx.Exec(ctx, knowSQL, u.Source, postgres.UUIDs{name})
-	return tag.RowsAffected() == 0, err
-}
+const markKnownSQL = `INSERT INTO drumbeat.known (source, key) SELECT $1, unnest($2::uuid[]) ON CONFLICT DO NOTHING`
 
-const knowSQL = `INSERT INTO drumbeat.known (source, key) SELECT $1, unnest($2::uuid[]) ON CONFLICT DO NOTHING`
-
-// Know makes sure that nothing of these names becomes news.
-func (u *Update) Know(ctx context.Context, names []Key) error {
-	if len(names) == 0 {
-		return nil
-	}
-	_, err := u.tx.Exec(ctx, knowSQL, u.Source, postgres.UUIDs(names))
+// MarkKnown makes sure that nothing of these names becomes news.
+func (u *Update) MarkKnown(ctx context.Context, names ...Key) error {
+	_, err := u.tx.Exec(ctx, markKnownSQL, u.Source, postgres.UUIDs(names))
 	return err
 }
 
@@ -54,11 +45,11 @@ const announceSQL = `
 
 // Announce stores as news, in order, the items that have no name which is known, and returns how many. From then on, all their names are.
 func (u *Update) Announce(ctx context.Context, items []Item) (int, error) {
-	var all, learnt []Key
+	var all []Key
 	for _, item := range items {
 		all = append(all, item.Names...)
 	}
-	known, err := u.Known(ctx, all)
+	known, err := u.Known(ctx, all...)
 	if err != nil {
 		return 0, err
 	}
@@ -69,12 +60,10 @@ func (u *Update) Announce(ctx context.Context, items []Item) (int, error) {
 				item.Published, item.InFeed, postgres.UUIDs(item.Names))
 		}
 		for _, name := range item.Names {
-			if !known[name] {
-				known[name], learnt = true, append(learnt, name)
-			}
+			known[name] = true
 		}
 	}
-	if err := u.Know(ctx, learnt); err != nil || news.Len() == 0 {
+	if err := u.MarkKnown(ctx, all...); err != nil || news.Len() == 0 {
 		return 0, err
 	}
 	return news.Len(), u.tx.SendBatch(ctx, &news).Close()

@@ -39,7 +39,7 @@ type Result struct {
 	// Status is 0 without an answer.
 	Status int
 	Reason string
-	// Location is where it redirects to or, after detours, where it was found.
+	// Location is where it redirects to or, after redirects, where it was found.
 	Location *url.URL
 	// Read gives the page that Age.
 	Read bool
@@ -51,14 +51,14 @@ type Result struct {
 }
 
 // Compare makes a result Unchanged if the page had its content before, or Duplicate if another page has.
-func (u *Update) Compare(ctx context.Context, t *Turn, r *Result) error {
+func (u *Update) Compare(ctx context.Context, l *Lease, r *Result) error {
 	var key Key
 	var first string
 	err := u.tx.QueryRow(ctx, `SELECT key, url FROM drumbeat.pages WHERE content_hash = $1`, u.contentKey(r)).Scan(&key, &first)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return nil
-	case key == t.Key:
+	case key == l.Key:
 		r.Outcome = Unchanged
 	default:
 		r.Outcome, r.Reason = Duplicate, "it has the same content as "+first
@@ -74,51 +74,57 @@ func (u *Update) contentKey(r *Result) *Key {
 }
 
 const closeSQL = `
-	UPDATE drumbeat.pages SET place = $2, claims = 0, outcome = $3, status = $4, reason = $5, location = $6, location_key = $7,
-		etag = $11, last_modified = $12, revisit = $13, revisit_at = CASE WHEN $13 > interval '0' THEN $14::timestamptz + $13 END,
-		age = CASE WHEN $15 THEN 'read' ELSE age END, via = '', detours = 0, for_now = false, host = $16, origin = $17,
-		content_hash = CASE $3 WHEN 'unchanged' THEN content_hash ELSE $8 END,
-		title = CASE $3 WHEN 'unchanged' THEN title ELSE $9 END, summary = CASE $3 WHEN 'unchanged' THEN summary ELSE $10 END
+	UPDATE drumbeat.pages SET place = $2, claims = 0, outcome = $3, status = $4, reason = $5, location = $6,
+		etag = $10, last_modified = $11, revisit = $12, revisit_at = CASE WHEN $12 > interval '0' THEN $13::timestamptz + $12 END,
+		age = CASE WHEN $14 THEN 'read' ELSE age END, via = '', detours = 0, for_now = false, host = $15, origin = $16,
+		content_hash = CASE $3 WHEN 'unchanged' THEN content_hash ELSE $7 END,
+		title = CASE $3 WHEN 'unchanged' THEN title ELSE $8 END, summary = CASE $3 WHEN 'unchanged' THEN summary ELSE $9 END
 	WHERE key = $1`
 
-// Close ends the visit of a turn's page, whose own URL is home.
-func (u *Update) Close(ctx context.Context, t *Turn, home *url.URL, r Result) error {
+// Close ends the visit of a lease's page.
+func (u *Update) Close(ctx context.Context, l *Lease, ownURL *url.URL, r Result) error {
 	if r.Outcome != Fetched && r.Outcome != Unchanged {
 		r.Hash, r.Title, r.Summary, r.ETag, r.LastModified = nil, "", "", "", ""
 	}
 	var location string
-	var locationKey *Key
 	if r.Location != nil {
 		location = r.Location.String()
 	}
-	if r.Outcome == Redirected {
-		locationKey = new(u.KeyOf(r.Location))
-	}
 	u.Visited++
-	_, err := u.tx.Exec(ctx, closeSQL, t.Key, u.Visited, r.Outcome, r.Status, postgres.Storable(r.Reason), location, locationKey,
-		u.contentKey(&r), postgres.Storable(r.Title), postgres.Storable(r.Summary), r.ETag, r.LastModified, r.Revisit, u.now(),
-		r.Read, fetch.Host(home), fetch.Origin(home))
+	_, err := u.tx.Exec(ctx, closeSQL, l.Key, u.Visited, r.Outcome, r.Status, postgres.Storable(r.Reason), location,
+		u.contentKey(&r), postgres.Storable(r.Title), postgres.Storable(r.Summary), r.ETag, r.LastModified, r.Revisit, u.clock.Now(),
+		r.Read, fetch.Host(ownURL), fetch.Origin(ownURL))
 	return err
 }
 
-// Detour has a turn's page asked for at another URL, in a turn at that host. A robots.txt stays that of its origin.
-func (u *Update) Detour(ctx context.Context, t *Turn, to *url.URL, forNow bool) error {
-	u.filled[fetch.Host(to)] = true
+// Redirect has a lease's page asked for at another URL, under a lease on that host. A robots.txt stays that of its origin.
+func (u *Update) Redirect(ctx context.Context, l *Lease, to *url.URL, temporary bool) error {
+	u.hosts = append(u.hosts, fetch.Host(to))
 	_, err := u.tx.Exec(ctx, `UPDATE drumbeat.pages SET via = $2, host = $3, origin = CASE role WHEN 'robots' THEN origin ELSE $4 END,
-		detours = detours + 1, for_now = for_now OR $5, claims = 0, status = 0 WHERE key = $1`, t.Key, to.String(), fetch.Host(to), fetch.Origin(to), forNow)
+		detours = detours + 1, for_now = for_now OR $5, claims = 0, status = 0 WHERE key = $1`, l.Key, to.String(), fetch.Host(to), fetch.Origin(to), temporary)
 	return err
 }
 
-// Retry leaves a turn's page first in its queue, after passing trouble.
-func (u *Update) Retry(ctx context.Context, t *Turn, r Result) error {
+// RedirectOf returns where the page at a URL has redirected to in this round, or nil.
+func (u *Update) RedirectOf(ctx context.Context, from *url.URL) (*url.URL, error) {
+	locations, err := postgres.Column[string](u.tx.Query(ctx,
+		`SELECT location FROM drumbeat.pages WHERE key = $1 AND outcome = 'redirected' AND place <> 0`, u.KeyOf(from)))
+	if len(locations) == 0 {
+		return nil, err
+	}
+	return url.Parse(locations[0])
+}
+
+// Retry leaves a lease's page first in its queue, after a temporary failure.
+func (u *Update) Retry(ctx context.Context, l *Lease, r Result) error {
 	_, err := u.tx.Exec(ctx, `UPDATE drumbeat.pages SET claims = 0, attempts = attempts + 1, status = $2, reason = $3 WHERE key = $1`,
-		t.Key, r.Status, postgres.Storable(r.Reason))
+		l.Key, r.Status, postgres.Storable(r.Reason))
 	return err
 }
 
-// PutBack leaves a turn's page as it was.
-func (u *Update) PutBack(ctx context.Context, t *Turn) error {
-	_, err := u.tx.Exec(ctx, `UPDATE drumbeat.pages SET claims = 0 WHERE key = $1`, t.Key)
+// PutBack leaves a lease's page as it was.
+func (u *Update) PutBack(ctx context.Context, l *Lease) error {
+	_, err := u.tx.Exec(ctx, `UPDATE drumbeat.pages SET claims = 0 WHERE key = $1`, l.Key)
 	return err
 }
 
@@ -152,10 +158,39 @@ func (f *Frontier) Pages(ctx context.Context, crawlID int64) ([]Page, error) {
 }
 
 func (f *Frontier) pages(ctx context.Context, condition string, args ...any) ([]Page, error) {
-	rows, _ := f.Pool.Query(ctx, pagesSQL+condition, args...)
-	pages, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Page])
+	pages, err := postgres.Collect[Page](f.Pool.Query(ctx, pagesSQL+condition, args...))
 	if err != nil {
 		return nil, fmt.Errorf("read a crawl's pages: %w", err)
 	}
 	return pages, nil
+}
+
+// A robots.txt is a page of the crawl while it is being fetched. So each request for it, after a
+// redirect to another host too, needs a lease like any other.
+
+// It is not asked for if it has come since the lease was claimed.
+const askForRobotsSQL = `
+	WITH asked AS (
+		INSERT INTO drumbeat.pages (key, crawl_id, priority, url, host, origin, role, age, depth, hops, trap)
+		SELECT $1, $2, ` + priorityRobots + `, $3 || '/robots.txt', $4, $3, 'robots', 'old', 0, 0, ''
+		WHERE NOT EXISTS (SELECT FROM drumbeat.robots WHERE origin = $3 AND asked_at IS DISTINCT FROM $5) ON CONFLICT DO NOTHING)
+	SELECT (SELECT h.ready_at - h.crawl_delay FROM drumbeat.pages p JOIN drumbeat.hosts h ON h.name = p.host WHERE p.key = $1)`
+
+// AskForRobots puts the robots.txt of a lease's origin first in the queue. If that is
+// already under way, it returns when the host that it waits at is ready, but for its CrawlDelay.
+func (u *Update) AskForRobots(ctx context.Context, l *Lease) (underWay *time.Time, err error) {
+	err = u.tx.QueryRow(ctx, askForRobotsSQL, keyOf(u.ID, "robots "+l.Origin), u.ID, l.Origin, l.Host, l.AskedAt).Scan(&underWay)
+	return underWay, err
+}
+
+// While a robots.txt cannot be reached, its last copy stays in force (RFC 9309, section 2.4).
+const storeRobotsSQL = `
+	WITH asked AS (DELETE FROM drumbeat.pages WHERE key = $1)
+	INSERT INTO drumbeat.robots AS r (origin, asked_at, body, failure, outcome) VALUES ($2, $3, $4, nullif($5, ''), nullif($6, ''))
+	ON CONFLICT (origin) DO UPDATE SET asked_at = $3, body = coalesce($4, r.body), failure = excluded.failure, outcome = excluded.outcome`
+
+// StoreRobots ends the fetching of a lease's robots.txt.
+func (u *Update) StoreRobots(ctx context.Context, l *Lease, r Robots) error {
+	_, err := u.tx.Exec(ctx, storeRobotsSQL, l.Key, l.Origin, u.clock.Now(), r.Rules, postgres.Storable(r.Failure), r.Outcome)
+	return err
 }

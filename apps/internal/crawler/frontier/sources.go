@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
@@ -16,8 +14,8 @@ import (
 // sourceKeySQL is what the crawl of a source, s, is made from. A change to it needs a new baseline.
 const sourceKeySQL = `concat_ws(' ', s.max_pages, s.max_depth, s.url)`
 
-// unsettledSourcesSQL is the sources whose crawl does not match their row.
-const unsettledSourcesSQL = `
+// changedSourcesSQL is the sources whose crawl does not match their row.
+const changedSourcesSQL = `
 	SELECT s.name, s.url, s.max_pages, s.max_depth, s.enabled, ` + sourceKeySQL + `
 	FROM drumbeat.sources s LEFT JOIN drumbeat.crawls c ON c.source = s.name
 	WHERE (c.key, c.background) IS DISTINCT FROM (` + sourceKeySQL + `, s.enabled)`
@@ -33,16 +31,14 @@ type source struct {
 	Key                string
 }
 
-// FollowSources gives each source a crawl that matches its row, and queues the pages whose time has come.
-func (f *Frontier) FollowSources(ctx context.Context) error {
-	rows, _ := f.Pool.Query(ctx, unsettledSourcesSQL)
-	sources, err := pgx.CollectRows(rows, pgx.RowToStructByPos[source])
+// SyncSources gives each source a crawl that matches its row, and queues the pages whose time has come.
+func (f *Frontier) SyncSources(ctx context.Context) error {
+	sources, err := postgres.Collect[source](f.Pool.Query(ctx, changedSourcesSQL))
 	errs := []error{err}
 	for _, s := range sources {
-		errs = append(errs, postgres.InTx(ctx, f.Pool, func(tx pgx.Tx) error { return f.settle(ctx, tx, s) }))
+		errs = append(errs, postgres.InTx(ctx, f.Pool, func(tx pgx.Tx) error { return f.syncSource(ctx, tx, s) }))
 	}
-	rows, _ = f.Pool.Query(ctx, dueCrawlsSQL, f.Clock.Now())
-	due, err := pgx.CollectRows(rows, pgx.RowTo[int64])
+	due, err := postgres.Column[int64](f.Pool.Query(ctx, dueCrawlsSQL, f.Clock.Now()))
 	for _, id := range due {
 		errs = append(errs, f.revisit(ctx, id, false))
 	}
@@ -54,12 +50,12 @@ func (f *Frontier) FollowSources(ctx context.Context) error {
 
 // RoundsDue reports whether a source is due to have its URL read, and whether a round in the background is under way.
 func (f *Frontier) RoundsDue(ctx context.Context) (due, underWay bool, err error) {
-	err = f.Pool.QueryRow(ctx, `SELECT EXISTS (`+unsettledSourcesSQL+`) OR EXISTS (`+dueCrawlsSQL+` AND role = 'start'),
+	err = f.Pool.QueryRow(ctx, `SELECT EXISTS (`+changedSourcesSQL+`) OR EXISTS (`+dueCrawlsSQL+` AND role = 'start'),
 		EXISTS (SELECT FROM drumbeat.crawls WHERE background AND finished_at IS NULL)`, f.Clock.Now()).Scan(&due, &underWay)
 	return due, underWay, err
 }
 
-func (f *Frontier) settle(ctx context.Context, tx pgx.Tx, s source) error {
+func (f *Frontier) syncSource(ctx context.Context, tx pgx.Tx, s source) error {
 	if tag, err := tx.Exec(ctx, `SELECT FROM drumbeat.sources WHERE name = $1 FOR KEY SHARE`, s.Name); err != nil || tag.RowsAffected() == 0 {
 		return err
 	}
@@ -70,12 +66,10 @@ func (f *Frontier) settle(ctx context.Context, tx pgx.Tx, s source) error {
 		return err
 	}
 	p := Plan{Key: s.Key, Purpose: ForSource, Background: s.Enabled, Limits: Limits{MaxPages: s.MaxPages, MaxDepth: s.MaxDepth}, source: s.Name}
-	start, err := fetch.Resolve(nil, s.URL)
-	if err != nil {
-		return f.create(ctx, tx, p, "its url cannot be used: "+err.Error())
+	if err := p.AddStart(s.URL); err != nil {
+		p.trouble = "its url cannot be used: " + err.Error()
 	}
-	p.Starts = []*url.URL{fetch.Clean(start)}
-	return f.create(ctx, tx, p, "")
+	return f.create(ctx, tx, p)
 }
 
 // Refresh has the top of a source visited now, whatever its revisit intervals.
@@ -100,7 +94,7 @@ func (f *Frontier) revisit(ctx context.Context, crawlID int64, top bool) error {
 			u.Admitted = 0
 		}
 		return u.requeue(ctx, `CASE WHEN role = 'start' THEN `+priorityFirst+` WHEN `+topSQL+` THEN `+priorityTop+` ELSE `+priorityRevisit+` END`,
-			`crawl_id = $1 AND (revisit_at <= $2 OR `+topSQL+` AND (revisit_at IS NOT NULL OR place = 0 AND priority = `+priorityRevisit+`))`, u.now(), top)
+			`crawl_id = $1 AND (revisit_at <= $2 OR `+topSQL+` AND (revisit_at IS NOT NULL OR place = 0 AND priority = `+priorityRevisit+`))`, u.clock.Now(), top)
 	}))
 }
 
@@ -122,8 +116,16 @@ func (f *Frontier) Troubles(ctx context.Context) (sources int, troubles []string
 	return sources, troubles, err
 }
 
-func (u *Update) tellOfTrouble(ctx context.Context) error {
+func (u *Update) reportTrouble(ctx context.Context) error {
 	return outbox.Add(ctx, u.tx, outbox.ToSlack, fmt.Sprintf("Source \"%s\" cannot be read: %.1000s\n"+
 		"Its digests get nothing new until it can. It is tried again by itself.\nTo follow it: SELECT * FROM drumbeat.source_status",
 		u.Source, postgres.Storable(u.Trouble)))
+}
+
+// unlessGone forgives a crawl that has been deleted meanwhile.
+func unlessGone(err error) error {
+	if errors.Is(err, ErrNoCrawl) {
+		return nil
+	}
+	return err
 }

@@ -16,7 +16,7 @@ import (
 // Names is the DNS of tests. Every name under .test is 127.0.0.1, and there is no other.
 type Names struct{}
 
-// LookupNetIP implements web.Resolver.
+// LookupNetIP implements crawl.Resolver.
 func (Names) LookupNetIP(_ context.Context, _, host string) ([]netip.Addr, error) {
 	if !strings.HasSuffix(strings.TrimSuffix(host, "."), ".test") {
 		return nil, &net.DNSError{Err: "no such host", Name: host, IsNotFound: true}

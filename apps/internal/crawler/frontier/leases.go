@@ -5,34 +5,34 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // Background stands for every crawl that no command works on.
 const Background int64 = 0
 
-// Turn is the right to make one request to a host, for one page.
-type Turn struct {
+// Lease is the right to make one request to a host, for one page.
+type Lease struct {
 	Host   string
 	Number int64
 	// CrawlDelay is what the host last asked for.
 	CrawlDelay time.Duration
-	CrawlID    int64
-	Purpose    Purpose
+	// ReadyAt is when the host may next be asked. As claimed, that is when the lease expires.
+	ReadyAt time.Time
+	// Down means that the host has asked for that wait with a 5xx.
+	Down bool
 
-	Key Key
-	URL string
-	// Via is where the page's Detours have led so far, or is empty. Origin and Host are then of that.
+	CrawlID int64
+	Purpose Purpose
+	Key     Key
+	URL     string
+	// Via is where the page's Redirects have led so far, or is empty. Origin and Host are then of that.
 	Via, Origin string
-	Detours     int
-	// ForNow means that one of them was not permanent.
-	ForNow      bool
-	Role        Role
-	Age         Age
-	Depth, Hops int
-	// Attempts counts its turns that ended in passing trouble, and Claims its turns since one was last recorded.
+	Redirects   int
+	// Temporary means that one of them was not permanent.
+	Temporary bool
+	Position
+	// Attempts counts its temporary failures, and Claims its leases since one was last recorded.
 	Attempts, Claims int
 	// Trap is why it is not to be fetched.
 	Trap               string
@@ -41,7 +41,7 @@ type Turn struct {
 	Robots
 }
 
-// Robots is what is known of the robots.txt of a turn's origin.
+// Robots is what is known of the robots.txt of a lease's origin.
 type Robots struct {
 	// Fresh is false when it must be asked for first.
 	Fresh   bool
@@ -74,25 +74,24 @@ const claimSQL = `
 		UPDATE drumbeat.pages SET claims = claims + 1 WHERE key IN (
 			SELECT key FROM drumbeat.pages WHERE key = ANY (ARRAY(SELECT key FROM first)) AND place + 0 = 0 FOR NO KEY UPDATE SKIP LOCKED)
 		RETURNING *
-	), turn AS (
+	), lease AS (
 		UPDATE drumbeat.hosts SET ready_at = $4::timestamptz + crawl_delay, turn = turn + 1
-		WHERE name = ANY (ARRAY(SELECT host FROM page)) RETURNING name, turn, crawl_delay)
-	SELECT p.host, turn, crawl_delay, crawl_id, purpose, key, url, via, origin, detours, for_now, role, age, depth, hops,
+		WHERE name = ANY (ARRAY(SELECT host FROM page)) RETURNING name, turn, crawl_delay, ready_at)
+	SELECT p.host, turn, crawl_delay, ready_at, false, crawl_id, purpose, key, url, via, origin, detours, for_now, role, age, depth, hops,
 		attempts, claims, trap, etag, last_modified, revisit,
 		coalesce(asked_at > $2::timestamptz - interval '1 day' AND (asked_at >= began_at OR background AND failure IS NULL), false),
 		asked_at, body, coalesce(r.outcome, ''), coalesce(failure, '')
-	FROM page p JOIN first USING (key) JOIN turn ON turn.name = p.host LEFT JOIN drumbeat.robots r USING (origin)`
+	FROM page p JOIN first USING (key) JOIN lease ON lease.name = p.host LEFT JOIN drumbeat.robots r USING (origin)`
 
-// Claim takes turns at up to so many hosts that are ready, each for the first of its pages:
-// by priority, then by depth, then in the order found. The turns lapse after lease and the host's CrawlDelay.
-func (f *Frontier) Claim(ctx context.Context, crawlID int64, most int, lease time.Duration) ([]Turn, error) {
+// Claim takes leases on up to so many hosts that are ready, each for the first of its pages:
+// by priority, then by depth, then in the order found. They expire after life and the host's CrawlDelay.
+func (f *Frontier) Claim(ctx context.Context, crawlID int64, most int, life time.Duration) ([]Lease, error) {
 	now := f.Clock.Now()
-	rows, _ := f.Pool.Query(ctx, claimSQL, crawlID, now, most, now.Add(lease))
-	turns, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Turn])
+	leases, err := postgres.Collect[Lease](f.Pool.Query(ctx, claimSQL, crawlID, now, most, now.Add(life)))
 	if err != nil {
 		return nil, fmt.Errorf("claim turns at hosts: %w", err)
 	}
-	return turns, nil
+	return leases, nil
 }
 
 // Next returns the host that a crawl can go on at soonest, and when. It is empty when no page is waiting.
@@ -104,38 +103,31 @@ func (f *Frontier) Next(ctx context.Context, crawlID int64) (host string, at tim
 	return host, at, err
 }
 
-// Waiting reports whether any crawl has a page waiting.
-func (f *Frontier) Waiting(ctx context.Context) (waiting bool, err error) {
-	err = f.Pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM drumbeat.host_queues)`).Scan(&waiting)
-	return waiting, err
-}
-
-// Hold is when a turn's host may next be asked. It also stores the turn's CrawlDelay.
-type Hold struct {
-	Turn  *Turn
-	Until time.Time
-	// Down means that the host has asked for the wait with a 5xx.
-	Down bool
-}
-
-// Extend keeps turns from lapsing.
-func (f *Frontier) Extend(ctx context.Context, holds []Hold) error {
-	_, err := holdHosts(ctx, f.Pool, holds)
+// Extend stores each lease's ReadyAt, CrawlDelay and Down, and records no visit.
+func (f *Frontier) Extend(ctx context.Context, leases ...Lease) error {
+	_, err := storeLeases(ctx, f.Pool, leases)
 	return err
 }
 
-const holdSQL = `
-	UPDATE drumbeat.hosts h SET ready_at = t.until, crawl_delay = t.crawl_delay, down = t.down
-	FROM unnest($1::text[], $2::bigint[], $3::timestamptz[], $4::interval[], $5::boolean[]) WITH ORDINALITY AS t (name, turn, until, crawl_delay, down, place)
-	WHERE h.name = ANY ($1) AND h.name = t.name AND h.turn = t.turn RETURNING place - 1`
-
-// holdHosts returns the places in holds of the turns that nobody has taken over.
-func holdHosts(ctx context.Context, db postgres.Querier, holds []Hold) ([]int, error) {
-	n := len(holds)
-	hosts, numbers, times, delays, down := make([]string, n), make([]int64, n), make([]time.Time, n), make([]time.Duration, n), make([]bool, n)
-	for i, h := range holds {
-		hosts[i], numbers[i], times[i], delays[i], down[i] = h.Turn.Host, h.Turn.Number, h.Until, h.Turn.CrawlDelay, h.Down
+// EndLeases gives the hosts back. It returns the indexes of the leases that nobody has taken over, and so may be recorded.
+func (u *Update) EndLeases(ctx context.Context, leases ...Lease) (ours []int, err error) {
+	for _, l := range leases {
+		u.hosts = append(u.hosts, l.Host)
 	}
-	rows, _ := db.Query(ctx, holdSQL, hosts, numbers, times, delays, down)
-	return pgx.CollectRows(rows, pgx.RowTo[int])
+	u.worked = true
+	return storeLeases(ctx, u.tx, leases)
+}
+
+const storeLeasesSQL = `
+	UPDATE drumbeat.hosts h SET ready_at = l.ready_at, crawl_delay = l.crawl_delay, down = l.down
+	FROM unnest($1::text[], $2::bigint[], $3::timestamptz[], $4::interval[], $5::boolean[]) WITH ORDINALITY AS l (name, turn, ready_at, crawl_delay, down, place)
+	WHERE h.name = ANY ($1) AND h.name = l.name AND h.turn = l.turn RETURNING place - 1`
+
+func storeLeases(ctx context.Context, db postgres.Querier, leases []Lease) ([]int, error) {
+	n := len(leases)
+	hosts, numbers, times, delays, down := make([]string, n), make([]int64, n), make([]time.Time, n), make([]time.Duration, n), make([]bool, n)
+	for i, l := range leases {
+		hosts[i], numbers[i], times[i], delays[i], down[i] = l.Host, l.Number, l.ReadyAt, l.CrawlDelay, l.Down
+	}
+	return postgres.Column[int](db.Query(ctx, storeLeasesSQL, hosts, numbers, times, delays, down))
 }
