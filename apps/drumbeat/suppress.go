@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
@@ -57,13 +58,13 @@ func effectOf(reason message.Suppression) string {
 // parseSuppressed reads an email address, a phone number with its country code, or token: and a device's token.
 func parseSuppressed(text string) (e consent.Suppressed, err error) {
 	if token, isToken := strings.CutPrefix(text, "token:"); isToken && token != "" {
-		return consent.Suppressed{Channel: message.Push, Address: message.Address(token)}, nil
+		return consent.Suppressed{Channel: channel.Push, Address: message.Address(token)}, nil
 	}
-	if e.Address, err = message.ParsePhone(text, ""); err == nil {
-		e.Channel = message.SMS
+	if e.Address, err = channel.ParsePhone(text, ""); err == nil {
+		e.Channel = channel.SMS
 		return e, nil
 	}
-	e.Address, err = message.ParseAddress(text)
+	e.Address, err = channel.ParseEmail(text)
 	return e, err
 }
 
@@ -154,7 +155,7 @@ func (c *cli) suppressRemoveCommand() *cobra.Command {
 
 func (c *cli) suppressListCommand() *cobra.Command {
 	var reason reasonFlag
-	var channel string
+	var ch string
 	command := &cobra.Command{
 		Use:     "list",
 		Short:   "Write the entries as CSV",
@@ -163,15 +164,15 @@ func (c *cli) suppressListCommand() *cobra.Command {
 		Args:    takes(),
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, _ []string) error {
 			out := sheet.NewWriter(c.out)
-			heading := map[string]string{message.Email: "email", message.SMS: "phone", message.Push: "token"}[channel]
-			if heading == "" {
-				return fmt.Errorf("--channel %q is not email, sms or push", channel)
+			heading := channel.Of(ch).SuppressionHeading
+			if ch == "" || heading == "" {
+				return fmt.Errorf("--channel %q is not email, sms or push", ch)
 			}
 			if err := out.Write(heading, "reason", "source", "detail", "created_at"); err != nil {
 				return err
 			}
 			var forgotten int64
-			err := a.Consent.EachSuppressed(ctx, channel, reason.Suppression, func(e consent.Suppressed) error {
+			err := a.Consent.EachSuppressed(ctx, ch, reason.Suppression, func(e consent.Suppressed) error {
 				if e.Address == "" {
 					forgotten++
 					return nil
@@ -187,6 +188,6 @@ func (c *cli) suppressListCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().Var(&reason, "reason", "only entries with this reason: "+reasonNames)
-	command.Flags().StringVar(&channel, "channel", message.Email, "whose entries to write: email, sms or push")
+	command.Flags().StringVar(&ch, "channel", channel.Default, "whose entries to write: email, sms or push")
 	return command
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
@@ -35,7 +35,7 @@ func (c *cli) syncSuppressions(ctx context.Context, a *app.App, _ []string) erro
 	err = suppressor.EachSuppressed(ctx, func(page []provider.Suppressed) error {
 		var entries []consent.Suppressed
 		for _, theirs := range page {
-			address, err := message.ParseAddress(theirs.Address)
+			address, err := channel.ParseEmail(theirs.Address)
 			if err != nil {
 				malformed++
 				continue

@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/console"
@@ -78,7 +78,7 @@ func Open(ctx context.Context, options Options) (*App, error) {
 		a.Clock = clock.System{}
 	}
 	a.Env = config.NewEnv(options.Environ, func(arn string) (string, error) { return a.aws.readSecret(ctx, arn) })
-	a.Settings = config.Read(a.Env.Lookup, message.Channels)
+	a.Settings = config.Read(a.Env.Lookup, channel.Names)
 	a.Providers = provider.Configure(a.Env.Lookup, provider.Host{Transport: a.transport, Now: a.Clock.Now, PublicURL: a.Settings.PublicURL, AWS: a.AWS})
 	if err := errors.Join(a.Env.Err(), a.parseRules()); err != nil {
 		return nil, err

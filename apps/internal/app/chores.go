@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 )
@@ -66,22 +66,22 @@ func (a *App) fillTables(s *Steps, p Platform) {
 		{"extractor", ExtractQueue, snapshotWorkers, s.Extractor.Handle},
 		{"notifier", DeadLetterQueue, 1, s.Notifier.Handle},
 	}
-	for _, channel := range message.Channels {
-		lane := s.Lanes[channel]
+	for _, ch := range channel.Names {
+		lane := s.Lanes[ch]
 		if lane == nil {
 			continue
 		}
-		s.addChore(Settle, Chore{"settler", channel, lane.Settler.SettleDue})
+		s.addChore(Settle, Chore{"settler", ch, lane.Settler.SettleDue})
 		if lane.Releaser != nil {
-			s.addChore(Release, Chore{"extractor", channel, func(ctx context.Context) error {
+			s.addChore(Release, Chore{"extractor", ch, func(ctx context.Context) error {
 				_, err := lane.Releaser.Release(ctx)
 				return err
 			}})
 		}
 		if lane.Sender != nil {
 			s.Consumers = append(s.Consumers,
-				Consumer{SinglesLane, SinglesQueue(channel), a.Settings.InstantConcurrency, lane.Singles.Handle},
-				Consumer{"sender", channel, a.Settings.Lanes[channel].Concurrency, lane.Sender.Handle})
+				Consumer{SinglesLane, SinglesQueue(ch), a.Settings.InstantConcurrency, lane.Singles.Handle},
+				Consumer{"sender", ch, a.Settings.Lanes[ch].Concurrency, lane.Sender.Handle})
 		}
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/send"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 )
@@ -24,8 +24,8 @@ func SinglesQueue(channel string) string { return SinglesLane + "-" + channel }
 
 // queueNames has the longer first, as one is the end of another.
 func queueNames() (names []string) {
-	for _, channel := range message.Channels {
-		names = append(names, SinglesQueue(channel), channel)
+	for _, ch := range channel.Names {
+		names = append(names, SinglesQueue(ch), ch)
 	}
 	return append(names, ExtractQueue, CrawlQueue, SinglesLane)
 }
@@ -52,9 +52,9 @@ type Platform struct {
 // singlesQueues is by channel.
 func (p Platform) singlesQueues() map[string]queue.Publisher {
 	queues := map[string]queue.Publisher{}
-	for _, channel := range message.Channels {
-		if q := p.Queues[SinglesQueue(channel)]; q != nil {
-			queues[channel] = q
+	for _, ch := range channel.Names {
+		if q := p.Queues[SinglesQueue(ch)]; q != nil {
+			queues[ch] = q
 		}
 	}
 	return queues
@@ -62,9 +62,9 @@ func (p Platform) singlesQueues() map[string]queue.Publisher {
 
 // Channels returns those that have any provider setting, or else email, whose settings are then asked for.
 func (a *App) Channels() []string {
-	wanted := slices.DeleteFunc(slices.Clone(message.Channels), func(channel string) bool { return !a.Providers.Wants(channel) })
+	wanted := slices.DeleteFunc(slices.Clone(channel.Names), func(ch string) bool { return !a.Providers.Wants(ch) })
 	if len(wanted) == 0 {
-		return []string{message.Email}
+		return []string{channel.Default}
 	}
 	return wanted
 }

@@ -4,7 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
+
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 
 	// Each provider registers its descriptor. A new one needs a line here, and no other change outside its folder.
@@ -24,7 +25,7 @@ func (a *App) Provider(ctx context.Context, channel string) (provider.Provider, 
 
 // Suppressor returns the email provider's own list of addresses that it will not deliver to.
 func (a *App) Suppressor(ctx context.Context) (provider.Suppressor, error) {
-	p, err := a.Provider(ctx, message.Email)
+	p, err := a.Provider(ctx, channel.Email)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
@@ -33,14 +34,14 @@ func TestTheSandboxsSettingsLeadEveryChannelToIt(t *testing.T) {
 		}
 		t.Cleanup(a.Close)
 
-		m, _ := message.Compile(message.Content{Channel: message.Push, Subject: "Live", Text: "안녕 {{ name }}", Data: map[string]json.RawMessage{"n": []byte("7")}})
+		m, _ := message.Compile(message.Content{Channel: channel.Push, Subject: "Live", Text: "안녕 {{ name }}", Data: map[string]json.RawMessage{"n": []byte("7")}})
 		call := provider.Call{ID: "c1", Message: m, Recipients: []message.Recipient{{
 			UserID: "u1", Address: "+821012345678", Values: []string{"Ada"}, Devices: []message.Device{{Platform: "ios", Token: "0a0b"}, {Platform: "android", Token: "f:1"}},
 		}}}
-		for _, channel := range []string{message.Push, message.SMS, message.Webhook} {
-			p, err := a.Provider(t.Context(), channel)
-			if err != nil || !a.Providers.Wants(channel) {
-				t.Fatal(channel, err)
+		for _, ch := range []string{channel.Push, channel.SMS, channel.Webhook} {
+			p, err := a.Provider(t.Context(), ch)
+			if err != nil || !a.Providers.Wants(ch) {
+				t.Fatal(ch, err)
 			}
 			if checker, ok := p.(provider.Checker); ok {
 				if err := checker.CheckSending(t.Context()); err != nil {
@@ -48,7 +49,7 @@ func TestTheSandboxsSettingsLeadEveryChannelToIt(t *testing.T) {
 				}
 			}
 			if got := p.Send(t.Context(), call); got[0].Verdict != provider.Accepted {
-				t.Errorf("%s: %+v", channel, got)
+				t.Errorf("%s: %+v", ch, got)
 			}
 		}
 		var got []string

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"net/netip"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/filter"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/screen"
@@ -37,11 +37,11 @@ func (a *App) parseRules() error {
 	s := a.Settings
 	var err error
 	a.Rules.Paces = map[string]pace.Pace{}
-	for _, channel := range message.Channels {
-		a.Rules.Paces[channel], err = pace.Parse(s.Lanes[channel].Pace)
-		check(s.Lanes[channel].PaceName, err)
+	for _, ch := range channel.Names {
+		a.Rules.Paces[ch], err = pace.Parse(s.Lanes[ch].Pace)
+		check(s.Lanes[ch].PaceName, err)
 	}
-	if s.SMSRegion != "" && !message.IsRegion(s.SMSRegion) {
+	if s.SMSRegion != "" && !channel.IsRegion(s.SMSRegion) {
 		check("SMS_REGION", errors.New("write a country's two letters, such as KR or US"))
 	}
 	a.Rules.Allowed, err = filter.ParseAllowed(s.AllowRecipients)

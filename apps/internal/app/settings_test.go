@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
@@ -37,7 +37,7 @@ func load(environ ...string) (loaded, error) {
 		s.values[setting.Name] = s.Lookup(setting)
 		return s.values[setting.Name]
 	}
-	s.Settings, s.providers = config.Read(lookup, message.Channels), provider.Configure(lookup, provider.Host{})
+	s.Settings, s.providers = config.Read(lookup, channel.Names), provider.Configure(lookup, provider.Host{})
 	return s, s.Err()
 }
 

@@ -3,7 +3,7 @@ package app
 import (
 	"context"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/dispatch"
@@ -60,12 +60,12 @@ func (a *App) Steps(ctx context.Context, p Platform) (*Steps, error) {
 		CrawlScheduler: crawlScheduler,
 		Lanes:          map[string]*Lane{},
 	}
-	for _, channel := range message.Channels {
-		if p.Queues[channel] == nil {
-			steps.Scheduler.Off[channel] = p.WhyOff(channel)
+	for _, ch := range channel.Names {
+		if p.Queues[ch] == nil {
+			steps.Scheduler.Off[ch] = p.WhyOff(ch)
 		}
-		if p.Queues[channel] != nil || p.Queues[SinglesQueue(channel)] != nil {
-			steps.Lanes[channel] = a.lane(ctx, l, channel, p)
+		if p.Queues[ch] != nil || p.Queues[SinglesQueue(ch)] != nil {
+			steps.Lanes[ch] = a.lane(ctx, l, ch, p)
 		}
 	}
 	a.fillTables(steps, p)

@@ -30,7 +30,7 @@ type DeliveryEvent struct {
 	CallID    string
 	// Who is a person's pseudonym, or else their mailbox's.
 	Who  message.Pseudonym
-	Fate message.Fate
+	Kind message.EventKind
 }
 
 // markSQL stores the mark $1 for the run that a query named run gives, and counts it if it is new.
@@ -63,9 +63,9 @@ func (l *Ledger) RecordDelivery(ctx context.Context, n DeliveryEvent, also func(
 	store := func(db postgres.RowQuerier) error {
 		if n.Signature == nil {
 			return db.QueryRow(ctx, `WITH run AS (SELECT drumbeat.run_of_call($2) AS id),`+markSQL+` SELECT`,
-				clause.Mark(n.Who, n.Fate), n.CallID).Scan()
+				clause.Mark(n.Who, n.Kind), n.CallID).Scan()
 		}
-		return db.QueryRow(ctx, recordDeliverySQL, clause.Mark(n.Who, n.Fate),
+		return db.QueryRow(ctx, recordDeliverySQL, clause.Mark(n.Who, n.Kind),
 			n.SignedAt.Truncate(signaturePeriod), int16(n.Signature[8]), int64(binary.BigEndian.Uint64(n.Signature)), n.CallID).Scan(nil)
 	}
 	if also == nil {
@@ -85,8 +85,8 @@ func (l *Ledger) RecordDelivery(ctx context.Context, n DeliveryEvent, also func(
 }
 
 // CountEvent stores an event that Drumbeat has seen for itself. It counts once for a person and a run.
-func (l *Ledger) CountEvent(ctx context.Context, runID int64, who message.Pseudonym, fate message.Fate) error {
-	_, err := l.pool.Exec(ctx, `WITH run AS (SELECT $2::bigint AS id),`+markSQL+` SELECT`, clause.Mark(who, fate), runID)
+func (l *Ledger) CountEvent(ctx context.Context, runID int64, who message.Pseudonym, kind message.EventKind) error {
+	_, err := l.pool.Exec(ctx, `WITH run AS (SELECT $2::bigint AS id),`+markSQL+` SELECT`, clause.Mark(who, kind), runID)
 	return err
 }
 

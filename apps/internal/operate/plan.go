@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
@@ -104,10 +105,10 @@ func (o *Operator) addToPlan(p *Plan, screened *screen.Result) {
 	}
 	for i := range screened.Recipients {
 		r := &screened.Recipients[i]
-		if screened.Channel == message.SMS {
+		if screened.Channel == channel.SMS {
 			// As long as a real link, near enough.
 			r.UnsubscribeURL = strings.ReplaceAll(link, "…", strings.Repeat("0", consent.TokenLength(screened.Topic, r.UserID)))
-			segments, outsider := message.Segments(p.Message.For(r.Locale).Text.Render(*r))
+			segments, outsider := channel.Segments(p.Message.For(r.Locale).Text.Render(*r))
 			count(p.Segments, segments, r.UserID)
 			p.Outsider = cmp.Or(p.Outsider, outsider)
 		}

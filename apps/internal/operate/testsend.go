@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
@@ -29,14 +30,13 @@ type Test struct {
 var ErrBadTester = errors.New("is not one well-formed address")
 
 // normalise spells To and As as they are stored.
-func (t *Test) normalise(ctx context.Context, source *audience.Source, channel string) (err error) {
-	if parse := source.AddressParser(channel); parse == nil {
+func (t *Test) normalise(ctx context.Context, source *audience.Source, ch string) (err error) {
+	if parse := source.AddressParser(ch); parse == nil {
 		t.To, err = source.StoredID(ctx, t.To)
 	} else if address, malformed := parse(t.To); malformed == nil {
 		t.To = string(address)
 	} else {
-		example := map[string]string{message.Email: "me@example.com", message.SMS: "+821012345678"}[channel]
-		return fmt.Errorf("%q %w, such as %s", t.To, ErrBadTester, example)
+		return fmt.Errorf("%q %w, such as %s", t.To, ErrBadTester, channel.Of(ch).Example)
 	}
 	if err == nil && t.As != "" {
 		t.As, err = source.StoredID(ctx, t.As)
@@ -126,7 +126,7 @@ func tester(ctx context.Context, c *screen.Content, test Test) (r message.Recipi
 	contact := audience.Contact{Values: make([]string, len(c.Message.Columns))}
 	if c.ParseAddress != nil {
 		r.Address, err = c.ParseAddress(test.To)
-		if i := slices.Index(c.Message.Columns, "email"); i >= 0 && c.Channel == message.Email {
+		if i := slices.Index(c.Message.Columns, "email"); i >= 0 && c.Channel == channel.Email {
 			contact.Values[i] = string(r.Address)
 		}
 	} else if contact, err = readContact(ctx, c, "--to", test.To); err == nil {

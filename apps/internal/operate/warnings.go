@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
@@ -20,8 +21,8 @@ func (o *Operator) RuleWarnings(d campaign.Definition, plan *Plan, t Timing) (wa
 		}
 	}
 	unset := o.Providers.Missing(d.Channel)
-	warn(unset != nil && d.Channel != message.Email, "nothing would send it from here: %v", unset)
-	warn(d.Channel == message.Email && message.NormalTopic(d.Topic) != message.ServiceTopic && o.Screener.Links == nil, "%s", notice.NoLinkWarning)
+	warn(unset != nil && d.Channel != channel.Default, "nothing would send it from here: %v", unset)
+	warn(channel.Of(d.Channel).OffersUnsubscribe && message.NormalTopic(d.Topic) != message.ServiceTopic && o.Screener.Links == nil, "%s", notice.NoLinkWarning)
 	usesTemplate := slices.ContainsFunc(append([]*message.Message{plan.Message}, plan.Message.Translations...),
 		func(m *message.Message) bool { return m.ProviderTemplate != "" })
 	warn(plan.Message.OneClick && usesTemplate, "no footer can be added to a provider's template, so see that it shows the variable unsubscribe_url")
@@ -29,11 +30,11 @@ func (o *Operator) RuleWarnings(d campaign.Definition, plan *Plan, t Timing) (wa
 	hasCanary := d.Canary > 0 && d.Canary < plan.Audience
 	warn(d.Canary > 0 && !hasCanary, "the canary is as large as the audience, so everyone goes at once")
 	warn(hasCanary, "a canary of %s goes first, and the rest then wait for %s more", words.People(d.Canary), d.CanaryWait)
-	warn(hasCanary && (d.Channel == message.Push || d.Channel == message.Webhook), "this channel has no delivery events, so the canary waits for drumbeat resume")
+	warn(hasCanary && !channel.Of(d.Channel).HasEvents, "this channel has no delivery events, so the canary waits for drumbeat resume")
 	sampled := d.Canary * plan.Recipients() / max(plan.Audience, 1)
 	warn(hasCanary && 2*sampled < d.Canary, "most of the audience is skipped, so the canary would reach only about %s; raise it", words.People(sampled))
 	noEvents := o.Providers.Email.NoEvents
-	warn(hasCanary && d.Channel == message.Email && noEvents != nil, "%v; if that is so of the gateway too, the canary gets no events and waits for drumbeat resume", noEvents)
+	warn(hasCanary && d.Channel == channel.Email && noEvents != nil, "%v; if that is so of the gateway too, the canary gets no events and waits for drumbeat resume", noEvents)
 
 	if unknown := plan.ByZone[""]; unknown != nil {
 		warn(true, "quiet hours go by the campaign's timezone, %s, for %s whose own is missing or not known, such as user %s",

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/providertest"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 )
@@ -70,7 +70,7 @@ func runOverTLS(t *testing.T, suite providertest.Suite, faults answers) {
 
 func TestAPNsKeepsToTheTable(t *testing.T) {
 	const tooOften = `{"reason":"TooManyProviderTokenUpdates"}`
-	runOverTLS(t, providertest.Suite{Channel: message.Push, Platform: "apns"}, answers{
+	runOverTLS(t, providertest.Suite{Channel: channel.Push, Platform: "apns"}, answers{
 		providertest.Throttled:         {Status: 429, Body: tooOften},
 		providertest.ThrottledWithWait: {Status: 429, Body: tooOften, Header: afterWait},
 		providertest.TooLarge:          {Status: 413},
@@ -81,7 +81,7 @@ func TestAPNsKeepsToTheTable(t *testing.T) {
 }
 
 func TestFCMKeepsToTheTable(t *testing.T) {
-	runOverTLS(t, providertest.Suite{Channel: message.Push, Platform: "fcm"}, answers{
+	runOverTLS(t, providertest.Suite{Channel: channel.Push, Platform: "fcm"}, answers{
 		providertest.Throttled:         {Status: 429},
 		providertest.ThrottledWithWait: {Status: 429, Header: afterWait},
 		providertest.TooLarge:          {Status: 400, Body: `{"error":{"status":"INVALID_ARGUMENT","message":"Message is too big"}}`},
@@ -94,7 +94,7 @@ func TestFCMKeepsToTheTable(t *testing.T) {
 }
 
 func TestTwilioKeepsToTheTable(t *testing.T) {
-	runOverTLS(t, providertest.Suite{Channel: message.SMS}, answers{
+	runOverTLS(t, providertest.Suite{Channel: channel.SMS}, answers{
 		providertest.Throttled:         {Status: 429},
 		providertest.ThrottledWithWait: {Status: 429, Header: afterWait},
 		providertest.TooLarge:          {Status: 400, Body: `{"code":21617}`},
@@ -109,7 +109,7 @@ func TestTheWebhookChannelKeepsToTheTable(t *testing.T) {
 		providertest.Foreign200:     "any 2xx is the endpoint's acceptance",
 		providertest.AddressRefused: "the sandbox takes a batch whole or not at all, so package webhook tests this",
 	}
-	runOverTLS(t, providertest.Suite{Channel: message.Webhook, Batched: true, Without: without}, answers{
+	runOverTLS(t, providertest.Suite{Channel: channel.Webhook, Batched: true, Without: without}, answers{
 		providertest.Throttled:         {Status: 429},
 		providertest.ThrottledWithWait: {Status: 429, Header: afterWait},
 		providertest.TooLarge:          {Status: 413},

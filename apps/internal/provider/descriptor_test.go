@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/providertest"
@@ -41,11 +42,11 @@ func TestADescriptorIsAllThatAProviderNeeds(t *testing.T) {
 	var log strings.Builder
 	a := open(t, &log, "EMAIL_PROVIDER=pigeon", "PIGEON_KEY="+key, "PIGEON_URL="+server.URL)
 
-	p, err := a.Provider(t.Context(), message.Email)
+	p, err := a.Provider(t.Context(), channel.Email)
 	if err != nil {
 		t.Fatal(err)
 	}
-	call := providertest.Suite{Channel: message.Email}.Call(t, message.Content{Subject: "News", Text: "Hi {{ name }}"}, 0, 1)
+	call := providertest.Suite{Channel: channel.Email}.Call(t, message.Content{Subject: "News", Text: "Hi {{ name }}"}, 0, 1)
 	if got := p.Send(t.Context(), call)[0]; got.Verdict != provider.Accepted {
 		t.Fatalf("got %+v", got)
 	}
@@ -64,7 +65,7 @@ func TestANewProviderSaysWhatItLacks(t *testing.T) {
 		"EMAIL_PROVIDER=pigeon": "DRUMBEAT_PIGEON_KEY is not set; set it to a Pigeon API key",
 		"PIGEON_KEY=k":          "DRUMBEAT_EMAIL_PROVIDER is not set; set it to pigeon, to send through DRUMBEAT_PIGEON_KEY",
 	} {
-		if _, err := open(t, io.Discard, setting).Provider(t.Context(), message.Email); err == nil || err.Error() != want {
+		if _, err := open(t, io.Discard, setting).Provider(t.Context(), channel.Email); err == nil || err.Error() != want {
 			t.Errorf("%s gives %v", setting, err)
 		}
 	}
@@ -74,7 +75,7 @@ func TestHasLogIsTrueOfWhatIsBuilt(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"mailgun", "smtp"} {
 		a := open(t, io.Discard, "EMAIL_PROVIDER="+name, "MAILGUN_API_KEY=k", "MAILGUN_DOMAIN=a", "MAILGUN_URL=http://127.0.0.1:1", "SMTP_URL=smtp://127.0.0.1:1")
-		p, err := a.Provider(t.Context(), message.Email)
+		p, err := a.Provider(t.Context(), channel.Email)
 		if _, isLog := p.(provider.Log); err != nil || isLog != a.Providers.Email.HasLog {
 			t.Errorf("%s is a Log: %t; %v", name, isLog, err)
 		}

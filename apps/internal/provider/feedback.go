@@ -23,8 +23,8 @@ type Feedback struct {
 	// Address is on Channel, which is empty for email.
 	Address message.Address
 	Channel string
-	// Fate is zero when there is nothing to count.
-	Fate message.Fate
+	// Kind is zero when there is nothing to count.
+	Kind message.EventKind
 	// Suppress is empty when the address stays in use. Detail is then the receiving server's words, if any.
 	Suppress message.Suppression
 	Detail   string

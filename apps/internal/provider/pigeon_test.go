@@ -4,13 +4,13 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 func init() {
-	provider.Register(provider.Descriptor{Name: "pigeon", Channel: message.Email, Configure: configure})
+	provider.Register(provider.Descriptor{Name: "pigeon", Channel: channel.Email, Configure: configure})
 }
 
 func configure(lookup config.Lookup, host provider.Host) provider.Setup {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 )
 
@@ -42,7 +42,7 @@ func Configure(lookup config.Lookup, host Host) *Set {
 	for _, d := range sorted {
 		c := configure(d, lookup, host)
 		s.all = append(s.all, c)
-		if d.Channel == message.Email && d.Name == chosen {
+		if d.Channel == channel.Email && d.Name == chosen {
 			s.Email = c
 		}
 	}
@@ -53,7 +53,7 @@ func chooseEmail(lookup config.Lookup, all []Descriptor) string {
 	choice := config.Setting{Name: "EMAIL_PROVIDER", Group: "Providers", Doc: "The name of one of the email providers below"}
 	var names []string
 	for _, d := range all {
-		if d.Channel == message.Email {
+		if d.Channel == channel.Email {
 			names = append(names, d.Name)
 			if d.Default {
 				choice.Default = d.Name
@@ -77,7 +77,7 @@ func configure(d Descriptor, lookup config.Lookup, host Host) *Configured {
 		}
 		return value
 	}, host)
-	if d.Channel == message.Email && c.Webhook.Read == nil {
+	if d.Channel == channel.Email && c.Webhook.Read == nil {
 		c.NoEvents = fmt.Errorf("DRUMBEAT_EMAIL_PROVIDER is %s here, which reports no events", d.Name)
 	}
 	return c
@@ -92,19 +92,19 @@ func (s *Set) wanted(channel string) []*Configured {
 }
 
 // inUse returns the providers that a channel sends through.
-func (s *Set) inUse(channel string) []*Configured {
-	if channel == message.Email {
+func (s *Set) inUse(ch string) []*Configured {
+	if ch == channel.Email {
 		return []*Configured{s.Email}
 	}
-	if wanted := s.wanted(channel); len(wanted) > 0 {
+	if wanted := s.wanted(ch); len(wanted) > 0 {
 		return wanted
 	}
-	return s.where(func(c *Configured) bool { return c.Channel == channel && c.Default })
+	return s.where(func(c *Configured) bool { return c.Channel == ch && c.Default })
 }
 
 // Wants reports whether anything is set that only sending on a channel would need.
-func (s *Set) Wants(channel string) bool {
-	return len(s.wanted(channel)) > 0 || channel == message.Email && !s.Email.Default
+func (s *Set) Wants(ch string) bool {
+	return len(s.wanted(ch)) > 0 || ch == channel.Email && !s.Email.Default
 }
 
 // HasLog reports whether a channel's provider has a log, without building it.

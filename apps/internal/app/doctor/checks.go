@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/filter"
@@ -24,11 +24,11 @@ func (a doctor) checks() []check {
 		{"contacts", contactsNeed, a.checkContacts},
 		{"Redis", "schema", a.checkRedis},
 	}
-	for _, channel := range a.Channels() {
-		checks = append(checks, a.providerChecks(channel)...)
+	for _, ch := range a.Channels() {
+		checks = append(checks, a.providerChecks(ch)...)
 	}
 	checks = append(checks, check{"Slack", "", a.checkSlack})
-	if slices.Contains(a.Channels(), message.Email) {
+	if slices.Contains(a.Channels(), channel.Email) {
 		checks = append(checks, check{"links", "", a.checkLinks}, check{"webhooks", "", a.checkWebhooks})
 	}
 	checks = append(checks, check{"sources", "schema", a.checkSources})

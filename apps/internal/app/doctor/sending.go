@@ -6,19 +6,19 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
-func (a doctor) providerChecks(channel string) []check {
-	name := channel
-	if channel == message.Email {
+func (a doctor) providerChecks(ch string) []check {
+	name := ch
+	if ch == channel.Email {
 		name = "provider key"
 	}
-	checks := []check{{name, "", func(ctx context.Context) (Grade, string, error) { return a.checkSending(ctx, channel) }}}
-	if channel == message.Email && a.Providers.Email.HasLog {
+	checks := []check{{name, "", func(ctx context.Context) (Grade, string, error) { return a.checkSending(ctx, ch) }}}
+	if ch == channel.Email && a.Providers.Email.HasLog {
 		checks = append(checks, check{"provider logs", name, a.checkLog})
 	}
 	return checks
@@ -37,7 +37,7 @@ func (a doctor) checkSending(ctx context.Context, channel string) (Grade, string
 }
 
 func (a doctor) checkLog(ctx context.Context) (Grade, string, error) {
-	p, err := a.Provider(ctx, message.Email)
+	p, err := a.Provider(ctx, channel.Email)
 	if log, ok := p.(provider.LogChecker); ok {
 		err = log.CheckLog(ctx)
 	}

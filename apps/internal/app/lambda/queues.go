@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/metrics"
@@ -35,8 +35,8 @@ func (s *site) platform() app.Platform {
 func laneQueue(channel string) string { return channel }
 
 // channelsWith returns those that have a queue of one kind: laneQueue or app.SinglesQueue.
-func (s *site) channelsWith(queueOf func(channel string) string) []string {
-	return slices.DeleteFunc(slices.Clone(message.Channels), func(channel string) bool { return s.queues[queueOf(channel)] == nil })
+func (s *site) channelsWith(queueOf func(ch string) string) []string {
+	return slices.DeleteFunc(slices.Clone(channel.Names), func(ch string) bool { return s.queues[queueOf(ch)] == nil })
 }
 
 func missingQueue(name string) error {

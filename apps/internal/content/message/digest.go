@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 )
 
 // Page is one entry of a digest. All of it is a stranger's text.
@@ -42,7 +44,7 @@ func (m *Message) checkDigest(c Content) error {
 		return errors.New("provider_template cannot show the pages of a source; write text_body or html_body with {{ digest }}, or clear source")
 	case m.Subject.has(digestList):
 		return errors.New("subject has {{ digest }}, which is a list; write {{ digest_title }} or {{ digest_count }} there")
-	case c.Channel != "" && c.Channel != Email:
+	case !channel.Of(c.Channel).ListsDigest:
 		if !slices.ContainsFunc(digestNames, m.parts().has) {
 			return errors.New("text_body says nothing of the source's pages; write {{ digest }}, {{ digest_count }} or {{ digest_title }} in it, or clear source")
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 )
 
 func compiled(t testing.TB, content Content) *Message {
@@ -65,7 +67,7 @@ func TestThePagesDoNotChooseTheFootersLanguage(t *testing.T) {
 func TestADigestInData(t *testing.T) {
 	data := map[string]json.RawMessage{"first": json.RawMessage(`"{{ digest_title | default: 'News' }}"`)}
 	for title, want := range map[string]string{"": "News", "A & B": "A & B"} {
-		content := Content{Source: "blog", Channel: Webhook, Data: data, Digest: []Page{{URL: "https://example.com", Title: title}}}
+		content := Content{Source: "blog", Channel: channel.Webhook, Data: data, Digest: []Page{{URL: "https://example.com", Title: title}}}
 		if got := compiled(t, content.WithSampleDigest()).RenderData(Recipient{})["first"]; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
@@ -79,7 +81,7 @@ func TestADigestThatNobodyWouldSeeIsRefused(t *testing.T) {
 		"text_body does not show {{ digest }}":             {Text: "{{ digest_count }}", HTML: list},
 		"html_body does not show {{ digest }}":             {Text: list, HTML: "<!-- " + list + " -->"},
 		"translation ko: html_body does not show":          {Text: list, Translations: map[string]Content{"ko": {HTML: "안녕"}}},
-		"text_body says nothing of the source's pages":     {Channel: SMS, Subject: "{{ digest_title }}", Text: "News"},
+		"text_body says nothing of the source's pages":     {Channel: channel.SMS, Subject: "{{ digest_title }}", Text: "News"},
 		"provider_template cannot show":                    {ProviderTemplate: "weekly"},
 		"translation ko: provider_template cannot show th": {Text: list, Translations: map[string]Content{"ko": {ProviderTemplate: "weekly"}}},
 	} {

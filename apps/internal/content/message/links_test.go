@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 )
 
 // listed gives each link as its URL, followed by its flags.
@@ -72,7 +74,7 @@ func TestLinksAreThoseThatAMailReaderFinds(t *testing.T) {
 
 func TestALinkIsListedOnceWithItsLanguages(t *testing.T) {
 	got := compiled(t, Content{
-		Channel: Webhook, Subject: "{{ digest_count }} at http://s.test", Text: "http://a.test http://a.test {{ digest }}",
+		Channel: channel.Webhook, Subject: "{{ digest_count }} at http://s.test", Text: "http://a.test http://a.test {{ digest }}",
 		Data:         map[string]json.RawMessage{"open": json.RawMessage(`"http://d.test"`)},
 		Translations: map[string]Content{"ko": {HTML: `<img src="http://a.test"><a href="http://k.test/a b">x</a>`}},
 		Source:       "blog", Digest: []Page{{URL: "http://p.test/%20"}},

@@ -65,7 +65,7 @@ func lengthOfURL(text string) int {
 	for i, r := range text {
 		inHost, dotted = inHost && !strings.ContainsRune("/?#", r), dotted || r == '.'
 		// No top-level domain mixes scripts, so what follows .com is the sentence.
-		runsOn := dotted && isAlphanumeric(previous) && unicode.In(r, unicode.Hangul, unicode.Han, unicode.Hiragana, unicode.Katakana)
+		runsOn := dotted && previous < utf8.RuneSelf && unicode.In(previous, unicode.Letter, unicode.Digit) && unicode.In(r, unicode.Hangul, unicode.Han, unicode.Hiragana, unicode.Katakana)
 		if endsURL(r) || inHost && (strings.ContainsRune("(,;!'", r) || runsOn && !labelFollows(text[i:])) {
 			return i
 		}
@@ -102,7 +102,8 @@ func withoutParticle(url string) string {
 	stem := strings.TrimRightFunc(url, func(r rune) bool { return unicode.Is(unicode.Hangul, r) })
 	ending := url[len(stem):]
 	startsWord := strings.TrimRight(stem, "/=#_-+") != stem && utf8.RuneCountInString(ending) == 1
-	if !slices.Contains(particles, ending) || startsWord || !isASCII(slot.ReplaceAllString(stem, "")) {
+	isASCII := !strings.ContainsFunc(slot.ReplaceAllString(stem, ""), func(r rune) bool { return r >= utf8.RuneSelf })
+	if !slices.Contains(particles, ending) || startsWord || !isASCII {
 		return url
 	}
 	return stem

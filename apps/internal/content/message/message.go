@@ -8,6 +8,8 @@ import (
 	"mime"
 	"slices"
 	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 )
 
 // Content is a campaign's content as its author wrote it. Runs store it as
@@ -22,7 +24,7 @@ type Content struct {
 	ProviderVariables []string           `json:"provider_variables"`
 	Translations      map[string]Content `json:"translations"`
 	Tracking
-	// An empty Channel is Email. TemplateChannel is that of the row of drumbeat.templates that was used, if any.
+	// An empty Channel is email. TemplateChannel is that of the row of drumbeat.templates that was used, if any.
 	Channel         string                     `json:"channel"`
 	TemplateChannel string                     `json:"template_channel"`
 	Data            map[string]json.RawMessage `json:"data"`
@@ -46,7 +48,7 @@ type Message struct {
 	// OneClick asks for the headers of RFC 8058, with each recipient's UnsubscribeURL.
 	OneClick bool
 	Tracking Tracking
-	// From and ReplyTo are ready for a header, or empty. On another channel than Email, From is as it was typed.
+	// From and ReplyTo are ready for a header, or empty. On another channel than email, From is as it was typed.
 	From, ReplyTo string
 	// A push has Subject as its title and Text as its body. An SMS has Text alone.
 	Subject, Text, HTML Template
@@ -60,6 +62,15 @@ type Message struct {
 
 	textIsFromHTML bool
 }
+
+// Address is where a recipient is reached.
+type Address = channel.Address
+
+// MostDevices is how many of one person's devices get a push.
+const MostDevices = 64
+
+// Device is a row of drumbeat_devices. Platform is in lower case.
+type Device struct{ Platform, Token string }
 
 // Recipient is a person about to be sent a message.
 type Recipient struct {
@@ -114,24 +125,25 @@ func Compile(content Content) (*Message, error) {
 
 func compileOne(content Content, indexOf func(string) int) (m *Message, err error) {
 	m = &Message{ProviderTemplate: content.ProviderTemplate}
+	rules := channel.Of(content.Channel)
 	if err := content.checkForChannel(); err != nil {
 		return nil, err
 	}
-	if content.Channel == SMS {
+	if rules.SubjectLabel == "" {
 		content.Subject = ""
 	}
 	if m.Data, err = compileData(content.Data, indexOf); err != nil {
 		return nil, err
 	}
-	if content.Channel != "" && content.Channel != Email {
+	if !rules.NeedsSender {
 		m.From = strings.TrimSpace(content.From)
 	} else if content.From != "" {
-		if m.From, err = parseSender(content.From); err != nil {
+		if m.From, err = channel.ParseSender(content.From); err != nil {
 			return nil, fmt.Errorf("from_address %w", err)
 		}
 	}
 	if content.ReplyTo != "" {
-		if m.ReplyTo, err = parseSender(content.ReplyTo); err != nil {
+		if m.ReplyTo, err = channel.ParseSender(content.ReplyTo); err != nil {
 			return nil, fmt.Errorf("reply_to %w", err)
 		}
 	}

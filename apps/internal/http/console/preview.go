@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
@@ -57,13 +58,9 @@ func (c *Console) sample(v *visit, d campaign.Definition) (*sample, error) {
 	s.add("From", message.Decoded(m.From))
 	s.add("Reply to", message.Decoded(m.ReplyTo))
 	s.add("To", string(r.Address))
-	if d.Channel == message.Push {
-		s.add("Title", m.Subject.Render(r))
-	} else {
-		s.add("Subject", m.Subject.Render(r))
-	}
-	if d.Channel == message.SMS {
-		parts, _ := message.Segments(m.Text.Render(r))
+	s.add(channel.Of(d.Channel).SubjectLabel, m.Subject.Render(r))
+	if d.Channel == channel.SMS {
+		parts, _ := channel.Segments(m.Text.Render(r))
 		s.add("Segments", fmt.Sprint(parts))
 	}
 	for _, field := range m.Data {

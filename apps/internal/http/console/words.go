@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/tally"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
@@ -21,6 +22,7 @@ var functions = template.FuncMap{
 	"when": when, "span": span, "from": from, "percent": percent, "rate": rate, "sentence": sentence, "segments": segments, "join": strings.Join,
 	"progress": func(r report.RunStatus) string { return percent(r.Audience-r.Pending, r.Audience, 1) },
 	"meaning":  func(reason string) string { return meanings[reason] },
+	"channel":  channel.Of,
 }
 
 // meanings is for support, who have not read what the reasons stand for.

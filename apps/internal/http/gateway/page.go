@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 )
@@ -76,7 +76,7 @@ func (g *Gateway) showPage(w http.ResponseWriter, r *http.Request, v *visit, don
 		return err
 	}
 	p := page{
-		words: wordsFor(r, v.Korean), Sender: message.SenderName(from), Done: done,
+		words: wordsFor(r, v.Korean), Sender: channel.SenderName(from), Done: done,
 		OwnWanted: v.choices.Allow(v.ownKind()), AllStopped: !v.choices.Allow(consent.Kind{}), Blocked: len(suppressions) > 0,
 	}
 	for _, offer := range v.offers {
@@ -92,7 +92,7 @@ func (p *page) addBox(v *visit, offer consent.Offer) {
 		title = offer.KoreanTitle
 	}
 	if offer.Kind == v.Kind {
-		p.OwnTopic, p.OwnChannel = title, p.Channels[offer.Channel]
+		p.OwnTopic, p.OwnChannel = title, p.ChannelLabel(channel.Of(offer.Channel))
 	}
 	i := slices.IndexFunc(p.Topics, func(row topicRow) bool { return row.name == offer.Topic })
 	if i < 0 {
@@ -100,7 +100,7 @@ func (p *page) addBox(v *visit, offer consent.Offer) {
 	}
 	ticked := v.choices.Allow(offer.Kind)
 	p.AllStopped = p.AllStopped && !ticked
-	p.Topics[i].Boxes = append(p.Topics[i].Boxes, box{Name: boxName(offer.Kind), Channel: p.Channels[offer.Channel], Ticked: ticked})
+	p.Topics[i].Boxes = append(p.Topics[i].Boxes, box{Name: boxName(offer.Kind), Channel: p.ChannelLabel(channel.Of(offer.Channel)), Ticked: ticked})
 }
 
 func pageRefusal(w http.ResponseWriter, r *http.Request, refused limits.Refusal) {

@@ -52,7 +52,7 @@ func (g *Gateway) webhook(name string, hook provider.Webhook) limits.Endpoint {
 }
 
 func (g *Gateway) hear(ctx context.Context, f provider.Feedback) error {
-	news := ledger.DeliveryEvent{Signature: f.Signature, SignedAt: f.SignedAt, CallID: f.CallID, Who: f.Person, Fate: f.Fate}
+	news := ledger.DeliveryEvent{Signature: f.Signature, SignedAt: f.SignedAt, CallID: f.CallID, Who: f.Person, Kind: f.Kind}
 	pseudonyms, err := g.Consent.Pseudonyms(ctx)
 	if err != nil {
 		return err

@@ -4,6 +4,8 @@ import (
 	"net/http"
 
 	"golang.org/x/text/language"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 )
 
 // words is all that the preference page says, in one language.
@@ -14,7 +16,7 @@ type words struct {
 	Choose, Save, Saved                     string
 	Stop, StopMeans, Stopped, ServiceGoesOn string
 	BlockedNote                             string
-	Channels                                map[string]string
+	ChannelLabel                            func(channel.Descriptor) string
 
 	BadLink, BadRequest, Unavailable problem
 }
@@ -35,7 +37,7 @@ var english = &words{
 	Stopped:       "You are unsubscribed from everything.",
 	ServiceGoesOn: "Service notices, such as a change of terms, are still sent.",
 	BlockedNote:   "Messages to this address are switched off, whatever you choose here. To get them again, please contact the sender.",
-	Channels:      map[string]string{"email": "Email", "push": "Push", "sms": "SMS", "webhook": "Other"},
+	ChannelLabel:  func(d channel.Descriptor) string { return d.Label },
 
 	BadLink:     problem{"This link does not work", "Part of it may be missing. Please open it again from the email, or copy all of it."},
 	BadRequest:  problem{"Nothing was changed", "The request could not be read. Please open the link in the email again."},
@@ -56,7 +58,7 @@ var korean = &words{
 	Stopped:       "모든 소식의 수신이 거부되었습니다.",
 	ServiceGoesOn: "약관 변경 등 서비스 이용에 필요한 안내는 계속 발송됩니다.",
 	BlockedNote:   "이 주소로는 아래 설정과 관계없이 발송이 중지되어 있습니다. 다시 받으시려면 보낸 곳에 문의해 주세요.",
-	Channels:      map[string]string{"email": "이메일", "push": "푸시", "sms": "문자", "webhook": "기타"},
+	ChannelLabel:  func(d channel.Descriptor) string { return d.KoreanLabel },
 
 	BadLink:     problem{"사용할 수 없는 링크입니다", "링크의 일부가 빠졌을 수 있습니다. 이메일에서 다시 열거나 링크 전체를 복사해 주세요."},
 	BadRequest:  problem{"변경된 내용이 없습니다", "요청을 읽을 수 없습니다. 이메일의 링크를 다시 열어 주세요."},

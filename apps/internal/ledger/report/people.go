@@ -39,18 +39,18 @@ func (r People) Histories(ctx context.Context, userIDs []string, storedUnder fun
 	all := []PersonEvent{}
 	for _, id := range userIDs {
 		events, err := r.History(ctx, id)
-		var fates map[int64][]message.Fate
+		var kinds map[int64][]message.EventKind
 		if len(events) > 0 {
-			fates, err = r.deliveriesOf(ctx, storedUnder(id)...)
+			kinds, err = r.deliveriesOf(ctx, storedUnder(id)...)
 		}
 		if err != nil {
 			return nil, err
 		}
 		for _, e := range events {
 			event := PersonEvent{id, e, []string{}}
-			for _, fate := range fates[e.RunID] {
+			for _, kind := range kinds[e.RunID] {
 				if e.Outcome != "skipped" { // or they are of whoever got the mailbox's copy
-					event.Delivery = append(event.Delivery, fate.String())
+					event.Delivery = append(event.Delivery, kind.String())
 				}
 			}
 			all = append(all, event)
@@ -60,14 +60,14 @@ func (r People) Histories(ctx context.Context, userIDs []string, storedUnder fun
 }
 
 // deliveriesOf returns what became of one person's messages, by run, given all their pseudonyms.
-func (r People) deliveriesOf(ctx context.Context, pseudonyms ...message.Pseudonym) (map[int64][]message.Fate, error) {
-	byRun := map[int64][]message.Fate{}
+func (r People) deliveriesOf(ctx context.Context, pseudonyms ...message.Pseudonym) (map[int64][]message.EventKind, error) {
+	byRun := map[int64][]message.EventKind{}
 	var runID int64
-	var fate message.Fate
+	var kind message.EventKind
 	rows, _ := r.pool.Query(ctx, `SELECT DISTINCT run_id, mark & 7 FROM drumbeat.fates f, unnest(marks) mark
 		WHERE `+clause.MarksOfPeople+` AND mark >> 3 << 3 = ANY ($1) ORDER BY 2`, clause.BareMarks(pseudonyms))
-	_, err := pgx.ForEachRow(rows, []any{&runID, &fate}, func() error {
-		byRun[runID] = append(byRun[runID], fate)
+	_, err := pgx.ForEachRow(rows, []any{&runID, &kind}, func() error {
+		byRun[runID] = append(byRun[runID], kind)
 		return nil
 	})
 	return byRun, err

@@ -9,23 +9,20 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
 // addressColumn is empty for a channel that goes by user ID.
-func addressColumn(channel string) string {
-	return map[string]string{"": "email", message.Email: "email", message.SMS: "phone"}[channel]
-}
+func addressColumn(name string) string { return channel.Of(name).AddressColumn }
 
 // AddressParser returns what reads a Contact's Address on a channel, or nil if the channel has no addresses.
-func (s *Source) AddressParser(channel string) func(string) (message.Address, error) {
-	switch addressColumn(channel) {
-	case "email":
-		return message.ParseAddress
-	case "phone":
-		return func(text string) (message.Address, error) { return message.ParsePhone(text, s.Region) }
+func (s *Source) AddressParser(ch string) func(string) (message.Address, error) {
+	parse := channel.Of(ch).Parse
+	if parse == nil {
+		return nil
 	}
-	return nil
+	return func(text string) (message.Address, error) { return parse(text, s.Region) }
 }
 
 // devices reads the view that a push goes by.
@@ -73,7 +70,7 @@ type Shape struct{ view *view }
 func (s *Source) Shape(ctx context.Context) (Shape, error) {
 	v, err := s.describe(ctx)
 	if err == nil {
-		err = v.check(Request{Channel: message.Webhook})
+		err = v.check(Request{Channel: channel.Webhook})
 	}
 	return Shape{v}, err
 }

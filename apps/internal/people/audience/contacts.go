@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 )
 
 // contacts reads what one request needs of the contacts view.
@@ -62,7 +62,7 @@ func (v *view) reader(ctx context.Context, request Request) (*contacts, error) {
 	selectSQL := fmt.Sprintf(`SELECT %s FROM %s WHERE `, strings.Join(selected, ", "), v.Contacts)
 	c.rangeSQL = selectSQL + inRangeSQL
 	c.readSQL = selectSQL + v.amongIDs()
-	if request.Channel == message.Push {
+	if channel.Of(request.Channel).ByDevice {
 		if c.devices, err = v.devices(ctx); err != nil {
 			return nil, err
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
@@ -37,15 +38,15 @@ type deduplicator struct {
 	record, mailbox []byte
 }
 
-func (s *Source) newDeduplicator(channel string) *deduplicator {
+func (s *Source) newDeduplicator(ch string) *deduplicator {
 	seed := maphash.MakeSeed()
 	d := &deduplicator{
 		spool: spool{streams: make([]stream, repeatStreams+parts), room: spoolMemory},
 		hash:  func(mailbox []byte) uint64 { return maphash.Bytes(seed, mailbox) },
-		parse: message.ParseAddress,
+		parse: channel.ParseEmail,
 	}
-	if channel == message.SMS {
-		d.parse, d.isPhone = s.AddressParser(channel), true
+	if ch == channel.SMS {
+		d.parse, d.isPhone = s.AddressParser(ch), true
 	}
 	return d
 }
@@ -82,7 +83,7 @@ func (d *deduplicator) mailboxOf(email []byte) []byte {
 	d.mailbox = append(d.mailbox[:0], bytes.TrimSpace(email)...)
 	for i, b := range d.mailbox {
 		if b >= utf8.RuneSelf {
-			address, _ := message.ParseAddress(string(email)) // empty if it is none
+			address, _ := channel.ParseEmail(string(email)) // empty if it is none
 			return []byte(address.Mailbox())
 		} else if 'A' <= b && b <= 'Z' {
 			d.mailbox[i] = b + 'a' - 'A'

@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 )
 
 // sharers returns whether each contact is said to share a mailbox. Contact i has the ID i.
@@ -48,19 +48,19 @@ func TestEachMailboxGoesToItsFirstWhoPassesWhateverTheHash(t *testing.T) {
 		contacts := rapid.SliceOf(rapid.Custom(func(t *rapid.T) Contact {
 			return Contact{Address: emails.Draw(t, "email"), Excluded: rapid.Bool().Draw(t, "excluded")}
 		})).Draw(t, "contacts")
-		r := new(Source).newDeduplicator(message.Email)
+		r := new(Source).newDeduplicator(channel.Email)
 		if rapid.Bool().Draw(t, "all hashes collide") {
 			r.hash = func([]byte) uint64 { return 7 }
 		}
 		chosen := map[string]int{}
 		for i, contact := range contacts {
-			address, _ := message.ParseAddress(contact.Address)
+			address, _ := channel.ParseEmail(contact.Address)
 			if first, ok := chosen[address.Mailbox()]; !ok || contacts[first].Excluded && !contact.Excluded {
 				chosen[address.Mailbox()] = i
 			}
 		}
 		for i, shares := range sharers(t, r, contacts) {
-			if address, err := message.ParseAddress(contacts[i].Address); shares != (err == nil && chosen[address.Mailbox()] != i) {
+			if address, err := channel.ParseEmail(contacts[i].Address); shares != (err == nil && chosen[address.Mailbox()] != i) {
 				t.Fatalf("contact %d shares a mailbox: %v", i, shares)
 			}
 		}
@@ -72,7 +72,7 @@ func TestDeduplicatorThatOutgrowsItsMemoryGivesTheSameAnswer(t *testing.T) {
 	for i := range contacts {
 		contacts[i].Address = fmt.Sprintf("user%d@example.com", min(i, 10_000)) // as in a scrubbed copy of production
 	}
-	r := new(Source).newDeduplicator(message.Email)
+	r := new(Source).newDeduplicator(channel.Email)
 	r.room = 2 * spoolChunk
 	for i, shares := range sharers(t, r, contacts) {
 		if shares != (i > 10_000) {
@@ -86,7 +86,7 @@ func TestDeduplicatorThatOutgrowsItsMemoryGivesTheSameAnswer(t *testing.T) {
 
 func TestDeduplicatorWithoutTemporarySpaceNamesTheFix(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir()+"/missing")
-	r := new(Source).newDeduplicator(message.Email)
+	r := new(Source).newDeduplicator(channel.Email)
 	r.room = 0
 	var err error
 	for i := 0; err == nil && i < spoolChunk; i++ {

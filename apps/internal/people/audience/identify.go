@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
@@ -40,7 +41,7 @@ func (s *Source) UsersAt(ctx context.Context, address message.Address) ([]string
 	var userIDs []string
 	var id, email string
 	_, err = pgx.ForEachRow(rows, []any{&id, &email}, func() error {
-		if theirs, err := message.ParseAddress(email); err == nil && theirs.Mailbox() == address.Mailbox() {
+		if theirs, err := channel.ParseEmail(email); err == nil && theirs.Mailbox() == address.Mailbox() {
 			userIDs = append(userIDs, id)
 		}
 		return nil

@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
@@ -75,7 +75,7 @@ func (l *listAudience) find(ctx context.Context, db postgres.Querier) (id int64,
 		return 0, faultf("the content uses {{ %s }}, but neither list %q nor %s has such a column; import a file that has it, or use one of: %.400s",
 			variable, name, l.Contacts, strings.Join(slices.Compact(known), ", "))
 	}
-	if l.request.Channel == message.SMS && !slices.Contains(known, "phone") {
+	if l.request.Channel == channel.SMS && !slices.Contains(known, "phone") {
 		return 0, faultf("neither list %q nor %s has a column phone; import a file that has it", name, l.Contacts)
 	}
 	if l.request.Locale && !slices.Contains(known, "locale") && !slices.Contains(variables, "language") {
@@ -189,7 +189,7 @@ func (l *listAudience) overlay(contact *Contact, userID string, member listMembe
 		contact.Address = ""
 	}
 	// A user's own number comes first, as their own email address does.
-	if l.request.Channel == message.SMS {
+	if l.request.Channel == channel.SMS {
 		contact.Address = cmp.Or(contact.Address, variables["phone"])
 	}
 	contact.Timezone = cmp.Or(variables[timezoneVariables[0]], variables[timezoneVariables[1]], contact.Timezone)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
@@ -42,7 +43,7 @@ func MailboxOfContact(userID string) (mailbox message.Pseudonym, ok bool) {
 
 // ContactID returns the user ID that an address has in every list where it matched no user.
 func (s *Source) ContactID(ctx context.Context, address string) (string, error) {
-	parsed, err := message.ParseAddress(address)
+	parsed, err := channel.ParseEmail(address)
 	if err != nil {
 		return "", fmt.Errorf("%.100q: %w", address, err)
 	}
@@ -72,7 +73,7 @@ func (s *Source) ContactIDsOf(ctx context.Context, userID string) (found []strin
 	rows, _ := s.Pool.Query(ctx, fmt.Sprintf(
 		`SELECT DISTINCT email::text FROM %s WHERE user_id = $1::text::%s AND email IS NOT NULL`, s.Contacts, v.idType), id)
 	_, err = pgx.ForEachRow(rows, []any{&email}, func() error {
-		if address, err := message.ParseAddress(email); err == nil {
+		if address, err := channel.ParseEmail(email); err == nil {
 			found = append(found, ids.of(address))
 		}
 		return nil

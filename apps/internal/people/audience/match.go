@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
@@ -153,7 +154,7 @@ func (m *Matcher) CopyMatches(ctx context.Context, tx pgx.Tx, table pgx.Identifi
 		pgx.CopyFromFunc(func() ([]any, error) {
 			for rows.Next() {
 				row := rows.RawValues()
-				if address, err := message.ParseAddress(string(row[1])); err == nil && row[0] != nil {
+				if address, err := channel.ParseEmail(string(row[1])); err == nil && row[0] != nil {
 					place++
 					return []any{m.ids.of(address), string(row[0]), place}, nil
 				}

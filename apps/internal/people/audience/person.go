@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
@@ -35,7 +36,7 @@ func (s *Source) Identify(ctx context.Context, typed string) (p Person, err erro
 		asContact, err = s.ContactIDsOf(ctx, id)
 	}
 	p.IDs = append(p.IDs, asContact...)
-	address, notAnAddress := message.ParseAddress(typed)
+	address, notAnAddress := channel.ParseEmail(typed)
 	if err != nil || notAnAddress != nil {
 		return p, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
@@ -57,7 +58,7 @@ func (s *Store) Suppress(ctx context.Context, db postgres.Querier, entries ...Su
 		mailboxes, people = append(mailboxes, pseudonyms.OfMailbox(e.Address)), append(people, e.Person)
 		reasons, addresses = append(reasons, string(e.Reason)), append(addresses, postgres.Storable(string(e.Address)))
 		sources, details, times = append(sources, e.Source), append(details, postgres.Storable(e.Detail)), append(times, e.At)
-		channels = append(channels, cmp.Or(e.Channel, message.Email))
+		channels = append(channels, cmp.Or(e.Channel, channel.Default))
 	}
 	tag, err := db.Exec(ctx, suppressSQL, mailboxes, reasons, addresses, people, sources, details, times, LongestDetail, channels)
 	if err != nil {
@@ -90,7 +91,7 @@ func (s *Store) SuppressedAmong(ctx context.Context, tokens []string) (map[strin
 	for i, token := range tokens {
 		devices[i].Mailbox = pseudonyms.OfMailbox(message.Address(token))
 	}
-	reasons, err := s.Refusals(ctx, message.Push, message.ServiceTopic, devices)
+	reasons, err := s.Refusals(ctx, channel.Push, message.ServiceTopic, devices)
 	suppressed := map[string]bool{}
 	for i, reason := range reasons {
 		if reason != "" {

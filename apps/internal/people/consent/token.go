@@ -17,6 +17,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
@@ -25,7 +26,7 @@ const LongestTopic = 250
 
 const (
 	tokenVersion = 1
-	// Above this bit is the channel's place in message.Channels.
+	// Above this bit is the channel's place in channel.Names.
 	flagKorean   = 1
 	nonceBytes   = 12
 	longestToken = 998
@@ -73,7 +74,7 @@ type tokenBuffers struct{ plain, sealed, text []byte }
 
 // seal returns a token that lasts until the buffers are used again.
 func (s sealer) seal(b *tokenBuffers, nonce []byte, link Link) []byte {
-	flags := byte(slices.Index(message.Channels, link.Channel)) << 1
+	flags := byte(slices.Index(channel.Names, link.Channel)) << 1
 	if link.Korean {
 		flags |= flagKorean
 	}
@@ -109,12 +110,12 @@ func decodeToken(token string) (sealedLink, error) {
 
 func (s sealedLink) open(key []byte) (Link, bool) {
 	plain, err := newSealer(key, s.runID).aead.Open(nil, s.nonce, s.ciphertext, nil)
-	if err != nil || len(plain) < fixedBytes || len(plain) < fixedBytes+int(plain[fixedBytes-1]) || int(plain[0]>>1) >= len(message.Channels) {
+	if err != nil || len(plain) < fixedBytes || len(plain) < fixedBytes+int(plain[fixedBytes-1]) || int(plain[0]>>1) >= len(channel.Names) {
 		return Link{}, false
 	}
 	topicEnd := fixedBytes + int(plain[fixedBytes-1])
 	return Link{
 		RunID: s.runID, Korean: plain[0]&flagKorean != 0, Mailbox: message.Pseudonym(plain[1:]),
-		Kind: Kind{message.Channels[plain[0]>>1], string(plain[fixedBytes:topicEnd])}, UserID: string(plain[topicEnd:]),
+		Kind: Kind{channel.Names[plain[0]>>1], string(plain[fixedBytes:topicEnd])}, UserID: string(plain[topicEnd:]),
 	}, true
 }

@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
@@ -42,7 +43,7 @@ func TestATokenSaysWhatWasSealedOrNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		link := Link{
 			RunID: rapid.Int64Min(0).Draw(t, "run"), UserID: rapid.StringN(0, -1, 128).Draw(t, "user"),
-			Kind:    Kind{rapid.SampledFrom(message.Channels).Draw(t, "channel"), rapid.StringN(1, -1, LongestTopic).Draw(t, "topic")},
+			Kind:    Kind{rapid.SampledFrom(channel.Names).Draw(t, "channel"), rapid.StringN(1, -1, LongestTopic).Draw(t, "topic")},
 			Mailbox: message.Pseudonym(rapid.SliceOfN(rapid.Byte(), 16, 16).Draw(t, "mailbox")), Korean: rapid.Bool().Draw(t, "korean"),
 		}
 		token := tokenFor(link)

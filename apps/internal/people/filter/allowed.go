@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
@@ -27,7 +28,7 @@ func ParseAllowed(list string) (*Allowed, error) {
 			a.users[id] = true
 			continue
 		}
-		if phone, err := message.ParsePhone(entry, ""); err == nil {
+		if phone, err := channel.ParsePhone(entry, ""); err == nil {
 			a.mailboxes[string(phone)] = true
 			continue
 		}
@@ -35,7 +36,7 @@ func ParseAllowed(list string) (*Allowed, error) {
 		if isDomain {
 			entry = "anyone" + entry
 		}
-		address, err := message.ParseAddress(entry)
+		address, err := channel.ParseEmail(entry)
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("entry %d is not an address, an @ and a domain, a + and a phone number, or user: and an ID", i+1)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
@@ -12,7 +13,7 @@ type LiveDevices func(ctx context.Context, tokens []string) (map[string]bool, er
 
 // Apply implements Filter.
 func (suppressedAmong LiveDevices) Apply(ctx context.Context, batch Batch) ([]Decision, error) {
-	if batch.Channel != message.Push {
+	if !channel.Of(batch.Channel).ByDevice {
 		return nil, nil
 	}
 	var tokens []string

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 )
@@ -48,7 +49,7 @@ type BlockedDomains struct {
 
 // Apply implements Filter.
 func (f *BlockedDomains) Apply(ctx context.Context, batch Batch) ([]Decision, error) {
-	if batch.Channel != message.Email {
+	if !channel.Of(batch.Channel).HasDomains {
 		return nil, nil
 	}
 	blocked, err := f.load(ctx)

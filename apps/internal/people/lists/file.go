@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
 )
@@ -87,7 +88,7 @@ func (f *File) next() (Entry, error) {
 	entry := Entry{Line: row.Line, UserID: strings.Clone(parseUserID(f.UserID.in(row)))}
 	address, err := parseAddress(f.Address.in(row))
 	entry.Address = message.Address(strings.Clone(string(address)))
-	if errors.Is(err, message.ErrNoAddress) {
+	if errors.Is(err, channel.ErrNoAddress) {
 		entry.AddressFault = "no address"
 	} else if err != nil {
 		entry.AddressFault = fmt.Sprintf("invalid address %.100q", f.Address.in(row))

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 )
 
 func readAll(content string) (f *File, entries []Entry, err error) {
@@ -127,7 +127,7 @@ func FuzzFile(f *testing.F) {
 			}
 		}
 		for _, e := range entries {
-			_, addressErr := message.ParseAddress(string(e.Address))
+			_, addressErr := channel.ParseEmail(string(e.Address))
 			stored := fmt.Sprint(e.UserID, e.Values, e.Refusal, e.AddressFault)
 			if e.Refusal == "" && e.UserID == "" && addressErr != nil || !utf8.ValidString(stored) || strings.Contains(stored, "\x00") {
 				t.Fatalf("cannot store %+v", e)

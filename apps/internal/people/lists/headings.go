@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
 )
@@ -74,7 +75,7 @@ func parseAddress(cell string) (message.Address, error) {
 	if scheme, rest, found := strings.Cut(cell, ":"); found && strings.EqualFold(scheme, "mailto") {
 		cell = rest
 	}
-	return message.ParseAddress(cell)
+	return channel.ParseEmail(cell)
 }
 
 // parseUserID drops what exports put around an ID to keep a spreadsheet from changing it.

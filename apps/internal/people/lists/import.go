@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 )
 
@@ -116,7 +116,7 @@ func (im *importer) stage(ctx context.Context, chunk []Entry) error {
 			case e.Refusal != "":
 				return []any{e.Line, nil, nil, nil, nil, e.Refusal}, nil
 			case user.ID != "":
-				if current, _ := message.ParseAddress(user.Email); e.Address != "" && current.Mailbox() != e.Address.Mailbox() {
+				if current, _ := channel.ParseEmail(user.Email); e.Address != "" && current.Mailbox() != e.Address.Mailbox() {
 					im.OtherAddresses.Add(e.Line)
 				}
 				return []any{e.Line, user.ID, nil, nil, e.Values, nil}, nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
@@ -53,7 +54,7 @@ func (s *Screener) Prepare(ctx context.Context, d campaign.Definition, purpose P
 		Compiled: compiled, ParseAddress: s.Audience.AddressParser(d.Channel),
 		purpose: purpose, origin: provider.Origin{Campaign: d.Campaign, RunID: runID, Topic: d.Topic},
 	}
-	if s.Links != nil && d.Topic != message.ServiceTopic && d.Channel == message.Email {
+	if s.Links != nil && d.Topic != message.ServiceTopic && channel.Of(d.Channel).OffersUnsubscribe {
 		c.Message.OfferUnsubscribe()
 	}
 	if s.Links != nil && c.Message.NeedsLink() && len(d.Topic) > consent.LongestTopic {
@@ -78,8 +79,8 @@ func (c *Content) AddressOf(contact audience.Contact) (message.Address, error) {
 	switch {
 	case c.ParseAddress != nil:
 		return c.ParseAddress(contact.Address)
-	case c.Channel == message.Push && len(contact.Devices) == 0:
-		return "", message.ErrNoAddress
+	case channel.Of(c.Channel).ByDevice && len(contact.Devices) == 0:
+		return "", channel.ErrNoAddress
 	}
 	return "", nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
@@ -51,7 +52,7 @@ func (s *Result) addContacts(userIDs []string, contacts []audience.Contact) {
 			s.Skips.Add(userIDs[i], "no_contact")
 		case contact.Excluded:
 			s.Skips.Add(userIDs[i], "only_if")
-		case errors.Is(err, message.ErrNoAddress):
+		case errors.Is(err, channel.ErrNoAddress):
 			s.Skips.Add(userIDs[i], "no_address")
 		case err != nil:
 			s.Skips.Add(userIDs[i], "invalid_address")

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
@@ -43,7 +44,7 @@ func (s *Screener) Template(ctx context.Context, name string) (Template, error) 
 	if err != nil {
 		return Template{}, BadTemplate{audience.Fault(err.Error()), "cannot be sent: " + err.Error()}
 	}
-	if d.Channel == message.Email && compiled.Message.From == "" {
+	if channel.Of(d.Channel).NeedsSender && compiled.Message.From == "" {
 		return Template{}, BadTemplate{"the template has no from_address; give it one", "has no from_address; give it one"}
 	}
 	shape, err := s.Audience.Shape(ctx)

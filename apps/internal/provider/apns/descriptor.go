@@ -11,14 +11,14 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/push"
 )
 
 func init() {
-	provider.Register(provider.Descriptor{Name: "apns", Channel: message.Push, Configure: configure})
+	provider.Register(provider.Descriptor{Name: "apns", Channel: channel.Push, Configure: configure})
 }
 
 var (

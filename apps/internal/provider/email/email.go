@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
@@ -36,12 +37,12 @@ func Bare(text string) string {
 }
 
 // Feedback is a delivery event for an address as a provider wrote it. The server's words are kept only for a failure.
-func Feedback(fate message.Fate, suppress message.Suppression, to, words string) provider.Feedback {
-	f := provider.Feedback{Fate: fate}
-	if fate == message.Bounced || fate == message.Undelivered {
+func Feedback(kind message.EventKind, suppress message.Suppression, to, words string) provider.Feedback {
+	f := provider.Feedback{Kind: kind}
+	if kind == message.Bounced || kind == message.Undelivered {
 		f.Detail = words
 	}
-	if address, err := message.ParseAddress(Bare(to)); err == nil { // Drumbeat sends to no other
+	if address, err := channel.ParseEmail(Bare(to)); err == nil { // Drumbeat sends to no other
 		f.Address, f.Suppress = address, suppress
 	}
 	return f

@@ -4,14 +4,14 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/push"
 )
 
 func init() {
-	provider.Register(provider.Descriptor{Name: "fcm", Channel: message.Push, Default: true, Configure: configure})
+	provider.Register(provider.Descriptor{Name: "fcm", Channel: channel.Push, Default: true, Configure: configure})
 }
 
 var keyFile = config.KeyFile("the text of a service account's JSON file, which has a private_key", func(text string) string {

@@ -8,7 +8,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
-func (e *event) classify() (message.Fate, message.Suppression) {
+func (e *event) classify() (message.EventKind, message.Suppression) {
 	switch e.Event {
 	case "delivered":
 		return message.Delivered, ""
@@ -28,7 +28,7 @@ func (e *event) classify() (message.Fate, message.Suppression) {
 	return 0, ""
 }
 
-func (e *event) classifyFailure() (message.Fate, message.Suppression) {
+func (e *event) classifyFailure() (message.EventKind, message.Suppression) {
 	switch e.Reason {
 	case "suppress-bounce":
 		return message.Undelivered, message.ForBounce

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/providertest"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 )
@@ -22,7 +22,7 @@ func TestConformance(t *testing.T) {
 		providertest.CampaignFault:     says(400, "from parameter is not a valid address. please check documentation"),
 		providertest.AddressRefused:    says(400, badTo),
 	}
-	providertest.Suite{Channel: message.Email, Batched: true, New: func(t *testing.T, reachable bool) providertest.Rig {
+	providertest.Suite{Channel: channel.Email, Batched: true, New: func(t *testing.T, reachable bool) providertest.Rig {
 		front := &providertest.Front{}
 		server := httptest.NewUnstartedServer(front)
 		r := newRig(func(o *Provider) {

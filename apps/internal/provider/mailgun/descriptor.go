@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 func init() {
-	provider.Register(provider.Descriptor{Name: "mailgun", Channel: message.Email, Default: true, HasLog: true, Configure: configure})
+	provider.Register(provider.Descriptor{Name: "mailgun", Channel: channel.Email, Default: true, HasLog: true, Configure: configure})
 }
 
 var domainName = config.Matching("a domain, such as mg.example.com", `^[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*$`)

@@ -75,11 +75,11 @@ type event struct {
 }
 
 func (e *event) feedback() provider.Feedback {
-	fate, suppress := e.classify()
-	if fate == 0 {
+	kind, suppress := e.classify()
+	if kind == 0 {
 		return provider.Feedback{}
 	}
-	f := email.Feedback(fate, suppress, e.Recipient, e.Status.words())
+	f := email.Feedback(kind, suppress, e.Recipient, e.Status.words())
 	if localPart, _, _ := strings.Cut(email.Bare(e.Message.Headers.MessageID), "@"); provider.IsCallID(e.Markers.Call) {
 		f.CallID = e.Markers.Call
 	} else if provider.IsCallID(localPart) {

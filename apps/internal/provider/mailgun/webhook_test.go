@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
@@ -58,17 +59,17 @@ func meaning(t *testing.T, body []byte) provider.Feedback {
 	if err != nil || len(got.Signature) != sha256.Size || !got.SignedAt.Equal(start) {
 		t.Fatalf("got %+v and %v for %s", got, err, body)
 	}
-	return provider.Feedback{CallID: got.CallID, Person: got.Person, Address: got.Address, Fate: got.Fate, Suppress: got.Suppress, Detail: got.Detail}
+	return provider.Feedback{CallID: got.CallID, Person: got.Person, Address: got.Address, Kind: got.Kind, Suppress: got.Suppress, Detail: got.Detail}
 }
 
 type verdict struct {
-	fate     message.Fate
+	kind     message.EventKind
 	suppress message.Suppression
 }
 
 var (
 	bounced     = verdict{message.Bounced, message.ForBounce}
-	undelivered = verdict{fate: message.Undelivered}
+	undelivered = verdict{kind: message.Undelivered}
 )
 
 func TestOnlyASignedPostIsRead(t *testing.T) {
@@ -97,7 +98,7 @@ func TestOnlyASignedPostIsRead(t *testing.T) {
 	} {
 		want := provider.Feedback{}
 		if c.want == nil {
-			want = provider.Feedback{Signature: mac, SignedAt: start, Address: "secret@example.com", Fate: message.Complained, Suppress: message.ForComplaint}
+			want = provider.Feedback{Signature: mac, SignedAt: start, Address: "secret@example.com", Kind: message.Complained, Suppress: message.ForComplaint}
 		}
 		if got, err := eventReader(c.key)(c.body); !errors.Is(err, c.want) || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v and %v, want %+v and %v", name, got, err, want, c.want)
@@ -143,7 +144,7 @@ func TestOnlyAMissingMailboxIsABounce(t *testing.T) {
 	} {
 		for severity, want := range map[string]verdict{"permanent": c.want, "temporary": {}} {
 			got := meaning(t, signed(fmt.Sprintf(`{"event":"failed","severity":%q,"reason":%q,"recipient":"ada@example.com","delivery-status":%s}`, severity, c.reason, c.status)))
-			if (verdict{got.Fate, got.Suppress}) != want {
+			if (verdict{got.Kind, got.Suppress}) != want {
 				t.Errorf("%s, %s, %s: got %+v, want %+v", severity, c.reason, c.status, got, want)
 			}
 		}
@@ -172,14 +173,14 @@ func TestOddFieldsLoseNoBounce(t *testing.T) {
 		`"delivery-status":{"code":{},"enhanced-code":5,"message":" Gone \n"}`: {Detail: "Gone"},
 		`"delivery-status":{"code":"550","message":null,"description":"Gone"}`: {Detail: "Gone"},
 	} {
-		want.Address, want.Fate, want.Suppress = "Ada@example.com", message.Bounced, message.ForBounce
+		want.Address, want.Kind, want.Suppress = "Ada@example.com", message.Bounced, message.ForBounce
 		for _, recipient := range []string{"Ada@example.com", "Lovelace, Ada <Ada@example.com> "} {
 			if got := meaning(t, signed(`{`+fields+`,`+hardBounce+`,"recipient":"`+recipient+`"}`)); !reflect.DeepEqual(got, want) {
 				t.Errorf("%s: got %+v, want %+v", fields, got, want)
 			}
 		}
 	}
-	if got := meaning(t, signed(`{`+hardBounce+`,"recipient":"nobody"}`)); !reflect.DeepEqual(got, provider.Feedback{Fate: message.Bounced}) {
+	if got := meaning(t, signed(`{`+hardBounce+`,"recipient":"nobody"}`)); !reflect.DeepEqual(got, provider.Feedback{Kind: message.Bounced}) {
 		t.Errorf("with no usable address: got %+v, want a bounce that suppresses nothing", got)
 	}
 }
@@ -189,13 +190,13 @@ func TestSandboxEventsNameTheirCall(t *testing.T) {
 	r, call := newRig(), newCall(t, greeting, 1)
 	send(t, r.Provider, call, provider.Accepted)
 	for event, want := range map[string]verdict{
-		"delivered": {fate: message.Delivered}, "opened": {fate: message.Opened}, "clicked": {fate: message.Clicked},
+		"delivered": {kind: message.Delivered}, "opened": {kind: message.Opened}, "clicked": {kind: message.Clicked},
 		"complained": {message.Complained, message.ForComplaint}, "unsubscribed": {message.Unsubscribed, message.ForUnsubscribe},
 		"bounced": bounced, "expired": undelivered, "blocked": undelivered, "deferred": {},
 	} {
 		got := meaning(t, r.box.Webhook(r.box.Messages()[0], event))
 		named := got.CallID == call.ID && got.Address == "user0@example.com"
-		if (verdict{got.Fate, got.Suppress}) != want || named != (want.fate != 0) {
+		if (verdict{got.Kind, got.Suppress}) != want || named != (want.kind != 0) {
 			t.Errorf("%s: got %+v, want %+v", event, got, want)
 		}
 	}
@@ -207,18 +208,18 @@ func TestPublishedPayloads(t *testing.T) {
 	if _, err := os.Stat(folder); err != nil {
 		t.Skip("the published Mailgun payloads are not beside the checkout")
 	}
-	noSuchUser := provider.Feedback{Address: alice, Fate: message.Bounced, Suppress: message.ForBounce, Detail: "No Such User Here"}
+	noSuchUser := provider.Feedback{Address: alice, Kind: message.Bounced, Suppress: message.ForBounce, Detail: "No Such User Here"}
 	for name, want := range map[string]provider.Feedback{
 		"accepted":                         {},
 		"temporary_failure":                {},
-		"clicks":                           {Address: alice, Fate: message.Clicked},
-		"delivered_messages":               {Address: alice, Fate: message.Delivered},
-		"opens":                            {Address: alice, Fate: message.Opened},
+		"clicks":                           {Address: alice, Kind: message.Clicked},
+		"delivered_messages":               {Address: alice, Kind: message.Delivered},
+		"opens":                            {Address: alice, Kind: message.Opened},
 		"permanent_failure":                noSuchUser,
 		"permanent_failure_no_description": noSuchUser,
-		"spam_complaints":                  {Address: alice, Fate: message.Complained, Suppress: message.ForComplaint},
-		"suppression_failure":              {Address: alice, Fate: message.Undelivered, Suppress: message.ForBounce, Detail: "Not delivering to previously bounced address"},
-		"unsubscribes":                     {Address: alice, Fate: message.Unsubscribed, Suppress: message.ForUnsubscribe},
+		"spam_complaints":                  {Address: alice, Kind: message.Complained, Suppress: message.ForComplaint},
+		"suppression_failure":              {Address: alice, Kind: message.Undelivered, Suppress: message.ForBounce, Detail: "Not delivering to previously bounced address"},
+		"unsubscribes":                     {Address: alice, Kind: message.Unsubscribed, Suppress: message.ForUnsubscribe},
 	} {
 		body, err := os.ReadFile(filepath.Join(folder, name+".json"))
 		var post map[string]json.RawMessage
@@ -246,14 +247,14 @@ func FuzzWebhook(f *testing.F) {
 			return
 		}
 		got := meaning(t, signed(text))
-		if _, err := message.ParseAddress(string(got.Address)); err != nil && (got.Suppress != "" || got.Address != "") {
+		if _, err := channel.ParseEmail(string(got.Address)); err != nil && (got.Suppress != "" || got.Address != "") {
 			t.Errorf("a malformed address in %+v", got)
 		}
 		if _, err := base64.RawURLEncoding.DecodeString(got.CallID); err != nil || got.CallID != "" && len(got.CallID) != len(someCall) {
 			t.Errorf("a malformed call ID in %+v", got)
 		}
-		if got.Fate == 0 && !reflect.DeepEqual(got, provider.Feedback{}) {
-			t.Errorf("%+v has no fate, yet more than a signature", got)
+		if got.Kind == 0 && !reflect.DeepEqual(got, provider.Feedback{}) {
+			t.Errorf("%+v has no kind, yet more than a signature", got)
 		}
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/clock"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
@@ -50,7 +51,7 @@ func newRig(t testing.TB, latency time.Duration, overrides ...string) *rig {
 	}
 	env := config.NewEnv(environ, nil)
 	host := provider.Host{Transport: &http.Transport{MaxIdleConnsPerHost: 256}, Now: r.clock.Now}
-	p, err := provider.Configure(env.Lookup, host).Provider(t.Context(), message.Push)
+	p, err := provider.Configure(env.Lookup, host).Provider(t.Context(), channel.Push)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,7 +81,7 @@ func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 
 // call takes each person as "platform/token platform/token".
 func (r *rig) call(content message.Content, people ...string) provider.Call {
-	content.Channel = message.Push
+	content.Channel = channel.Push
 	m, err := message.Compile(content)
 	if err != nil {
 		r.t.Fatal(err)

@@ -6,13 +6,13 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 func init() {
-	provider.Register(provider.Descriptor{Name: "ses", Channel: message.Email, Configure: configure})
+	provider.Register(provider.Descriptor{Name: "ses", Channel: channel.Email, Configure: configure})
 }
 
 var (

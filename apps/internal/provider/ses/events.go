@@ -41,14 +41,14 @@ func readEvent(text string) (all []provider.Feedback) {
 	var e event
 	_ = json.Unmarshal([]byte(text), &e) // a field of an unexpected type is left empty, and the others are still read
 	for _, r := range e.recipients() {
-		fate, suppress := e.classify(r)
-		if fate == 0 {
+		kind, suppress := e.classify(r)
+		if kind == 0 {
 			continue
 		}
 		if len(e.Mail.Destination) == 1 { // a report may name the address that theirs forwards to
 			r.EmailAddress = e.Mail.Destination[0]
 		}
-		f := email.Feedback(fate, suppress, r.EmailAddress, cmp.Or(r.DiagnosticCode, e.Bounce.BounceSubType))
+		f := email.Feedback(kind, suppress, r.EmailAddress, cmp.Or(r.DiagnosticCode, e.Bounce.BounceSubType))
 		if id := strings.Join(e.Mail.Tags[callTag], " "); provider.IsCallID(id) {
 			f.CallID = id
 		}
@@ -78,7 +78,7 @@ func (e *event) recipients() (all []recipient) {
 	return all
 }
 
-func (e *event) classify(r recipient) (message.Fate, message.Suppression) {
+func (e *event) classify(r recipient) (message.EventKind, message.Suppression) {
 	switch e.kind() {
 	case "Delivery":
 		return message.Delivered, ""
@@ -100,7 +100,7 @@ func (e *event) classify(r recipient) (message.Fate, message.Suppression) {
 	return 0, ""
 }
 
-func (e *event) classifyBounce(r recipient) (message.Fate, message.Suppression) {
+func (e *event) classifyBounce(r recipient) (message.EventKind, message.Suppression) {
 	switch e.Bounce.BounceType + " " + e.Bounce.BounceSubType {
 	case "Permanent General", "Permanent NoEmail":
 		if !addressIsGood.MatchString(r.Status) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/providertest"
@@ -22,7 +23,7 @@ import (
 
 var (
 	greeting = message.Content{Subject: "News", Text: "Hi {{ name }}"}
-	newCall  = providertest.Suite{Channel: message.Email}.Call
+	newCall  = providertest.Suite{Channel: channel.Email}.Call
 )
 
 func serve(t *testing.T, handler http.Handler) *Provider {
@@ -54,7 +55,7 @@ func TestConformance(t *testing.T) {
 		providertest.AddressRefused: {Status: 400, Code: "BadRequestException", Message: "Illegal address"},
 	}
 	providertest.Suite{
-		Channel: message.Email, Batched: true,
+		Channel: channel.Email, Batched: true,
 		Without: map[providertest.Fault]string{providertest.ThrottledWithWait: "SES names no wait"},
 		New: func(t *testing.T, reachable bool) providertest.Rig {
 			box := &sesbox.Server{}

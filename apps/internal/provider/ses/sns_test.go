@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox/sesbox"
@@ -32,7 +33,7 @@ func TestEventsBringBackTheCallAndThePerson(t *testing.T) {
 	const complained = `"complaint":{"complainedRecipients":[{"emailAddress":"user0007@example.com"}],`
 	for _, c := range []struct {
 		kind, details string
-		fate          message.Fate
+		event         message.EventKind
 		suppress      message.Suppression
 		detail        string
 	}{
@@ -51,8 +52,8 @@ func TestEventsBringBackTheCallAndThePerson(t *testing.T) {
 		{"DeliveryDelay", `"deliveryDelay":{}`, 0, "", ""},
 	} {
 		var want []provider.Feedback
-		if r := call.Recipients[0]; c.fate != 0 {
-			want = []provider.Feedback{{CallID: call.ID, Person: r.Person, Address: r.Address, Fate: c.fate, Suppress: c.suppress, Detail: c.detail}}
+		if r := call.Recipients[0]; c.event != 0 {
+			want = []provider.Feedback{{CallID: call.ID, Person: r.Person, Address: r.Address, Kind: c.event, Suppress: c.suppress, Detail: c.detail}}
 		}
 		if got, err := read(&http.Request{}, sesbox.Event(box.Messages()[0], c.kind, c.details)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v; want %+v", c.details, got, err, want)
@@ -65,7 +66,7 @@ func TestEventsBringBackTheCallAndThePerson(t *testing.T) {
 
 func TestANotificationIsReadUnderEitherSignature(t *testing.T) {
 	t.Parallel()
-	want := []provider.Feedback{{Address: "b@example.com", Fate: message.Complained, Suppress: message.ForComplaint}}
+	want := []provider.Feedback{{Address: "b@example.com", Kind: message.Complained, Suppress: message.ForComplaint}}
 	for _, post := range [][]byte{
 		sesbox.Post(fields{"Message": complaint, "Subject": "Amazon SES Email Event Notification"}),
 		sesbox.Post(fields{"Message": complaint, "SignatureVersion": "2"}),
@@ -160,7 +161,7 @@ func FuzzEvent(f *testing.F) {
 	f.Add(`{"eventType":"Bounce","mail":{"tags":{"drumbeat_call":["x"],"drumbeat_to":["00"]}},` + bounce("Permanent", "General", "") + `}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, got := range readEvent(text) {
-			if _, err := message.ParseAddress(string(got.Address)); got.Fate == 0 || got.Suppress != "" && err != nil || len(got.CallID)%26 != 0 {
+			if _, err := channel.ParseEmail(string(got.Address)); got.Kind == 0 || got.Suppress != "" && err != nil || len(got.CallID)%26 != 0 {
 				t.Errorf("got %+v", got)
 			}
 		}

@@ -3,13 +3,13 @@ package smtp
 import (
 	"context"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 func init() {
-	provider.Register(provider.Descriptor{Name: "smtp", Channel: message.Email, Configure: configure})
+	provider.Register(provider.Descriptor{Name: "smtp", Channel: channel.Email, Configure: configure})
 }
 
 var urlForm = config.Matching("a URL that starts with smtp:// or smtps://", `^(?i)smtps?://.`)

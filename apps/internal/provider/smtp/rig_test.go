@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/providertest"
@@ -22,7 +23,7 @@ import (
 
 var (
 	greeting = message.Content{Subject: "News", Text: "Hi {{ name }}"}
-	newCall  = providertest.Suite{Channel: message.Email}.Call
+	newCall  = providertest.Suite{Channel: channel.Email}.Call
 	account  = url.UserPassword(smtpbox.User, smtpbox.Password).String() + "@"
 	start    = time.Date(2027, time.January, 5, 9, 0, 0, 0, time.UTC)
 )

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/providertest"
@@ -31,7 +32,7 @@ func TestConformance(t *testing.T) {
 	}
 	const noGateway = "no SMTP reply leaves it open whether the message was taken"
 	providertest.Suite{
-		Channel: message.Email,
+		Channel: channel.Email,
 		Without: map[providertest.Fault]string{
 			providertest.Status502: noGateway, providertest.Status504: noGateway,
 			providertest.ThrottledWithWait: "a reply has no place for a wait",

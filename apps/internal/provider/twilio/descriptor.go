@@ -3,13 +3,13 @@ package twilio
 import (
 	"context"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 func init() {
-	provider.Register(provider.Descriptor{Name: "twilio", Channel: message.SMS, Default: true, Configure: configure})
+	provider.Register(provider.Descriptor{Name: "twilio", Channel: channel.SMS, Default: true, Configure: configure})
 }
 
 var (

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
@@ -30,7 +31,7 @@ func newProvider(box *sandbox.Server) Provider {
 }
 
 func sendOne(t *testing.T, p Provider, from, text, to, name string) provider.Result {
-	m, err := message.Compile(message.Content{Channel: message.SMS, From: from, Text: text})
+	m, err := message.Compile(message.Content{Channel: channel.SMS, From: from, Text: text})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -101,10 +102,10 @@ func TestStatusesAndRepliesBecomeFeedback(t *testing.T) {
 	const to, from = "From=%2B15005550006&To=%2B821012345678&", "To=%2B15005550006&From=%2B821012345678&"
 	for fields, want := range map[string]provider.Feedback{
 		to + "MessageStatus=sent":                        {},
-		to + "MessageStatus=delivered":                   {Fate: message.Delivered},
-		to + "MessageStatus=undelivered&ErrorCode=30005": {Fate: message.Undelivered},
-		to + "MessageStatus=failed&ErrorCode=21610":      {Fate: message.Undelivered, Suppress: message.ForUnsubscribe},
-		to + "MessageStatus=failed&ErrorCode=21614":      {Fate: message.Bounced, Suppress: message.ForBounce},
+		to + "MessageStatus=delivered":                   {Kind: message.Delivered},
+		to + "MessageStatus=undelivered&ErrorCode=30005": {Kind: message.Undelivered},
+		to + "MessageStatus=failed&ErrorCode=21610":      {Kind: message.Undelivered, Suppress: message.ForUnsubscribe},
+		to + "MessageStatus=failed&ErrorCode=21614":      {Kind: message.Bounced, Suppress: message.ForBounce},
 		from + "SmsStatus=received&Body=+Stop.%0A":       {Suppress: message.ForUnsubscribe},
 		from + "Body=그만&OptOutType=STOP":                 {Suppress: message.ForUnsubscribe},
 		from + "Body=start":                              {OptIn: true},
@@ -118,12 +119,12 @@ func TestStatusesAndRepliesBecomeFeedback(t *testing.T) {
 			target, want.CallID, want.Person = box.Notes()[0].Callback, "c1", message.Pseudonym{7}
 		}
 		got, err := WebhookReader(authToken, gateway)(signedPost(t, target, form))
-		if acts := want.Fate != 0 || want.Suppress != "" || want.OptIn; err != nil || acts != (len(got) == 1) {
+		if acts := want.Kind != 0 || want.Suppress != "" || want.OptIn; err != nil || acts != (len(got) == 1) {
 			t.Errorf("%s: got %+v, %v", fields, got, err)
 		}
 		for _, f := range got {
-			if f.Address != ada || f.Channel != message.SMS || f.CallID != want.CallID || f.Person != want.Person ||
-				f.Fate != want.Fate || f.Suppress != want.Suppress || f.OptIn != want.OptIn {
+			if f.Address != ada || f.Channel != channel.SMS || f.CallID != want.CallID || f.Person != want.Person ||
+				f.Kind != want.Kind || f.Suppress != want.Suppress || f.OptIn != want.OptIn {
 				t.Errorf("%s: got %+v, want %+v", fields, f, want)
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
@@ -52,10 +53,10 @@ func WebhookReader(authToken, publicURL string) provider.WebhookReader {
 		if status := form.Get("MessageStatus"); status == "" || status == "received" {
 			f = readReply(form)
 		}
-		if !isE164(string(f.Address)) || f.Fate == 0 && f.Suppress == "" && !f.OptIn {
+		if !isE164(string(f.Address)) || f.Kind == 0 && f.Suppress == "" && !f.OptIn {
 			return nil, nil
 		}
-		f.Channel = message.SMS
+		f.Channel = channel.SMS
 		return []provider.Feedback{f}, nil
 	}
 }
@@ -89,16 +90,16 @@ func readStatus(form, query url.Values) provider.Feedback {
 	}
 	switch form.Get("MessageStatus") {
 	case "delivered":
-		f.Fate = message.Delivered
+		f.Kind = message.Delivered
 	case "undelivered", "failed":
 		// A messaging service accepts first, and reports here what a plain send would have refused.
 		code, _ := strconv.Atoi(form.Get("ErrorCode"))
-		f.Fate, f.Suppress = message.Undelivered, byCode[code].Suppress
+		f.Kind, f.Suppress = message.Undelivered, byCode[code].Suppress
 		if f.Suppress != "" {
 			f.Detail = fmt.Sprintf("Twilio error %d: %s", code, byCode[code].Reason)
 		}
 		if f.Suppress == message.ForBounce {
-			f.Fate = message.Bounced
+			f.Kind = message.Bounced
 		}
 	}
 	return f

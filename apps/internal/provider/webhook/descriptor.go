@@ -3,13 +3,13 @@ package webhook
 import (
 	"context"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 func init() {
-	provider.Register(provider.Descriptor{Name: "webhook", Channel: message.Webhook, Default: true, Configure: configure})
+	provider.Register(provider.Descriptor{Name: "webhook", Channel: channel.Webhook, Default: true, Configure: configure})
 }
 
 func configure(lookup config.Lookup, host provider.Host) provider.Setup {

@@ -13,6 +13,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
@@ -20,7 +21,7 @@ import (
 var secret = "whsec_" + strings.Repeat("A", 32)
 
 func newCall(t *testing.T, content message.Content, origin provider.Origin, userIDs ...string) provider.Call {
-	content.Channel = message.Webhook
+	content.Channel = channel.Webhook
 	m, err := message.Compile(content)
 	if err != nil {
 		t.Fatal(err)

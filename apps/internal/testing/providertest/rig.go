@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
@@ -102,7 +103,7 @@ func To(r message.Recipient) string {
 func (s Suite) Call(t testing.TB, content message.Content, first, n int) provider.Call {
 	t.Helper()
 	content.Channel, content.From = s.Channel, cmp.Or(content.From, s.From)
-	if s.Channel == message.Email {
+	if s.Channel == channel.Email {
 		content.From = cmp.Or(content.From, "news@example.com")
 	}
 	m, err := message.Compile(content)
@@ -113,11 +114,11 @@ func (s Suite) Call(t testing.TB, content message.Content, first, n int) provide
 	for i := first; i < first+n; i++ {
 		r := message.Recipient{UserID: fmt.Sprintf("person-%04d", i), Person: message.Pseudonym{1, byte(i >> 8), byte(i)}}
 		switch s.Channel {
-		case message.Email:
+		case channel.Email:
 			r.Address = message.Address(fmt.Sprintf("user%04d@example.com", i))
-		case message.SMS:
+		case channel.SMS:
 			r.Address = message.Address(fmt.Sprintf("+1415555%04d", i))
-		case message.Push:
+		case channel.Push:
 			r.Devices = []message.Device{{Platform: s.Platform, Token: strings.Repeat(fmt.Sprintf("dead%04d", i), 8)}}
 		}
 		for range m.Columns {

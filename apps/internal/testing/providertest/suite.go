@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
@@ -58,9 +59,9 @@ func (s Suite) Run(t *testing.T) {
 func (t testCase) accepted() {
 	content := message.Content{Subject: `{{ "{{" }}x}} 소식 {{ name }}`, Text: `{{ "{{" }}name}} %recipient.name% 안녕 🎉 {{ name }}!`}
 	switch t.Channel {
-	case message.Email:
+	case channel.Email:
 		content.HTML = `<p>{{ "{{" }}name}} &amp; {{ name }}</p>`
-	case message.SMS:
+	case channel.SMS:
 		content.Subject = ""
 	default:
 		content.Data = map[string]json.RawMessage{"who": json.RawMessage(`"{{ name }}"`)}
@@ -74,7 +75,7 @@ func (t testCase) digest() {
 	content := message.Content{Source: "blog", Subject: "{{ digest_title }}{{ name }}", Text: "{{ name }}{{ digest }}{{ name }}", Digest: []message.Page{
 		{URL: "https://example.com/%EC%84%9C%20%25?a=%recipient.x%&b=%7B%7B{{x}}%", Title: "}}" + placeholders + "{", Summary: hostile + "%"},
 	}}
-	if t.Channel == message.Email {
+	if t.Channel == channel.Email {
 		content.HTML = "{{ name }}{{ digest_title }}{{ name }}{{ digest }}"
 	}
 	t.wantAsRendered(content)

@@ -32,8 +32,8 @@ const Reasons = `
 	) counts GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2`
 
 // Mark is how drumbeat.fates stores one person's delivery event: 60 bits of the pseudonym, then 3 of the event.
-func Mark(who message.Pseudonym, fate message.Fate) int64 {
-	return int64(binary.BigEndian.Uint64(who[:])>>4<<3) | int64(fate)
+func Mark(who message.Pseudonym, kind message.EventKind) int64 {
+	return int64(binary.BigEndian.Uint64(who[:])>>4<<3) | int64(kind)
 }
 
 // MarksOfPeople matches the rows, f, that could have a mark of those in $1, which are BareMarks.

@@ -1,4 +1,4 @@
-package message
+package channel
 
 import (
 	"cmp"
@@ -18,19 +18,10 @@ const (
 	maxLabel     = 63
 )
 
-// Why an address cannot be used.
-var (
-	ErrNoAddress      = errors.New("no address")
-	ErrInvalidAddress = errors.New("not one well-formed address")
-)
-
-// Address is one well-formed email address, as it is given to a provider.
-type Address string
-
-// ParseAddress accepts a dot-atom, an @ and a host name, with any spaces around
+// ParseEmail accepts a dot-atom, an @ and a host name, with any spaces around
 // them. It refuses quoted local parts, comments and IP literals, which RFC 5322
 // allows but which in a users table are nearly always mistakes.
-func ParseAddress(text string) (Address, error) {
+func ParseEmail(text string) (Address, error) {
 	text = strings.Trim(text, " \t")
 	if text == "" {
 		return "", ErrNoAddress
@@ -121,16 +112,16 @@ func isHostName(domain string) bool {
 	return !numeric
 }
 
-// parseSender reads "news@example.com" or "Name <news@example.com>" and returns
+// ParseSender reads "news@example.com" or "Name <news@example.com>" and returns
 // it ready for a header. The name needs no quotes, even with a comma in it.
-func parseSender(text string) (string, error) {
+func ParseSender(text string) (string, error) {
 	text = strings.TrimSpace(text)
 	invalid := errors.New("is not one well-formed sender; write the address alone, or a name and then the address in <>")
 	name, bare := "", text
 	if open := strings.LastIndexByte(text, '<'); open >= 0 && strings.HasSuffix(text, ">") {
 		name, bare = strings.TrimSpace(text[:open]), text[open+1:len(text)-1]
 	}
-	address, err := ParseAddress(bare)
+	address, err := ParseEmail(bare)
 	if err != nil || strings.ContainsFunc(text, unicode.IsControl) {
 		return "", invalid
 	}
@@ -151,7 +142,7 @@ func parseSender(text string) (string, error) {
 
 // SenderName returns the name in a from_address, or else its domain, or "" if it is malformed.
 func SenderName(from string) string {
-	header, _ := parseSender(from)
+	header, _ := ParseSender(from)
 	parsed, err := mail.ParseAddress(header)
 	if err != nil {
 		return ""

@@ -2,12 +2,13 @@ package message
 
 import "strings"
 
-// Fate is what became of a message after its provider had accepted it. The numbers are stored, so they never change.
-type Fate uint8
+// EventKind is the kind of a delivery event: what became of a message that its provider had accepted.
+// The numbers are stored, so they never change.
+type EventKind uint8
 
-// The fates. One message can have several.
+// The kinds. One message can have several.
 const (
-	Delivered Fate = iota + 1
+	Delivered EventKind = iota + 1
 	// Bounced means that the address does not exist.
 	Bounced
 	// Undelivered is any other final failure, such as a block, an expiry or the provider's own suppression.
@@ -18,8 +19,8 @@ const (
 	Clicked
 )
 
-func (f Fate) String() string {
-	return [...]string{"", "delivered", "bounced", "undelivered", "complained", "unsubscribed", "opened", "clicked"}[f]
+func (k EventKind) String() string {
+	return [...]string{"", "delivered", "bounced", "undelivered", "complained", "unsubscribed", "opened", "clicked"}[k]
 }
 
 // Suppression is why an address is not sent to. The names are stored, so they never change.

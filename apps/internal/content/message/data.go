@@ -7,24 +7,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 )
-
-// The channels. Their order is stored in links, so a new one goes last.
-const (
-	Email   = "email"
-	Push    = "push"
-	SMS     = "sms"
-	Webhook = "webhook"
-)
-
-// Channels lists them all.
-var Channels = []string{Email, Push, SMS, Webhook}
-
-// MostDevices is how many of one person's devices get a push.
-const MostDevices = 64
-
-// Device is a row of drumbeat_devices. Platform is in lower case.
-type Device struct{ Platform, Token string }
 
 // Field is one entry of a message's data.
 type Field struct {
@@ -65,7 +50,7 @@ func (c Content) checkForChannel() error {
 	switch {
 	case c.TemplateChannel != "" && c.TemplateChannel != c.Channel:
 		return fmt.Errorf("its template is for the channel %s; set channel = '%[1]s'", c.TemplateChannel)
-	case c.Channel != Push && c.Channel != SMS:
+	case !channel.Of(c.Channel).TextOnly:
 		return nil
 	case c.HTML != "" || c.ProviderTemplate != "":
 		return fmt.Errorf("%s has no html_body or provider_template; put the message in text_body", c.Channel)

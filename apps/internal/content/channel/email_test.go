@@ -1,4 +1,4 @@
-package message
+package channel
 
 import (
 	"encoding/xml"
@@ -37,7 +37,7 @@ func TestAddressesAgreeWithIsemail(t *testing.T) {
 			continue
 		}
 		judged++
-		if _, err := ParseAddress(address); (err == nil) != wellFormed {
+		if _, err := ParseEmail(address); (err == nil) != wellFormed {
 			t.Errorf("%q is %s, but got %v", address, c.Category, err)
 		}
 	}
@@ -46,13 +46,13 @@ func TestAddressesAgreeWithIsemail(t *testing.T) {
 	}
 }
 
-func TestParseAddress(t *testing.T) {
+func TestParseEmail(t *testing.T) {
 	for text, want := range map[string]Address{
 		"pat.o'hara@example.com": "pat.o'hara@example.com",
 		"  Ada@Example.com\t":    "Ada@Example.com",
 		"zoë@bücher.example":     "zoë@xn--bcher-kva.example",
 	} {
-		if got, err := ParseAddress(text); err != nil || got != want {
+		if got, err := ParseEmail(text); err != nil || got != want {
 			t.Errorf("%q: got %q, %v", text, got, err)
 		}
 	}
@@ -60,11 +60,11 @@ func TestParseAddress(t *testing.T) {
 		"bo@example.com;", "cy@example.com, di@example.com", "Ada <ada@example.com>", "a@example.com\r\nBcc: b@example.com",
 		"a..b@example.com", "a@example.com.", "a@", "@example.com", "a b@example.com", "a\u200b@example.com", "a@ｅxample.com", "a@1.2.3.4",
 	} {
-		if _, err := ParseAddress(text); !errors.Is(err, ErrInvalidAddress) {
+		if _, err := ParseEmail(text); !errors.Is(err, ErrInvalidAddress) {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}
-	if _, err := ParseAddress("  "); !errors.Is(err, ErrNoAddress) {
+	if _, err := ParseEmail("  "); !errors.Is(err, ErrNoAddress) {
 		t.Errorf("blank: got %v", err)
 	}
 }
@@ -77,7 +77,7 @@ func TestSenderNameDecodesToWhatWasTyped(t *testing.T) {
 		`Acme, Inc. <news@example.com>`:            "Acme, Inc.",
 		`news@example.com`:                         "",
 	} {
-		header, err := parseSender(text)
+		header, err := ParseSender(text)
 		if err != nil {
 			t.Fatalf("%s: %v", text, err)
 		}
@@ -87,18 +87,18 @@ func TestSenderNameDecodesToWhatWasTyped(t *testing.T) {
 		}
 	}
 	for _, text := range []string{"News", "a@example.com, b@example.com", "A <a@example.com>, B <b@example.com>", "A\r\nBcc: x <a@example.com>"} {
-		if header, err := parseSender(text); err == nil {
+		if header, err := ParseSender(text); err == nil {
 			t.Errorf("%q became %q", text, header)
 		}
 	}
 }
 
-func FuzzParseAddress(f *testing.F) {
+func FuzzParseEmail(f *testing.F) {
 	for _, seed := range []string{"a@example.com", "Zoë@Bücher.example", "a@b,c@d", `"a"@b`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		address, err := ParseAddress(text)
+		address, err := ParseEmail(text)
 		if err != nil {
 			return
 		}
@@ -114,7 +114,7 @@ func FuzzParseAddress(f *testing.F) {
 
 func TestADomainThatIsNotUTF8IsNoOtherDomain(t *testing.T) {
 	t.Parallel()
-	if address, err := ParseAddress("a@m\xfcller.example"); err == nil {
+	if address, err := ParseEmail("a@m\xfcller.example"); err == nil {
 		t.Errorf("it was read as %s", address)
 	}
 }

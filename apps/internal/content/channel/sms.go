@@ -1,4 +1,4 @@
-package message
+package channel
 
 import (
 	"strings"
