@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // Answer is all that follows from one call. The zero value undoes the claim.
@@ -21,8 +21,8 @@ type Answer struct {
 	Reason string
 	// Retry costs the rest an attempt, and has them wait for the retry delay.
 	Retry bool
-	// InDoubt keeps the call, to be looked up before the retry.
-	InDoubt bool
+	// Unconfirmed keeps the call, to be looked up before the retry.
+	Unconfirmed bool
 	// Suspects is how many leading members include a refused address.
 	Suspects int
 
@@ -35,7 +35,7 @@ type Answer struct {
 	PauseRun bool
 }
 
-// Record ends a claim, or the doubt about a call, with its answer. It reports whether any members may still be queued.
+// Record ends a claim, or the look-up of an unconfirmed call, with its answer. It reports whether any members may still be queued.
 func (l Batches) Record(ctx context.Context, b *Batch, a Answer) (open bool, err error) {
 	accepted := len(a.Closed) == 1 && a.Closed[0].State == Sent && len(a.Closed[0].UserIDs) == len(b.Claimed())
 	if accepted && b.State == Sending && b.claimedIDs == nil && !b.probe && b.Lane.Faults == 0 {
@@ -43,22 +43,13 @@ func (l Batches) Record(ctx context.Context, b *Batch, a Answer) (open bool, err
 	} else {
 		err = l.withBatch(ctx, b, func(tx pgx.Tx, lane Lane) (err error) {
 			open, err = l.recordOnBatch(ctx, tx, b, a)
-			if err != nil {
-				return err
-			}
-			if err := l.noteAnswer(ctx, tx, b, a); err != nil {
-				return err
-			}
-			return l.recordOnLane(ctx, tx, lane, b, a)
+			return cmp.Or(err, l.noteAnswer(ctx, tx, b, a), l.recordOnLane(ctx, tx, lane, b, a))
 		})
 	}
 	if errors.Is(err, ErrStale) && accepted {
 		return true, l.recordLateAcceptance(ctx, b)
 	}
-	if err != nil {
-		return false, fmt.Errorf("record the answer for batch %d: %w", b.ID, err)
-	}
-	return open, nil
+	return open, wrap(err, "record the answer for batch %d", b.ID)
 }
 
 const allSentSQL = `
@@ -98,7 +89,7 @@ const requeueSQL = `
 	WHERE id = $1`
 
 func (l Batches) recordOnBatch(ctx context.Context, tx pgx.Tx, b *Batch, a Answer) (open bool, err error) {
-	// A probe is free, and a call in doubt has been paid for.
+	// A probe costs no attempt, and an unconfirmed call has cost one already.
 	cost := 0
 	if b.State == Sending && !b.probe {
 		cost = 1
@@ -106,7 +97,8 @@ func (l Batches) recordOnBatch(ctx context.Context, tx pgx.Tx, b *Batch, a Answe
 	left, unanswered, attempts := b.Members, b.Claimed(), b.Attempts
 	for _, part := range a.Closed {
 		part.attempts = b.Attempts + cost
-		if left, err = l.move(ctx, tx, b, left, part); err != nil {
+		left, err = l.move(ctx, tx, b, left, part)
+		if err != nil {
 			return false, err
 		}
 		unanswered = without(unanswered, part.UserIDs)
@@ -122,14 +114,13 @@ func (l Batches) recordOnBatch(ctx context.Context, tx pgx.Tx, b *Batch, a Answe
 		attempts = b.Attempts + cost
 		notBefore = notBefore.Add(l.options.RetryDelay)
 	}
-	if !a.InDoubt {
+	if !a.Unconfirmed {
 		unanswered = nil
 	}
 	if a.Reason == "" && attempts > 0 {
 		a.Reason = b.LastError
 	}
-	_, err = tx.Exec(ctx, requeueSQL, b.ID, clean(a.Reason), attempts, a.Suspects, notBefore, notBefore.Add(l.options.LostAfter), unanswered)
-	return true, err
+	return true, exec(ctx, tx, requeueSQL, b.ID, clean(a.Reason), attempts, a.Suspects, notBefore, notBefore.Add(l.options.LostAfter), unanswered)
 }
 
 func (l Batches) recordOnLane(ctx context.Context, tx pgx.Tx, lane Lane, b *Batch, a Answer) (err error) {
@@ -157,10 +148,20 @@ func (l Batches) recordOnLane(ctx context.Context, tx pgx.Tx, lane Lane, b *Batc
 
 // recordLateAcceptance takes an answer that came after the sweep had given the claim up.
 func (l Batches) recordLateAcceptance(ctx context.Context, b *Batch) error {
-	ids, err := postgres.Column[int64](l.pool.Query(ctx,
-		`SELECT id FROM drumbeat.batches WHERE due_at IS NOT NULL AND state = 'unknown' AND call_id = $1`, b.Call.ID))
-	for i := 0; err == nil && i < len(ids); i++ {
-		err = l.Settle(ctx, Unsettled{ID: ids[i], Run: b.Run, Call: b.Call}, Settlement{State: Sent, Reason: ReasonAccepted})
-	}
-	return err
+	const unsettledSQL = `SELECT id FROM drumbeat.batches WHERE due_at IS NOT NULL AND state = 'unknown' AND call_id = $1`
+	return query[idRow](ctx, l.pool, unsettledSQL, b.Call.ID).each(func(batch idRow) error {
+		return l.Settle(ctx, Unsettled{ID: batch.ID, Run: b.Run, Call: b.Call}, Settlement{State: Sent, Reason: ReasonAccepted})
+	})
+}
+
+// Fail gives up on a batch that has had its last attempt.
+func (l Batches) Fail(ctx context.Context, b *Batch) error {
+	return l.withBatch(ctx, b, func(tx pgx.Tx, lane Lane) error {
+		return cmp.Or(
+			l.moveAll(ctx, tx, b, Part{UserIDs: b.Members, State: Failed, Reason: b.LastError, attempts: b.Attempts}),
+			// The run stays open until the dead letter arrives, or the sweep finds it lost.
+			exec(ctx, tx, `UPDATE drumbeat.batches SET due_at = $2 WHERE id = $1`, b.ID, l.now().Add(l.options.LostAfter)),
+			l.note(ctx, tx, b.Run, "failed", time.Time{}, words.Batch(b.ID, len(b.Members))),
+			l.lanes().countFault(ctx, tx, lane, b.LastError))
+	})
 }

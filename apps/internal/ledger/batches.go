@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/tally"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
@@ -45,7 +46,7 @@ type Batch struct {
 	Suspects  int
 	NotBefore time.Time
 	LastError string
-	// Call is in flight, or on a queued batch it is in doubt. Its ID is empty when there is none.
+	// Call is in flight or, on a queued batch, unconfirmed. Its ID is empty when there is none.
 	Call Call
 	// Deferred means that its members were split off for a retry of their own.
 	Deferred bool
@@ -148,7 +149,7 @@ type Part struct {
 	UserIDs []string
 	State   State
 	Reason  string
-	// A part that is to wait does so until NotBefore, or for its Domain's turn.
+	// A part that is to wait does so until NotBefore, or until its Domain's pace allows a call.
 	NotBefore time.Time
 	Domain    string
 	Deferred  bool
@@ -183,16 +184,35 @@ func (l Batches) move(ctx context.Context, tx pgx.Tx, b *Batch, members []string
 	}
 	if len(left) > 0 {
 		low, high := bounds(part.UserIDs)
-		err := tx.QueryRow(ctx, splitSQL, b.ID, part.UserIDs, low, high).Scan(&id)
-		if err != nil {
+		if err := tx.QueryRow(ctx, splitSQL, b.ID, part.UserIDs, low, high).Scan(&id); err != nil {
 			return nil, err
 		}
 	}
-	if _, err := tx.Exec(ctx, moveSQL, id, part.State, clean(part.Reason), part.attempts, part.NotBefore, now, part.Domain, part.Deferred); err != nil {
-		return nil, err
-	}
-	if part.State == Sent {
+	err = exec(ctx, tx, moveSQL, id, part.State, clean(part.Reason), part.attempts, part.NotBefore, now, part.Domain, part.Deferred)
+	if err == nil && part.State == Sent {
 		err = l.addEvents(ctx, tx, b.Run, part.UserIDs, now)
 	}
 	return left, err
 }
+
+// moveAll is move for all the members that are left, which the part lists.
+func (l Batches) moveAll(ctx context.Context, tx pgx.Tx, b *Batch, part Part) error {
+	_, err := l.move(ctx, tx, b, part.UserIDs, part)
+	return err
+}
+
+// The reasons of people who are sent.
+const (
+	ReasonAccepted   = tally.Accepted
+	ReasonFoundInLog = "found_in_log"
+	ReasonAssumed    = "assumed_sent"
+)
+
+// The reasons of people who are pending, and kept waiting by a rule.
+const (
+	ReasonQuietHours = "quiet_hours"
+	ReasonDomainPace = "domain_pace"
+	ReasonCanary     = "canary"
+)
+
+const reasonSenderStopped = "the sender stopped before it had recorded an answer"

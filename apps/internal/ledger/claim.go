@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"fmt"
 	"time"
 )
 
@@ -70,18 +69,20 @@ func (l Batches) Claim(ctx context.Context, b *Batch, c Claim) (*Batch, error) {
 	err := l.prepared().QueryRow(ctx, claimSQL, b.ID, c.Skips.UserIDs, c.Skips.Reasons, c.Call.At,
 		b.Lane.Name, b.Lane.Probing, b.Generation, b.revision, b.RunRevision,
 		c.Call.ID, c.Call.Account, claimed.claimedIDs, c.Deadline, nextCallAt, c.Call.At.Add(l.options.RetryDelay),
-		b.Run.ID, b.own.PacedAt, l.options.Deployment, len(c.UserIDs), b.Pace.SecondsEach(), newDomainCalls(c, l.options.DomainPaces), b.Lane.domainCallsJSON).Scan(nil)
-	if err != nil {
-		return &claimed, fmt.Errorf("claim batch %d: %w", b.ID, guarded(err))
-	}
-	return &claimed, nil
+		b.Run.ID, b.own.PacedAt, l.options.Deployment, len(c.UserIDs), b.Pace.SecondsEach(), l.domainCalls(c.Domains, c.Call.At), b.Lane.domainCallsJSON).Scan(nil)
+	return &claimed, wrap(guarded(err), "claim batch %d", b.ID)
 }
 
-// Postpone keeps the paces when a call starts noticeably later than its claim.
-func (l Batches) Postpone(ctx context.Context, claimed *Batch, cost, late time.Duration) error {
-	_, err := l.pool.Exec(ctx, `
-		WITH lane AS (UPDATE drumbeat.lanes SET next_call_at = greatest(next_call_at, $2) WHERE name = $1 RETURNING name)
-		UPDATE drumbeat.runs SET paced_at = $5 FROM lane WHERE id = $3 AND paced_at = $4`,
-		claimed.Run.Lane, claimed.Call.At.Add(cost+late), claimed.Run.ID, claimed.Call.At, claimed.Call.At.Add(late))
-	return err
+// A run's or a domain's last call is moved only while it is still this one.
+const postponeSQL = `
+	WITH lane AS (
+		UPDATE drumbeat.lanes SET next_call_at = greatest(next_call_at, $2), domain_calls = domain_calls || (
+			SELECT coalesce(jsonb_object_agg(key, value), '{}') FROM jsonb_each($7::jsonb) WHERE domain_calls -> key = $6::jsonb -> key)
+		WHERE name = $1 RETURNING name)
+	UPDATE drumbeat.runs SET paced_at = $5 FROM lane WHERE id = $3 AND paced_at = $4`
+
+// Postpone has the lane's, the campaign's and the domains' paces count from when a call starts, if that is later than its claim.
+func (l Batches) Postpone(ctx context.Context, run Run, c Claim, start time.Time) error {
+	return exec(ctx, l.pool, postponeSQL, run.Lane, start.Add(c.Cost), run.ID, c.Call.At, start,
+		l.domainCalls(c.Domains, c.Call.At), l.domainCalls(c.Domains, start))
 }

@@ -2,17 +2,15 @@ package ledger
 
 import (
 	"context"
-	"errors"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
-
-const linksInNotice = 5
 
 // awaitsLinksSQL is what a run of a campaign, c, awaits once it has its content.
 const awaitsLinksSQL = `CASE WHEN c.check_links THEN 'links' END`
@@ -64,10 +62,9 @@ const sameWaitSQL = `id = $1 AND revision = $2 AND state IN ('extracting', 'send
 
 // Begin notes that the crawler has been asked, and says so in the run's detail.
 func (w CrawlWait) Begin(ctx context.Context) error {
-	_, err := w.runs.pool.Exec(ctx, `UPDATE drumbeat.runs SET awaits_since = $5,
+	return exec(ctx, w.runs.pool, `UPDATE drumbeat.runs SET awaits_since = $5,
 			detail = CASE awaits WHEN 'source' THEN 'its source is being crawled' ELSE 'its links are being checked' END
 		WHERE `+sameWaitSQL+` AND awaits IS NOT NULL`, w.ID, w.Revision, w.ForSource, w.LinksCheckedAt, w.runs.now())
-	return err
 }
 
 // endWait lets a run go on and then calls do in the same transaction, unless the run has changed.
@@ -85,7 +82,7 @@ func (l Runs) endWait(ctx context.Context, w CrawlWait, do func(pgx.Tx) error) e
 // PauseForNoCrawler stops a run whose wait could never end, and tells Slack why.
 func (w CrawlWait) PauseForNoCrawler(ctx context.Context, why string) error {
 	return w.runs.endWait(ctx, w, func(tx pgx.Tx) error {
-		return w.runs.pause(ctx, tx, w.Run, Pause{CauseNoCrawler, why}, w.notice().Fault(why))
+		return w.runs.pause(ctx, tx, w.Run, CauseNoCrawler, w.notice().Fault(why))
 	})
 }
 
@@ -103,23 +100,53 @@ type LinkCheck struct {
 func (w CrawlWait) RecordLinkCheck(ctx context.Context, check LinkCheck) error {
 	l := w.runs
 	return l.endWait(ctx, w, func(tx pgx.Tx) error {
-		_, err := tx.Exec(ctx, `UPDATE drumbeat.runs SET links_checked_at = greatest($2, links_checked_at + '1 microsecond') WHERE id = $1`, w.ID, l.now())
-		// A check that changes nothing in a long run is not worth a line each time.
-		if w.Held && check.Summary != "" {
-			err = errors.Join(err, l.note(ctx, tx, w.Run, "links checked", w.since(), check.Summary))
+		err := exec(ctx, tx, `UPDATE drumbeat.runs SET links_checked_at = greatest($2, links_checked_at + '1 microsecond') WHERE id = $1`, w.ID, l.now())
+		// The repeated checks of a long run are left out of its timeline.
+		if err == nil && w.Held && check.Summary != "" {
+			err = l.note(ctx, tx, w.Run, "links checked", w.since(), check.Summary)
 		}
-		if err == nil && w.Held && check.NotReached > 0 && len(check.Broken) == 0 {
-			err = l.tell(ctx, tx, w.notice().LinksUnchecked(check.NotReached))
+		switch {
+		case err != nil:
+			return err
+		case len(check.Broken) > 0:
+			return l.pause(ctx, tx, w.Run, CauseBrokenLinks, w.notice().BrokenLinks(check.Broken, w.Source != ""))
+		case w.Held && check.NotReached > 0:
+			return l.tell(ctx, tx, w.notice().LinksUnchecked(check.NotReached))
 		}
-		if err != nil || len(check.Broken) == 0 {
+		return nil
+	})
+}
+
+// TakeDigest gives a run that awaits its source the pages that are new, or ends it if there are none.
+// caveat is why the source may have more than has been found, or is empty.
+func (w CrawlWait) TakeDigest(ctx context.Context, caveat string) error {
+	l := w.runs
+	return l.endWait(ctx, w, func(tx pgx.Tx) error {
+		tag, err := tx.Exec(ctx, `INSERT INTO drumbeat.digest_pages (run_id, news_id)
+			SELECT r.id, next.id FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id, LATERAL (`+clause.NextNews+`) next
+			WHERE r.id = $1`, w.ID)
+		if err != nil {
 			return err
 		}
-		var links []string
-		for _, link := range check.Broken {
-			links = append(links, words.Cut(postgres.Storable(link), 400))
+		if caveat != "" {
+			caveat = ", but " + postgres.Storable(caveat)
 		}
-		shown := words.FirstFew(links, linksInNotice)
-		why := "it has " + words.Counted(len(check.Broken), "broken link") + ":"
-		return l.pause(ctx, tx, w.Run, Pause{CauseBrokenLinks, why + " " + strings.Join(shown, "; ")}, w.notice().BrokenLinks(why, shown, w.Source != ""))
+		if tag.RowsAffected() == 0 {
+			return exec(ctx, tx, `UPDATE drumbeat.runs SET state = 'done', definition = NULL, detail = $2, finished_at = $3 WHERE id = $1`,
+				w.ID, "nothing new was found in its source"+caveat, l.now())
+		}
+		var pages []message.Page
+		var needsApproval bool
+		err = tx.QueryRow(ctx, `UPDATE drumbeat.runs r SET definition = r.definition || `+clause.Digest+`, awaits = `+awaitsLinksSQL+`
+			FROM drumbeat.campaigns c WHERE r.id = $1 AND c.id = r.campaign_id RETURNING r.definition -> 'digest', c.needs_approval`, w.ID).
+			Scan(&pages, &needsApproval)
+		if err != nil {
+			return err
+		}
+		err = l.note(ctx, tx, w.Run, "digest", w.since(), words.Counted(len(pages), "new page")+caveat)
+		if err != nil || !needsApproval {
+			return err
+		}
+		return l.pause(ctx, tx, w.Run, CauseApproval, w.notice().AwaitsApproval(pages))
 	})
 }

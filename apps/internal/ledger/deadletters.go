@@ -1,13 +1,14 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
@@ -23,8 +24,6 @@ type DeadLetter struct {
 	ReceiveCount int
 }
 
-const senderFailed = "the sender could not handle the message; see its log"
-
 type letterKind string
 
 const (
@@ -39,97 +38,94 @@ const (
 
 // filedLetter is a dead letter with what the ledger knows of it.
 type filedLetter struct {
-	DeadLetter
+	notice.DeadLetter
 	key       string
 	kind      letterKind
-	run       Run
-	batchID   int64
-	people    int
 	lastError string
-	crawl     bool
+}
+
+// read returns the letter as far as its body describes it, and its ticket. Any error is the body's.
+func (d DeadLetter) read() (filedLetter, Ticket, error) {
+	f := filedLetter{DeadLetter: notice.DeadLetter{Queue: d.Queue, Body: d.Body, ReceiveCount: d.ReceiveCount}, key: d.MessageID}
+	t, err := ParseTicket(d.Body)
+	if err == nil {
+		f.Run.ID, f.Batch, f.People, f.Single, f.Crawl = t.RunID, t.BatchID, len(t.UserIDs), t.SingleID != 0, t.Crawl
+	}
+	return f, t, err
+}
+
+// Unfiled is the notice of a dead letter that could not be filed.
+func (d DeadLetter) Unfiled(cause error) notice.Notice {
+	f, _, _ := d.read() // a body that is no ticket is shown as it is
+	return f.Unfiled(clean(cause.Error()))
 }
 
 // File stores a dead letter, puts its work right, and tells Slack if
 // it is the first of an incident. Filing one again changes nothing.
 func (l DeadLetters) File(ctx context.Context, letter DeadLetter) error {
-	unreadable := func(why error) error {
-		return l.inTx(ctx, func(tx pgx.Tx) error {
-			return l.store(ctx, tx, filedLetter{DeadLetter: letter, key: letter.MessageID, kind: letterUnreadable, lastError: why.Error()})
-		})
+	f, ticket, err := letter.read()
+	storeAs := func(kind letterKind, lastError string) error {
+		f.kind, f.lastError = kind, lastError
+		return l.inTx(ctx, func(tx pgx.Tx) error { return l.store(ctx, tx, f) })
 	}
-	ticket, err := ParseTicket(letter.Body)
 	if err != nil {
-		return unreadable(err)
-	}
-	if ticket.RunID == 0 {
+		return storeAs(letterUnreadable, err.Error())
+	} else if ticket.RunID == 0 {
 		// The tick asks again for a single message, until it expires, and for the crawler.
-		filed := filedLetter{DeadLetter: letter, key: letter.MessageID, kind: letterRetried, crawl: ticket.Crawl}
-		filed.lastError = senderFailed
-		if ticket.Crawl {
-			filed.lastError = "the crawler could not work; see its log"
-		}
-		return l.inTx(ctx, func(tx pgx.Tx) error { return l.store(ctx, tx, filed) })
+		f.Batch = 0
+		return storeAs(letterRetried, f.HandlerFailed())
 	}
-	run := Run{ID: ticket.RunID}
+	var lane string
 	var state RunState
 	err = l.pool.QueryRow(ctx, `
 		SELECT campaign, lane, state FROM drumbeat.runs r
 		WHERE id = $1 AND ($2::bigint = 0 OR EXISTS (SELECT FROM drumbeat.batches WHERE id = $2 AND run_id = r.id))`,
-		run.ID, ticket.BatchID).Scan(&run.Campaign, &run.Lane, &state)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return unreadable(errors.New("this ledger has no such run or batch"))
-	} else if err != nil {
+		ticket.RunID, ticket.BatchID).Scan(&f.Run.Campaign, &lane, &state)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		f.Run.ID, f.Batch = 0, 0
+		return storeAs(letterUnreadable, "this ledger has no such run or batch")
+	case err != nil:
 		return err
+	case ticket.BatchID == 0 && state == RunExtracting:
+		return storeAs(letterRetried, f.HandlerFailed())
+	case ticket.BatchID == 0:
+		return storeAs(letterStale, "")
 	}
-	return l.lanes().withLane(ctx, run.Lane, func(tx pgx.Tx, _ Lane) error {
-		filed := filedLetter{DeadLetter: letter, key: letter.MessageID, kind: letterStale, run: run, batchID: ticket.BatchID}
-		if ticket.BatchID == 0 {
-			if state == RunExtracting {
-				filed.kind, filed.lastError = letterRetried, "the extractor could not handle the message"
-			}
-			return l.store(ctx, tx, filed)
-		}
+	return l.lanes().withLane(ctx, lane, func(tx pgx.Tx, _ Lane) error {
 		b, err := l.batches().lockBatch(ctx, tx, ticket.BatchID)
 		if err != nil {
 			return err
 		}
 		if b.Generation != ticket.Generation || b.State != Queued && b.State != Failed {
-			return l.store(ctx, tx, filed)
+			f.kind = letterStale
+			return l.store(ctx, tx, f)
 		}
-		return l.fileBatchLetter(ctx, tx, letter, b)
+		return l.fileBatchLetter(ctx, tx, f.DeadLetter, b)
 	})
 }
 
 // fileBatchLetter files the dead letter of a locked batch that is failed or queued.
-func (l DeadLetters) fileBatchLetter(ctx context.Context, tx pgx.Tx, letter DeadLetter, b *Batch) error {
-	filed := filedLetter{
-		DeadLetter: letter, key: Ticket{BatchID: b.ID, Generation: b.Generation}.DeduplicationID(),
-		kind: letterFailed, run: b.Run, batchID: b.ID, people: len(b.Members), lastError: b.LastError,
-	}
+func (l DeadLetters) fileBatchLetter(ctx context.Context, tx pgx.Tx, letter notice.DeadLetter, b *Batch) error {
+	letter.Run, letter.Batch, letter.People = b.Run.notice(), b.ID, len(b.Members)
+	f := filedLetter{letter, Ticket{BatchID: b.ID, Generation: b.Generation}.DeduplicationID(), letterFailed, b.LastError}
 	if b.State == Failed {
-		if _, err := tx.Exec(ctx, `UPDATE drumbeat.batches SET due_at = NULL WHERE id = $1`, b.ID); err != nil {
-			return err
-		}
-		return l.store(ctx, tx, filed)
+		return cmp.Or(exec(ctx, tx, `UPDATE drumbeat.batches SET due_at = NULL WHERE id = $1`, b.ID), l.store(ctx, tx, f))
 	}
-	if filed.lastError == "" {
-		filed.lastError = senderFailed
-	}
-	left, err := l.batches().abandonCall(ctx, tx, b, filed.lastError)
+	f.lastError = cmp.Or(f.lastError, f.HandlerFailed())
+	left, err := l.batches().abandonCall(ctx, tx, b, f.lastError)
 	if err != nil {
 		return err
 	}
-	rest := Part{UserIDs: left, State: Failed, Reason: filed.lastError, attempts: b.Attempts + 1}
+	rest := Part{UserIDs: left, State: Failed, Reason: f.lastError, attempts: b.Attempts + 1}
 	if len(left) == 0 || rest.attempts < l.options.MaxAttempts {
-		filed.kind, rest.State = letterRetried, Waiting
+		f.kind, rest.State = letterRetried, Waiting
 	}
 	if len(left) > 0 {
-		filed.people = len(left)
-		if _, err := l.batches().move(ctx, tx, b, left, rest); err != nil {
-			return err
-		}
+		f.People = len(left)
+		err = l.batches().moveAll(ctx, tx, b, rest)
 	}
-	return l.store(ctx, tx, filed)
+	return cmp.Or(err, l.store(ctx, tx, f))
 }
 
 // Only those that need a person stay open, and closing them ends their incident.
@@ -144,21 +140,21 @@ const fileSQL = `
 	RETURNING told`
 
 func (l DeadLetters) store(ctx context.Context, tx pgx.Tx, f filedLetter) error {
-	// Two letters filed at once must not both think themselves the first.
-	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('drumbeat.dead_letters'), 0)`); err != nil {
+	// Of two letters that are filed at once, only one may count as the first.
+	if err := exec(ctx, tx, `SELECT pg_advisory_xact_lock(hashtext('drumbeat.dead_letters'), 0)`); err != nil {
 		return err
 	}
-	now := l.now()
-	f.lastError = clean(f.lastError)
+	now, lastError := l.now(), clean(f.lastError)
 	var first bool
-	err := tx.QueryRow(ctx, fileSQL, f.key, f.Queue, f.kind, f.run.ID, f.batchID, f.ReceiveCount, f.lastError,
+	err := tx.QueryRow(ctx, fileSQL, f.key, f.Queue, f.kind, f.Run.ID, f.Batch, f.ReceiveCount, lastError,
 		postgres.Storable(f.Body), now, now.Add(-deadLetterGap)).Scan(&first)
-	if errors.Is(err, pgx.ErrNoRows) || err == nil && (!first || f.kind == letterStale) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("store the dead letter: %w", err)
+	switch {
+	case err != nil || !first || f.kind == letterStale:
+		return wrap(noRowsAs(nil, err), "store the dead letter")
+	case f.kind == letterUnreadable:
+		return l.tell(ctx, tx, f.Unreadable(lastError))
 	}
-	return l.tell(ctx, tx, f.notice())
+	return l.tell(ctx, tx, f.Filed(lastError, f.kind == letterRetried))
 }
 
 const closeLettersSQL = `
@@ -167,8 +163,24 @@ const closeLettersSQL = `
 // Resolve closes a run's dead letters, or with run ID 0 all of them, and sends nothing. It returns how many.
 func (l DeadLetters) Resolve(ctx context.Context, runID int64) (int64, error) {
 	tag, err := l.pool.Exec(ctx, closeLettersSQL, runID, l.now())
-	if err != nil {
-		return 0, fmt.Errorf("close dead letters: %w", err)
-	}
-	return tag.RowsAffected(), nil
+	return tag.RowsAffected(), wrap(err, "close dead letters")
+}
+
+const countLettersSQL = `
+	WITH counted AS (
+		UPDATE drumbeat.dead_letters SET told = true
+		WHERE NOT told AND (queue, kind) IN (
+			SELECT queue, kind FROM drumbeat.dead_letters WHERE NOT told
+			GROUP BY 1, 2 HAVING max(received_at) <= $1 OR min(received_at) <= $2)
+		RETURNING queue, kind, run_id)
+	SELECT queue, count(*), kind = 'unreadable', kind = 'retried', array_remove(array_agg(DISTINCT run_id), NULL)
+	FROM counted GROUP BY queue, kind ORDER BY queue, kind`
+
+// Summarise tells Slack how many more an incident had, once it is over or has gone on for hours.
+func (l DeadLetters) Summarise(ctx context.Context) error {
+	now := l.now()
+	return l.inTx(ctx, func(tx pgx.Tx) error {
+		incidents := query[notice.MoreLetters](ctx, tx, countLettersSQL, now.Add(-deadLetterGap), now.Add(-6*time.Hour))
+		return incidents.each(func(more notice.MoreLetters) error { return l.tell(ctx, tx, more.Notice()) })
+	})
 }

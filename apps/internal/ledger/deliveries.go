@@ -3,8 +3,6 @@ package ledger
 import (
 	"context"
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -78,10 +76,7 @@ func (l *Ledger) RecordDelivery(ctx context.Context, n DeliveryEvent, also func(
 			return also(tx)
 		})
 	}
-	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-		return fmt.Errorf("store a delivery event: %w", err)
-	}
-	return nil
+	return wrap(noRowsAs(nil, err), "store a delivery event")
 }
 
 // CountEvent stores an event that Drumbeat has seen for itself. It counts once for a person and a run.
@@ -92,13 +87,6 @@ func (l *Ledger) CountEvent(ctx context.Context, runID int64, who message.Pseudo
 
 // ForgetDeliveries removes a person's marks, and leaves the counts.
 func (l *Ledger) ForgetDeliveries(ctx context.Context, pseudonyms ...message.Pseudonym) error {
-	_, err := l.pool.Exec(ctx, `UPDATE drumbeat.fates f SET marks = ARRAY(SELECT mark FROM unnest(marks) mark WHERE mark >> 3 << 3 <> ALL ($1))
+	return exec(ctx, l.pool, `UPDATE drumbeat.fates f SET marks = ARRAY(SELECT mark FROM unnest(marks) mark WHERE mark >> 3 << 3 <> ALL ($1))
 		WHERE `+clause.MarksOfPeople, clause.BareMarks(pseudonyms))
-	return err
-}
-
-// dropOldSignatures keeps them an hour longer than they are believed, for clocks that differ.
-func (l *Ledger) dropOldSignatures(ctx context.Context) error {
-	_, err := l.pool.Exec(ctx, `DELETE FROM drumbeat.signatures WHERE made_at < $1`, l.now().Add(-SignatureLife-time.Hour))
-	return err
 }

@@ -34,4 +34,6 @@
 // Every change checks the state that it leaves. If that has moved on, nothing is changed and the
 // error is [ErrStale], after which the caller reads again. Locks are taken in one order: lane, run,
 // batch. A notice for Slack is stored in the transaction of the fact that it reports.
+//
+// Any error rolls a transaction back, so its steps are often listed in a cmp.Or, which returns the first error.
 package ledger

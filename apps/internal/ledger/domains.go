@@ -34,21 +34,21 @@ func (lane Lane) DomainsReadyAt(paces pace.Domains) map[string]time.Time {
 	return ready
 }
 
-// newDomainCalls returns what a claim adds to lanes.domain_calls, or nil.
-func newDomainCalls(c Claim, paces pace.Domains) *string {
-	if len(c.Domains) == 0 {
+// domainCalls returns the entries of lanes.domain_calls for a call to so many people at each domain, or nil.
+func (l Batches) domainCalls(sizes map[string]int, at time.Time) *string {
+	if len(sizes) == 0 {
 		return nil
 	}
 	calls := map[string]domainCall{}
-	for domain, size := range c.Domains {
-		calls[domain] = domainCall{At: c.Call.At, Size: size, SecondsEach: paces[domain].SecondsEach()}
+	for domain, size := range sizes {
+		calls[domain] = domainCall{At: at, Size: size, SecondsEach: l.options.DomainPaces[domain].SecondsEach()}
 	}
 	encoded, _ := json.Marshal(calls) // numbers and a present time always encode
 	return new(string(encoded))
 }
 
-// QueuedBeside returns the domains of the lane's other queued batches, with ""
-// for those behind it in its group that wait for no pace, neither a domain's nor their campaign's.
+// QueuedBeside returns the domains that the lane's other queued batches wait for.
+// It includes "" if b holds up a batch in its message group that waits for no pace.
 func (l Batches) QueuedBeside(ctx context.Context, b *Batch) ([]string, error) {
 	return postgres.Column[string](l.pool.Query(ctx, `
 		SELECT DISTINCT b.domain FROM drumbeat.batches b JOIN drumbeat.runs r ON r.id = b.run_id

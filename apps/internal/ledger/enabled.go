@@ -1,46 +1,38 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
 )
 
-// outOfStepSQL finds the runs of lane $1 that are not paused as disabled and should be, or are and should not be.
+// outOfStepSQL finds the runs of lane $1 whose CauseDisabled does not match their campaign's column enabled.
 // A run that has expired is let finish, whether or not its campaign is enabled.
 const outOfStepSQL = `
 	SELECT r.id, r.campaign, r.lane, coalesce(c.enabled, false), c.id IS NULL
 	FROM drumbeat.runs r LEFT JOIN drumbeat.campaigns c ON c.id = r.campaign_id
 	WHERE r.finished_at IS NULL AND r.lane = $1 AND r.state IN ('extracting', 'sending', 'paused')
-		AND CASE WHEN r.state = 'paused' AND (r.disabled OR r.pauses @> '[{"cause": "disabled"}]') THEN c.enabled
+		AND CASE WHEN ` + clause.Pauses + ` @> '[{"cause": "disabled"}]' THEN c.enabled
 			ELSE (c.enabled OR c.expires_at <= $2 AND r.audience IS NOT NULL) IS NOT TRUE END
 	ORDER BY r.id`
 
 // followCampaigns pauses and resumes runs as their campaigns are disabled and enabled.
 func (l Runs) followCampaigns(ctx context.Context, tx pgx.Tx, lane string) error {
-	runs, err := postgres.Collect[struct {
+	type outOfStep struct {
 		Run
 		Enabled, Deleted bool
-	}](tx.Query(ctx, outOfStepSQL, lane, l.now()))
-	for i := 0; err == nil && i < len(runs); i++ {
-		switch r := runs[i]; {
-		case r.Enabled:
-			err = l.liftDisabled(ctx, tx, r.Run)
-		case r.Deleted:
-			err = l.pauseAsDisabled(ctx, tx, r.Run, "its campaign was deleted")
-		default:
-			err = l.pauseAsDisabled(ctx, tx, r.Run, "its campaign has enabled = false")
-		}
 	}
-	return err
-}
-
-func (l Runs) pauseAsDisabled(ctx context.Context, tx pgx.Tx, run Run, why string) error {
-	return l.pause(ctx, tx, run, Pause{CauseDisabled, why}, run.notice().Disabled(why))
+	return query[outOfStep](ctx, tx, outOfStepSQL, lane, l.now()).each(func(r outOfStep) error {
+		if r.Enabled {
+			return l.liftDisabled(ctx, tx, r.Run)
+		}
+		return l.pause(ctx, tx, r.Run, CauseDisabled, r.notice().Disabled(r.Deleted))
+	})
 }
 
 // liftDisabled lifts that cause alone. A run whose audience was edited meanwhile stays paused, for a person to decide.
@@ -57,13 +49,10 @@ func (l Runs) liftDisabled(ctx context.Context, tx pgx.Tx, run Run) error {
 		return err
 	}
 	if other {
-		edited := Pause{CauseOtherAudience, "its audience was edited while its campaign was disabled"}
-		return errors.Join(setPauses(ctx, tx, r, Pauses{edited}), l.tell(ctx, tx, run.notice().StaysPaused()))
+		return cmp.Or(setPauses(ctx, tx, r, Pauses{{CauseOtherAudience, notice.AudienceEdited}}), l.tell(ctx, tx, run.notice().StaysPaused()))
 	}
-	if err := resume(ctx, tx, r, nil); errors.Is(err, ErrStale) {
-		return nil // it has been disabled again
-	} else if err != nil {
-		return err
+	if err := resume(ctx, tx, r, nil); err != nil {
+		return UnlessStale(err) // stale if it has been disabled again
 	}
 	return l.note(ctx, tx, run, "resumed", time.Time{}, "its campaign has enabled = true")
 }

@@ -1,8 +1,8 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -40,20 +40,19 @@ type Finished struct {
 
 // Finish closes the runs that are complete, reports each, and returns them.
 func (l Runs) Finish(ctx context.Context) (all []Finished, err error) {
-	ids, err := postgres.Column[int64](l.pool.Query(ctx, `SELECT id FROM drumbeat.runs r WHERE `+completeSQL+` ORDER BY id`))
-	if err != nil {
-		return nil, fmt.Errorf("find finished runs: %w", err)
+	complete := query[Run](ctx, l.pool, `SELECT id, campaign, lane FROM drumbeat.runs r WHERE `+completeSQL+` ORDER BY id`)
+	if complete.err != nil {
+		return nil, fmt.Errorf("find finished runs: %w", complete.err)
 	}
-	for _, id := range ids {
-		f := Finished{Run: Run{ID: id}}
+	err = complete.each(func(run Run) error {
+		f := Finished{Run: run}
 		err := l.inTx(ctx, func(tx pgx.Tx) error { return l.finish(ctx, tx, &f) })
 		if err == nil {
 			all = append(all, f)
-		} else if !errors.Is(err, ErrStale) {
-			return all, fmt.Errorf("finish run %d: %w", id, err)
 		}
-	}
-	return all, nil
+		return wrap(UnlessStale(err), "finish run %d", run.ID)
+	})
+	return all, err
 }
 
 // The report counts the run's dead letters, so no later summary needs to.
@@ -83,8 +82,5 @@ func (l Runs) finish(ctx context.Context, tx pgx.Tx, f *Finished) error {
 	if err == nil && l.options.Results {
 		err = outbox.Add(ctx, tx, outbox.ToResults, strconv.FormatInt(f.ID, 10))
 	}
-	if err != nil {
-		return err
-	}
-	return l.tell(ctx, tx, f.notice().Finished(f.Result))
+	return cmp.Or(err, l.tell(ctx, tx, f.notice().Finished(f.Result)))
 }

@@ -65,8 +65,7 @@ func (l *Ledger) Forget(ctx context.Context, userID string) (runs int, err error
 			}
 		}
 		runs = len(runIDs)
-		_, err = tx.Exec(ctx, forgetSQL, userID, batchIDs, standIns, runIDs)
-		return err
+		return exec(ctx, tx, forgetSQL, userID, batchIDs, standIns, runIDs)
 	})
 	return runs, err
 }

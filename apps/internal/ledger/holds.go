@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -8,7 +9,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 const (
@@ -47,47 +47,34 @@ func (l Lanes) Hold(ctx context.Context, lane string, hold Hold) error {
 }
 
 func (l Lanes) hold(ctx context.Context, tx pgx.Tx, lane Lane, hold Hold) error {
-	now := l.now()
-	hold.Reason = clean(hold.Reason)
-	_, err := tx.Exec(ctx, `
-		UPDATE drumbeat.lanes SET held_until = greatest(held_until, $2), hold_reason = $3, probing = probing OR $4
-		WHERE name = $1`, lane.Name, hold.Until, hold.Reason, hold.Kind == HoldAccount || hold.Kind == HoldOutage)
-	if err == nil {
-		err = l.noteHold(ctx, tx, lane, hold)
-	}
+	now, reason := l.now(), clean(hold.Reason)
+	err := cmp.Or(
+		exec(ctx, tx, `UPDATE drumbeat.lanes SET held_until = greatest(held_until, $2), hold_reason = $3, probing = probing OR $4 WHERE name = $1`,
+			lane.Name, hold.Until, reason, hold.Kind == HoldAccount || hold.Kind == HoldOutage),
+		exec(ctx, tx, noteHoldSQL, lane.Name, now, hold.Until, fmt.Sprintf("%s: %s", hold.Kind, reason), now.Add(-holdsMergeWithin), lane.Probing))
 	if err != nil {
 		return err
 	}
-	// Short throttling is routine, and a lane that is probing has had its alert.
-	if hold.Kind == HoldThrottled && hold.Until.Sub(now) < longThrottle || hold.Kind == HoldOutage && lane.Probing {
-		return nil
+	about := notice.Lane{Name: lane.Name, OfSingles: lane.ofSingles(), ProbeEvery: lane.RetryDelay(l.options.RetryDelay)}
+	key := fmt.Sprintf("hold:%s:%s", lane.Name, hold.Kind)
+	switch {
+	case hold.Kind == HoldAccount:
+		return l.alert(ctx, tx, key, about.AccountRefused(reason))
+	case hold.Kind == HoldUnreadable:
+		return l.alert(ctx, tx, key, about.Unreadable(reason))
+	case hold.Kind == HoldOutage && !lane.Probing: // one that is probing has had its alert
+		return l.alert(ctx, tx, key, about.Outage(reason))
+	case hold.Kind == HoldThrottled && hold.Until.Sub(now) >= longThrottle:
+		return l.alert(ctx, tx, key, about.Throttled(reason, hold.Until))
 	}
-	return l.alert(ctx, tx, fmt.Sprintf("hold:%s:%s", lane.Name, hold.Kind), hold.notice(l.about(lane)))
-}
-
-func (l Lanes) about(lane Lane) notice.Lane {
-	return notice.Lane{Name: lane.Name, OfSingles: lane.ofSingles(), ProbeEvery: lane.RetryDelay(l.options.RetryDelay)}
-}
-
-func (h Hold) notice(lane notice.Lane) notice.Notice {
-	switch h.Kind {
-	case HoldAccount:
-		return lane.AccountRefused(h.Reason)
-	case HoldOutage:
-		return lane.Outage(h.Reason)
-	case HoldUnreadable:
-		return lane.Unreadable(h.Reason)
-	}
-	return lane.Throttled(h.Reason, h.Until)
+	return nil
 }
 
 // countFault notes a batch lost through the provider's fault.
 func (l Lanes) countFault(ctx context.Context, tx pgx.Tx, lane Lane, reason string) error {
-	if _, err := tx.Exec(ctx, `UPDATE drumbeat.lanes SET faults = faults + 1 WHERE name = $1`, lane.Name); err != nil {
+	err := exec(ctx, tx, `UPDATE drumbeat.lanes SET faults = faults + 1 WHERE name = $1`, lane.Name)
+	if err != nil || lane.Faults+1 < faultsInAnOutage {
 		return err
-	}
-	if lane.Faults+1 < faultsInAnOutage {
-		return nil
 	}
 	return l.hold(ctx, tx, lane, Hold{Kind: HoldOutage, Reason: reason, Until: l.now().Add(lane.RetryDelay(l.options.RetryDelay))})
 }
@@ -96,24 +83,22 @@ func (l Lanes) countFault(ctx context.Context, tx pgx.Tx, lane Lane, reason stri
 // other call began before the hold and says nothing about it.
 func (l Lanes) countSuccess(ctx context.Context, tx pgx.Tx, lane Lane, wasProbe bool) error {
 	if wasProbe && lane.Probing {
-		_, err := tx.Exec(ctx, `
+		return exec(ctx, tx, `
 			WITH hold AS (UPDATE drumbeat.timeline SET ended_at = $2 WHERE id = `+lastHoldSQL+`)
 			UPDATE drumbeat.lanes SET faults = 0, probing = false, held_until = 'epoch', hold_reason = '', opened_at = $2
 			WHERE name = $1`, lane.Name, l.now())
-		return err
 	}
-	_, err := tx.Exec(ctx, `UPDATE drumbeat.lanes SET faults = 0 WHERE name = $1 AND faults > 0`, lane.Name)
-	return err
+	return exec(ctx, tx, `UPDATE drumbeat.lanes SET faults = 0 WHERE name = $1 AND faults > 0`, lane.Name)
 }
 
 func (l Lanes) limitCalls(ctx context.Context, tx pgx.Tx, lane Lane, limit int, reason string) error {
 	now := l.now()
-	_, err := tx.Exec(ctx, `UPDATE drumbeat.lanes SET call_limit = $2, limited_at = greatest($3, held_until) WHERE name = $1`,
+	err := exec(ctx, tx, `UPDATE drumbeat.lanes SET call_limit = $2, limited_at = greatest($3, held_until) WHERE name = $1`,
 		lane.Name, min(limit, lane.CallLimit(now)), now)
 	if err != nil || now.Sub(lane.limitedAt) < limitRememberedFor {
 		return err
 	}
-	return l.tell(ctx, tx, l.about(lane).SmallerCalls(reason))
+	return l.tell(ctx, tx, notice.SmallerCalls(lane.Name, reason))
 }
 
 // Holds of a lane that come within this time of each other are one.
@@ -127,10 +112,3 @@ const noteHoldSQL = `
 		WHERE id = ` + lastHoldSQL + ` AND (ended_at >= $5 OR $6) RETURNING id)
 	INSERT INTO drumbeat.timeline (lane, step, began_at, ended_at, detail)
 	SELECT $1, 'lane held', $2, $3, $4 WHERE NOT EXISTS (SELECT FROM merged)`
-
-func (l Lanes) noteHold(ctx context.Context, db postgres.Querier, lane Lane, hold Hold) error {
-	now := l.now()
-	_, err := db.Exec(ctx, noteHoldSQL, lane.Name, now, hold.Until, fmt.Sprintf("%s: %s", hold.Kind, hold.Reason),
-		now.Add(-holdsMergeWithin), lane.Probing)
-	return err
-}

@@ -84,15 +84,13 @@ func (l Lanes) withLane(ctx context.Context, name string, do func(tx pgx.Tx, lan
 // IdleFor returns the time until a lane may make its next call, which is negative once it may.
 func (l Lanes) IdleFor(ctx context.Context, name string) (time.Duration, error) {
 	var lane Lane
-	if err := l.pool.QueryRow(ctx, `SELECT `+laneColumns+` FROM drumbeat.lanes l WHERE name = $1`, name).Scan(lane.fields()...); err != nil {
-		return 0, fmt.Errorf("read the %s lane: %w", name, err)
-	}
-	return lane.ReadyAt().Sub(l.now()), nil
+	err := l.pool.QueryRow(ctx, `SELECT `+laneColumns+` FROM drumbeat.lanes l WHERE name = $1`, name).Scan(lane.fields()...)
+	return lane.ReadyAt().Sub(l.now()), wrap(err, "read the %s lane", name)
 }
 
 func (l Lanes) withAllLanes(ctx context.Context, do func(tx pgx.Tx) error) error {
 	return l.inTx(ctx, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, `SELECT FROM drumbeat.lanes ORDER BY name FOR NO KEY UPDATE`); err != nil {
+		if err := exec(ctx, tx, `SELECT FROM drumbeat.lanes ORDER BY name FOR NO KEY UPDATE`); err != nil {
 			return err
 		}
 		return do(tx)

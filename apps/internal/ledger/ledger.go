@@ -35,7 +35,7 @@ type Options struct {
 	Deployment             string
 	BatchSize, MaxAttempts int
 	RetryDelay             time.Duration
-	// LostAfter is how long a message may go unheard of before its work is offered again.
+	// LostAfter is how long a message may go unhandled before its work is offered again.
 	LostAfter time.Duration
 	// Events lists where batch.sent goes.
 	Events []outbox.Destination
@@ -60,7 +60,7 @@ type Ledger struct {
 }
 
 type (
-	// Runs starts, steers and finishes runs.
+	// Runs starts, pauses, resumes and finishes runs.
 	Runs struct {
 		*shared
 		// actor is nil but in the copy that By returns.
@@ -111,12 +111,4 @@ func (l *shared) tell(ctx context.Context, tx pgx.Tx, n notice.Notice) error {
 // alert is tell for trouble that repeats. It posts once for each incident with that key.
 func (l *shared) alert(ctx context.Context, db outbox.Execer, key string, n notice.Notice) error {
 	return outbox.Alert(ctx, db, l.now(), key, n.Post(l.options.PublicURL))
-}
-
-// guarded turns "no row matched" into ErrStale.
-func guarded(err error) error {
-	if errors.Is(err, pgx.ErrNoRows) {
-		return ErrStale
-	}
-	return err
 }

@@ -1,9 +1,9 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -33,7 +33,7 @@ const (
 	CauseDisabled    Cause = "disabled"
 	// CauseOtherAudience takes the place of CauseDisabled if the audience was edited meanwhile.
 	CauseOtherAudience Cause = "other_audience"
-	// CauseUnrecorded is a pause made by a release that stored only the sentence.
+	// CauseUnrecorded is a pause that the last release made during an upgrade, of which only the sentence is known.
 	CauseUnrecorded Cause = "unrecorded"
 )
 
@@ -65,9 +65,6 @@ func (ps Pauses) details() (details []string) {
 	return details
 }
 
-// detail is what run_status.detail shows.
-func (ps Pauses) detail() string { return strings.Join(ps.details(), "; also, ") }
-
 // lockedRun is a run's row while a transaction holds it.
 type lockedRun struct {
 	Run
@@ -78,20 +75,8 @@ type lockedRun struct {
 
 func lockRun(ctx context.Context, tx pgx.Tx, run Run) (lockedRun, error) {
 	r := lockedRun{Run: run}
-	var detail string
-	var disabled bool
-	err := tx.QueryRow(ctx, `SELECT state, revision, pauses, coalesce(detail, ''), disabled FROM drumbeat.runs WHERE id = $1 FOR NO KEY UPDATE`, run.ID).
-		Scan(&r.state, &r.revision, &r.pauses, &detail, &disabled)
-	// During an upgrade the last release may still pause and resume, and it leaves the column pauses as it was.
-	switch {
-	case r.state != RunPaused:
-		r.pauses = nil
-	case len(r.pauses) > 0 && r.pauses.detail() == detail:
-	case disabled:
-		r.pauses = Pauses{{CauseDisabled, detail}}
-	default:
-		r.pauses = Pauses{{CauseUnrecorded, detail}}
-	}
+	err := tx.QueryRow(ctx, `SELECT state, revision, `+clause.Pauses+` FROM drumbeat.runs r WHERE id = $1 FOR NO KEY UPDATE`, run.ID).
+		Scan(&r.state, &r.revision, &r.pauses)
 	return r, err
 }
 
@@ -106,8 +91,8 @@ func (l Runs) withRun(ctx context.Context, run Run, do func(tx pgx.Tx, r lockedR
 	})
 }
 
-// pauseSQL is the only statement that pauses a run. The column disabled is for the last release, which resumes by it.
-// braked and a held canary outlast the pause, so that the tick sees that a person has accepted them.
+// pauseSQL is the only statement that pauses a run. The last release resumes a run whose column disabled is set.
+// The columns braked and canary stay set after a resume, which tells the next tick that a person has accepted the figures.
 const pauseSQL = `
 	UPDATE drumbeat.runs SET state = 'paused', pauses = $2::text::jsonb, detail = $3, disabled = $4,
 		braked = braked OR $5, canary = CASE WHEN $6 THEN 'held' ELSE canary END
@@ -116,8 +101,8 @@ const pauseSQL = `
 // setPauses pauses a locked run for exactly these reasons, of which there is at least one.
 func setPauses(ctx context.Context, tx pgx.Tx, r lockedRun, pauses Pauses) error {
 	stored, _ := json.Marshal(pauses) // strings always encode
-	_, err := tx.Exec(ctx, pauseSQL, r.ID, string(stored), pauses.detail(), !pauses.needPerson(), pauses.Has(CauseBrake), pauses.Has(CauseCanary))
-	return err
+	detail := strings.Join(pauses.details(), "; also, ")
+	return exec(ctx, tx, pauseSQL, r.ID, string(stored), detail, !pauses.needPerson(), pauses.Has(CauseBrake), pauses.Has(CauseCanary))
 }
 
 // addPause gives a run one more reason to be paused, unless it has ended or has that cause already.
@@ -131,16 +116,12 @@ func addPause(ctx context.Context, tx pgx.Tx, run Run, p Pause) (before Pauses, 
 }
 
 // pause is addPause, with a step in the timeline and a notice in Slack.
-func (l Runs) pause(ctx context.Context, tx pgx.Tx, run Run, p Pause, n notice.Pause) error {
-	before, added, err := addPause(ctx, tx, run, p)
+func (l Runs) pause(ctx context.Context, tx pgx.Tx, run Run, cause Cause, n notice.Pause) error {
+	before, added, err := addPause(ctx, tx, run, Pause{cause, n.Detail})
 	if err != nil || !added {
 		return err
 	}
-	return l.tellOfPause(ctx, tx, run, p.Detail, n.Beside(before.details()))
-}
-
-func (l Runs) tellOfPause(ctx context.Context, tx pgx.Tx, run Run, why string, n notice.Notice) error {
-	return errors.Join(l.note(ctx, tx, run, "paused", time.Time{}, why), l.tell(ctx, tx, n))
+	return cmp.Or(l.note(ctx, tx, run, "paused", time.Time{}, cmp.Or(n.Brief, n.Detail)), l.tell(ctx, tx, n.Beside(before.details())))
 }
 
 // resumeSQL is the only statement that resumes a run. It takes the campaign's current content,
@@ -160,8 +141,8 @@ const resumeSQL = `
 		UPDATE drumbeat.batches SET not_before = 'epoch' WHERE run_id = (SELECT id FROM resumed) AND state = 'waiting' AND reason = 'quiet_hours')
 	SELECT id FROM resumed`
 
-// resume lifts all of a locked run's pauses. steeredAt is nil unless a person asked for it.
+// resume lifts all of a locked run's pauses. askedAt is when a person asked for it, or nil.
 // It returns ErrStale if the campaign is disabled or deleted.
-func resume(ctx context.Context, tx pgx.Tx, r lockedRun, steeredAt *time.Time) error {
-	return guarded(tx.QueryRow(ctx, resumeSQL, r.ID, steeredAt).Scan(nil))
+func resume(ctx context.Context, tx pgx.Tx, r lockedRun, askedAt *time.Time) error {
+	return guarded(tx.QueryRow(ctx, resumeSQL, r.ID, askedAt).Scan(nil))
 }

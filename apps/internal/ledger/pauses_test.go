@@ -104,3 +104,16 @@ func TestWhatTheLastReleaseDoesDuringAnUpgradeIsBelieved(t *testing.T) {
 	wantDetail(site, "its links are broken")
 	wantLifted(site, ledger.CauseUnrecorded)
 }
+
+func TestTheConsoleSeesTheCauseThatTheLastReleaseGave(t *testing.T) {
+	site := afterItsCanary(t)
+	braked(site)
+	site.Exec(`UPDATE drumbeat.runs SET detail = 'its digest waits for approval'`)
+
+	facts, err := site.App.Report.Runs.Facts(t.Context(), site.RunOf("sale").ID)
+
+	site.Check(err)
+	if !facts.Pauses.Has(ledger.CauseApproval) || facts.Pauses.Has(ledger.CauseBrake) {
+		t.Errorf("it is paused for %v", facts.Pauses)
+	}
+}

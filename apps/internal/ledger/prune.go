@@ -3,11 +3,11 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // A few at a time, so that no tick is long.
@@ -42,27 +42,27 @@ const pruneSQL = `
 		SELECT 'skipped', unnest(skipped_reasons), 1 FROM gone) people
 	GROUP BY state, reason`
 
+// Single messages too go some at a time.
+const pruneSinglesSQL = `
+	DELETE FROM drumbeat.notifications WHERE id = ANY (ARRAY(
+		SELECT id FROM drumbeat.notifications WHERE created_at < $1 AND due_at IS NULL ORDER BY created_at LIMIT 50000))`
+
 // Prune deletes the user IDs of runs that ended longer ago than the retention, unless once_per needs them.
 func (l *Ledger) Prune(ctx context.Context) error {
-	err := l.dropOldSignatures(ctx)
+	now := l.now()
+	// Webhooks' signatures are kept an hour longer than they are accepted, for clocks that differ.
+	err := exec(ctx, l.pool, `DELETE FROM drumbeat.signatures WHERE made_at < $1`, now.Add(-SignatureLife-time.Hour))
 	if err != nil || l.options.Retention == 0 {
 		return err
 	}
-	now := l.now()
-	ids, err := postgres.Column[int64](l.pool.Query(ctx, prunableSQL, now.Add(-l.options.Retention), now))
-	for i := 0; err == nil && i < len(ids); i++ {
-		err = l.inTx(ctx, func(tx pgx.Tx) error {
-			_, err := tx.Exec(ctx, pruneSQL, ids[i], now.Add(-l.options.Retention))
-			return err
-		})
-	}
+	before := now.Add(-l.options.Retention)
+	err = query[idRow](ctx, l.pool, prunableSQL, before, now).each(func(run idRow) error {
+		return l.inTx(ctx, func(tx pgx.Tx) error { return exec(ctx, tx, pruneSQL, run.ID, before) })
+	})
 	if err == nil {
-		err = l.Singles.prune(ctx, now.Add(-l.options.Retention))
+		err = exec(ctx, l.pool, pruneSinglesSQL, before)
 	}
-	if err != nil {
-		return fmt.Errorf("prune old runs: %w", err)
-	}
-	return nil
+	return wrap(err, "prune old runs")
 }
 
 // PrunedError says that a run no longer has its user IDs.

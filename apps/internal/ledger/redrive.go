@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -57,18 +58,12 @@ func (l Runs) Redrive(ctx context.Context, run Run, o RedriveOptions) (r Redrive
 		} else if err != nil || o.DryRun {
 			return err
 		}
-		_, err = tx.Exec(ctx, `
-			UPDATE drumbeat.batches
-			SET state = 'waiting', attempts = 0, reason = NULL, call_id = NULL, not_before = 'epoch', due_at = NULL, closed_at = NULL
-			WHERE `+chosen, run.ID, o.Unknown)
-		if err == nil {
-			err = l.reopen(ctx, tx, run, "redriven", r.Failed+r.Unknown)
-		}
-		if err != nil {
-			return err
-		}
-		_, err = tx.Exec(ctx, closeLettersSQL, run.ID, l.now())
-		return err
+		return cmp.Or(
+			exec(ctx, tx, `UPDATE drumbeat.batches
+				SET state = 'waiting', attempts = 0, reason = NULL, call_id = NULL, not_before = 'epoch', due_at = NULL, closed_at = NULL
+				WHERE `+chosen, run.ID, o.Unknown),
+			l.reopen(ctx, tx, run, "redriven", r.Failed+r.Unknown),
+			exec(ctx, tx, closeLettersSQL, run.ID, l.now()))
 	})
 	return r, err
 }
@@ -91,13 +86,10 @@ func (l Runs) LookAgain(ctx context.Context, run Run) (people int64, err error) 
 }
 
 func (l Runs) reopen(ctx context.Context, tx pgx.Tx, run Run, step string, people int64) error {
-	_, err := tx.Exec(ctx, `UPDATE drumbeat.runs r SET state = 'sending', detail = NULL, finished_at = NULL, steered_at = $2,
+	err := exec(ctx, tx, `UPDATE drumbeat.runs r SET state = 'sending', detail = NULL, finished_at = NULL, steered_at = $2,
 			awaits_since = NULL, awaits = (SELECT `+awaitsLinksSQL+` FROM drumbeat.campaigns c WHERE c.id = r.campaign_id)
 		WHERE id = $1 AND state = 'done'`, run.ID, l.now())
-	if err != nil {
-		return err
-	}
-	return l.noteAction(ctx, tx, run, step, words.People(people), words.People(people))
+	return cmp.Or(err, l.noteAction(ctx, tx, run, step, words.People(people), words.People(people)))
 }
 
 func (l Runs) checkReopenable(ctx context.Context, tx pgx.Tx, run lockedRun, verb string) error {

@@ -23,9 +23,8 @@ const queuedSQL = `
 	WHERE b.due_at IS NOT NULL AND b.state = 'queued' AND r.lane = $1 AND r.state = 'sending'
 	GROUP BY 1, 2, 3`
 
-// Within a priority, each run offers its first batch before any offers its
-// second, and the one that has waited longest goes first. Those with a pace of
-// their run's or their domain's may not be ready, so they must not crowd the others off the list.
+// Runs of one priority are served round-robin, beginning with the one that has waited longest.
+// A batch with a campaign's or a domain's pace may not be ready, so it does not count towards the limit.
 const candidatesSQL = `
 	WITH offers AS (
 		SELECT b.id, r.id AS run_id, b.size, d.domain, coalesce(c.pace, '') AS pace, r.paced_at, r.paced_size, c.priority, b.round, r.last_turn
@@ -44,7 +43,7 @@ const releaseSQL = `
 		SELECT * FROM unnest($2::bigint[], $3::bigint[], $4::int[]) WITH ORDINALITY AS c (id, run_id, queue_group, place)
 	), lane AS (
 		UPDATE drumbeat.lanes SET turns = turns + cardinality($2), seconds_each = $7 WHERE name = $1
-	), turns AS (
+	), runs AS (
 		UPDATE drumbeat.runs r SET last_turn = $5 + latest.place
 		FROM (SELECT run_id, max(place) AS place FROM chosen GROUP BY 1) latest WHERE r.id = latest.run_id
 	), released AS (
@@ -65,8 +64,7 @@ func (l Lanes) Release(ctx context.Context, w Window) (released []Release, err e
 	err = l.withLane(ctx, w.Lane, func(tx pgx.Tx, lane Lane) error {
 		now := l.now()
 		if lane.ReadyAt().After(now.Add(w.Horizon)) || lane.Probing && lane.HeldUntil.After(now) {
-			_, err := tx.Exec(ctx, shortenWaitSQL, w.Lane, now, w.Pace.SecondsEach())
-			return err
+			return exec(ctx, tx, shortenWaitSQL, w.Lane, now, w.Pace.SecondsEach())
 		}
 		if lane.Probing {
 			w.MaxBatches = 1
@@ -75,13 +73,13 @@ func (l Lanes) Release(ctx context.Context, w Window) (released []Release, err e
 		if err != nil {
 			return err
 		}
-		fill := newWindowPlan(w, queued, now, lane, l.options.DomainPaces)
-		if fill.full() {
+		plan := newWindowPlan(w, queued, now, lane, l.options.DomainPaces)
+		if plan.full() {
 			return nil
 		}
 		domains := append(slices.Collect(maps.Keys(lane.domainCalls())), "")
-		candidates, err := postgres.Collect[candidate](tx.Query(ctx, candidatesSQL, w.Lane, now, min(w.MaxBatches-fill.batches, w.AtOnce), l.options.Deployment, domains))
-		chosen, groups := fill.choose(candidates)
+		candidates, err := postgres.Collect[candidate](tx.Query(ctx, candidatesSQL, w.Lane, now, min(w.MaxBatches-plan.batches, w.AtOnce), l.options.Deployment, domains))
+		chosen, groups := plan.choose(candidates)
 		if err != nil || len(chosen) == 0 {
 			return err
 		}
@@ -107,10 +105,9 @@ func (l Batches) GiveBack(ctx context.Context, lane string, tickets ...Ticket) e
 		ids, generations = append(ids, t.BatchID), append(generations, t.Generation)
 	}
 	return l.lanes().withLane(ctx, lane, func(tx pgx.Tx, _ Lane) error {
-		_, err := tx.Exec(ctx, `
+		return exec(ctx, tx, `
 			UPDATE drumbeat.batches b SET state = 'waiting', due_at = NULL
 			FROM unnest($1::bigint[], $2::int[]) AS t (id, generation)
 			WHERE b.id = t.id AND b.generation = t.generation AND b.state = 'queued'`, ids, generations)
-		return err
 	})
 }

@@ -1,11 +1,16 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 )
 
 // RunState is run_status.state.
@@ -38,8 +43,64 @@ func (r Run) notice() notice.Run { return notice.Run{ID: r.ID, Campaign: r.Campa
 
 // Definition returns a run's current one.
 func (l Runs) Definition(ctx context.Context, runID int64) (d campaign.Definition, err error) {
-	if err := l.pool.QueryRow(ctx, `SELECT definition FROM drumbeat.runs WHERE id = $1`, runID).Scan(&d); err != nil {
-		return d, fmt.Errorf("read run %d: %w", runID, err)
+	err = l.pool.QueryRow(ctx, `SELECT definition FROM drumbeat.runs WHERE id = $1`, runID).Scan(&d)
+	return d, wrap(err, "read run %d", runID)
+}
+
+// Start begins a run of the campaign now, and leaves its schedule as it is.
+// Unless again is set, it refuses a one-off campaign that has already mailed
+// anyone or is still to start by itself. A digest has new content each time.
+func (l Runs) Start(ctx context.Context, campaign string, again bool) (runID int64, err error) {
+	if err := l.checkDeployment(ctx); err != nil {
+		return 0, err
 	}
-	return d, nil
+	now := l.now()
+	err = l.inTx(ctx, func(tx pgx.Tx) error {
+		var (
+			id                        int64
+			enabled, expired, toStart bool
+			mailed                    int64
+		)
+		// Locking the schedule shuts out a tick and a second Start.
+		err := tx.QueryRow(ctx, `
+			SELECT c.id, c.enabled, coalesce(c.expires_at <= $2, false), c.send_at IS NOT NULL AND s.due_at IS NOT NULL
+					AND NOT EXISTS (SELECT FROM drumbeat.runs WHERE campaign_id = c.id AND scheduled_for = c.send_at),
+				(SELECT coalesce(sum(sent + unknown), 0) FROM drumbeat.runs WHERE campaign_id = c.id AND c.cron IS NULL AND c.source IS NULL)
+			FROM drumbeat.campaigns c JOIN drumbeat.schedules s ON s.campaign_id = c.id
+			WHERE c.name = $1 FOR UPDATE OF s`, campaign, now).Scan(&id, &enabled, &expired, &toStart, &mailed)
+		if err != nil {
+			return noRowsAs(NoSuchCampaign(campaign), err)
+		}
+		previous, err := unfinishedRun(ctx, tx, id)
+		switch {
+		case err != nil:
+			return err
+		case !enabled:
+			return fmt.Errorf("campaign %q is disabled; set enabled = true first", campaign)
+		case expired:
+			return errExpired(campaign)
+		case previous != 0:
+			return fmt.Errorf("run %d of campaign %q has not finished; wait for it, or run: drumbeat cancel --run %[1]d", previous, campaign)
+		case toStart && !again:
+			return fmt.Errorf("campaign %q will start by itself at its send_at, so this would mail everyone twice; "+
+				"set send_at = NULL first, or add --again", campaign)
+		case mailed > 0 && !again:
+			return fmt.Errorf("campaign %q has already mailed %s; to mail its whole audience again, add --again", campaign, words.People(mailed))
+		}
+		// A run that failed this very instant holds this time, so take the next free one.
+		for at := now; runID == 0 && err == nil; at = at.Add(time.Microsecond) {
+			runID, err = insertRun(ctx, tx, id, at, RunExtracting, "", now)
+		}
+		return cmp.Or(err, exec(ctx, tx, `UPDATE drumbeat.runs SET steered_at = $2 WHERE id = $1`, runID, now))
+	})
+	return runID, err
+}
+
+func errExpired(campaign string) error {
+	return fmt.Errorf("campaign %q is past its expires_at, so everyone would be skipped; move or clear it first", campaign)
+}
+
+// NoSuchCampaign is the ErrNotFound of a campaign.
+func NoSuchCampaign(name string) error {
+	return NotFound(fmt.Sprintf("there is no campaign named %q; to list them, run: drumbeat status", name))
 }

@@ -1,8 +1,8 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -46,12 +46,9 @@ func (l Runs) StartDue(ctx context.Context, occurrences func(Schedule, time.Time
 	now := l.now()
 	for more := true; more; {
 		err := l.inTx(ctx, func(tx pgx.Tx) error {
-			due, err := postgres.Collect[Schedule](tx.Query(ctx, dueScheduleSQL, now))
-			more = len(due) > 0
-			for i := 0; err == nil && i < len(due); i++ {
-				err = l.advance(ctx, tx, due[i], occurrences(due[i], now), now)
-			}
-			return err
+			due := query[Schedule](ctx, tx, dueScheduleSQL, now)
+			more = len(due.all) > 0
+			return due.each(func(s Schedule) error { return l.advance(ctx, tx, s, occurrences(s, now), now) })
 		})
 		if err != nil {
 			return fmt.Errorf("start due runs: %w", err)
@@ -61,24 +58,18 @@ func (l Runs) StartDue(ctx context.Context, occurrences func(Schedule, time.Time
 }
 
 func (l Runs) advance(ctx context.Context, tx pgx.Tx, s Schedule, o Occurrences, now time.Time) error {
-	_, err := tx.Exec(ctx, `UPDATE drumbeat.schedules SET since = greatest(since, $2), due_at = $3 WHERE campaign_id = $1`,
+	err := exec(ctx, tx, `UPDATE drumbeat.schedules SET since = greatest(since, $2), due_at = $3 WHERE campaign_id = $1`,
 		s.CampaignID, now, o.Next)
 	if err != nil {
 		return err
 	}
 	if o.Fault != nil {
 		detail := postgres.Storable(o.Fault.Error())
-		if _, err := insertRun(ctx, tx, s.CampaignID, now, RunFailed, detail, now); err != nil {
-			return err
-		}
-		return l.tell(ctx, tx, notice.BadSchedule(s.Campaign, detail))
+		_, err := insertRun(ctx, tx, s.CampaignID, now, RunFailed, detail, now)
+		return cmp.Or(err, l.tell(ctx, tx, notice.BadSchedule(s.Campaign, detail)))
 	}
-	if missed, err := insertMissed(ctx, tx, s, o.Late, "its start was over an hour late", now); err != nil {
+	if err := l.missLate(ctx, tx, s, o.Late, now); err != nil {
 		return err
-	} else if len(missed) > 0 {
-		if err := l.tell(ctx, tx, notice.Late(s.Campaign, missed)); err != nil {
-			return err
-		}
 	}
 	for _, at := range o.Due {
 		if err := l.startOrMiss(ctx, tx, s, at, now); err != nil {
@@ -97,26 +88,28 @@ func (l Runs) startOrMiss(ctx context.Context, tx pgx.Tx, s Schedule, at, now ti
 		_, err := insertRun(ctx, tx, s.CampaignID, at, RunExtracting, "", now)
 		return err
 	}
-	missed, err := insertMissed(ctx, tx, s, []time.Time{at}, fmt.Sprintf("it would overlap run %d, which has not finished", previous), now)
-	if err != nil || len(missed) == 0 {
+	id, err := insertRun(ctx, tx, s.CampaignID, at, RunMissed, fmt.Sprintf("it would overlap run %d, which has not finished", previous), now)
+	if err != nil || id == 0 {
 		return err
 	}
 	return l.alert(ctx, tx, fmt.Sprint("overlap:", previous), notice.Overlap(s.Campaign, at, previous))
 }
 
-// insertMissed returns those of times that had no run yet.
-func insertMissed(ctx context.Context, tx pgx.Tx, s Schedule, times []time.Time, why string, now time.Time) ([]time.Time, error) {
+// missLate records the starts that are too late, and tells Slack of those that had no run yet.
+func (l Runs) missLate(ctx context.Context, tx pgx.Tx, s Schedule, late []time.Time, now time.Time) error {
 	var missed []time.Time
-	for _, at := range times {
-		id, err := insertRun(ctx, tx, s.CampaignID, at, RunMissed, why, now)
+	for _, at := range late {
+		id, err := insertRun(ctx, tx, s.CampaignID, at, RunMissed, "its start was over an hour late", now)
 		if err != nil {
-			return nil, err
-		}
-		if id != 0 {
+			return err
+		} else if id != 0 {
 			missed = append(missed, at)
 		}
 	}
-	return missed, nil
+	if len(missed) == 0 {
+		return nil
+	}
+	return l.tell(ctx, tx, notice.Late(s.Campaign, missed))
 }
 
 func unfinishedRun(ctx context.Context, tx pgx.Tx, campaignID int64) (id int64, err error) {
@@ -139,8 +132,5 @@ const insertRunSQL = `
 // insertRun returns 0 when the occurrence already has its run.
 func insertRun(ctx context.Context, tx pgx.Tx, campaignID int64, at time.Time, state RunState, detail string, now time.Time) (id int64, err error) {
 	err = tx.QueryRow(ctx, insertRunSQL, campaignID, at, state, detail, now).Scan(&id)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return 0, nil
-	}
-	return id, err
+	return id, noRowsAs(nil, err)
 }

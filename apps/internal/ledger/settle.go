@@ -1,8 +1,8 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -10,7 +10,6 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // The values of campaigns.on_unknown, besides hold.
@@ -52,12 +51,7 @@ func (l Batches) NextUnsettled(ctx context.Context, lane string, dueBy, again ti
 	err = l.pool.QueryRow(ctx, nextUnsettledSQL, lane, dueBy, again).Scan(
 		&u.ID, &u.Run.ID, &u.Run.Campaign, &u.Run.Lane, &u.Call.ID, &u.Call.Account, &u.Call.At, &u.Attempts, &u.Since,
 		&u.OnUnknown, &u.LaneProbing, &u.LaneOpenedAt, &u.MoreToSend)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return u, false, nil
-	} else if err != nil {
-		return u, false, fmt.Errorf("find an unknown batch: %w", err)
-	}
-	return u, true, nil
+	return u, err == nil, wrap(noRowsAs(nil, err), "find an unknown batch")
 }
 
 // A later call is preferred, since a log that has it has caught up.
@@ -77,11 +71,7 @@ const acceptedNearSQL = `
 
 // AcceptedNear returns an accepted call near the given one and not before oldest, which a log that works must have.
 func (l Batches) AcceptedNear(ctx context.Context, near Call, oldest time.Time) (accepted Call, ok bool, err error) {
-	calls, err := postgres.Collect[Call](l.pool.Query(ctx, acceptedNearSQL, near.Account, near.At, oldest))
-	if err != nil || len(calls) == 0 {
-		return Call{}, false, err
-	}
-	return calls[0], true, nil
+	return query[Call](ctx, l.pool, acceptedNearSQL, near.Account, near.At, oldest).first()
 }
 
 // Settlement is the end of the search for a call.
@@ -113,23 +103,16 @@ func (l Batches) Settle(ctx context.Context, u Unsettled, s Settlement) error {
 			s.Reason = b.LastError
 		}
 		if s.State != Unknown {
-			if _, err := l.move(ctx, tx, &b, b.Members, Part{UserIDs: b.Members, State: s.State, Reason: s.Reason, attempts: b.Attempts}); err != nil {
-				return err
-			}
+			err = l.moveAll(ctx, tx, &b, Part{UserIDs: b.Members, State: s.State, Reason: s.Reason, attempts: b.Attempts})
 		}
 		detail := fmt.Sprintf("%s: %s %s", words.Batch(b.ID, len(b.Members)), settledWords[s.State], s.Unproven)
-		if err := l.note(ctx, tx, u.Run, "settled", u.Since, detail); err != nil {
+		err = cmp.Or(err, l.note(ctx, tx, u.Run, "settled", u.Since, detail))
+		if err != nil || s.Unproven == "" {
 			return err
-		}
-		if s.Unproven == "" {
-			return nil
 		}
 		return l.alert(ctx, tx, fmt.Sprintf("unknown:%d:%s", u.Run.ID, s.State), u.Run.notice().Unknown(notice.Unsettled{
 			Batch: b.ID, People: len(b.Members), LastError: b.LastError, Obstacle: clean(s.Unproven), AssumedSent: s.State == Sent, Resent: s.State == Waiting,
 		}))
 	})
-	if err != nil && !errors.Is(err, ErrStale) {
-		return fmt.Errorf("settle batch %d: %w", u.ID, err)
-	}
-	return nil
+	return wrap(UnlessStale(err), "settle batch %d", u.ID)
 }

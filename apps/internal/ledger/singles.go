@@ -3,22 +3,17 @@ package ledger
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // Pending is the state of a single message that is waiting or queued.
 const Pending State = "pending"
 
-// A single message that has gone unheard of for this long is queued again. A second copy in the queue does no harm.
+// A single message that has gone unhandled for this long is queued again. A second copy in the queue does no harm.
 const singleLostAfter = 15 * time.Second
 
 // SinglesLane names the row of drumbeat.lanes that holds a channel's single messages.
@@ -27,10 +22,7 @@ func SinglesLane(channel string) string { return "instant " + channel }
 // Template returns a row of drumbeat.templates.
 func (l Singles) Template(ctx context.Context, name string) (d campaign.Definition, err error) {
 	err = l.pool.QueryRow(ctx, `SELECT jsonb_strip_nulls(to_jsonb(t)) FROM drumbeat.templates t WHERE name = $1`, name).Scan(&d)
-	if errors.Is(err, pgx.ErrNoRows) {
-		err = ErrNotFound
-	}
-	return d, err
+	return d, noRowsAs(ErrNotFound, err)
 }
 
 // SingleRequest asks for a single message.
@@ -67,14 +59,12 @@ func (r SingleStatus) Ticket() Ticket { return Ticket{SingleID: r.ID, Generation
 func (l Singles) Accept(ctx context.Context, o SingleRequest) (r SingleStatus, isNew bool, err error) {
 	now := l.now()
 	data, _ := json.Marshal(o.Data) // strings always encode
-	stored, err := postgres.Collect[SingleStatus](l.pool.Query(ctx, `
+	r, isNew, err = query[SingleStatus](ctx, l.pool, `
 		INSERT INTO drumbeat.notifications (event_id, fingerprint, user_id, template, channel, data, state, due_at, created_at, expires_at)
 		VALUES ($1, $2, $3, $4, $5, $6::text::jsonb, 'pending', $7, $8, $9) ON CONFLICT (event_id) DO NOTHING RETURNING `+clause.SingleStatusColumns,
-		o.EventID, [16]byte(o.Fingerprint), o.UserID, o.Template, o.Channel, string(data), now.Add(singleLostAfter), now, now.Add(o.Life)))
-	if err != nil {
-		return r, false, fmt.Errorf("store a single message: %w", err)
-	} else if len(stored) > 0 {
-		return stored[0], true, nil
+		o.EventID, [16]byte(o.Fingerprint), o.UserID, o.Template, o.Channel, string(data), now.Add(singleLostAfter), now, now.Add(o.Life)).first()
+	if err != nil || isNew {
+		return r, isNew, wrap(err, "store a single message")
 	}
 	r, err = l.Status(ctx, o.EventID)
 	return r, false, err
@@ -82,13 +72,11 @@ func (l Singles) Accept(ctx context.Context, o SingleRequest) (r SingleStatus, i
 
 // Status returns that of an event's message.
 func (l Singles) Status(ctx context.Context, eventID string) (SingleStatus, error) {
-	found, err := postgres.Collect[SingleStatus](l.pool.Query(ctx, `SELECT `+clause.SingleStatusColumns+` FROM drumbeat.notifications WHERE event_id = $1`, eventID))
-	if err != nil {
-		return SingleStatus{}, fmt.Errorf("read a single message: %w", err)
-	} else if len(found) == 0 {
-		return SingleStatus{}, ErrNotFound
+	status, found, err := query[SingleStatus](ctx, l.pool, `SELECT `+clause.SingleStatusColumns+` FROM drumbeat.notifications WHERE event_id = $1`, eventID).first()
+	if err == nil && !found {
+		return status, ErrNotFound
 	}
-	return found[0], nil
+	return status, wrap(err, "read a single message")
 }
 
 // Forget removes a user ID and its data, and returns how many messages had it. One that is pending is then skipped.
@@ -96,11 +84,4 @@ func (l Singles) Forget(ctx context.Context, userID string) (int64, error) {
 	tag, err := l.pool.Exec(ctx, `UPDATE drumbeat.notifications SET user_id = $2, data = NULL, revision = revision + (state = 'pending')::int
 		WHERE user_id = $1`, userID, forgottenID())
 	return tag.RowsAffected(), err
-}
-
-// prune takes some at a time, so that no tick is long.
-func (l Singles) prune(ctx context.Context, before time.Time) error {
-	_, err := l.pool.Exec(ctx, `DELETE FROM drumbeat.notifications WHERE id = ANY (ARRAY(
-		SELECT id FROM drumbeat.notifications WHERE created_at < $1 AND due_at IS NULL ORDER BY created_at LIMIT 50000))`, before)
-	return err
 }

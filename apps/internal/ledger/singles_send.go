@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -20,7 +19,7 @@ type Single struct {
 	Attempts                           int
 	NotBefore, ExpiresAt               time.Time
 	LastError                          string
-	// Call is in doubt, or once it has been claimed, in flight.
+	// Call is unconfirmed or, after a Claim, in flight.
 	Call Call
 	// MaySend is false in another deployment's ledger.
 	MaySend bool
@@ -42,10 +41,7 @@ func (l Singles) Read(ctx context.Context, id int64) (*Single, error) {
 	err := l.prepared().QueryRow(ctx, singleSQL, id, l.options.Deployment).Scan(append([]any{
 		&n.EventID, &n.UserID, &n.Template, &n.Channel, &n.Data, &n.Attempts, &n.NotBefore, &n.ExpiresAt, &n.LastError, &n.revision,
 		&n.Call.ID, &n.Call.Account, &n.Call.At, &n.MaySend}, n.Lane.fields()...)...)
-	if err != nil {
-		return nil, fmt.Errorf("read single message %d: %w", id, guarded(err))
-	}
-	return n, nil
+	return n, wrap(guarded(err), "read single message %d", id)
 }
 
 // An open lane is only read, so that messages do not queue for its lock.
@@ -65,19 +61,16 @@ func (l Singles) Claim(ctx context.Context, n *Single, call Call, deadline time.
 	claimed.revision++
 	err := l.prepared().QueryRow(ctx, claimSingleSQL, n.ID, n.revision, call.ID, call.Account, call.At,
 		n.Lane.Name, n.Lane.Probing, call.At.Add(n.Lane.RetryDelay(l.options.RetryDelay)), deadline).Scan(nil)
-	if err != nil {
-		err = fmt.Errorf("claim single message %d: %w", n.ID, guarded(err))
-	}
-	return &claimed, err
+	return &claimed, wrap(guarded(err), "claim single message %d", n.ID)
 }
 
 // Transition is what happens to a single message next.
 type Transition struct {
 	State  State
 	Reason string
-	// NotBefore is for one that stays Pending. InDoubt keeps its call, to be looked up first.
-	NotBefore time.Time
-	InDoubt   bool
+	// NotBefore is for one that stays Pending. Unconfirmed keeps its call, to be looked up first.
+	NotBefore   time.Time
+	Unconfirmed bool
 
 	// Fault means that the provider was at fault, which twice in a row is an outage.
 	Fault bool
@@ -105,7 +98,7 @@ func (l Singles) Record(ctx context.Context, n *Single, m Transition) (err error
 		due = &now
 	}
 	move := func(db postgres.RowQuerier) error {
-		keepCall := m.InDoubt || m.State == Sent || m.State == Unknown
+		keepCall := m.Unconfirmed || m.State == Sent || m.State == Unknown
 		return guarded(db.QueryRow(ctx, recordSingleSQL, n.ID, n.revision, n.Call.ID, m.State, clean(m.Reason), m.NotBefore, keepCall, now, due).Scan(nil))
 	}
 	clearsFaults := m.State == Sent && (n.probe || n.Lane.Faults > 0)
@@ -116,16 +109,13 @@ func (l Singles) Record(ctx context.Context, n *Single, m Transition) (err error
 			if err := move(tx); err != nil {
 				return err
 			}
-			return l.recordSingleOnLane(ctx, tx, lane, n, m)
+			return l.recordOnLane(ctx, tx, lane, n, m)
 		})
 	}
-	if err != nil {
-		return fmt.Errorf("record single message %d: %w", n.ID, err)
-	}
-	return nil
+	return wrap(err, "record single message %d", n.ID)
 }
 
-func (l Singles) recordSingleOnLane(ctx context.Context, tx pgx.Tx, lane Lane, n *Single, m Transition) error {
+func (l Singles) recordOnLane(ctx context.Context, tx pgx.Tx, lane Lane, n *Single, m Transition) error {
 	switch {
 	case m.State == Sent:
 		return l.lanes().countSuccess(ctx, tx, lane, n.probe)
@@ -139,6 +129,5 @@ func (l Singles) recordSingleOnLane(ctx context.Context, tx pgx.Tx, lane Lane, n
 
 // LeaveToSweep has a pending message queued again at a time, because its own message is about to be dropped.
 func (l Singles) LeaveToSweep(ctx context.Context, n *Single, at time.Time) error {
-	_, err := l.pool.Exec(ctx, `UPDATE drumbeat.notifications SET due_at = $2 WHERE id = $1 AND state = 'pending'`, n.ID, at)
-	return err
+	return exec(ctx, l.pool, `UPDATE drumbeat.notifications SET due_at = $2 WHERE id = $1 AND state = 'pending'`, n.ID, at)
 }

@@ -2,17 +2,14 @@ package ledger
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
-// Someone whose last call is in doubt may have the message, and so cannot be called skipped.
+// Someone whose last call is unconfirmed may have the message, and so cannot be called skipped.
 const sweepSinglesSQL = `
 	WITH over AS (
 		SELECT id, state, state = 'pending' AND call_id IS NULL AS unsent, expires_at <= $1 AS expired FROM drumbeat.notifications
@@ -28,20 +25,18 @@ const sweepSinglesSQL = `
 
 // Sweep ends the single messages that have expired, and makes unknown those whose sender has gone.
 func (l Singles) Sweep(ctx context.Context) error {
-	now := l.now()
+	type expired struct {
+		Channel  string
+		Messages int64
+	}
 	return l.inTx(ctx, func(tx pgx.Tx) error {
-		expired, err := postgres.Collect[struct {
-			Channel  string
-			Messages int64
-		}](tx.Query(ctx, sweepSinglesSQL, now, reasonSenderStopped))
-		for i := 0; err == nil && i < len(expired); i++ {
-			err = l.alert(ctx, tx, "expired:"+expired[i].Channel, notice.SinglesExpire(expired[i].Channel, expired[i].Messages))
-		}
-		return err
+		return query[expired](ctx, tx, sweepSinglesSQL, l.now(), reasonSenderStopped).each(func(e expired) error {
+			return l.alert(ctx, tx, "expired:"+e.Channel, notice.SinglesExpire(e.Channel, e.Messages))
+		})
 	})
 }
 
-// A lane that is held gets none, and one that is probing a single one to try.
+// A lane that is held gets none, and a lane that is probing gets one.
 const dueSinglesSQL = `
 	UPDATE drumbeat.notifications SET generation = generation + 1, due_at = $3 WHERE id = ANY (ARRAY(
 		SELECT id FROM drumbeat.notifications WHERE channel = $1 AND due_at <= $2 AND state = 'pending' ORDER BY attempts, due_at
@@ -77,12 +72,7 @@ func (l Singles) NextUnsettled(ctx context.Context, channel string, dueBy, again
 	u.Run.Lane = channel
 	err = l.pool.QueryRow(ctx, nextUnsettledSingleSQL, channel, dueBy, again).
 		Scan(&u.ID, &u.Call.ID, &u.Call.Account, &u.Call.At, &u.Since, &u.LaneProbing, &u.LaneOpenedAt)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return u, false, nil
-	} else if err != nil {
-		return u, false, fmt.Errorf("find an unknown single message: %w", err)
-	}
-	return u, true, nil
+	return u, err == nil, wrap(noRowsAs(nil, err), "find an unknown single message")
 }
 
 // One that provably did not go is pending again. If it has expired meanwhile, the sweep ends it.

@@ -5,6 +5,9 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // Skips lists people who are not to be sent to, each with a reason.
@@ -28,18 +31,23 @@ func (l Batches) SetAside(ctx context.Context, b *Batch, skips Skips, waiting []
 	return l.withBatch(ctx, b, func(tx pgx.Tx, _ Lane) error {
 		if len(skips.UserIDs) == len(b.Members) && len(slices.Compact(slices.Clone(skips.Reasons))) == 1 {
 			// One reason for them all needs no list.
-			_, err := l.move(ctx, tx, b, b.Members, Part{UserIDs: b.Members, State: Skipped, Reason: skips.Reasons[0]})
+			return l.moveAll(ctx, tx, b, Part{UserIDs: b.Members, State: Skipped, Reason: skips.Reasons[0]})
+		}
+		err := exec(ctx, tx, `UPDATE drumbeat.batches b SET `+skipSQL+` WHERE id = $1`, b.ID, skips.UserIDs, skips.Reasons, l.now())
+		if err != nil {
 			return err
 		}
-		_, err := tx.Exec(ctx, `UPDATE drumbeat.batches b SET `+skipSQL+` WHERE id = $1`, b.ID, skips.UserIDs, skips.Reasons, l.now())
 		left := without(b.Members, skips.UserIDs)
-		if err == nil && len(left) == 0 {
-			_, err = l.move(ctx, tx, b, nil, Part{State: Skipped})
+		if len(left) == 0 {
+			return l.moveAll(ctx, tx, b, Part{State: Skipped})
 		}
-		for i := 0; err == nil && i < len(waiting); i++ {
-			left, err = l.keepWaiting(ctx, tx, b, left, waiting[i])
+		for _, part := range waiting {
+			left, err = l.keepWaiting(ctx, tx, b, left, part)
+			if err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
 }
 
@@ -60,7 +68,7 @@ func (l Batches) keepWaiting(ctx context.Context, tx pgx.Tx, b *Batch, members [
 	switch {
 	case part.Domain != "":
 		// The lane's row lists the domains that a release must look for.
-		_, err = tx.Exec(ctx, `UPDATE drumbeat.lanes SET domain_calls = jsonb_build_object($2::text, '{}'::jsonb) || domain_calls
+		err = exec(ctx, tx, `UPDATE drumbeat.lanes SET domain_calls = jsonb_build_object($2::text, '{}'::jsonb) || domain_calls
 			WHERE name = $1 AND NOT domain_calls ? $2`, b.Run.Lane, part.Domain)
 	case part.Reason == ReasonQuietHours && len(part.UserIDs) < len(members):
 		low, high := bounds(part.UserIDs)
@@ -73,4 +81,27 @@ func (l Batches) keepWaiting(ctx context.Context, tx pgx.Tx, b *Batch, members [
 		return nil, err
 	}
 	return l.move(ctx, tx, b, members, part)
+}
+
+// Someone whose outcome is unknown may have the message, and so counts as reached.
+// An array is opened only if one of the sorted keys, $1, lies within its bounds.
+const reachedSQL = `
+	SELECT member FROM drumbeat.batches b, unnest(drumbeat.without(b.user_ids, b.skipped_ids)) member
+	WHERE b.state IN ('sent', 'unknown') AND drumbeat.id_range(b.low_id, b.high_id, '[]') && drumbeat.id_range(($1::text[])[1], $2, '[]')
+		AND (b.low_id = ANY ($1) OR width_bucket(b.high_id, $1) > width_bucket(b.low_id, $1))
+		AND b.run_id = ANY (ARRAY(SELECT id FROM drumbeat.runs WHERE (campaign_id = $4 OR campaign = $5) AND id <> $6))
+		AND b.called_at > $7::timestamptz - $8::text::interval AND member = ANY ($3)`
+
+// Reached returns those of userIDs whom the campaign has reached within its once_per, other than in the given run.
+func (l Batches) Reached(ctx context.Context, d campaign.Definition, runID int64, userIDs []string) ([]string, error) {
+	if d.OncePer == "" || len(userIDs) == 0 {
+		return nil, nil
+	}
+	keys := make([]string, len(userIDs))
+	for i, id := range userIDs {
+		keys[i] = sortKey(id)
+	}
+	slices.Sort(keys)
+	reached, err := postgres.Column[string](l.pool.Query(ctx, reachedSQL, keys, keys[len(keys)-1], userIDs, d.CampaignID, d.Campaign, runID, l.now(), d.OncePer))
+	return reached, wrap(err, "cannot check once_per")
 }

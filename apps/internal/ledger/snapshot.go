@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -29,11 +28,8 @@ func (l Runs) DueSnapshots(ctx context.Context) ([]int64, error) {
 			SELECT id FROM drumbeat.runs WHERE finished_at IS NULL AND state = 'extracting' AND awaits IS NULL AND snapshot_due_at <= $1
 			FOR NO KEY UPDATE SKIP LOCKED)
 		RETURNING id`, now, now.Add(l.options.LostAfter)))
-	if err != nil {
-		return nil, fmt.Errorf("find due snapshots: %w", err)
-	}
 	slices.Sort(ids)
-	return ids, nil
+	return ids, wrap(err, "find due snapshots")
 }
 
 // Snapshot is one attempt to store a run's audience. Nothing of it is visible before Commit.
@@ -103,10 +99,7 @@ func (s *Snapshot) flush(ctx context.Context) error {
 	_, err := s.tx.CopyFrom(ctx, pgx.Identifier{"drumbeat", "batches"},
 		[]string{"run_id", "state", "reason", "closed_at", "not_before", "size", "low_id", "high_id", "user_ids"}, pgx.CopyFromRows(s.rows))
 	s.rows = s.rows[:0]
-	if err != nil {
-		return fmt.Errorf("store the snapshot: %w", err)
-	}
-	return nil
+	return wrap(err, "store the snapshot")
 }
 
 // Commit stores the snapshot and lets the run send. It returns the size of the audience.
@@ -144,7 +137,7 @@ func (s *Snapshot) Fail(ctx context.Context, why string) error {
 		if err != nil || tag.RowsAffected() == 0 {
 			return err
 		}
-		return errors.Join(s.runs.note(ctx, tx, s.Run, "snapshot failed", s.began, why), s.runs.tell(ctx, tx, s.Run.notice().Failed(why)))
+		return cmp.Or(s.runs.note(ctx, tx, s.Run, "snapshot failed", s.began, why), s.runs.tell(ctx, tx, s.Run.notice().Failed(why)))
 	})
 }
 
@@ -154,7 +147,7 @@ func (s *Snapshot) Retry(ctx context.Context, why string) error {
 	if s.attempt >= snapshotAttempts {
 		return s.Fail(ctx, why)
 	}
-	_, err := s.runs.pool.Exec(ctx, `UPDATE drumbeat.runs SET detail = $2, snapshot_due_at = $3 WHERE id = $1 AND state = 'extracting'`,
+	err := exec(ctx, s.runs.pool, `UPDATE drumbeat.runs SET detail = $2, snapshot_due_at = $3 WHERE id = $1 AND state = 'extracting'`,
 		s.Run.ID, clean(why), s.runs.now().Add(s.runs.options.RetryDelay))
 	if err != nil {
 		return err
@@ -164,8 +157,7 @@ func (s *Snapshot) Retry(ctx context.Context, why string) error {
 
 // Abandon gives the attempt back, for an orderly shutdown.
 func (s *Snapshot) Abandon(ctx context.Context) error {
-	_, err := s.runs.pool.Exec(ctx, `
+	return exec(ctx, s.runs.pool, `
 		UPDATE drumbeat.runs SET snapshot_attempts = snapshot_attempts - 1, snapshot_due_at = 'epoch'
 		WHERE id = $1 AND snapshot_attempts = $2`, s.Run.ID, s.attempt)
-	return err
 }

@@ -1,34 +1,26 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 )
 
 // Sweep picks up whatever a queue lost or a crash left behind in one lane.
 func (l Lanes) Sweep(ctx context.Context, lane string) error {
 	err := l.withLane(ctx, lane, func(tx pgx.Tx, _ Lane) error {
-		if err := l.runs().followCampaigns(ctx, tx, lane); err != nil {
-			return err
-		}
-		if err := l.batches().sweepOverdue(ctx, tx, lane); err != nil {
-			return err
-		}
-		if err := l.runs().skipExpired(ctx, tx, lane); err != nil {
-			return err
-		}
-		return l.runs().skipCancelled(ctx, tx, lane)
+		return cmp.Or(
+			l.runs().followCampaigns(ctx, tx, lane),
+			l.batches().sweepOverdue(ctx, tx, lane),
+			l.runs().skipExpired(ctx, tx, lane),
+			l.runs().skipCancelled(ctx, tx, lane))
 	})
-	if err != nil {
-		return fmt.Errorf("sweep the %s lane: %w", lane, err)
-	}
-	return nil
+	return wrap(err, "sweep the %s lane", lane)
 }
 
 const overdueSQL = `
@@ -42,40 +34,29 @@ const overdueSQL = `
 	SELECT id FROM overdue WHERE state <> 'queued' ORDER BY id`
 
 func (l Batches) sweepOverdue(ctx context.Context, tx pgx.Tx, lane string) error {
-	ids, err := postgres.Column[int64](tx.Query(ctx, overdueSQL, lane, l.now()))
-	if err != nil {
-		return err
-	}
-	return l.eachBatch(ctx, tx, ids, func(b *Batch) error {
+	return l.lockEach(ctx, tx, query[idRow](ctx, tx, overdueSQL, lane, l.now()), func(b *Batch) error {
 		if b.State == Failed {
-			return l.deadLetters().fileBatchLetter(ctx, tx, DeadLetter{Queue: lane}, b)
+			return l.deadLetters().fileBatchLetter(ctx, tx, notice.DeadLetter{Queue: lane}, b)
 		}
 		_, err := l.abandonCall(ctx, tx, b, reasonSenderStopped)
 		return err
 	})
 }
 
-func (l Batches) eachBatch(ctx context.Context, tx pgx.Tx, ids []int64, do func(*Batch) error) error {
-	for _, id := range ids {
-		b, err := l.lockBatch(ctx, tx, id)
+func (l Batches) lockEach(ctx context.Context, tx pgx.Tx, batches rows[idRow], do func(*Batch) error) error {
+	return batches.each(func(row idRow) error {
+		b, err := l.lockBatch(ctx, tx, row.ID)
 		if err != nil {
 			return err
 		}
-		if err := do(b); err != nil {
-			return err
-		}
-	}
-	return nil
+		return do(b)
+	})
 }
 
 // skipCancelled closes what cancelled runs have pending, but for calls in flight.
 func (l Runs) skipCancelled(ctx context.Context, tx pgx.Tx, lane string) error {
-	runIDs, err := postgres.Column[int64](tx.Query(ctx,
-		`SELECT id FROM drumbeat.runs WHERE finished_at IS NULL AND state = 'cancelled' AND lane = $1`, lane))
-	if err != nil || len(runIDs) == 0 {
-		return err
-	}
-	return l.batches().skipPending(ctx, tx, runIDs, "cancelled")
+	cancelled := query[idRow](ctx, tx, `SELECT id FROM drumbeat.runs WHERE finished_at IS NULL AND state = 'cancelled' AND lane = $1`, lane)
+	return cancelled.each(func(run idRow) error { return l.batches().skipPending(ctx, tx, run.ID, "cancelled") })
 }
 
 // A paused run that expires has nothing left to wait for, so it is let finish.
@@ -88,42 +69,52 @@ const expiredSQL = `
 	RETURNING r.id, r.campaign, r.lane`
 
 func (l Runs) skipExpired(ctx context.Context, tx pgx.Tx, lane string) error {
-	runs, err := postgres.Collect[Run](tx.Query(ctx, expiredSQL, lane, l.now()))
-	for i := 0; err == nil && i < len(runs); i++ {
-		err = errors.Join(l.batches().skipPending(ctx, tx, []int64{runs[i].ID}, "expired"), l.note(ctx, tx, runs[i], "expired", time.Time{}, ""))
-	}
-	return err
+	return query[Run](ctx, tx, expiredSQL, lane, l.now()).each(func(run Run) error {
+		return cmp.Or(l.batches().skipPending(ctx, tx, run.ID, "expired"), l.note(ctx, tx, run, "expired", time.Time{}, ""))
+	})
 }
 
-func (l Batches) skipPending(ctx context.Context, tx pgx.Tx, runIDs []int64, reason string) error {
-	// People whose last call is in doubt may have been mailed, so they cannot be called skipped.
-	inDoubt, err := postgres.Column[int64](tx.Query(ctx, `
-		SELECT id FROM drumbeat.batches WHERE run_id = ANY($1) AND state IN ('waiting', 'queued') AND call_id IS NOT NULL`, runIDs))
-	if err != nil {
-		return err
-	}
-	err = l.eachBatch(ctx, tx, inDoubt, func(b *Batch) error {
+func (l Batches) skipPending(ctx context.Context, tx pgx.Tx, runID int64, reason string) error {
+	const pending = `run_id = $1 AND state IN ('waiting', 'queued')`
+	// People whose last call is unconfirmed may have been mailed, so they cannot be called skipped.
+	unconfirmed := query[idRow](ctx, tx, `SELECT id FROM drumbeat.batches WHERE call_id IS NOT NULL AND `+pending, runID)
+	err := l.lockEach(ctx, tx, unconfirmed, func(b *Batch) error {
 		_, err := l.abandonCall(ctx, tx, b, b.LastError)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec(ctx, `
-		UPDATE drumbeat.batches SET state = 'skipped', reason = $2, due_at = NULL, closed_at = $3
-		WHERE run_id = ANY($1) AND state IN ('waiting', 'queued')`, runIDs, reason, l.now())
-	return err
+	return exec(ctx, tx, `UPDATE drumbeat.batches SET state = 'skipped', reason = $2, due_at = NULL, closed_at = $3 WHERE `+pending, runID, reason, l.now())
 }
 
 // ForgetQueues offers again all the work that is in a queue, for when queues in
 // memory have gone with their process. Any message that survives elsewhere becomes stale.
 func (l Lanes) ForgetQueues(ctx context.Context, lane string) error {
 	return l.withLane(ctx, lane, func(tx pgx.Tx, _ Lane) error {
-		_, err := tx.Exec(ctx, `
+		return exec(ctx, tx, `
 			WITH runs AS (
 				UPDATE drumbeat.runs SET snapshot_due_at = 'epoch' WHERE finished_at IS NULL AND state = 'extracting' AND lane = $1)
 			UPDATE drumbeat.batches b SET due_at = 'epoch' FROM drumbeat.runs r
 			WHERE b.due_at IS NOT NULL AND b.state IN ('queued', 'failed') AND r.id = b.run_id AND r.lane = $1`, lane)
-		return err
 	})
+}
+
+// abandonCall makes a locked batch's call unknown, if it has one, and leaves any other members waiting.
+func (l Batches) abandonCall(ctx context.Context, tx pgx.Tx, b *Batch, reason string) (left []string, err error) {
+	if b.Call.ID == "" {
+		return b.Members, nil
+	}
+	part := Part{UserIDs: b.Claimed(), State: Unknown, Reason: reason, attempts: b.Attempts}
+	if b.State == Sending && !b.Lane.Probing {
+		part.attempts++
+	}
+	if err := l.note(ctx, tx, b.Run, "unknown", b.Call.At, words.Batch(b.ID, len(part.UserIDs))+": "+reason); err != nil {
+		return nil, err
+	}
+	left, err = l.move(ctx, tx, b, b.Members, part)
+	if err != nil || len(left) == 0 {
+		return nil, err
+	}
+	return left, l.moveAll(ctx, tx, b, Part{UserIDs: left, State: Waiting, Reason: b.LastError, attempts: b.Attempts})
 }

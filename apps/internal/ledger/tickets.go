@@ -8,8 +8,8 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 )
 
-// Ticket is a queue message. It asks for a batch or a single message to be sent, with only a run
-// for its snapshot, or for the crawler to wake. Messages outlive an upgrade, so its JSON is only added to.
+// Ticket is a queue message. It names a batch or a single message to send, a run to take the snapshot of,
+// or the crawler to wake. Messages outlive an upgrade, so fields may be added to its JSON but never changed.
 type Ticket struct {
 	BatchID    int64    `json:"batch_id,omitempty"`
 	RunID      int64    `json:"run_id"`

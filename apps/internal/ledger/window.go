@@ -51,7 +51,7 @@ type candidate struct {
 }
 
 // windowPlan plans the lane's calls ahead, so that a run or a domain with its own pace is
-// queued where its turn will come, and never makes the others wait for it.
+// queued where that pace will allow its call, and never makes the others wait for it.
 type windowPlan struct {
 	Window
 	now time.Time

@@ -48,9 +48,9 @@ func (l Lane) Unreadable(reason string) Notice {
 }
 
 // SmallerCalls is for a provider that refused a call as too large.
-func (l Lane) SmallerCalls(reason string) Notice {
+func SmallerCalls(lane, reason string) Notice {
 	return about(lanesPage, "The %s lane is making smaller calls, because the provider refused one as too large: %s\n"+
-		"It tries larger ones again by itself. If the account is on probation, ask the provider to lift the limit.\nTo follow it: drumbeat status", l.Name, reason)
+		"It tries larger ones again by itself. If the account is on probation, ask the provider to lift the limit.\nTo follow it: drumbeat status", lane, reason)
 }
 
 // TemplateFails is for a fault that every single message with a template will meet.

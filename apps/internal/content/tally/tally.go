@@ -36,3 +36,8 @@ func (d Delivery) Summary() string {
 	return fmt.Sprintf("%s delivered, %s bounced, %s undelivered, %s complained, %s unsubscribed", words.Number(d.Delivered),
 		words.Number(d.Bounced), words.Number(d.Undelivered), words.Number(d.Complained), words.Number(d.Unsubscribed))
 }
+
+// Percent is at most 100, though an event can come before its call's answer has been recorded.
+func Percent(events, sent int64) float64 {
+	return 100 * float64(events) / float64(max(sent, events, 1))
+}

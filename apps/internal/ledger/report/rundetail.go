@@ -28,7 +28,7 @@ func (r Runs) Facts(ctx context.Context, runID int64) (f RunFacts, err error) {
 	err = r.pool.QueryRow(ctx, `
 		SELECT coalesce(c.name, ''), greatest(r.seconds_each, l.seconds_each), r.pruned, coalesce(c.id IS NOT NULL AND `+clause.OtherAudience+`, false),
 			c.max_bounce_percent, c.max_complaint_percent,
-			(SELECT count(*) FROM drumbeat.dead_letters WHERE run_id = r.id AND closed_at IS NULL), CASE WHEN r.state = 'paused' THEN r.pauses END
+			(SELECT count(*) FROM drumbeat.dead_letters WHERE run_id = r.id AND closed_at IS NULL), `+clause.Pauses+`
 		FROM drumbeat.runs r LEFT JOIN drumbeat.lanes l ON l.name = r.lane LEFT JOIN drumbeat.campaigns c ON c.id = r.campaign_id WHERE r.id = $1`, runID).
 		Scan(&f.CampaignNow, &f.SecondsEach, &f.Pruned, &f.OtherAudience, &f.MaxBouncePercent, &f.MaxComplaintPercent, &f.OpenLetters, &f.Pauses)
 	return f, err

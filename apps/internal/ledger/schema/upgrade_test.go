@@ -156,3 +156,53 @@ func (s upgraded) wantDone(r run) {
 }
 
 func address(userID int) string { return fmt.Sprintf("user%d@example.com", userID) }
+
+func TestEachPauseOfTheReleaseGetsItsCause(t *testing.T) {
+	t.Parallel()
+	site := upgrade(t)
+	want := map[string]string{
+		"operator": "operator", "operator, queued": "operator", "console": "operator", "before snapshot": "operator",
+		"refused": "fault", "missing column": "fault", "bad pace": "fault", "channel off": "no_sender",
+		"disabled": "disabled", "disabled, operator": "operator", "deleted": "disabled", "audience edited": "other_audience",
+		"bounces": "brake", "complaints": "brake", "braked canary": "brake", "canary silent": "canary", "canary blocked": "canary",
+		"braked, resumed, operator": "operator", "canary held, resumed, operator": "operator",
+		"approval": "approval", "broken link": "broken_links", "no crawler": "no_crawler",
+		"adopted": "restore", "restored": "restore", "disabled, restored": "restore", "operator, restored": "operator restore",
+		"braked, restored": "brake restore", "canary held, restored": "canary restore", "approval, restored": "approval restore",
+	}
+	for _, r := range slices.Concat(unpausedRuns, pausedRuns) {
+		if got := site.causes(r.campaign); got != want[r.campaign] {
+			t.Errorf("campaign %q is paused for %q, want %q", r.campaign, got, want[r.campaign])
+		}
+	}
+}
+
+func TestACauseThatRestoreDetectionWroteOverShowsAgain(t *testing.T) {
+	t.Parallel()
+	site := upgrade(t)
+	site.Tick() // which finds the campaign that is still disabled
+
+	for campaign, cause := range map[string]string{
+		"operator, restored":    "someone ran drumbeat pause",
+		"disabled, restored":    "its campaign has enabled = false",
+		"braked, restored":      "it has passed its max_bounce_percent. Of 6 sent, 5 bounced",
+		"canary held, restored": "its canary, of 2 people, has had no delivery event",
+		"approval, restored":    "its digest waits for approval",
+	} {
+		if detail := site.Detail(campaign); !strings.Contains(detail, cause) || !strings.Contains(detail, restored) {
+			t.Errorf("campaign %q has the detail %q, want both %q and the restore", campaign, detail, cause)
+		}
+	}
+}
+
+// causes lists why a campaign's run is paused, oldest first.
+func (s upgraded) causes(campaign string) string {
+	s.T.Helper()
+	facts, err := s.App.Report.Runs.Facts(s.T.Context(), s.RunOf(campaign).ID)
+	s.Check(err)
+	var causes []string
+	for _, pause := range facts.Pauses {
+		causes = append(causes, string(pause.Cause))
+	}
+	return strings.Join(causes, " ")
+}

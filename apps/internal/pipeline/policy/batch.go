@@ -47,7 +47,7 @@ func ForBatch(b *ledger.Batch, userIDs []string, results []provider.Result, now 
 		case g.Verdict == provider.Unavailable:
 			a.Retry = true
 		case g.Verdict == provider.Doubtful && len(groups) == 1: // the log knows calls, not parts of them
-			a.Retry, a.InDoubt = true, true
+			a.Retry, a.Unconfirmed = true, true
 		case g.Verdict == provider.Throttled, g.Verdict == provider.TooLarge && size == 1:
 			hold(g, ledger.HoldThrottled)
 		case g.Verdict == provider.TooLarge:

@@ -8,7 +8,7 @@ import (
 )
 
 // A single message's ticket is received this many times, well short of being dead-lettered. The sweep then makes a new one.
-const receiptsUsed = 4
+const receivesUsed = 4
 
 // Action is what a sender does next with a ticket.
 type Action int
@@ -25,7 +25,7 @@ const (
 	PauseRun
 	// Fail gives up on a batch that has had its last attempt.
 	Fail
-	// LookUp asks the provider's log about a call in doubt.
+	// LookUp asks the provider's log about an unconfirmed call.
 	LookUp
 	// Sleep waits for Wait.
 	Sleep
@@ -68,7 +68,7 @@ func (s Situation) WaitsForDomain(b *ledger.Batch) bool {
 
 // Next returns the one thing that a batch needs next.
 func Next(b *ledger.Batch, s Situation, limits Limits) Step {
-	inDoubt := b.Call.ID != ""
+	unconfirmed := b.Call.ID != ""
 	switch {
 	case b.State == ledger.Failed:
 		// Coming back at once is the quickest way to the dead-letter queue.
@@ -79,12 +79,12 @@ func Next(b *ledger.Batch, s Situation, limits Limits) Step {
 		return Step{Action: GiveBack, Why: "the run is not sending"}
 	case b.BadPace != nil:
 		return Step{Action: PauseRun, Why: "pace: " + b.BadPace.Error()}
-	case b.Attempts >= limits.MaxAttempts && !inDoubt:
+	case b.Attempts >= limits.MaxAttempts && !unconfirmed:
 		return Step{Action: Fail}
 	case b.Lane.Probing && b.Lane.HeldUntil.After(s.Now):
 		return Step{Action: GiveBack, Why: "the lane is held"}
 	case b.NotBefore.After(s.Now) && s.Progressed:
-		// Its attempts have begun anew, so it needs a ticket with all its receipts to come.
+		// Its attempts have begun anew, so it needs a ticket with a fresh receive count.
 		return Step{Action: GiveBack, Why: "the rest is to be retried"}
 	case b.NotBefore.After(s.Now):
 		return Step{Action: Redeliver, Wait: b.NotBefore.Sub(s.Now), Why: fmt.Sprintf("batch %d is to be retried: %s", b.ID, b.LastError)}
@@ -92,7 +92,7 @@ func Next(b *ledger.Batch, s Situation, limits Limits) Step {
 		return Step{Action: GiveBack, Why: "the campaign's own pace leaves the lane to others"}
 	case !s.HasTime(b.ReadyAt()):
 		return Step{Action: GiveBack, Why: "no time for another call"}
-	case inDoubt:
+	case unconfirmed:
 		return Step{Action: LookUp}
 	case s.WaitsForDomain(b) && (s.Progressed || s.OthersQueued):
 		return Step{Action: GiveBack, Why: "its domain's pace leaves the lane to others"}
@@ -103,7 +103,7 @@ func Next(b *ledger.Batch, s Situation, limits Limits) Step {
 }
 
 // NextForSingle is Next for a single message, whose ticket has been received so many times.
-func NextForSingle(n *ledger.Single, now time.Time, receipts int) Step {
+func NextForSingle(n *ledger.Single, now time.Time, receives int) Step {
 	laneOpens := n.Lane.HeldUntil
 	if n.Lane.Probing && n.Attempts > 0 {
 		laneOpens = laneOpens.Add(firstRetry) // a message that has not failed is the better probe
@@ -112,7 +112,7 @@ func NextForSingle(n *ledger.Single, now time.Time, receipts int) Step {
 	switch {
 	case !now.Before(n.ExpiresAt) || !n.MaySend:
 		return Step{Action: Drop} // the sweep ends it
-	case wait > 0 && wait <= ledger.LongestSingleRetry+firstRetry && receipts < receiptsUsed:
+	case wait > 0 && wait <= ledger.LongestSingleRetry+firstRetry && receives < receivesUsed:
 		return Step{Action: Redeliver, Wait: wait, Why: fmt.Sprintf("single message %d is to be tried again", n.ID)}
 	case wait > 0:
 		return Step{Action: GiveBack, Wait: wait}

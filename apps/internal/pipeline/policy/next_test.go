@@ -27,7 +27,7 @@ func TestWhatABatchNeedsNext(t *testing.T) {
 		"its run is paused":                {func(b *batch, _ *situation) { b.MaySend, b.Attempts = false, 3 }, policy.GiveBack, 0},
 		"its pace cannot be read":          {func(b *batch, _ *situation) { b.BadPace = errors.New("too slow") }, policy.PauseRun, 0},
 		"it has had its attempts":          {func(b *batch, _ *situation) { b.Attempts = 3 }, policy.Fail, 0},
-		"its last attempt is in doubt":     {func(b *batch, _ *situation) { b.Attempts, b.Call.ID = 3, "call" }, policy.LookUp, 0},
+		"its last attempt is unconfirmed":  {func(b *batch, _ *situation) { b.Attempts, b.Call.ID = 3, "call" }, policy.LookUp, 0},
 		"the lane is held for an outage":   {func(b *batch, _ *situation) { b.Lane.Probing, b.Lane.HeldUntil = true, soon }, policy.GiveBack, 0},
 		"the lane is throttled":            {func(b *batch, _ *situation) { b.Lane.HeldUntil = soon }, policy.Sleep, 29 * time.Second},
 		"a retry is to come":               {func(b *batch, _ *situation) { b.NotBefore, b.Call.ID = soon, "call" }, policy.Redeliver, 30 * time.Second},
@@ -53,21 +53,21 @@ func TestWhatASingleMessageNeedsNext(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		change   func(*ledger.Single)
-		receipts int
+		receives int
 		want     policy.Action
 	}{
-		"nothing stands in its way":  {func(*ledger.Single) {}, 1, policy.Call},
-		"it has expired":             {func(n *ledger.Single) { n.ExpiresAt = now }, 1, policy.Drop},
-		"it is another deployment's": {func(n *ledger.Single) { n.MaySend = false }, 1, policy.Drop},
-		"its retry is soon":          {func(n *ledger.Single) { n.NotBefore = now.Add(time.Second) }, 1, policy.Redeliver},
-		"its ticket is worn out":     {func(n *ledger.Single) { n.NotBefore = now.Add(time.Second) }, 4, policy.GiveBack},
-		"its lane is held for long":  {func(n *ledger.Single) { n.Lane.HeldUntil = now.Add(time.Minute) }, 1, policy.GiveBack},
-		"its last call is in doubt":  {func(n *ledger.Single) { n.Call.ID = "call" }, 1, policy.LookUp},
-		"a fresh one should probe":   {func(n *ledger.Single) { n.Lane.Probing, n.Lane.HeldUntil, n.Attempts = true, now, 1 }, 1, policy.Redeliver},
+		"nothing stands in its way":    {func(*ledger.Single) {}, 1, policy.Call},
+		"it has expired":               {func(n *ledger.Single) { n.ExpiresAt = now }, 1, policy.Drop},
+		"it is another deployment's":   {func(n *ledger.Single) { n.MaySend = false }, 1, policy.Drop},
+		"its retry is soon":            {func(n *ledger.Single) { n.NotBefore = now.Add(time.Second) }, 1, policy.Redeliver},
+		"its ticket is worn out":       {func(n *ledger.Single) { n.NotBefore = now.Add(time.Second) }, 4, policy.GiveBack},
+		"its lane is held for long":    {func(n *ledger.Single) { n.Lane.HeldUntil = now.Add(time.Minute) }, 1, policy.GiveBack},
+		"its last call is unconfirmed": {func(n *ledger.Single) { n.Call.ID = "call" }, 1, policy.LookUp},
+		"a fresh one should probe":     {func(n *ledger.Single) { n.Lane.Probing, n.Lane.HeldUntil, n.Attempts = true, now, 1 }, 1, policy.Redeliver},
 	} {
 		n := &ledger.Single{MaySend: true, ExpiresAt: now.Add(time.Hour)}
 		c.change(n)
-		if got := policy.NextForSingle(n, now, c.receipts); got.Action != c.want {
+		if got := policy.NextForSingle(n, now, c.receives); got.Action != c.want {
 			t.Errorf("%s: got %+v, want action %d", name, got, c.want)
 		}
 	}

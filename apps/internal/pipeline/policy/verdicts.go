@@ -17,7 +17,7 @@ import (
 // Limits are the settings that the decisions go by.
 type Limits struct {
 	MaxAttempts int
-	// RetryDelay is also how long a call in doubt is given to show in the provider's log.
+	// RetryDelay is also how long an unconfirmed call is given to show in the provider's log.
 	RetryDelay time.Duration
 }
 
@@ -72,7 +72,7 @@ func ForSingle(n *ledger.Single, results []provider.Result, now time.Time, limit
 	case provider.Unavailable:
 		t.Fault = first
 	case provider.Doubtful:
-		t.Fault, t.InDoubt, t.NotBefore = first, true, now.Add(limits.RetryDelay)
+		t.Fault, t.Unconfirmed, t.NotBefore = first, true, now.Add(limits.RetryDelay)
 	case provider.Throttled, provider.TooLarge:
 		t.NotBefore, t.Hold = now, &ledger.Hold{Kind: ledger.HoldThrottled, Reason: t.Reason, Until: now.Add(cmp.Or(result.Wait, backoff))}
 	case provider.AccountFault:
@@ -117,7 +117,7 @@ func ForTest(results []provider.Result) error {
 	}
 }
 
-// AfterLookUp returns what the provider's log makes of a call in doubt. Pending means that the call may be made again.
+// AfterLookUp returns what the provider's log makes of an unconfirmed call. Pending means that the call may be made again.
 func AfterLookUp(found bool, lookUpErr error, lastError string) (state ledger.State, reason string) {
 	switch {
 	case lookUpErr != nil:

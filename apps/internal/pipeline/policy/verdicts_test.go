@@ -42,12 +42,12 @@ func describeAnswer(a ledger.Answer) string {
 	for _, p := range a.Closed {
 		parts = append(parts, fmt.Sprintf("%s %s", p.State, strings.Join(p.UserIDs, "")))
 	}
-	return strings.Join(slices.Concat(parts, held(a.Hold), flags("retry", a.Retry, "in doubt", a.InDoubt, "fault", a.Fault, "pause", a.PauseRun,
+	return strings.Join(slices.Concat(parts, held(a.Hold), flags("retry", a.Retry, "unconfirmed", a.Unconfirmed, "fault", a.Fault, "pause", a.PauseRun,
 		fmt.Sprint("limit ", a.CallLimit), a.CallLimit > 0, fmt.Sprint("suspects ", a.Suspects), a.Suspects > 0)), ", ")
 }
 
 func describeTransition(t ledger.Transition) string {
-	return strings.Join(slices.Concat([]string{string(t.State)}, held(t.Hold), flags("in doubt", t.InDoubt, "fault", t.Fault, "alert", t.Alert)), ", ")
+	return strings.Join(slices.Concat([]string{string(t.State)}, held(t.Hold), flags("unconfirmed", t.Unconfirmed, "fault", t.Fault, "alert", t.Alert)), ", ")
 }
 
 func describeTest(err error) string {
@@ -66,7 +66,7 @@ func TestWhatEachVerdictLeadsTo(t *testing.T) {
 		provider.Lost:           {"unknown ab", "unknown, fault", "unclear"},
 		provider.Accepted:       {"sent ab", "sent", "sent"},
 		provider.Unavailable:    {"retry", "pending, fault", "not sent"},
-		provider.Doubtful:       {"retry, in doubt", "pending, in doubt, fault", "unclear"},
+		provider.Doubtful:       {"retry, unconfirmed", "pending, unconfirmed, fault", "unclear"},
 		provider.Throttled:      {"hold throttled 3m0s", "pending, hold throttled 1s", "not sent"},
 		provider.TooLarge:       {"limit 1", "pending, hold throttled 1s", "not sent"},
 		provider.AccountFault:   {"hold account 3m0s", "pending, fault", "not sent"},
@@ -122,7 +122,7 @@ func TestWhoeverMayHaveTheMessageIsNeverSimplyRetried(t *testing.T) {
 		}
 		for i, id := range userIDs {
 			verdict, state := results[i].Verdict, closedAs[id]
-			guarded := state == ledger.Sent || state == ledger.Unknown || state == "" && answer.InDoubt
+			guarded := state == ledger.Sent || state == ledger.Unknown || state == "" && answer.Unconfirmed
 			if guarded != verdict.MayBeAccepted() || (state == ledger.Sent) != (verdict == provider.Accepted) {
 				t.Fatalf("%s has the verdict %d and becomes %q", id, verdict, state)
 			}

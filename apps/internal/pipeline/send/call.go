@@ -71,15 +71,21 @@ func (j *job) call(ctx context.Context, b *ledger.Batch, skips ledger.Skips, cal
 	return results, j.record(ctx, claimed, answer)
 }
 
-// keepPace deals with a claim that was slow to commit: the pace counts from the call's real start.
+// keepPace deals with a claim that was slow to commit: each pace counts from the call's real start.
 func (j *job) keepPace(ctx context.Context, claimed *ledger.Batch, claim ledger.Claim) error {
-	late := j.Clock.Now().Sub(claim.Call.At)
+	now := j.Clock.Now()
+	late := now.Sub(claim.Call.At)
 	if late >= j.Timeout {
 		return errors.New("claiming the batch used up DRUMBEAT_SEND_TIMEOUT")
 	}
-	cost := max(claim.Cost, claimed.Pace.Cost(len(claim.UserIDs)))
-	if tolerance := max(cost/100, 5*time.Millisecond); cost > 0 && late > tolerance {
-		return j.Ledger.Batches.Postpone(ctx, claimed, claim.Cost, late-tolerance/2)
+	costs := []time.Duration{claim.Cost, claimed.Pace.Cost(len(claim.UserIDs))}
+	for domain, size := range claim.Domains {
+		costs = append(costs, j.DomainPaces[domain].Cost(size))
+	}
+	for _, cost := range costs {
+		if tolerance := max(cost/100, 5*time.Millisecond); cost > 0 && late > tolerance {
+			return j.Ledger.Batches.Postpone(ctx, claimed.Run, claim, now)
+		}
 	}
 	return nil
 }

@@ -77,8 +77,8 @@ func (c Caller) recordWithRetries(ctx context.Context, record func(context.Conte
 	}
 }
 
-// resolveDoubt looks for the last call in the provider's log before another is made.
-func (c Caller) resolveDoubt(ctx context.Context, call ledger.Call, lastError string) (_ ledger.State, reason string, _ error) {
+// confirmCall looks for the last call in the provider's log before another is made.
+func (c Caller) confirmCall(ctx context.Context, call ledger.Call, lastError string) (_ ledger.State, reason string, _ error) {
 	found, err := lookUp(ctx, c.Provider, call, c.Clock.Now(), c.Timeout)
 	switch {
 	case ctx.Err() != nil:
@@ -139,12 +139,4 @@ func goneForGood(channel string, call provider.Call, results []provider.Result) 
 		}
 	}
 	return entries
-}
-
-// unlessStale drops the error that only means "read it again".
-func unlessStale(err error) error {
-	if errors.Is(err, ledger.ErrStale) {
-		return nil
-	}
-	return err
 }

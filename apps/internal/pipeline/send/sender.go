@@ -58,7 +58,7 @@ func (s *Sender) Handle(ctx context.Context, delivery queue.Delivery) error {
 	for !j.closed {
 		b, err := s.Ledger.Batches.Read(ctx, ticket)
 		if err != nil {
-			return unlessStale(err)
+			return ledger.UnlessStale(err)
 		}
 		step, err := j.next(ctx, b)
 		if err != nil {
@@ -84,7 +84,7 @@ func (s *Sender) Handle(ctx context.Context, delivery queue.Delivery) error {
 		case policy.Call:
 			err = j.screenAndCall(ctx, b)
 		}
-		if unlessStale(err) != nil {
+		if ledger.UnlessStale(err) != nil {
 			return err
 		}
 	}
@@ -120,7 +120,7 @@ func (s *Sender) lead() time.Duration {
 func (j *job) lookUp(ctx context.Context, b *ledger.Batch) error {
 	caller := j.Caller
 	caller.Log = j.log
-	state, reason, err := caller.resolveDoubt(ctx, b.Call, b.LastError)
+	state, reason, err := caller.confirmCall(ctx, b.Call, b.LastError)
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func (s *SingleSender) Handle(ctx context.Context, delivery queue.Delivery) erro
 	for state := ledger.Pending; state == ledger.Pending; {
 		n, err := s.Ledger.Singles.Read(ctx, ticket.SingleID)
 		if err != nil {
-			return unlessStale(err)
+			return ledger.UnlessStale(err)
 		}
 		now := s.Clock.Now()
 		switch step := policy.NextForSingle(n, now, delivery.ReceiveCount); step.Action {
@@ -53,7 +53,7 @@ func (s *SingleSender) Handle(ctx context.Context, delivery queue.Delivery) erro
 		default:
 			return nil
 		}
-		if unlessStale(err) != nil {
+		if ledger.UnlessStale(err) != nil {
 			return err
 		}
 	}
@@ -69,7 +69,7 @@ func (s *SingleSender) record(ctx context.Context, n *ledger.Single, t ledger.Tr
 }
 
 func (s *SingleSender) lookUp(ctx context.Context, n *ledger.Single) (ledger.State, error) {
-	state, reason, err := s.resolveDoubt(ctx, n.Call, n.LastError)
+	state, reason, err := s.confirmCall(ctx, n.Call, n.LastError)
 	if err != nil {
 		return ledger.Pending, err
 	}

@@ -15,17 +15,14 @@ type ceiling struct {
 	rate
 	// size is how many of a call's recipients count.
 	size func(*call) int
-	// start is when a call counts as having started.
-	start func(*call) time.Time
 }
 
-// checkPaces holds a campaign's call to promise 4 of docs/guarantees.md.
+// checkPaces holds a campaign's call to promise 4 of docs/reference/guarantees.md.
 func (w *world) checkPaces(c *call) {
-	w.checkPace(c, ceiling{"lane", w.lanePace, func(c *call) int { return len(c.to) }, startOf})
-	w.checkPace(c, ceiling{"campaign", w.betaPace, sizeInBeta, startOf})
+	w.checkPace(c, ceiling{"lane", w.lanePace, func(c *call) int { return len(c.to) }})
+	w.checkPace(c, ceiling{"campaign", w.betaPace, sizeInBeta})
 	if w.domainPace {
-		// A slow claim postpones the lane's next call and the campaign's, but not the domain's.
-		w.checkPace(c, ceiling{"domain", slowDomainPace, sizeAtSlowDomain, func(c *call) time.Time { return c.claim.At }})
+		w.checkPace(c, ceiling{"domain", slowDomainPace, sizeAtSlowDomain})
 	}
 }
 
@@ -69,7 +66,7 @@ func (w *world) checkPace(c *call, limit ceiling) {
 			first, second = c, other
 		}
 		cost := limit.period * time.Duration(limit.size(first)) / time.Duration(limit.count)
-		gap := second.began.Sub(limit.start(first))
+		gap := second.began.Sub(startOf(first))
 		switch {
 		case gap < cost-slack(first):
 			w.failf("the %s's pace is broken: a call came %v after one to %d, at %v", limit.name, gap, limit.size(first), limit.rate)

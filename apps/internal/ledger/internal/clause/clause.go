@@ -12,6 +12,13 @@ const OtherAudience = `(r.audience IS NOT NULL AND
 	(r.definition ->> 'audience_sql', r.definition ->> 'list') IS DISTINCT FROM (c.audience_sql, c.list)
 	OR r.audience IS NOT NULL AND c.canary IS NOT NULL AND NOT r.definition ? 'canary')`
 
+// Pauses is why a run, r, is paused, as a ledger.Pauses. During an upgrade the last release still pauses and resumes
+// runs, and writes only their detail. So the column pauses is believed only while it agrees with the detail.
+const Pauses = `CASE WHEN r.state <> 'paused' THEN '[]'
+	WHEN r.detail = (SELECT string_agg(pause ->> 'detail', '; also, ') FROM jsonb_array_elements(r.pauses) pause) THEN r.pauses
+	ELSE jsonb_build_array(jsonb_build_object('detail', r.detail, 'cause',
+		CASE WHEN r.disabled THEN 'disabled' WHEN r.detail = 'its digest waits for approval' THEN 'approval' ELSE 'unrecorded' END)) END`
+
 // SingleStatusColumns fill a ledger.SingleStatus from drumbeat.notifications.
 const SingleStatusColumns = `event_id, user_id, template, channel, drumbeat.outcome_of(state), coalesce(reason, 'waiting'), due_at IS NULL,
 	created_at, expires_at, CASE WHEN due_at IS NULL THEN closed_at END, id, fingerprint`

@@ -1,16 +1,18 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // ErrNotPaused is what Resume returns for a run that is already going on.
@@ -34,20 +36,13 @@ func (l Runs) Pause(ctx context.Context, run Run) error {
 // PauseAll stops every run before its next call, and returns those that were not already waiting for a person.
 func (l Runs) PauseAll(ctx context.Context) (paused []Run, err error) {
 	err = l.lanes().withAllLanes(ctx, func(tx pgx.Tx) error {
-		runs, err := postgres.Collect[Run](tx.Query(ctx, `SELECT id, campaign, lane FROM drumbeat.runs WHERE finished_at IS NULL ORDER BY id`))
-		if err != nil {
-			return err
-		}
-		for _, run := range runs {
+		return query[Run](ctx, tx, `SELECT id, campaign, lane FROM drumbeat.runs WHERE finished_at IS NULL ORDER BY id`).each(func(run Run) error {
 			stopped, err := l.pauseForOperator(ctx, tx, run)
-			if err != nil {
-				return err
-			}
 			if stopped {
 				paused = append(paused, run)
 			}
-		}
-		return nil
+			return err
+		})
 	})
 	return paused, err
 }
@@ -64,17 +59,16 @@ func (l Runs) pauseForOperator(ctx context.Context, tx pgx.Tx, run Run) (stopped
 	return !before.needPerson(), l.noteAction(ctx, tx, run, "paused", "by drumbeat pause", "")
 }
 
+const stillToSendSQL = `
+	SELECT id, campaign, lane FROM drumbeat.runs r WHERE finished_at IS NULL AND lane = $1 AND (state = 'extracting'
+		OR state = 'sending' AND EXISTS (SELECT FROM drumbeat.batches WHERE run_id = r.id AND state = 'waiting'))`
+
 // PauseLane stops the runs of a channel that nothing would send, and tells Slack why.
 func (l Runs) PauseLane(ctx context.Context, lane, why string) error {
-	why = clean(why)
 	return l.lanes().withLane(ctx, lane, func(tx pgx.Tx, _ Lane) error {
-		runs, err := postgres.Collect[Run](tx.Query(ctx, `SELECT id, campaign, lane FROM drumbeat.runs r
-			WHERE finished_at IS NULL AND lane = $1 AND (state = 'extracting'
-				OR state = 'sending' AND EXISTS (SELECT FROM drumbeat.batches WHERE run_id = r.id AND state = 'waiting'))`, lane))
-		for i := 0; err == nil && i < len(runs); i++ {
-			err = l.pause(ctx, tx, runs[i], Pause{CauseNoSender, why}, runs[i].notice().Fault(why))
-		}
-		return err
+		return query[Run](ctx, tx, stillToSendSQL, lane).each(func(run Run) error {
+			return l.pause(ctx, tx, run, CauseNoSender, run.notice().Fault(clean(why)))
+		})
 	})
 }
 
@@ -88,15 +82,14 @@ func (l Runs) pauseForFault(ctx context.Context, tx pgx.Tx, b *Batch, why string
 	if err != nil || r.revision != b.RunRevision {
 		return err
 	}
-	why = clean(why)
-	return l.pause(ctx, tx, b.Run, Pause{CauseFault, why}, b.Run.notice().Fault(why))
+	return l.pause(ctx, tx, b.Run, CauseFault, b.Run.notice().Fault(clean(why)))
 }
 
 // Resumed is what a resume did.
 type Resumed struct {
 	Lifted Pauses
 	// Risk is who may get a second copy, if the ledger may be a restored one.
-	Risk Risk
+	Risk notice.Risk
 }
 
 // Resume lifts all of a run's pauses, and lets it go on with its campaign's current content.
@@ -158,4 +151,33 @@ func hasOtherAudience(ctx context.Context, tx pgx.Tx, run Run) (other bool, err 
 	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id
 		WHERE r.id = $1 AND `+clause.OtherAudience+`)`, run.ID).Scan(&other)
 	return other, err
+}
+
+// ErrMoreThanAgreed is what CancelAtMost returns when it leaves the run as it was.
+var ErrMoreThanAgreed = errors.New("nothing was cancelled, because more people are pending than you agreed to")
+
+// Cancel skips everyone who is still pending. A call in flight ends as it will.
+func (l Runs) Cancel(ctx context.Context, run Run) error {
+	return l.CancelAtMost(ctx, run, math.MaxInt64)
+}
+
+// CancelAtMost is Cancel for somebody who agreed to a number of people. They are counted with the run locked, so no redrive can add to them.
+func (l Runs) CancelAtMost(ctx context.Context, run Run, agreed int64) error {
+	return l.withRun(ctx, run, func(tx pgx.Tx, r lockedRun) error {
+		if r.state == RunCancelled {
+			return nil
+		} else if !r.state.inProgress() {
+			return wrongState(r, "cancel")
+		}
+		var pending int64
+		if err := tx.QueryRow(ctx, `SELECT pending FROM drumbeat.tally($1)`, run.ID).Scan(&pending); err != nil {
+			return err
+		} else if pending > agreed {
+			return fmt.Errorf("%w (%d, not %d); ask for the cancel again", ErrMoreThanAgreed, pending, agreed)
+		}
+		return cmp.Or(
+			exec(ctx, tx, `UPDATE drumbeat.runs SET state = 'cancelled', pauses = '[]', detail = NULL WHERE id = $1`, run.ID),
+			l.skipCancelled(ctx, tx, run.Lane),
+			l.noteAction(ctx, tx, run, "cancelled", "", ""))
+	})
 }

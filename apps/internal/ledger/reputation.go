@@ -1,0 +1,140 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/tally"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
+)
+
+// BrakeEvents is the fewest bounces, or complaints, that can stop a run.
+const BrakeEvents = 5
+
+// GuardReputation pauses the runs that are harming the sender's reputation, and then moves canaries on.
+func (l Runs) GuardReputation(ctx context.Context) error {
+	if err := l.brake(ctx); err != nil {
+		return fmt.Errorf("check the rates of bounces and complaints: %w", err)
+	}
+	return wrap(l.followCanaries(ctx), "follow canaries")
+}
+
+// rates is a run's bounces and complaints, in all and since a person last accepted them.
+type rates struct {
+	Run
+	notice.Rates
+	NewSent, NewBounced, NewComplained int64
+}
+
+// A run that is braked and yet sending has been resumed, which accepts its figures so far.
+const acceptSQL = `
+	UPDATE drumbeat.runs r SET braked = false, (accepted_sent, accepted_bounced, accepted_complained) =
+		(SELECT t.sent + t.unknown, d.bounced, d.complained FROM drumbeat.tally(r.id) t, drumbeat.run_delivery d WHERE d.run_id = r.id)
+	WHERE finished_at IS NULL AND state = 'sending' AND braked`
+
+// The batches are summed only for a run that has enough events.
+const ratesSQL = `
+	WITH suspect AS MATERIALIZED (
+		SELECT r.id, r.campaign, r.lane, r.accepted_sent, d.bounced, d.complained, c.max_bounce_percent, c.max_complaint_percent,
+			d.bounced - r.accepted_bounced AS new_bounced, d.complained - r.accepted_complained AS new_complained
+		FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id JOIN drumbeat.run_delivery d ON d.run_id = r.id
+		WHERE r.finished_at IS NULL AND r.state = 'sending' AND NOT r.braked
+			AND greatest(d.bounced - r.accepted_bounced, d.complained - r.accepted_complained) >= $1)
+	SELECT id, campaign, lane, t.sent + t.unknown, bounced, complained, max_bounce_percent, max_complaint_percent,
+		t.sent + t.unknown - accepted_sent, new_bounced, new_complained
+	FROM suspect, drumbeat.tally(id) t WHERE t.pending > 0`
+
+func (l Runs) brake(ctx context.Context) error {
+	if err := exec(ctx, l.pool, acceptSQL); err != nil {
+		return err
+	}
+	return query[rates](ctx, l.pool, ratesSQL, BrakeEvents).each(func(r rates) error {
+		limit := r.limitPassed()
+		if limit == "" {
+			return nil
+		}
+		return l.lanes().withLane(ctx, r.Lane, func(tx pgx.Tx, _ Lane) error {
+			return l.pause(ctx, tx, r.Run, CauseBrake, r.notice().Braked(limit, r.Rates))
+		})
+	})
+}
+
+// limitPassed names the column whose limit the run is over, or is empty.
+func (r rates) limitPassed() string {
+	over := func(events, newEvents int64, limit float64) bool {
+		return newEvents >= BrakeEvents && tally.Percent(events, r.Sent) > limit && tally.Percent(newEvents, r.NewSent) > limit
+	}
+	switch {
+	case over(r.Complained, r.NewComplained, r.ComplaintLimit):
+		return "max_complaint_percent"
+	case over(r.Bounced, r.NewBounced, r.BounceLimit):
+		return "max_bounce_percent"
+	}
+	return ""
+}
+
+// afterCanary is the not_before of everyone outside a canary's sample, until it passes.
+var afterCanary = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// The wait begins once the sample is sent. It does not wait for a minority who are in quiet hours or at a slow domain.
+const canarySentSQL = `
+	UPDATE drumbeat.runs r SET canary = 'waiting', canary_sent_at = $1
+	WHERE finished_at IS NULL AND state = 'sending' AND canary = 'sending' AND (
+		SELECT coalesce(bool_and(by_rule) FILTER (WHERE open), true)
+			AND coalesce(sum(size) FILTER (WHERE open), 0) <= coalesce(sum(size) FILTER (WHERE state = 'sent'), 0)
+		FROM (SELECT state, size, state IN ('waiting', 'queued', 'sending') AS open, domain <> '' OR (reason = 'quiet_hours') IS TRUE AS by_rule
+			FROM drumbeat.batches WHERE run_id = r.id AND not_before < $2) sample)`
+
+// A run whose canary is held and that is sending has been resumed, which approves the canary.
+const dueCanariesSQL = `
+	SELECT r.id, r.campaign, r.lane, r.canary = 'held', r.canary_sent_at, t.sent, ` + clause.DeliveryColumns + `
+	FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id JOIN drumbeat.run_delivery d ON d.run_id = r.id, drumbeat.tally(r.id) t
+	WHERE r.finished_at IS NULL AND r.state = 'sending' AND $2::bigint IN (0, r.id)
+		AND (r.canary = 'held' OR r.canary = 'waiting' AND r.canary_sent_at + c.canary_wait <= $1) AND t.pending > 0`
+
+type canary struct {
+	Run
+	Approved bool
+	SentAt   time.Time
+	Sent     int64
+	tally.Delivery
+}
+
+func (l Runs) followCanaries(ctx context.Context) error {
+	now := l.now()
+	if err := exec(ctx, l.pool, canarySentSQL, now, afterCanary); err != nil {
+		return err
+	}
+	return query[canary](ctx, l.pool, dueCanariesSQL, now, 0).each(func(due canary) error {
+		return l.withRun(ctx, due.Run, func(tx pgx.Tx, _ lockedRun) error {
+			// Read again, now that no other tick can act on it.
+			return query[canary](ctx, tx, dueCanariesSQL, now, due.ID).each(func(c canary) error { return l.judgeCanary(ctx, tx, c) })
+		})
+	})
+}
+
+// judgeCanary leaves the rates to the brake, which has just looked at them.
+func (l Runs) judgeCanary(ctx context.Context, tx pgx.Tx, c canary) error {
+	figures := notice.CanaryFigures(c.Sent, c.Delivery)
+	switch {
+	case c.Approved:
+	// An unsubscribe comes by the link, so it does not show that the provider's webhooks work.
+	case c.Delivery == tally.Delivery{Unsubscribed: c.Unsubscribed}:
+		return l.pause(ctx, tx, c.Run, CauseCanary, c.notice().CanarySilent(c.Sent))
+	case c.Delivered <= c.Bounced+c.Undelivered:
+		return l.pause(ctx, tx, c.Run, CauseCanary, c.notice().CanaryUndelivered(figures))
+	}
+	err := exec(ctx, tx, `
+		WITH run AS (UPDATE drumbeat.runs SET canary = NULL WHERE id = $1)
+		UPDATE drumbeat.batches SET not_before = $2, reason = NULL WHERE run_id = $1 AND state = 'waiting' AND not_before = $3`,
+		c.ID, l.now(), afterCanary)
+	if err != nil || c.Approved {
+		return err
+	}
+	return cmp.Or(l.note(ctx, tx, c.Run, "canary passed", c.SentAt, figures), l.tell(ctx, tx, c.notice().CanaryPassed(figures)))
+}
