@@ -46,7 +46,7 @@ func isProvider(pkg string) bool {
 func brokenRule(from, to string) string {
 	rank := func(pkg string) int { return slices.IndexFunc(areas, func(area string) bool { return under(pkg, area) }) }
 	switch {
-	case under(from, standAlone...) && !under(to, "scripts/servers") && !under(to, standAlone...):
+	case under(from, standAlone...) && !under(to, "scripts/servers", "scripts/history") && !under(to, standAlone...):
 		return "it checks the product, so it shares no code with it"
 	case under(from, "testing", "scripts", "apps/sandbox"):
 		return ""

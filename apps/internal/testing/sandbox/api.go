@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -41,13 +42,13 @@ func show[T any](read func() T) handler {
 }
 
 // showNewest serves a list that the parameters to and limit narrow.
-func showNewest[T any](newest func(to string, limit int) []T) handler {
+func showNewest[T any](list func(to string, limit int) []T) handler {
 	return func(w http.ResponseWriter, r *http.Request) response {
 		limit, err := positiveParameter(r, "limit", 100)
 		if err != nil {
 			return badRequest(err)
 		}
-		return show(func() []T { return newest(addressParameter(r), limit) })(w, r)
+		return show(func() []T { return list(addressParameter(r), limit) })(w, r)
 	}
 }
 
@@ -64,8 +65,15 @@ func store[T any](keep func(*http.Request, T)) handler {
 }
 
 func (s *Server) newestMessages(to string, limit int) []Message {
-	numbers, _ := s.mailbox.newest(to, 0, limit)
-	return s.mailbox.render(numbers)
+	return render(newest(s.mailbox.to(to), 0, limit))
+}
+
+// newest returns a page of a list that is oldest first, in reverse.
+func newest[T any](items []T, skip, limit int) []T {
+	end := max(len(items)-skip, 0)
+	page := slices.Clone(items[max(end-limit, 0):end])
+	slices.Reverse(page)
+	return page
 }
 
 type callSummary struct {

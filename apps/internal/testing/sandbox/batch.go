@@ -30,10 +30,11 @@ type jsonObject map[string]json.RawMessage
 type batch struct {
 	Call
 
-	form         url.Values
-	sender       *mail.Address
-	displayNames map[string]string // by address; empty where `to` gave none
-	template     Template          // as it was at the time of the call
+	form              url.Values
+	sender            *mail.Address
+	displayNames      map[string]string // by address; empty where `to` gave none
+	template          Template          // as it was at the time of the call
+	templateVariables jsonObject
 	// recipientVariables decodes on first use, since most mail is never read.
 	recipientVariables func() map[string]jsonObject
 
@@ -56,18 +57,13 @@ func (s *Server) newBatch(form url.Values, at time.Time) (*batch, error) {
 		}
 		b.template = stored
 	}
-	if err := cmp.Or(b.parseSender(), b.parseRecipients(), b.checkContent(), b.checkVariables(), b.checkOptions()); err != nil {
+	if err := cmp.Or(b.parseSender(), b.parseRecipients(), b.checkContent(), b.parseVariables(), b.checkOptions()); err != nil {
 		return nil, err
 	}
 	b.MessageID = cmp.Or(
 		stripBrackets(b.header("Message-Id")),
 		at.UTC().Format("20060102150405.")+strings.ToLower(rand.Text())+"@"+DefaultDomain,
 	)
-	b.recipientVariables = sync.OnceValue(func() map[string]jsonObject {
-		var variables map[string]jsonObject
-		_ = json.Unmarshal([]byte(form.Get("recipient-variables")), &variables) // valid, or absent
-		return variables
-	})
 	return b, nil
 }
 
@@ -144,27 +140,28 @@ func (b *batch) checkContent() error {
 	return nil
 }
 
-func (b *batch) checkVariables() error {
-	return cmp.Or(
-		checkObject[jsonObject]("recipient-variables", b.form.Get("recipient-variables")),
-		checkObject[any]("t:variables", b.form.Get("t:variables")),
-		checkObject[any]("h:"+variablesHeader, b.header(variablesHeader)),
-	)
+func (b *batch) parseVariables() (err error) {
+	decode := func() (map[string]jsonObject, error) { return decodeObject[jsonObject](b.form, "recipient-variables") }
+	if _, err := decode(); err != nil {
+		return err
+	}
+	b.recipientVariables = sync.OnceValue(func() map[string]jsonObject { return must(decode()) })
+	b.templateVariables, err = decodeObject[json.RawMessage](b.form, "t:variables")
+	return err
 }
 
-// checkObject accepts an absent field, or a JSON object whose values fit V.
-func checkObject[V any](name, field string) error {
-	if field == "" {
-		return nil
+// decodeObject accepts an absent field, or a JSON object whose values fit V.
+func decodeObject[V any](form url.Values, name string) (object map[string]V, err error) {
+	if err := json.Unmarshal([]byte(cmp.Or(form.Get(name), "{}")), &object); err != nil || object == nil {
+		return nil, fmt.Errorf("'%s' parameter is not a valid JSON", name)
 	}
-	var object map[string]V
-	if err := json.Unmarshal([]byte(field), &object); err != nil || object == nil {
-		return fmt.Errorf("'%s' parameter is not a valid JSON", name)
-	}
-	return nil
+	return object, nil
 }
 
 func (b *batch) checkOptions() error {
+	if b.form.Has("t:text") || b.header(variablesHeader) != "" {
+		return errors.New("the sandbox does not take t:text or h:" + variablesHeader)
+	}
 	size := 0
 	for name, values := range b.form {
 		if kind, _, found := strings.Cut(name, ":"); found && slices.Contains([]string{"o", "h", "v", "t"}, kind) {

@@ -54,10 +54,8 @@ func (s *Server) Webhook(m Message, event string) []byte {
 	}
 	maps.Copy(data, own)
 
-	random := make([]byte, 25)
-	_, _ = rand.Read(random) // it never fails
-	timestamp, token := strconv.FormatInt(now.Unix(), 10), hex.EncodeToString(random)
-	signer := hmac.New(sha256.New, []byte(s.options.WebhookKey))
+	timestamp, token := strconv.FormatInt(now.Unix(), 10), hex.EncodeToString([]byte(rand.Text()[:25]))
+	signer := hmac.New(sha256.New, []byte(DefaultWebhookKey))
 	signer.Write([]byte(timestamp + token))
 	return []byte(encodeJSON(fields{
 		"signature":  fields{"timestamp": timestamp, "token": token, "signature": hex.EncodeToString(signer.Sum(nil))},

@@ -23,7 +23,7 @@ type webhookBody struct {
 
 func TestWebhookIsSignedAfreshAndCarriesTheRecipientsVariables(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, sandbox.Options{WebhookKey: "own"})
+	r := newRig(t, sandbox.Options{})
 	mail := r.adasCopy(url.Values{
 		"recipient-variables": adasName("Ada"), "v:who": {"%recipient.name%"}, "h:X-Who": {"<%recipient.name%>"},
 		"h:Message-Id": {"<c1@mg.example.com>"}, "o:suppress-headers": {"X-Mailgun-Variables"},
@@ -35,7 +35,7 @@ func TestWebhookIsSignedAfreshAndCarriesTheRecipientsVariables(t *testing.T) {
 		return decode[webhookBody](t, result{status: http.StatusOK, body: string(r.Webhook(mail, "bounced"))})
 	}
 	got := post()
-	signer := hmac.New(sha256.New, []byte("own"))
+	signer := hmac.New(sha256.New, []byte(sandbox.DefaultWebhookKey))
 	signer.Write([]byte("1799139660" + got.Signature.Token))
 	equal(t, "signature", got.Signature.Timestamp+" "+got.Signature.Signature, "1799139660 "+hex.EncodeToString(signer.Sum(nil)))
 	equal(t, "the token repeats", post().Signature.Token == got.Signature.Token, false)

@@ -7,7 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/mail"
-	"strconv"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -15,20 +16,28 @@ import (
 const (
 	maxLogPage  = 100
 	oldestFirst = "timestamp:asc"
-	newestFirst = "timestamp:desc"
 )
 
+// An event's ID is the places of its call and of its recipient. As a page token it stays valid while new calls arrive.
+var isEventID = regexp.MustCompile(`^\d+-\d+$`).MatchString
+
 type logQuery struct {
-	Start, End, Duration string
-	Events               []string
-	Filter               struct{ And []logFilter }
-	Pagination           struct {
+	Start, End logTime
+	Duration   string
+	Events     []string
+	Filter     struct{ And []logFilter }
+	Pagination struct {
 		Sort, Token string
 		Limit       int
 	}
+}
 
-	start, end time.Time
-	from       *logPosition
+// A logTime is written as in RFC 2822.
+type logTime struct{ at time.Time }
+
+func (t *logTime) UnmarshalText(text []byte) (err error) {
+	t.at, err = mail.ParseDate(string(text))
+	return err
 }
 
 type logFilter struct {
@@ -44,76 +53,28 @@ var logAttributes = map[string]func(recipient) string{
 	"user_variables": recipient.loggedVariables,
 }
 
-func readLogQuery(w http.ResponseWriter, r *http.Request, now time.Time) (*logQuery, error) {
-	var query logQuery
+func readLogQuery(w http.ResponseWriter, r *http.Request, now time.Time) (q logQuery, err error) {
 	body, err := readBody(w, r)
-	if err == nil {
-		err = json.Unmarshal(body, &query)
+	if err := cmp.Or(err, json.Unmarshal(body, &q)); err != nil {
+		return q, fmt.Errorf("invalid request body: %w", err)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("invalid request body: %w", err)
-	}
-	if err := cmp.Or(query.parseWindow(now), query.parsePagination(), query.checkFilters()); err != nil {
-		return nil, err
-	}
-	return &query, nil
+	q.End.at = cmp.Or(q.End.at, now)
+	q.Start.at = cmp.Or(q.Start.at, q.End.at.Add(-logRetention))
+	q.Pagination.Limit = cmp.Or(q.Pagination.Limit, maxLogPage)
+	return q, q.check()
 }
 
-func (q *logQuery) parseWindow(now time.Time) error {
-	var err error
-	q.end = now
-	if q.End != "" {
-		if q.end, err = mail.ParseDate(q.End); err != nil {
-			return errors.New("end is not an RFC 2822 date")
-		}
-	}
-	q.start = q.end.Add(-logRetention)
-	if q.Start != "" {
-		if q.start, err = mail.ParseDate(q.Start); err != nil {
-			return errors.New("start is not an RFC 2822 date")
-		}
-	}
-	if q.Duration != "" {
-		length, err := parseLogDuration(q.Duration)
-		if err != nil {
-			return errors.New("duration must be like 2h or 1d")
-		}
-		q.start = q.end.Add(-length)
-	}
-	if q.start.After(q.end) {
+func (q logQuery) check() error {
+	switch paging := q.Pagination; {
+	case q.Duration != "" || paging.Sort != "" && paging.Sort != oldestFirst:
+		return errors.New("the sandbox takes no duration, and no sort but " + oldestFirst)
+	case q.Start.at.After(q.End.at):
 		return errors.New("start is after end")
-	}
-	return nil
-}
-
-func parseLogDuration(text string) (time.Duration, error) {
-	if number, inDays := strings.CutSuffix(text, "d"); inDays {
-		days, err := strconv.Atoi(number)
-		return time.Duration(days) * 24 * time.Hour, err
-	}
-	return time.ParseDuration(text)
-}
-
-func (q *logQuery) parsePagination() error {
-	paging := &q.Pagination
-	paging.Limit = cmp.Or(paging.Limit, maxLogPage)
-	if paging.Limit < 1 || paging.Limit > maxLogPage {
+	case paging.Limit < 1 || paging.Limit > maxLogPage:
 		return fmt.Errorf("pagination limit must be from 1 to %d", maxLogPage)
+	case paging.Token != "" && !isEventID(paging.Token):
+		return errors.New("pagination token is not valid")
 	}
-	if paging.Sort != "" && paging.Sort != oldestFirst && paging.Sort != newestFirst {
-		return fmt.Errorf("pagination sort must be %s or %s", oldestFirst, newestFirst)
-	}
-	if paging.Token != "" {
-		q.from = &logPosition{}
-		_, err := fmt.Sscanf(paging.Token, "%d-%d", &q.from.call, &q.from.recipient)
-		if err != nil || q.from.recipient < 0 {
-			return errors.New("pagination token is not valid")
-		}
-	}
-	return nil
-}
-
-func (q *logQuery) checkFilters() error {
 	for _, filter := range q.Filter.And {
 		switch {
 		case logAttributes[filter.Attribute] == nil:
@@ -127,16 +88,8 @@ func (q *logQuery) checkFilters() error {
 	return nil
 }
 
-// matches applies the filters whose result is the same for a whole call or, without wholeCall, those that depend on the recipient.
-func (q *logQuery) matches(event recipient, wholeCall bool) bool {
-	for _, filter := range q.Filter.And {
-		personal := filter.Attribute == "recipient" ||
-			filter.Attribute == "user_variables" && event.batch.hasPersonalVariables()
-		if personal != wholeCall && !filter.matches(event) {
-			return false
-		}
-	}
-	return true
+func (q logQuery) matches(event recipient) bool {
+	return !slices.ContainsFunc(q.Filter.And, func(f logFilter) bool { return !f.matches(event) })
 }
 
 func (f logFilter) matches(event recipient) bool {

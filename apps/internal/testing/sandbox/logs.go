@@ -14,13 +14,6 @@ const (
 	maxUserVariablesBytes = 4 << 10
 )
 
-type logPage struct {
-	Start      string    `json:"start"`
-	End        string    `json:"end"`
-	Items      []logItem `json:"items"`
-	Pagination fields    `json:"pagination"`
-}
-
 type logItem struct {
 	ID            string `json:"id"`
 	Event         string `json:"event"`
@@ -30,12 +23,6 @@ type logItem struct {
 	Message       fields `json:"message"`
 	UserVariables string `json:"user-variables,omitempty"`
 }
-
-// A logPosition names an event, which is one recipient of one call. As a page
-// token it stays valid while new calls arrive.
-type logPosition struct{ call, recipient int }
-
-func (p logPosition) String() string { return fmt.Sprintf("%d-%d", p.call, p.recipient) }
 
 func (s *Server) handleLogs(w http.ResponseWriter, r *http.Request) response {
 	if !hasKey(r, DefaultAPIKey) {
@@ -50,41 +37,36 @@ func (s *Server) handleLogs(w http.ResponseWriter, r *http.Request) response {
 		answer = (*hook)()
 	}
 	answer = s.orFault(answer, targetLogs, nil)
-	page := logPage{Start: query.start.Format(time.RFC1123Z), End: query.end.Format(time.RFC1123Z)}
-	page.Items, page.Pagination = s.searchLog(query)
+	page := fields{"start": query.Start.at.Format(time.RFC1123Z), "end": query.End.at.Format(time.RFC1123Z)}
+	page["items"], page["pagination"] = s.searchLog(query)
 	return answer.give(w, r, reply{normal: jsonResponse(http.StatusOK, page), failure: mailgunError})
 }
 
-func (s *Server) searchLog(query *logQuery) (items []logItem, pagination fields) {
+// searchLog finds nothing if the token's call has aged out since the last page.
+func (s *Server) searchLog(query logQuery) (items []logItem, pagination fields) {
 	items = []logItem{}
-	batches := s.loggedBatches(query)
-	skip := 0
-	if query.from != nil {
-		at := slices.IndexFunc(batches, func(b *batch) bool { return b.index == query.from.call })
-		if at < 0 {
-			return items, fields{} // the call has aged out since the last page
-		}
-		batches, skip = batches[at:], query.from.recipient
-	}
-	for _, b := range batches {
-		for i := skip; i < len(b.To); i++ {
-			event := recipient{b, b.To[i]}
-			if !query.matches(event, false) {
+	reached := query.Pagination.Token == ""
+	for _, b := range s.loggedBatches(query) {
+		for i, address := range b.To {
+			event := recipient{b, address}
+			if !query.matches(event) {
 				continue
 			}
-			position := logPosition{b.index, i}
+			id := fmt.Sprintf("%d-%d", b.index, i)
 			if len(items) == query.Pagination.Limit {
-				return items, fields{"next": position.String()}
+				return items, fields{"next": id}
 			}
-			items = append(items, event.logItem(position))
+			reached = reached || id == query.Pagination.Token
+			if reached {
+				items = append(items, event.logItem(id))
+			}
 		}
-		skip = 0
 	}
 	return items, fields{}
 }
 
-// loggedBatches picks whole calls, so a search costs little per recipient.
-func (s *Server) loggedBatches(query *logQuery) []*batch {
+// loggedBatches returns the calls in the query's window, oldest first.
+func (s *Server) loggedBatches(query logQuery) []*batch {
 	if len(query.Events) > 0 && !slices.Contains(query.Events, "accepted") {
 		return nil
 	}
@@ -93,21 +75,18 @@ func (s *Server) loggedBatches(query *logQuery) []*batch {
 	for _, b := range s.mailbox.allBatches() {
 		age := now.Sub(b.At)
 		inLog := b.Accepted && age >= s.options.LogLag && age <= logRetention
-		inWindow := !b.At.Before(query.start) && !b.At.After(query.end)
-		if inLog && inWindow && query.matches(recipient{b, b.To[0]}, true) {
+		inWindow := !b.At.Before(query.Start.at) && !b.At.After(query.End.at)
+		if inLog && inWindow {
 			found = append(found, b)
 		}
 	}
 	slices.SortFunc(found, func(a, b *batch) int { return cmp.Or(a.At.Compare(b.At), a.index-b.index) })
-	if query.Pagination.Sort == newestFirst {
-		slices.Reverse(found)
-	}
 	return found
 }
 
-func (r recipient) logItem(position logPosition) logItem {
+func (r recipient) logItem(id string) logItem {
 	return logItem{
-		ID:            position.String(),
+		ID:            id,
 		Event:         "accepted",
 		Timestamp:     r.batch.At.UTC().Format("2006-01-02T15:04:05.000Z"),
 		Domain:        fields{"name": DefaultDomain},
@@ -125,14 +104,4 @@ func (r recipient) loggedVariables() string {
 	}
 	encoded := encodeJSON(variables)
 	return strings.ToValidUTF8(encoded[:min(len(encoded), maxUserVariablesBytes)], "")
-}
-
-// hasPersonalVariables reports whether user variables may differ by recipient.
-func (b *batch) hasPersonalVariables() bool {
-	for field := range b.form {
-		if strings.HasPrefix(field, "v:") && strings.Contains(b.form.Get(field), "%") {
-			return true
-		}
-	}
-	return strings.Contains(b.header(variablesHeader), "%")
 }

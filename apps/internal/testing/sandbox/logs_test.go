@@ -65,9 +65,8 @@ func TestLogFilters(t *testing.T) {
 		filter("recipient", "=", cy):                     {cy},
 		`{"start":"Tue, 05 Jan 2027 09:30:00 -0000"}`:    {bo, cy},
 		`{"end":"Tue, 05 Jan 2027 09:30:00 -0000"}`:      {ada},
-		`{"duration":"30m"}`:                             {bo, cy},
 		`{"events":["failed"]}`:                          nil,
-		`{"pagination":{"sort":"timestamp:desc"}}`:       {bo, cy, ada},
+		`{"pagination":{"sort":"timestamp:asc"}}`:        {ada, bo, cy},
 	} {
 		equal(t, query, r.logged(query), want)
 	}
@@ -75,7 +74,7 @@ func TestLogFilters(t *testing.T) {
 
 func TestCallIsInTheLogFromTheLagUntilADayIsUp(t *testing.T) {
 	t.Parallel()
-	const query = `{"duration":"3d"}`
+	const query = `{"start":"Sun, 03 Jan 2027 09:00:00 -0000"}`
 	r := newRig(t, sandbox.Options{LogLag: time.Hour})
 	r.send(nil)
 	r.advance(time.Hour - 1)

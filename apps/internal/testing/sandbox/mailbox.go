@@ -6,13 +6,20 @@ import (
 	"sync"
 )
 
-// A mailbox keeps calls and their recipients. Messages are numbered from 0 in order
-// of delivery, and rendered from their call when someone asks.
+// A mailbox keeps calls and their deliveries. Its lists only grow, so a reader needs no copy.
 type mailbox struct {
-	mu        sync.RWMutex
-	batches   []*batch
-	delivered []recipient      // by message number
-	byAddress map[string][]int // message numbers, by lower-cased address
+	mu         sync.RWMutex
+	batches    []*batch
+	deliveries []delivery
+	byAddress  map[string][]delivery // by lower-cased address
+}
+
+// A delivery is one message, which is rendered from its call when someone asks.
+type delivery struct {
+	recipient
+
+	// Number is its place among all deliveries.
+	Number int
 }
 
 func (m *mailbox) add(b *batch) {
@@ -24,53 +31,31 @@ func (m *mailbox) add(b *batch) {
 		return
 	}
 	for _, address := range b.To {
-		key := strings.ToLower(address)
-		m.byAddress[key] = append(m.byAddress[key], len(m.delivered))
-		m.delivered = append(m.delivered, recipient{b, address})
+		key, d := strings.ToLower(address), delivery{recipient{b, address}, len(m.deliveries)}
+		m.deliveries, m.byAddress[key] = append(m.deliveries, d), append(m.byAddress[key], d)
 	}
 }
 
-// allBatches needs no copy, because the list only grows.
 func (m *mailbox) allBatches() []*batch {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return slices.Clip(m.batches)
 }
 
-func (m *mailbox) numbersFor(address string) []int {
+// to returns the deliveries to an address, or all if it is empty, oldest first.
+func (m *mailbox) to(address string) []delivery {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	return slices.Clone(m.byAddress[strings.ToLower(address)])
-}
-
-// newest pages through the numbers of all messages, or of those to one address,
-// newest first. It also says how many there are in all.
-func (m *mailbox) newest(address string, skip, limit int) (numbers []int, total int) {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	total, numberAt := len(m.delivered), func(i int) int { return i }
-	if address != "" {
-		own := m.byAddress[strings.ToLower(address)]
-		total, numberAt = len(own), func(i int) int { return own[i] }
+	if address == "" {
+		return slices.Clip(m.deliveries)
 	}
-	for i := total - 1 - skip; i >= 0 && len(numbers) < limit; i-- {
-		numbers = append(numbers, numberAt(i))
-	}
-	return numbers, total
+	return slices.Clip(m.byAddress[strings.ToLower(address)])
 }
 
-// message renders a message that is known to exist.
-func (m *mailbox) message(number int) Message {
-	m.mu.RLock()
-	to := m.delivered[number]
-	m.mu.RUnlock()
-	return to.batch.render(to.address)
-}
-
-func (m *mailbox) render(numbers []int) []Message {
-	messages := make([]Message, len(numbers))
-	for i, number := range numbers {
-		messages[i] = m.message(number)
+func render(deliveries []delivery) []Message {
+	messages := make([]Message, len(deliveries))
+	for i, d := range deliveries {
+		messages[i] = d.Message()
 	}
 	return messages
 }
@@ -88,26 +73,18 @@ func (s *Server) Calls() []Call {
 
 // Messages renders every delivered message, oldest first. To count them,
 // [Server.Delivered] and [Server.Copies] are far cheaper.
-func (s *Server) Messages() []Message {
-	messages := make([]Message, s.Delivered())
-	for number := range messages {
-		messages[number] = s.mailbox.message(number)
-	}
-	return messages
-}
+func (s *Server) Messages() []Message { return render(s.mailbox.to("")) }
 
 // MessagesTo renders the messages to one address, in any letter case.
-func (s *Server) MessagesTo(address string) []Message {
-	return s.mailbox.render(s.mailbox.numbersFor(address))
-}
+func (s *Server) MessagesTo(address string) []Message { return render(s.mailbox.to(address)) }
 
 // Copies returns how many messages each lower-cased address got.
 func (s *Server) Copies() map[string]int {
 	s.mailbox.mu.RLock()
 	defer s.mailbox.mu.RUnlock()
 	copies := make(map[string]int, len(s.mailbox.byAddress))
-	for address, numbers := range s.mailbox.byAddress {
-		copies[address] = len(numbers)
+	for address, deliveries := range s.mailbox.byAddress {
+		copies[address] = len(deliveries)
 	}
 	return copies
 }
@@ -134,8 +111,8 @@ func (s *Server) Stats() Stats {
 	defer m.mu.RUnlock()
 	return Stats{
 		Calls:      len(m.batches),
-		Delivered:  len(m.delivered),
+		Delivered:  len(m.deliveries),
 		Addresses:  len(m.byAddress),
-		Duplicates: len(m.delivered) - len(m.byAddress),
+		Duplicates: len(m.deliveries) - len(m.byAddress),
 	}
 }

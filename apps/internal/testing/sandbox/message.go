@@ -34,26 +34,24 @@ type Message struct {
 	At        time.Time         `json:"at"`
 }
 
-func (b *batch) render(address string) Message {
-	reader := recipient{b, address}
+// Message renders what the recipient gets.
+func (r recipient) Message() Message {
+	b := r.batch
 	message := Message{
-		To:          address,
-		VisibleTo:   []string{address},
+		To:          r.address,
+		VisibleTo:   []string{r.address},
 		FromName:    b.sender.Name,
 		FromAddress: bareAddress(b.sender),
-		Text:        reader.content("text", b.template.Text),
-		HTML:        reader.content("html", b.template.HTML),
-		Variables:   reader.userVariables(),
+		Text:        r.content("text", b.template.Text),
+		HTML:        r.content("html", b.template.HTML),
+		Variables:   r.userVariables(),
 		At:          b.At,
 	}
 	if b.form.Get("recipient-variables") == "" {
 		message.VisibleTo = b.To
 	}
-	if message.Text == "" && b.Template != "" && b.isOn("t:text") {
-		message.Text = textOf(message.HTML)
-	}
 
-	message.Headers = reader.headers(message.VisibleTo, message.Variables)
+	message.Headers = r.headers(message.VisibleTo, message.Variables)
 	for _, name := range slices.Sorted(maps.Keys(message.Headers)) {
 		if strings.ContainsAny(name+message.Headers[name], "\r\n") {
 			message.breakHeader(name)

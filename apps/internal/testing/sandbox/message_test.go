@@ -96,7 +96,7 @@ func TestStoredTemplate(t *testing.T) {
 		HTML:    "<p>{{ recipient.name }} {{year}} {{who}} {{recipient.missing}}</p>",
 	})
 	r.send(url.Values{
-		"template": {"terms"}, "subject": {""}, "text": {""}, "t:text": {"yes"}, "recipient-variables": adasName("A&B"),
+		"template": {"terms"}, "subject": {""}, "text": {""}, "recipient-variables": adasName("A&B"),
 		"t:variables": {`{"year":2027}`}, "v:year": {"overridden"}, "v:who": {"%recipient_email%"},
 	})
 	r.AddTemplate("terms", sandbox.Template{HTML: "changed after the call"})
@@ -104,5 +104,4 @@ func TestStoredTemplate(t *testing.T) {
 	m := r.Messages()[0]
 	equal(t, "subject", m.Subject, "For A&B")
 	equal(t, "HTML", m.HTML, "<p>A&amp;B 2027 ada@example.com {{recipient.missing}}</p>")
-	equal(t, "text", m.Text, "A&B 2027 ada@example.com {{recipient.missing}}")
 }

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"net/http"
-	"slices"
 	"time"
 )
 
@@ -25,7 +24,7 @@ type Note struct {
 }
 
 // Notes returns those that were accepted, oldest first.
-func (s *Server) Notes() []Note { return s.notes.all() }
+func (s *Server) Notes() []Note { return s.notes.All() }
 
 // answerNotes answers a well-formed request. refusal is the service's own answer to these notes, if it has one.
 func (s *Server) answerNotes(w http.ResponseWriter, r *http.Request, notes []Note, refusal response, reply reply) response {
@@ -42,7 +41,7 @@ func (s *Server) answerNotes(w http.ResponseWriter, r *http.Request, notes []Not
 		answer = Answer{Status: refusal.status, Body: refusal.body}
 	}
 	if answer.takesEffect() {
-		s.notes.add(notes...)
+		s.notes.Add(notes...)
 	}
 	reply.delay = s.options.Latency
 	return answer.give(w, r, reply)
@@ -50,10 +49,5 @@ func (s *Server) answerNotes(w http.ResponseWriter, r *http.Request, notes []Not
 
 // newestNotes is for one recipient, or for all if to is empty.
 func (s *Server) newestNotes(to string, limit int) []Note {
-	return lastReversed(slices.DeleteFunc(s.Notes(), func(note Note) bool { return to != "" && note.To != to }), limit)
-}
-
-func lastReversed[T any](items []T, limit int) []T {
-	slices.Reverse(items)
-	return items[:min(len(items), limit)]
+	return newest(s.notes.Where(func(note Note) bool { return to == "" || note.To == to }), 0, limit)
 }

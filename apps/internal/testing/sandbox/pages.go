@@ -23,16 +23,10 @@ var pagesSource string
 
 var pages = template.Must(template.New("pages").Parse(pagesSource))
 
-type numberedMessage struct {
-	Message
-
-	Number int
-}
-
 type inboxPage struct {
 	Stats        Stats
 	Search       string
-	Messages     []numberedMessage
+	Deliveries   []delivery
 	Newer, Older int // page numbers, or 0 for none
 	Notes        []Note
 	SlackPosts   []string
@@ -43,16 +37,17 @@ func (s *Server) handleInbox(w http.ResponseWriter, r *http.Request) response {
 	if err != nil {
 		return response{http.StatusBadRequest, err.Error() + "\n"}
 	}
-	inbox := inboxPage{Stats: s.Stats(), Search: addressParameter(r), Newer: page - 1}
-	numbers, total := s.mailbox.newest(inbox.Search, (page-1)*messagesPerPage, messagesPerPage)
-	for _, number := range numbers {
-		inbox.Messages = append(inbox.Messages, numberedMessage{s.mailbox.message(number), number})
+	search := addressParameter(r)
+	found := s.mailbox.to(search)
+	inbox := inboxPage{
+		Stats: s.Stats(), Search: search, Newer: page - 1,
+		Deliveries: newest(found, (page-1)*messagesPerPage, messagesPerPage),
+		Notes:      s.newestNotes(search, messagesPerPage),
+		SlackPosts: newest(s.SlackPosts(), 0, slackPostsShown),
 	}
-	if page*messagesPerPage < total {
+	if page*messagesPerPage < len(found) {
 		inbox.Older = page + 1
 	}
-	inbox.Notes = s.newestNotes(inbox.Search, messagesPerPage)
-	inbox.SlackPosts = lastReversed(s.SlackPosts(), slackPostsShown)
 	return renderPage(w, "inbox", inbox)
 }
 
@@ -62,11 +57,11 @@ func (s *Server) handleMessage(w http.ResponseWriter, r *http.Request) response 
 	if err != nil || number < 0 || number >= s.Delivered() {
 		return response{http.StatusNotFound, "404 page not found\n"}
 	}
-	message := s.mailbox.message(number)
+	found := s.mailbox.to("")[number]
 	if strings.HasSuffix(r.URL.Path, "/html") {
-		return htmlResponse(w, mailPolicy, message.HTML)
+		return htmlResponse(w, mailPolicy, found.Message().HTML)
 	}
-	return renderPage(w, "message", numberedMessage{message, number})
+	return renderPage(w, "message", found)
 }
 
 func renderPage(w http.ResponseWriter, name string, data any) response {

@@ -25,7 +25,7 @@ func (s *Server) PostWebhooks(ctx context.Context, client *http.Client, url stri
 	for first := range posters {
 		group.Go(func() {
 			for number := first; s.awaitMessage(ctx, number); number += posters {
-				m := s.mailbox.message(number)
+				m := s.mailbox.to("")[number].Message()
 				for _, event := range s.deliveryEvents(m) {
 					if err := postWebhook(ctx, client, url, s.Webhook(m, event)); err != nil && ctx.Err() == nil {
 						failed(fmt.Errorf("the webhook %q of message %d was not taken: %w", event, number, err))

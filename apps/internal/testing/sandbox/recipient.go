@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"encoding/json"
 	"net/url"
 	"strings"
@@ -69,27 +68,15 @@ func (r recipient) placeholder(name string) (string, bool) {
 	return "", false
 }
 
-// userVariables are the v: fields, over whatever h:X-Mailgun-Variables holds.
+// userVariables are the v: fields, filled in.
 func (r recipient) userVariables() map[string]string {
 	variables := map[string]string{}
-	inHeader := decodeObject(r.batch.header(variablesHeader))
-	for name := range inHeader {
-		value, _ := inHeader.text(name)
-		variables[name] = r.substitute(value)
-	}
 	for field := range r.batch.form {
 		if name, found := strings.CutPrefix(field, "v:"); found {
 			variables[name] = r.substitute(r.batch.form.Get(field))
 		}
 	}
 	return variables
-}
-
-// decodeObject reads a field that checkObject has passed.
-func decodeObject(field string) jsonObject {
-	var object jsonObject
-	_ = json.Unmarshal([]byte(cmp.Or(field, "null")), &object)
-	return object
 }
 
 // text returns a string's content, nothing for null, and other values as JSON.

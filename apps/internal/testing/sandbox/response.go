@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -17,9 +18,18 @@ type response struct {
 type handler func(http.ResponseWriter, *http.Request) response
 
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if answer := h(w, r); answer.status != 0 {
-		answer.write(w)
+	answer := h(w, r)
+	if answer.status == 0 {
+		return
 	}
+	contentType := "text/plain; charset=utf-8"
+	if strings.HasPrefix(answer.body, "{") || strings.HasPrefix(answer.body, "[") {
+		contentType = "application/json"
+	}
+	w.Header().Set("Content-Type", cmp.Or(w.Header().Get("Content-Type"), contentType))
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(answer.status)
+	_, _ = io.WriteString(w, answer.body) // a client that has left needs no answer
 }
 
 type fields = map[string]any
@@ -37,19 +47,6 @@ func mailgunError(status int, message string) response {
 }
 
 func badRequest(err error) response { return mailgunError(http.StatusBadRequest, err.Error()) }
-
-func (r response) write(w http.ResponseWriter) {
-	if w.Header().Get("Content-Type") == "" {
-		contentType := "text/plain; charset=utf-8"
-		if strings.HasPrefix(r.body, "{") || strings.HasPrefix(r.body, "[") {
-			contentType = "application/json"
-		}
-		w.Header().Set("Content-Type", contentType)
-	}
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(r.status)
-	_, _ = io.WriteString(w, r.body) // a client that has left needs no answer
-}
 
 // encodeJSON leaves <, > and & alone, as Mailgun does.
 func encodeJSON(value any) string {

@@ -3,10 +3,11 @@ package sandbox
 import (
 	"cmp"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/history"
 )
 
 // The one Mailgun account. Its API key may send and read logs and lists, and its sending key may only send.
@@ -19,8 +20,6 @@ const (
 
 // Options configures a [Server]. The zero value is ready to use.
 type Options struct {
-	// WebhookKey signs webhooks. The default is [DefaultWebhookKey].
-	WebhookKey string
 	// DeadToken is how an unregistered push token starts. The default is "dead".
 	DeadToken string
 	// Now is the clock. The default is [time.Now].
@@ -46,9 +45,9 @@ type Server struct {
 	slackHook  hook[string]
 	eventHook  hook[Event]
 	noteHook   hook[Note]
-	slackPosts history[string]
-	events     history[Event]
-	notes      history[Note]
+	slackPosts history.List[string]
+	events     history.List[Event]
+	notes      history.List[Note]
 
 	mu            sync.Mutex // guards the rest
 	faults        []fault
@@ -57,34 +56,15 @@ type Server struct {
 	lists         map[List]map[string]listItem // by address
 }
 
-// A history only grows, and is safe for concurrent use.
-type history[T any] struct {
-	mu    sync.Mutex
-	items []T
-}
-
-func (h *history[T]) add(items ...T) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.items = append(h.items, items...)
-}
-
-func (h *history[T]) all() []T {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return slices.Clone(h.items)
-}
-
 // New returns an empty sandbox.
 func New(options Options) *Server {
-	options.WebhookKey = cmp.Or(options.WebhookKey, DefaultWebhookKey)
 	options.DeadToken = cmp.Or(options.DeadToken, "dead")
 	if options.Now == nil {
 		options.Now = time.Now
 	}
 	s := &Server{options: options, routes: http.NewServeMux(), templates: map[string]Template{}}
 	s.lists = map[List]map[string]listItem{Bounces: {}, Complaints: {}, Unsubscribes: {}}
-	s.mailbox.byAddress = map[string][]int{}
+	s.mailbox.byAddress = map[string][]delivery{}
 
 	s.routes.Handle("POST /v3/{domain}/messages", handler(s.handleSend))
 	s.routes.Handle("POST /v1/analytics/logs", handler(s.handleLogs))

@@ -74,7 +74,7 @@ func inPEM(key any) string {
 
 func must[T any](value T, err error) T {
 	if err != nil {
-		panic("sandbox: " + err.Error()) // only our own constants get here
+		panic("sandbox: " + err.Error()) // only our own or checked values get here
 	}
 	return value
 }

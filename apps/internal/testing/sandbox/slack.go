@@ -8,31 +8,24 @@ import (
 	"unicode/utf8"
 )
 
-const (
-	maxSlackText    = 40_000
-	maxSlackBlocks  = 50
-	maxSlackSection = 3000
-)
-
-type slackPayload struct {
-	Text   string
-	Blocks []struct {
-		Type string
-		Text struct{ Text string }
-	}
-}
+const maxSlackText = 40_000
 
 // SlackPosts returns the text of each accepted post, with its escapes intact.
-func (s *Server) SlackPosts() []string { return s.slackPosts.all() }
+func (s *Server) SlackPosts() []string { return s.slackPosts.All() }
 
 func (s *Server) handleSlack(w http.ResponseWriter, r *http.Request) response {
-	var payload slackPayload
-	body, err := readBody(w, r)
-	if err != nil || json.Unmarshal(body, &payload) != nil {
-		return response{http.StatusBadRequest, "invalid_payload"}
+	var payload struct {
+		Text   string
+		Blocks json.RawMessage
 	}
-	if code := payload.errorCode(); code != "" {
-		return response{http.StatusBadRequest, code}
+	body, err := readBody(w, r)
+	switch {
+	case err != nil || json.Unmarshal(body, &payload) != nil:
+		return response{http.StatusBadRequest, "invalid_payload"}
+	case payload.Blocks != nil: // Drumbeat posts only text, and the sandbox could not show them
+		return response{http.StatusBadRequest, "invalid_blocks"}
+	case payload.Text == "":
+		return response{http.StatusBadRequest, "no_text"}
 	}
 	text := payload.Text
 	if utf8.RuneCountInString(text) > maxSlackText {
@@ -48,21 +41,6 @@ func (s *Server) handleSlack(w http.ResponseWriter, r *http.Request) response {
 	return answer.give(w, r, reply{normal: response{http.StatusOK, "ok"}, failure: slackError})
 }
 
-func (p slackPayload) errorCode() string {
-	if p.Text == "" && len(p.Blocks) == 0 {
-		return "no_text"
-	}
-	if len(p.Blocks) > maxSlackBlocks {
-		return "invalid_blocks"
-	}
-	for _, block := range p.Blocks {
-		if block.Type == "section" && utf8.RuneCountInString(block.Text.Text) > maxSlackSection {
-			return "invalid_blocks"
-		}
-	}
-	return ""
-}
-
 // postToSlack records a post, and reports false if the rate limit forbids it.
 func (s *Server) postToSlack(text string, ignoreLimit bool) bool {
 	now := s.options.Now()
@@ -72,7 +50,7 @@ func (s *Server) postToSlack(text string, ignoreLimit bool) bool {
 		return false
 	}
 	s.nextSlackPost = now.Add(time.Second)
-	s.slackPosts.add(text)
+	s.slackPosts.Add(text)
 	return true
 }
 

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"html"
 	"regexp"
 	"strings"
 )
@@ -18,7 +17,6 @@ type Template struct {
 
 var (
 	handlebarsTag = regexp.MustCompile(`\{\{\{\s*([^{}\s]+)\s*\}\}\}|\{\{\s*([^{}\s]+)\s*\}\}`)
-	htmlTag       = regexp.MustCompile(`<[^>]*>`)
 	// Handlebars escapes these seven, whichever part it is filling.
 	handlebarsEscaper = strings.NewReplacer(
 		"&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&#x27;", "`", "&#x60;", "=", "&#x3D;")
@@ -66,14 +64,9 @@ func (r recipient) templateVariable(name string) (string, bool) {
 	if strings.HasPrefix(name, "recipient.") {
 		return r.placeholder(name)
 	}
-	if value, found := decodeObject(r.batch.form.Get("t:variables")).text(name); found {
+	if value, found := r.batch.templateVariables.text(name); found {
 		return value, true
 	}
 	value, found := r.userVariables()[name]
 	return value, found
-}
-
-// textOf is a rough version of the text part that t:text=yes asks for.
-func textOf(markup string) string {
-	return html.UnescapeString(htmlTag.ReplaceAllString(markup, ""))
 }

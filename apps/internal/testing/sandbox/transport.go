@@ -18,7 +18,7 @@ import (
 const handlerGrace = 250 * time.Millisecond
 
 // Client returns a client whose requests reach s in process, whatever their
-// host. It calls the hooks of [httptrace] as a real transport would, so that
+// host. It calls GotConn and WroteRequest of [httptrace], so that
 // callers can tell a request that never left from one whose answer was lost.
 func (s *Server) Client() *http.Client {
 	return &http.Client{Transport: transport{s}}
@@ -78,9 +78,6 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if x.hungUp {
 		return nil, io.EOF
 	}
-	if trace := httptrace.ContextClientTrace(ctx); trace != nil && trace.GotFirstResponseByte != nil {
-		trace.GotFirstResponseByte()
-	}
 	result := x.Result()
 	result.Request = request
 	return result, nil
@@ -129,9 +126,6 @@ func traceSent(ctx context.Context) {
 		near, far := net.Pipe() // hooks may ask the connection for its address
 		trace.GotConn(httptrace.GotConnInfo{Conn: near})
 		_, _ = near.Close(), far.Close()
-	}
-	if trace.WroteHeaders != nil {
-		trace.WroteHeaders()
 	}
 	if trace.WroteRequest != nil {
 		trace.WroteRequest(httptrace.WroteRequestInfo{})

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
@@ -52,7 +53,7 @@ func (s *Site) WantReceipt(eventID, want string) {
 	s.T.Helper()
 	r, err := s.App.Ledger.Singles.Status(s.T.Context(), eventID)
 	s.Check(err)
-	if got := r.Outcome + " " + r.Reason; len(got) < len(want) || got[:len(want)] != want {
+	if got := r.Outcome + " " + r.Reason; !strings.HasPrefix(got, want) {
 		s.T.Fatalf("%s is %q, want %q", eventID, got, want)
 	}
 }

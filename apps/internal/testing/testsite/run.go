@@ -1,6 +1,7 @@
 package testsite
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -123,15 +124,10 @@ func (s *Site) WantOneCopyEach(n int) {
 }
 
 // SlackPostsWith returns the posts that hold all the given texts.
-func (s *Site) SlackPostsWith(texts ...string) (posts []string) {
-	for _, post := range s.Box.SlackPosts() {
-		matches := true
-		for _, text := range texts {
-			matches = matches && strings.Contains(post, text)
-		}
-		if matches {
-			posts = append(posts, post)
-		}
+func (s *Site) SlackPostsWith(texts ...string) []string {
+	posts := s.Box.SlackPosts()
+	for _, text := range texts {
+		posts = slices.DeleteFunc(posts, func(post string) bool { return !strings.Contains(post, text) })
 	}
 	return posts
 }

@@ -9,11 +9,9 @@
 package testsite
 
 import (
-	"bytes"
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -24,6 +22,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testenv"
+	"github.com/drumbeat-mail/drumbeat/scripts/history"
 )
 
 // Start is what every site's clock reads at first, a Tuesday.
@@ -126,21 +125,13 @@ func (s *Site) Restart(settings ...string) {
 }
 
 // Logged returns all that the site's processes have logged, as lines of JSON.
-func (s *Site) Logged() string {
-	s.log.mu.Lock()
-	defer s.log.mu.Unlock()
-	return s.log.text.String()
-}
+func (s *Site) Logged() string { return strings.Join(s.log.All(), "") }
 
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
+type logBuffer struct{ history.List[string] }
 
 func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
+	b.Add(string(p))
+	return len(p), nil
 }
 
 // Database is a test's own way into a database, for tests of the real binary too.

@@ -13,8 +13,9 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"sync"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/history"
 )
 
 // The one topic, and where its certificate is.
@@ -37,16 +38,11 @@ func must[T any](value T, err error) T {
 }
 
 // SNS is an [http.RoundTripper] that never dials. It serves the certificate, and confirms any subscription.
-type SNS struct {
-	mu      sync.Mutex
-	fetched []string
-}
+type SNS struct{ fetched history.List[string] }
 
 // RoundTrip implements [http.RoundTripper].
 func (s *SNS) RoundTrip(r *http.Request) (*http.Response, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.fetched = append(s.fetched, r.URL.String())
+	s.fetched.Add(r.URL.String())
 	w := httptest.NewRecorder()
 	if r.URL.String() == CertificateURL {
 		_, certificate := signer()
@@ -58,11 +54,7 @@ func (s *SNS) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 // Fetched lists the URLs that have been asked for.
-func (s *SNS) Fetched() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.fetched)
-}
+func (s *SNS) Fetched() []string { return s.fetched.All() }
 
 // Post returns the body of a signed post. The given fields replace those of a notification.
 func Post(changes map[string]string) []byte {

@@ -6,10 +6,11 @@ import (
 	"io"
 	"log"
 	"net"
-	"slices"
-	"sync"
+	"sync/atomic"
 
 	"github.com/emersion/go-smtp"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/history"
 )
 
 // The one account, when Options has a Mechanism.
@@ -52,11 +53,10 @@ type Server struct {
 	options Options
 	server  *smtp.Server
 
-	mu       sync.Mutex
-	hook     func(step, address string) Answer
-	messages []Message
-	sockets  []net.Conn
-	steps    map[string]int
+	hook     atomic.Pointer[func(step, address string) Answer]
+	messages history.List[Message]
+	sockets  history.List[net.Conn]
+	steps    history.List[string]
 }
 
 // Start returns a server that is listening.
@@ -65,7 +65,7 @@ func Start(options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{Address: listener.Addr().String(), options: options, steps: map[string]int{}}
+	s := &Server{Address: listener.Addr().String(), options: options}
 	s.server = smtp.NewServer(smtp.BackendFunc(func(c *smtp.Conn) (smtp.Session, error) { return &session{Server: s, conn: c}, nil }))
 	s.server.EnableSMTPUTF8, s.server.AllowInsecureAuth, s.server.ErrorLog = options.SMTPUTF8, true, log.New(io.Discard, "", 0)
 	var accepting net.Listener = recorder{listener, s}
@@ -87,9 +87,7 @@ type recorder struct {
 func (r recorder) Accept() (net.Conn, error) {
 	socket, err := r.Listener.Accept()
 	if err == nil {
-		r.server.mu.Lock()
-		defer r.server.mu.Unlock()
-		r.server.sockets = append(r.server.sockets, socket)
+		r.server.sockets.Add(socket)
 	}
 	return socket, err
 }
@@ -102,37 +100,21 @@ func (s *Server) Close() {
 
 // DropConnections closes them all without a word, as a restart does.
 func (s *Server) DropConnections() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, socket := range s.sockets {
+	for _, socket := range s.sockets.All() {
 		_ = socket.Close()
 	}
 }
 
 // OnStep sets the hook that decides each step. The address is the sender's at Mail, and later the recipient's.
-func (s *Server) OnStep(hook func(step, address string) Answer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.hook = hook
-}
+func (s *Server) OnStep(hook func(step, address string) Answer) { s.hook.Store(&hook) }
 
 // Messages lists what has been kept.
-func (s *Server) Messages() []Message {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.messages)
-}
+func (s *Server) Messages() []Message { return s.messages.All() }
 
 // Count is how often a step has been tried.
 func (s *Server) Count(step string) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.steps[step]
+	return len(s.steps.Where(func(tried string) bool { return tried == step }))
 }
 
 // Connections is how many have been made.
-func (s *Server) Connections() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.sockets)
-}
+func (s *Server) Connections() int { return len(s.sockets.All()) }

@@ -89,22 +89,17 @@ func (s *session) Data(r io.Reader) error {
 	}
 	answer := s.decide(Dot, m.To)
 	if answer.Code == 0 {
-		s.mu.Lock()
-		s.messages = append(s.messages, m)
-		s.mu.Unlock()
+		s.messages.Add(m)
 	}
 	return s.give(answer)
 }
 
 func (s *session) decide(step, address string) Answer {
-	s.mu.Lock()
-	s.steps[step]++
-	hook := s.hook
-	s.mu.Unlock()
-	if hook == nil {
-		return Answer{}
+	s.steps.Add(step)
+	if hook := s.hook.Load(); hook != nil && *hook != nil {
+		return (*hook)(step, address)
 	}
-	return hook(step, address)
+	return Answer{}
 }
 
 func (s *session) give(answer Answer) error {

@@ -49,3 +49,27 @@ func (s *Server) isSigned(header http.Header, body []byte) bool {
 	return id != "" && s.options.Now().Sub(time.Unix(seconds, 0)).Abs() <= 5*time.Minute &&
 		slices.Contains(strings.Fields(header.Get("Webhook-Signature")), "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
 }
+
+// An Event is a post to /events, kept byte for byte so that its signature can
+// be checked.
+type Event struct {
+	Header http.Header
+	Body   []byte
+}
+
+// Events returns the accepted webhook posts, oldest first.
+func (s *Server) Events() []Event { return s.events.All() }
+
+// handleEvent is a user's endpoint for events.
+func (s *Server) handleEvent(w http.ResponseWriter, r *http.Request) response {
+	body, err := readBody(w, r)
+	if err != nil {
+		return badRequest(err)
+	}
+	event := Event{Header: r.Header.Clone(), Body: body}
+	answer := s.orFault(s.eventHook.ask(event), targetEvents, nil)
+	if answer.takesEffect() {
+		s.events.Add(event)
+	}
+	return answer.give(w, r, reply{normal: response{http.StatusOK, "ok"}, failure: mailgunError})
+}
