@@ -1,13 +1,14 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
@@ -28,6 +29,7 @@ func measureAPI(t *servers.Script, o options) {
 		paces = []string{o.pace}
 	}
 	s := seededSite(t, o)
+	s.withSingles = true
 	for _, pace := range paces {
 		s.notifyBesideBulk(pace, requests)
 	}
@@ -36,7 +38,6 @@ func measureAPI(t *servers.Script, o options) {
 // notifyBesideBulk sends one email each to the first so many people, through the provider that the bulk send uses.
 func (s *site) notifyBesideBulk(pace string, requests int) {
 	s.prepare(s.users, everyone)
-	s.sink.expectSingles()
 	key := s.createKey("--rate", fmt.Sprintf("%d/s", 5*s.rate))
 	s.Exec(`INSERT INTO drumbeat.templates (name, from_address, subject, html_body) VALUES ('login', $1, $2, $3)`,
 		sender, singleSubject, body("{{ name }}, your code is {{ code }}"))
@@ -57,7 +58,7 @@ func (s *site) notifyBesideBulk(pace string, requests int) {
 		s.keepBulkGoing()
 	}
 	posting.Wait()
-	s.Check(cmp.Or(l.failures.All()...))
+	s.Check(l.firstError)
 	serve.Await("every single message to be recorded as sent", func() bool {
 		return servers.Value[int](s.Site, `SELECT count(*) FROM drumbeat.notifications WHERE state = 'sent'`) == requests
 	})
@@ -86,14 +87,14 @@ func (s *site) keepBulkGoing() {
 // postSingles starts each request when it is due, however many are unanswered, and returns those times.
 func (l *load) postSingles(ctx context.Context, bodies []string, gap time.Duration) (due []time.Time) {
 	defer l.client.HTTP.CloseIdleConnections()
-	var posters sync.WaitGroup
+	var posters errgroup.Group
 	for at := time.Now(); len(due) < len(bodies) && ctx.Err() == nil; at = at.Add(gap) {
 		time.Sleep(time.Until(at))
 		body := bodies[len(due)]
-		posters.Go(func() { l.post(ctx, body, at) })
+		posters.Go(func() error { return l.post(ctx, body, at) })
 		due = append(due, at)
 	}
-	posters.Wait()
+	l.firstError = posters.Wait()
 	return due
 }
 

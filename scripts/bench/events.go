@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"os"
@@ -28,8 +27,8 @@ func measureEvents(t *servers.Script, o options) {
 
 // sendWithEvents mails everyone and posts a delivery event for each, so the rows of drumbeat.fates end as full as a real run's.
 func (s *site) sendWithEvents(pace string, gap time.Duration) {
+	s.mails = make(chan mail, s.users)
 	s.prepare(s.users, everyone)
-	mails := s.sink.keepMails()
 	s.checkpoint()
 	var l *load
 	var run served
@@ -37,16 +36,16 @@ func (s *site) sendWithEvents(pace string, gap time.Duration) {
 		serve, url := s.startGateway("DRUMBEAT_PACE="+pace, "DRUMBEAT_MAILGUN_WEBHOOK_KEY="+webhookKey)
 		serve.Await("the first call", func() bool {
 			s.Check(s.sink.fault())
-			return len(mails) > 0
+			return len(s.mails) > 0
 		})
 		time.Sleep(eventLag)
 		l = newLoad(url+"/webhooks/mailgun", http.StatusOK)
-		l.postEvents(serve.Context(), mails, s.users, gap)
+		l.postEvents(serve.Context(), s.mails, s.users, gap)
 		serve.Await("the run to end", func() bool { return servers.Value[bool](s.Site, `SELECT state = 'done' FROM drumbeat.run_status`) })
 		run = s.stopServe(serve)
 	})
 	l.print(run.process, spent, gap > 0)
-	s.Check(cmp.Or(l.failures.All()...))
+	s.Check(l.firstError)
 	s.checkSent()
 	s.checkEvents(l)
 	say("  run_delivery:    %d delivered and %d bounced, exactly the distinct events", l.delivered, l.bounced)
@@ -62,7 +61,7 @@ func (l *load) print(process *os.ProcessState, spent usage, onSchedule bool) {
 	if onSchedule {
 		say("  latency:         %s, from when each was due", percentiles(l.latencies.All()))
 	}
-	say("  errors:          %d", len(l.failures.All()))
+	say("  errors:          %d", l.failures.Load())
 	say("  CPU a post:      %.0f µs in the process, %.0f in PostgreSQL, %.0f to post it; the run is included",
 		each(cpuSeconds(process)), each(spent.postgresCPU), each(spent.ownCPU))
 	say("  WAL a post:      %.0f bytes", spent.walBytes/float64(posts))

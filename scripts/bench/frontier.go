@@ -14,13 +14,11 @@ const (
 	fetchesAtOnce = 32
 )
 
-// frontierShape is how the URLs arrive. The pages that they lead to are the crawl scenario's, so that the rates compare.
-type frontierShape struct {
+// frontierShapes are how the URLs arrive. The pages that they lead to are the crawl scenario's, so that the rates compare.
+var frontierShapes = []struct {
 	name string
 	args func(*web) []string
-}
-
-var frontierShapes = []frontierShape{
+}{
 	{fmt.Sprintf("%d hosts with %d pages of %d links", webHosts, archives, frontierURLs/webHosts/archives), func(w *web) []string {
 		return w.atEachHost(archivePath(0))
 	}},

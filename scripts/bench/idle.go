@@ -49,7 +49,7 @@ func (s *site) besideFinishedRuns() {
 
 // timeStatusAndTick times the two things that must stay quick however large the ledger is.
 func (s *site) timeStatusAndTick() {
-	s.sink.expect(0)
+	s.sink.expect(expected{})
 	say("  drumbeat status, from start to exit:  %s", timeEach(func(int) { s.Drumbeat.Run(s, "status") }))
 
 	serve := s.startServe([]string{"DRUMBEAT_LOG_LEVEL=debug"})

@@ -8,8 +8,10 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/drumbeat-mail/drumbeat/scripts/history"
 	"github.com/drumbeat-mail/drumbeat/scripts/servers"
@@ -68,7 +70,8 @@ type load struct {
 	delivered, bounced, bytes int
 	took                      time.Duration
 	latencies                 history.List[time.Duration]
-	failures                  history.List[error]
+	failures                  atomic.Int64
+	firstError                error
 }
 
 func newLoad(url string, status int) *load {
@@ -79,36 +82,27 @@ func newLoad(url string, status int) *load {
 }
 
 // post counts its latency from when it was due.
-func (l *load) post(ctx context.Context, body string, due time.Time) {
+func (l *load) post(ctx context.Context, body string, due time.Time) error {
 	_, err := l.client.Do(ctx, http.MethodPost, l.url, body)
 	l.latencies.Add(time.Since(due))
 	if err != nil {
-		l.failures.Add(err)
+		l.failures.Add(1)
 	}
+	return err
 }
 
 // postEvents makes one event for each of so many mails, and repeats some. Each post is due at its own time,
 // whatever became of the others. With no gap it posts flat out.
 func (l *load) postEvents(ctx context.Context, mails <-chan mail, people int, gap time.Duration) {
-	type post struct {
-		body string
-		due  time.Time
-	}
 	defer l.client.HTTP.CloseIdleConnections()
-	posts := make(chan post)
-	var posters sync.WaitGroup
-	for range connections {
-		posters.Go(func() {
-			for p := range posts {
-				l.post(ctx, p.body, p.due)
-			}
-		})
-	}
+	var posters errgroup.Group
+	posters.SetLimit(connections)
 	began := time.Now()
 	due := began
 	send := func(body string) {
 		time.Sleep(time.Until(due))
-		posts <- post{body, due}
+		at := due
+		posters.Go(func() error { return l.post(ctx, body, at) })
 		l.bytes, due = l.bytes+len(body), due.Add(gap)
 	}
 	for n := 1; n <= people && ctx.Err() == nil; n++ {
@@ -132,7 +126,6 @@ func (l *load) postEvents(ctx context.Context, mails <-chan mail, people int, ga
 			send(m.webhook(outcome))
 		}
 	}
-	close(posts)
-	posters.Wait()
+	l.firstError = posters.Wait()
 	l.took = time.Since(began)
 }

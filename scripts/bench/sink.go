@@ -18,13 +18,10 @@ import (
 type sink struct {
 	latency time.Duration
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	expected
 	form     bytes.Buffer
-	people   int
 	seen     []uint64
-	refused  map[int]bool
-	links    bool
-	mails    chan mail
 	singles  map[int][]time.Time
 	distinct int
 	repeats  int
@@ -32,37 +29,30 @@ type sink struct {
 	badCall  error
 }
 
+// expected is one message for each of the people numbered from 1, but for the refused.
+type expected struct {
+	people  int
+	refused []int
+	// links requires an unsubscribe link for each recipient, and withSingles keeps single messages apart from the calls.
+	links, withSingles bool
+	// mails, if it is set, is passed each message.
+	mails chan mail
+}
+
 type call struct {
 	at   time.Time
 	size int
 }
 
-// expect forgets what has arrived, and awaits the people numbered from 1, but for the refused.
-func (s *sink) expect(people int, refused ...int) {
+// expect forgets what has arrived.
+func (s *sink) expect(e expected) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.people, s.seen = people, make([]uint64, people/64+1)
+	s.expected, s.seen, s.singles = e, make([]uint64, e.people/64+1), map[int][]time.Time{}
 	s.distinct, s.repeats, s.calls, s.badCall = 0, 0, nil, nil
-	s.refused, s.links, s.mails, s.singles = map[int]bool{}, false, nil, nil
-	for _, n := range refused {
-		s.refused[n] = true
-		s.seen[n/64] |= 1 << (n % 64) // so only a repeat needs the map
+	for _, n := range e.refused {
+		s.seen[n/64] |= 1 << (n % 64) // so only a repeat needs the list
 	}
-}
-
-// expectLinks refuses, until the next expect, a call without an unsubscribe link for each recipient.
-func (s *sink) expectLinks() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.links = true
-}
-
-// keepMails passes on each message, until the next expect.
-func (s *sink) keepMails() <-chan mail {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.mails = make(chan mail, s.people)
-	return s.mails
 }
 
 func (s *sink) fault() error {
@@ -102,7 +92,7 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, err := s.form.ReadFrom(r.Body)
 	switch {
 	case err != nil:
-	case s.singles != nil && bytes.Contains(s.form.Bytes(), []byte(singleSubject)):
+	case s.withSingles && bytes.Contains(s.form.Bytes(), []byte(singleSubject)):
 		_, to, _ := bytes.Cut(s.form.Bytes(), []byte(`name="to"`))
 		n := numberOf(to)
 		s.singles[n] = append(s.singles[n], arrived)
@@ -177,16 +167,9 @@ func (s *sink) mark(address []byte) bool {
 		s.distinct++
 	} else {
 		s.repeats++
-		return !s.refused[n]
+		return !slices.Contains(s.refused, n)
 	}
 	return true
-}
-
-// expectSingles keeps single messages apart from the calls, until the next expect.
-func (s *sink) expectSingles() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.singles = map[int][]time.Time{}
 }
 
 // singleDelays gives the time from due to arrival for the people numbered from 1, unless they did not get exactly one each.

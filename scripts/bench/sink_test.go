@@ -20,7 +20,7 @@ func TestSinkPassesOnlyEveryoneExactlyOnce(t *testing.T) {
 		"berg4@example.com\" is nobody": {{1, 2, 3, 4}},
 	} {
 		s := &sink{}
-		s.expect(4, 4)
+		s.expect(expected{people: 4, refused: []int{4}})
 		server := httptest.NewServer(s)
 		t.Cleanup(server.Close)
 		c := newFloorCall(server.URL)
@@ -64,7 +64,7 @@ func TestSinkPassesOnlyEachSingleMessageExactlyOnce(t *testing.T) {
 	t.Parallel()
 	for want, people := range map[string][]int{"<nil>": {2, 1}, "2 arrived 0 times": {1}, "1 arrived 2 times": {1, 1, 2}, "nobody asked": {1, 2, 3}} {
 		s := &sink{}
-		s.expectSingles()
+		s.expect(expected{withSingles: true})
 		for _, n := range people {
 			form := fmt.Sprintf("%s\r\nname=\"to\"\r\n\r\nada%d@example.com", singleSubject, n)
 			s.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), "POST", "/", strings.NewReader(form)))

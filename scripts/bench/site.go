@@ -55,6 +55,9 @@ type site struct {
 	*servers.Site
 	options
 	sink *sink
+	// A scenario may set these for the sink, before prepare.
+	withSingles bool
+	mails       chan mail
 	// redis is nil without -cap.
 	redis *redis.Client
 }
@@ -123,10 +126,7 @@ func (s *site) numbered(first, last int) string {
 // prepare leaves only these campaigns in the ledger, and has the sink expect the first so many people, less the refused.
 func (s *site) prepare(people int, audiences ...string) {
 	s.emptyLedger()
-	s.sink.expect(people, s.addRefusals(people)...)
-	if s.marketing {
-		s.sink.expectLinks()
-	}
+	s.sink.expect(expected{people: people, refused: s.addRefusals(people), links: s.marketing, withSingles: s.withSingles, mails: s.mails})
 	s.addCampaigns(audiences...)
 }
 

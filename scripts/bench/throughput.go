@@ -46,7 +46,7 @@ func measureThroughput(t *servers.Script, o options) {
 }
 
 func (s *site) measureFloor() (c cost) {
-	s.sink.expect(s.users)
+	s.sink.expect(expected{people: s.users})
 	s.checkpoint()
 	c.usage = s.measure(func() {
 		floor := servers.Program{Path: servers.Must(os.Executable()), Env: s.Drumbeat.Env}.Start(s, floorCommand)

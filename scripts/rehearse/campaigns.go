@@ -41,7 +41,7 @@ func (s *rehearsal) checkEmptyDatabase() {
 
 func (s *rehearsal) migrate() {
 	s.Exec(usersSQL)
-	s.Drumbeat.Env = environAt(s.moto.String(), s.deployed.environment)
+	s.Drumbeat.Env = environAt(s.moto.String(), s.deployed.environment())
 	s.Drumbeat.Run(s, "migrate")
 }
 
@@ -83,7 +83,7 @@ func (s *rehearsal) failBatch() {
 	if len(receipts) != 5 || len(dead) != 1 || dead[0].body != receipts[0].body {
 		s.Fatalf("the lane gave %d receipts and its DLQ %d; want 5 and 1, of one message", len(receipts), len(dead))
 	}
-	delay := servers.Must(time.ParseDuration(s.deployed.environment["DRUMBEAT_RETRY_DELAY"]))
+	delay := servers.Must(time.ParseDuration(s.deployed.environment()["DRUMBEAT_RETRY_DELAY"]))
 	visibility := time.Duration(s.deployed.queue(emailQueue).Visibility) * time.Second
 	for i := range 2 {
 		if gap := receipts[i+1].at.Sub(receipts[i].at); gap < delay || gap >= visibility {

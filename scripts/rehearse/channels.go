@@ -32,9 +32,7 @@ type note struct{ To, Body, Callback string }
 func (s *rehearsal) holdEmail() {
 	s.sandbox.Do(http.MethodPost, "/api/faults", `{"status": 401}`)
 	s.addCampaign("stuck", `SELECT id FROM users WHERE id BETWEEN 101 AND 110`, "service")
-	s.eventually(func() {
-		s.wantRow("email", `SELECT string_agg(name, ' ') FROM drumbeat.lanes WHERE probing`)
-	})
+	s.awaitRow("email", `SELECT string_agg(name, ' ') FROM drumbeat.lanes WHERE probing`)
 }
 
 func (s *rehearsal) sendTexts() {
@@ -45,8 +43,8 @@ func (s *rehearsal) sendTexts() {
 	numbers := map[string]bool{}
 	for _, n := range notes {
 		numbers[n.To] = true
-		if !strings.HasPrefix(n.Callback, s.deployed.twilioURL) {
-			s.Fatalf("a text's status goes to %q, want %s", n.Callback, s.deployed.twilioURL)
+		if !strings.HasPrefix(n.Callback, s.deployed.output("twilio_url")) {
+			s.Fatalf("a text's status goes to %q, want %s", n.Callback, s.deployed.output("twilio_url"))
 		}
 	}
 	if len(notes) != 50 || len(numbers) != 50 {
@@ -84,9 +82,7 @@ func (s *rehearsal) sendCodeBySMS() {
 
 func (s *rehearsal) recoverEmail() {
 	// Once the sweep has queued it again, the scheduler's way to the queues of single messages has been used too.
-	s.eventually(func() {
-		s.wantRow("true", `SELECT (generation > 1)::text FROM drumbeat.notifications WHERE event_id = 'email'`)
-	})
+	s.awaitRow("true", `SELECT (generation > 1)::text FROM drumbeat.notifications WHERE event_id = 'email'`)
 	s.sandbox.Do(http.MethodDelete, "/api/faults", "")
 	s.awaitOutcome("email", "sent")
 	s.awaitSlack("stuck", "is done", "sent: 10")
@@ -107,7 +103,7 @@ func (s *rehearsal) awaitOutcome(event, want string) {
 
 func (s *rehearsal) callAPI(method, path, body string, want int) (outcome string) {
 	headers := map[string]string{"content-type": jsonType, "authorization": "Basic " + base64.StdEncoding.EncodeToString([]byte(s.apiKey))}
-	response := s.askGateway(method, s.deployed.apiURL+path, headers, body)
+	response := s.askGateway(method, s.deployed.output("api_url")+path, headers, body)
 	if response.StatusCode != want {
 		s.Fatalf("%s %s gave %d, want %d: %.300s", method, body+path, response.StatusCode, want, response.Body)
 	}

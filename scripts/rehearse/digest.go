@@ -59,9 +59,7 @@ func (s *rehearsal) takeBaseline() {
 	s.Cleanup(server.Close)
 	s.blog.url = server.URL
 	s.Exec(`INSERT INTO drumbeat.sources (name, url) VALUES ('blog', $1)`, server.URL+"/feed")
-	s.eventually(func() {
-		s.wantRow("(t,0,)", `SELECT (baseline_at IS NOT NULL, news, detail)::text FROM drumbeat.source_status`)
-	})
+	s.awaitRow("(t,0,)", `SELECT (baseline_at IS NOT NULL, news, detail)::text FROM drumbeat.source_status`)
 	s.wantAsked("/robots.txt /feed")
 }
 

@@ -44,14 +44,14 @@ func (s *rehearsal) sendNews() {
 	s.news = map[string]mail{}
 	for _, m := range newest {
 		s.news[m.To] = m
-		if !strings.HasPrefix(m.link(), s.deployed.gatewayURL+"/u/") || !strings.Contains(m.Text, m.link()) || m.Headers["List-Unsubscribe-Post"] == "" {
-			s.Fatalf("the mail has no one-click link to %s, or does not show it: %+v", s.deployed.gatewayURL, m)
+		if !strings.HasPrefix(m.link(), s.deployed.output("gateway_url")+"/u/") || !strings.Contains(m.Text, m.link()) || m.Headers["List-Unsubscribe-Post"] == "" {
+			s.Fatalf("the mail has no one-click link to %s, or does not show it: %+v", s.deployed.output("gateway_url"), m)
 		}
 	}
 }
 
 func (s *rehearsal) followLinks() {
-	s.visit(http.MethodGet, s.deployed.gatewayURL+"/healthz", "", "", 2)
+	s.visit(http.MethodGet, s.deployed.output("gateway_url")+"/healthz", "", "", 2)
 	s.visit(http.MethodGet, s.news[visitor].link(), "", "", 2)
 	s.visit(http.MethodHead, s.news[visitor].link(), "", "", 2)
 	s.visit(http.MethodPost, s.news[unsubscriber].link(), formType, "List-Unsubscribe=One-Click", 2)
@@ -59,9 +59,9 @@ func (s *rehearsal) followLinks() {
 }
 
 func (s *rehearsal) reportBounces() {
-	s.visit(http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[forged], ""), 4)
-	s.visit(http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[forged], "another-key"), 4)
-	s.visit(http.MethodPost, s.deployed.webhookURL, jsonType, bounce(s.news[bouncer], webhookKey), 2)
+	s.visit(http.MethodPost, s.deployed.output("webhook_url"), jsonType, bounce(s.news[forged], ""), 4)
+	s.visit(http.MethodPost, s.deployed.output("webhook_url"), jsonType, bounce(s.news[forged], "another-key"), 4)
+	s.visit(http.MethodPost, s.deployed.output("webhook_url"), jsonType, bounce(s.news[bouncer], webhookKey), 2)
 	s.wantRow("(3,0,1,0,0,1,0,0)", `
 		SELECT (run_id, delivered, bounced, undelivered, complained, unsubscribed, opened, clicked)::text FROM drumbeat.run_delivery WHERE run_id = 3`)
 }
@@ -124,10 +124,4 @@ func bounce(m mail, key string) string {
 		webhook["signature"] = map[string]string{"timestamp": timestamp, "token": token, "signature": hex.EncodeToString(signer.Sum(nil))}
 	}
 	return string(servers.Must(json.Marshal(webhook)))
-}
-
-func (s *rehearsal) wantRow(want, query string) {
-	if got := servers.Value[string](s.Site, query); got != want {
-		s.Fatalf("%s gave %q, want %q", strings.TrimSpace(query), got, want)
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
@@ -113,3 +114,11 @@ func (s *rehearsal) eventually(check func()) {
 	})
 	s.Check(err)
 }
+
+func (s *rehearsal) wantRow(want, query string) {
+	if got := servers.Value[string](s.Site, query); got != want {
+		s.Fatalf("%s gave %q, want %q", strings.TrimSpace(query), got, want)
+	}
+}
+
+func (s *rehearsal) awaitRow(want, query string) { s.eventually(func() { s.wantRow(want, query) }) }

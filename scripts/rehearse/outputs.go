@@ -15,7 +15,7 @@ import (
 func (s *rehearsal) checkEvents() {
 	reported := map[string]bool{}
 	s.eventually(func() {
-		reply := servers.Must(s.sqs.ReceiveMessage(s.ctx, &sqs.ReceiveMessageInput{QueueUrl: &s.deployed.subscriberURL, MaxNumberOfMessages: 10}))
+		reply := servers.Must(s.sqs.ReceiveMessage(s.ctx, &sqs.ReceiveMessageInput{QueueUrl: new(s.deployed.output("subscriber_url")), MaxNumberOfMessages: 10}))
 		for _, message := range reply.Messages {
 			var event struct {
 				Type, Campaign string
@@ -38,7 +38,7 @@ func (s *rehearsal) checkEvents() {
 func (s *rehearsal) checkResults() {
 	client := s3.NewFromConfig(servers.AWSConfig(s.moto.String()), func(o *s3.Options) { o.UsePathStyle = true })
 	read := func(key string) []byte {
-		object := servers.Must(client.GetObject(s.ctx, &s3.GetObjectInput{Bucket: new(s.deployed.environment["DRUMBEAT_RESULTS_BUCKET"]), Key: &key}))
+		object := servers.Must(client.GetObject(s.ctx, &s3.GetObjectInput{Bucket: new(s.deployed.environment()["DRUMBEAT_RESULTS_BUCKET"]), Key: &key}))
 		defer func() { _ = object.Body.Close() }()
 		return servers.Must(io.ReadAll(object.Body))
 	}

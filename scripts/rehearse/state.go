@@ -11,10 +11,14 @@ import (
 
 // deployment is the module's resources, as Terraform read them back from moto.
 type deployment struct {
-	resources   map[string][]resource
-	environment map[string]string
+	resources map[string][]resource
+	outputs   map[string]struct{ Value json.RawMessage }
+}
 
-	subscriberURL, gatewayURL, webhookURL, twilioURL, apiURL string
+func (d *deployment) output(name string) string { return servers.Decode[string](d.outputs[name].Value) }
+
+func (d *deployment) environment() map[string]string {
+	return servers.Decode[map[string]string](d.outputs["environment"].Value)
 }
 
 // resource has the attributes that the rehearsal reads, of any type of resource.
@@ -55,26 +59,14 @@ func (d *deployment) queue(name string) resource {
 
 func (s *rehearsal) readState() *deployment {
 	var state struct {
-		Outputs struct {
-			Environment   struct{ Value map[string]string }
-			SubscriberURL struct{ Value string } `json:"subscriber_url"`
-			GatewayURL    struct{ Value string } `json:"gateway_url"`
-			WebhookURL    struct{ Value string } `json:"webhook_url"`
-			TwilioURL     struct{ Value string } `json:"twilio_url"`
-			APIURL        struct{ Value string } `json:"api_url"`
-		}
+		Outputs   map[string]struct{ Value json.RawMessage }
 		Resources []struct {
 			Module, Type string
 			Instances    []struct{ Attributes resource }
 		}
 	}
 	s.Check(json.Unmarshal(servers.Must(os.ReadFile(s.statePath())), &state))
-	outputs := state.Outputs
-	d := &deployment{
-		resources: map[string][]resource{}, environment: outputs.Environment.Value,
-		subscriberURL: outputs.SubscriberURL.Value, gatewayURL: outputs.GatewayURL.Value, webhookURL: outputs.WebhookURL.Value,
-		twilioURL: outputs.TwilioURL.Value, apiURL: outputs.APIURL.Value,
-	}
+	d := &deployment{resources: map[string][]resource{}, outputs: state.Outputs}
 	for _, r := range state.Resources {
 		for _, instance := range r.Instances {
 			if r.Module != "" {

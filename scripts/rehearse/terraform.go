@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -84,11 +85,9 @@ func (s *rehearsal) recreateQueues() {
 	slices.SortFunc(queues, func(a, b resource) int { return strings.Compare(a.RedrivePolicy, b.RedrivePolicy) })
 	for _, q := range queues {
 		old := servers.Must(s.sqs.GetQueueAttributes(s.ctx, &sqs.GetQueueAttributesInput{QueueUrl: &q.URL, AttributeNames: []types.QueueAttributeName{"All"}}))
-		for name := range old.Attributes {
-			if name == "QueueArn" || strings.HasPrefix(name, "Approximate") || strings.HasSuffix(name, "Timestamp") {
-				delete(old.Attributes, name)
-			}
-		}
+		maps.DeleteFunc(old.Attributes, func(name, _ string) bool {
+			return name == "QueueArn" || strings.HasPrefix(name, "Approximate") || strings.HasSuffix(name, "Timestamp")
+		})
 		servers.Must(s.sqs.DeleteQueue(s.ctx, &sqs.DeleteQueueInput{QueueUrl: &q.URL}))
 		servers.Must(s.sqs.CreateQueue(s.ctx, &sqs.CreateQueueInput{QueueName: &q.Name, Attributes: old.Attributes}))
 	}

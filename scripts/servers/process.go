@@ -101,11 +101,10 @@ func (p Program) start(t T, args []string) *Process {
 	cmd.Stdout, cmd.Stderr = cmp.Or[io.Writer](p.Stdout, log), log
 	// On Ctrl-C a script stops its processes in order. A test runs no cleanup, so its processes must get the signal too.
 	_, cmd.SysProcAttr.Setpgid = t.(interface{ Exit(code int) })
-	process := &Process{Cmd: cmd, t: t, log: log, stop: stop, exited: make(chan struct{})}
 	check(t, cmd.Start())
 
 	ctx, cancel := context.WithCancel(t.Context())
-	process.ctx = ctx
+	process := &Process{Cmd: cmd, t: t, ctx: ctx, log: log, stop: stop, exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // ProcessState has the result
 		close(process.exited)

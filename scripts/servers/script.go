@@ -137,14 +137,13 @@ const Patience = 2 * time.Minute
 
 // Poll calls done at intervals, and reports whether it returned true before ctx ended or the timeout passed.
 func Poll(ctx context.Context, every, timeout time.Duration, done func() bool) bool {
-	for deadline := time.Now().Add(timeout); !done(); {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for !done() {
 		select {
 		case <-ctx.Done():
 			return false
 		case <-time.After(every):
-		}
-		if time.Now().After(deadline) {
-			return false
 		}
 	}
 	return true

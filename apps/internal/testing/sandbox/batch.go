@@ -30,7 +30,6 @@ type jsonObject map[string]json.RawMessage
 type batch struct {
 	Call
 
-	form              url.Values
 	sender            *mail.Address
 	displayNames      map[string]string // by address; empty where `to` gave none
 	template          Template          // as it was at the time of the call
@@ -43,7 +42,7 @@ type batch struct {
 
 // newBatch checks a form as Mailgun does. An error's text is the 400's message.
 func (s *Server) newBatch(form url.Values, at time.Time) (*batch, error) {
-	b := &batch{form: form, Call: Call{
+	b := &batch{Call: Call{
 		At:       at,
 		From:     form.Get("from"),
 		Subject:  form.Get("subject"),
@@ -51,11 +50,11 @@ func (s *Server) newBatch(form url.Values, at time.Time) (*batch, error) {
 		Fields:   form,
 	}}
 	if b.Template != "" {
-		stored, found := s.template(b.Template)
+		stored, found := s.templates.Load(b.Template)
 		if !found {
 			return nil, fmt.Errorf("template '%s' not found", b.Template)
 		}
-		b.template = stored
+		b.template = stored.(Template)
 	}
 	if err := cmp.Or(b.parseSender(), b.parseRecipients(), b.checkContent(), b.parseVariables(), b.checkOptions()); err != nil {
 		return nil, err
@@ -89,11 +88,11 @@ func (b *batch) parseSender() error {
 }
 
 func (b *batch) parseRecipients() error {
-	if b.form.Has("cc") || b.form.Has("bcc") {
+	if b.Fields.Has("cc") || b.Fields.Has("bcc") {
 		return errors.New("the sandbox does not take cc or bcc")
 	}
 	var listed []*mail.Address
-	for _, field := range b.form["to"] {
+	for _, field := range b.Fields["to"] {
 		addresses, err := mail.ParseAddressList(field)
 		if err != nil {
 			return invalidAddress("to")
@@ -128,9 +127,9 @@ func stripBrackets(id string) string {
 
 // checkContent takes an empty field as absent: mailgun-go always sends them.
 func (b *batch) checkContent() error {
-	html := b.form.Get("html")
+	html := b.Fields.Get("html")
 	switch {
-	case b.Template == "" && html == "" && b.form.Get("text") == "":
+	case b.Template == "" && html == "" && b.Fields.Get("text") == "":
 		return errors.New("need at least one of 'text', 'html' or 'template' parameters specified")
 	case b.Template != "" && html != "":
 		return errors.New("only one of the parameters 'html' or 'template' is allowed")
@@ -141,12 +140,14 @@ func (b *batch) checkContent() error {
 }
 
 func (b *batch) parseVariables() (err error) {
-	decode := func() (map[string]jsonObject, error) { return decodeObject[jsonObject](b.form, "recipient-variables") }
+	decode := func() (map[string]jsonObject, error) {
+		return decodeObject[jsonObject](b.Fields, "recipient-variables")
+	}
 	if _, err := decode(); err != nil {
 		return err
 	}
 	b.recipientVariables = sync.OnceValue(func() map[string]jsonObject { return must(decode()) })
-	b.templateVariables, err = decodeObject[json.RawMessage](b.form, "t:variables")
+	b.templateVariables, err = decodeObject[json.RawMessage](b.Fields, "t:variables")
 	return err
 }
 
@@ -159,11 +160,11 @@ func decodeObject[V any](form url.Values, name string) (object map[string]V, err
 }
 
 func (b *batch) checkOptions() error {
-	if b.form.Has("t:text") || b.header(variablesHeader) != "" {
+	if b.Fields.Has("t:text") || b.header(variablesHeader) != "" {
 		return errors.New("the sandbox does not take t:text or h:" + variablesHeader)
 	}
 	size := 0
-	for name, values := range b.form {
+	for name, values := range b.Fields {
 		if kind, _, found := strings.Cut(name, ":"); found && slices.Contains([]string{"o", "h", "v", "t"}, kind) {
 			for _, value := range values {
 				size += len(name) + len(value)
@@ -173,15 +174,15 @@ func (b *batch) checkOptions() error {
 	if size > maxOptionBytes {
 		return errors.New("send options (parameters starting with o:, h:, v: or t:) are limited to 16 kB total")
 	}
-	if len(b.form["o:tag"]) > maxTags {
+	if len(b.Fields["o:tag"]) > maxTags {
 		return fmt.Errorf("too many tags: the limit is %d", maxTags)
 	}
-	for _, tag := range b.form["o:tag"] {
+	for _, tag := range b.Fields["o:tag"] {
 		if len(tag) > maxTagLength || strings.ContainsFunc(tag, func(r rune) bool { return r > unicode.MaxASCII }) {
 			return fmt.Errorf("o:tag must be at most %d ASCII characters", maxTagLength)
 		}
 	}
-	if when := b.form.Get("o:deliverytime"); when != "" {
+	if when := b.Fields.Get("o:deliverytime"); when != "" {
 		if _, err := mail.ParseDate(when); err != nil {
 			return errors.New("o:deliverytime is not an RFC 2822 date")
 		}
@@ -191,15 +192,15 @@ func (b *batch) checkOptions() error {
 
 // header returns the h: field of that name, in any letter case.
 func (b *batch) header(name string) string {
-	for field := range b.form {
+	for field := range b.Fields {
 		if given, isHeader := strings.CutPrefix(field, "h:"); isHeader && strings.EqualFold(given, name) {
-			return b.form.Get(field)
+			return b.Fields.Get(field)
 		}
 	}
 	return ""
 }
 
 func (b *batch) isOn(option string) bool {
-	value := strings.ToLower(b.form.Get(option))
+	value := strings.ToLower(b.Fields.Get(option))
 	return value == "yes" || value == "true"
 }

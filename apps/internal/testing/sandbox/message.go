@@ -47,7 +47,7 @@ func (r recipient) Message() Message {
 		Variables:   r.userVariables(),
 		At:          b.At,
 	}
-	if b.form.Get("recipient-variables") == "" {
+	if b.Fields.Get("recipient-variables") == "" {
 		message.VisibleTo = b.To
 	}
 
@@ -75,7 +75,7 @@ func (r recipient) headers(visibleTo []string, variables map[string]string) map[
 		"Date":       b.At.Format(time.RFC1123Z),
 		"Message-Id": "<" + b.MessageID + ">",
 	}
-	for field, values := range b.form {
+	for field, values := range b.Fields {
 		if name, isHeader := strings.CutPrefix(field, "h:"); isHeader {
 			headers[textproto.CanonicalMIMEHeaderKey(name)] = r.substitute(strings.Join(values, ", "))
 		}
@@ -83,7 +83,7 @@ func (r recipient) headers(visibleTo []string, variables map[string]string) map[
 	if len(variables) > 0 {
 		headers[variablesHeader] = encodeJSON(variables)
 	}
-	for name := range strings.SplitSeq(strings.Join(b.form["o:suppress-headers"], ","), ",") {
+	for name := range strings.SplitSeq(strings.Join(b.Fields["o:suppress-headers"], ","), ",") {
 		// Only Mailgun's own headers can be suppressed.
 		name = textproto.CanonicalMIMEHeaderKey(strings.TrimSpace(name))
 		if strings.HasPrefix(name, "X-Mailgun-") {

@@ -14,7 +14,7 @@ type recipient struct {
 
 // content renders a field of the form, or else that part of the template.
 func (r recipient) content(field, stored string) string {
-	if posted := r.batch.form.Get(field); posted != "" {
+	if posted := r.batch.Fields.Get(field); posted != "" {
 		return r.substitute(posted)
 	}
 	return r.expand(stored)
@@ -45,35 +45,27 @@ func (r recipient) placeholder(name string) (string, bool) {
 	if key, found := strings.CutPrefix(name, "recipient."); found {
 		return r.batch.recipientVariables()[r.address].text(key)
 	}
-	fullName := r.batch.displayNames[r.address]
-	firstName, lastName, _ := strings.Cut(fullName, " ")
-	switch name {
-	case "recipient":
-		if fullName != "" {
-			return fullName + " <" + r.address + ">", true
-		}
-		return r.address, true
-	case "recipient_email":
-		return r.address, true
-	case "recipient_name":
-		return fullName, true
-	case "recipient_fname":
-		return firstName, true
-	case "recipient_lname":
-		return lastName, true
-	case "unsubscribe_url", "tag_unsubscribe_url", "mailing_list_unsubscribe_url":
-		return "https://email." + DefaultDomain + "/" + strings.TrimSuffix(name, "_url") +
-			"/" + url.PathEscape(r.address), true
+	if name == "unsubscribe_url" || name == "tag_unsubscribe_url" || name == "mailing_list_unsubscribe_url" {
+		return "https://email." + DefaultDomain + "/" + strings.TrimSuffix(name, "_url") + "/" + url.PathEscape(r.address), true
 	}
-	return "", false
+	fullName, whole := r.batch.displayNames[r.address], r.address
+	if fullName != "" {
+		whole = fullName + " <" + r.address + ">"
+	}
+	firstName, lastName, _ := strings.Cut(fullName, " ")
+	value, known := map[string]string{
+		"recipient": whole, "recipient_email": r.address,
+		"recipient_name": fullName, "recipient_fname": firstName, "recipient_lname": lastName,
+	}[name]
+	return value, known
 }
 
 // userVariables are the v: fields, filled in.
 func (r recipient) userVariables() map[string]string {
 	variables := map[string]string{}
-	for field := range r.batch.form {
+	for field := range r.batch.Fields {
 		if name, found := strings.CutPrefix(field, "v:"); found {
-			variables[name] = r.substitute(r.batch.form.Get(field))
+			variables[name] = r.substitute(r.batch.Fields.Get(field))
 		}
 	}
 	return variables

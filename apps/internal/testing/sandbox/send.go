@@ -25,7 +25,7 @@ type Call struct {
 	// To holds bare addresses, without exact repeats.
 	To []string
 	// Fields is the whole form.
-	Fields map[string][]string
+	Fields url.Values
 	// Accepted reports whether the mail was queued. A hook sees false.
 	Accepted bool
 	// Status is that of the answer, or 0 for none. A hook sees 0.
@@ -43,7 +43,7 @@ func (s *Server) handleSend(w http.ResponseWriter, r *http.Request) response {
 		return mailgunError(http.StatusRequestEntityTooLarge, "Request size exceeds 25MB limit")
 	}
 	if err != nil {
-		return badRequest(err)
+		return badRequest(fmt.Errorf("invalid request body: %w", err))
 	}
 	sent, err := s.newBatch(form, arrived)
 	if err != nil {
@@ -75,29 +75,26 @@ func hasKey(r *http.Request, keys ...string) bool {
 }
 
 // readForm walks the parts itself, because ParseMultipartForm stops at 1000
-// and a full batch has more.
+// and a full batch may have more.
 func readForm(r *http.Request) (url.Values, error) {
 	parts, err := r.MultipartReader()
 	if err != nil {
-		return nil, fmt.Errorf("invalid request body: %w", err)
+		return nil, err
 	}
 	form := url.Values{}
-	var value strings.Builder
-	buffer := make([]byte, 4<<10) // one for all parts, as each recipient is a part
 	for {
 		part, err := parts.NextPart()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF means that the form was cut short
 			// net/http notices that a stalled client has left only past the body's end.
 			_, err = io.Copy(io.Discard, r.Body)
 			return form, err
+		} else if err != nil {
+			return nil, err
 		}
-		if err == nil {
-			value.Reset()
-			_, err = io.CopyBuffer(&value, part, buffer)
-		}
+		value, err := io.ReadAll(part)
 		if err != nil {
-			return nil, fmt.Errorf("invalid request body: %w", err)
+			return nil, err
 		}
-		form.Add(part.FormName(), value.String())
+		form.Add(part.FormName(), string(value))
 	}
 }

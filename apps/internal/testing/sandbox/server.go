@@ -37,6 +37,8 @@ type Server struct {
 	options Options
 	routes  *http.ServeMux
 	mailbox mailbox
+	// templates holds each Template by its name.
+	templates sync.Map
 	// bearers holds when each of APNs's JWTs was issued, so that it is verified once.
 	bearers sync.Map
 
@@ -51,7 +53,6 @@ type Server struct {
 
 	mu            sync.Mutex // guards the rest
 	faults        []fault
-	templates     map[string]Template
 	nextSlackPost time.Time
 	lists         map[List]map[string]listItem // by address
 }
@@ -62,7 +63,7 @@ func New(options Options) *Server {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	s := &Server{options: options, routes: http.NewServeMux(), templates: map[string]Template{}}
+	s := &Server{options: options, routes: http.NewServeMux()}
 	s.lists = map[List]map[string]listItem{Bounces: {}, Complaints: {}, Unsubscribes: {}}
 	s.mailbox.byAddress = map[string][]delivery{}
 

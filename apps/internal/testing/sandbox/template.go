@@ -23,18 +23,7 @@ var (
 )
 
 // AddTemplate stores a template, or replaces it for later calls.
-func (s *Server) AddTemplate(name string, t Template) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.templates[name] = t
-}
-
-func (s *Server) template(name string) (Template, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	t, found := s.templates[name]
-	return t, found
-}
+func (s *Server) AddTemplate(name string, t Template) { s.templates.Store(name, t) }
 
 // expand fills tags, and the %placeholders% between them, in one pass.
 func (r recipient) expand(source string) string {

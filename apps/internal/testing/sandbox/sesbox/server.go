@@ -4,13 +4,14 @@ package sesbox
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"io"
 	"net/http"
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/history"
 )
 
 // ConfigurationSet is the only one that exists.
@@ -27,9 +28,9 @@ type Server struct {
 	Templates         map[string]Template
 	InSandbox, Paused bool
 
-	mu       sync.Mutex
+	messages history.List[Message]
+	mu       sync.Mutex // held while the hook runs
 	hook     func(Message) Refusal
-	messages []Message
 }
 
 // OnMessage sets the hook that decides each entry of a well-formed request.
@@ -40,11 +41,7 @@ func (s *Server) OnMessage(hook func(Message) Refusal) {
 }
 
 // Messages lists what has been accepted.
-func (s *Server) Messages() []Message {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.messages)
-}
+func (s *Server) Messages() []Message { return s.messages.All() }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var answer any = struct{}{}
@@ -71,8 +68,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *Server) send(body io.Reader) (any, Refusal) {
 	const longest = 1 << 20
 	var r request
-	if text, _ := io.ReadAll(io.LimitReader(body, longest+1)); len(text) > longest {
-		_, _ = io.Copy(io.Discard, body)
+	if text, _ := io.ReadAll(body); len(text) > longest {
 		return nil, Refusal{http.StatusRequestEntityTooLarge, "RequestEntityTooLargeException", "Request Too Long"}
 	} else if err := json.Unmarshal(text, &r); err != nil {
 		return nil, badRequest(err.Error())
@@ -84,7 +80,7 @@ func (s *Server) send(body io.Reader) (any, Refusal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var results []map[string]string
-	accepted := s.messages
+	var accepted []Message
 	for _, m := range messages {
 		if s.hook != nil {
 			refusal = s.hook(m)
@@ -94,11 +90,11 @@ func (s *Server) send(body io.Reader) (any, Refusal) {
 		}
 		result := map[string]string{"Status": cmp.Or(refusal.Code, "SUCCESS"), "Error": refusal.Message}
 		if refusal.Code == "" {
-			result["MessageId"], accepted = strconv.Itoa(len(accepted)), append(accepted, m)
+			result["MessageId"], accepted = rand.Text(), append(accepted, m)
 		}
 		results = append(results, result)
 	}
-	s.messages = accepted
+	s.messages.Add(accepted...)
 	return map[string]any{"BulkEmailEntryResults": results}, Refusal{}
 }
 
