@@ -109,6 +109,6 @@ func (l *shared) tell(ctx context.Context, tx pgx.Tx, n notice.Notice) error {
 }
 
 // alert is tell for trouble that repeats. It posts once for each incident with that key.
-func (l *shared) alert(ctx context.Context, db outbox.Execer, key string, n notice.Notice) error {
+func (l *shared) alert(ctx context.Context, db postgres.Querier, key string, n notice.Notice) error {
 	return outbox.Alert(ctx, db, l.now(), key, n.Post(l.options.PublicURL))
 }

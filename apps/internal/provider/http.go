@@ -40,7 +40,7 @@ type Answer struct {
 func (h Host) Request(ctx context.Context, method, target string, header http.Header, body []byte) (*Answer, Result) {
 	request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
 	if err != nil {
-		return nil, AccountFault.Because("the provider's URL is malformed")
+		return nil, AccountFault.Because("no request: the URL is malformed")
 	}
 	maps.Copy(request.Header, header)
 	if user := request.URL.User; user != nil && header.Get("Authorization") == "" { // as an http.Client would

@@ -18,8 +18,10 @@ type Configured struct {
 	Descriptor
 	Setup
 
-	// required and missing are in the order of declaration, in which the credential comes first.
-	required, missing []config.Setting
+	// credential names the first required setting.
+	credential    string
+	hasCredential bool
+	missing       []error
 }
 
 // Set is every registered provider. It builds one for each channel, so that lanes share connections and tokens.
@@ -69,11 +71,11 @@ func configure(d Descriptor, lookup config.Lookup, host Host) *Configured {
 	c.Setup = d.Configure(func(setting config.Setting) string {
 		setting.Group = fmt.Sprintf("Provider `%s`, for %s", d.Name, d.Channel)
 		value := lookup(setting)
-		if setting.Required != "" {
-			c.required = append(c.required, setting)
-			if value == "" {
-				c.missing = append(c.missing, setting)
-			}
+		if setting.Required != "" && c.credential == "" {
+			c.credential, c.hasCredential = setting.Name, value != ""
+		}
+		if setting.Required != "" && value == "" {
+			c.missing = append(c.missing, config.Missing(setting.Name, setting.Required))
 		}
 		return value
 	}, host)
@@ -113,28 +115,22 @@ func (s *Set) HasLog(channel string) bool {
 }
 
 // Missing names the settings that sending on a channel needs and that are unset.
-func (s *Set) Missing(channel string) error {
-	inUse := s.inUse(channel)
+func (s *Set) Missing(ch string) error {
+	inUse := s.inUse(ch)
 	if len(inUse) == 0 {
-		return errors.New(channel + " is not a channel")
+		return errors.New(ch + " is not a channel")
+	}
+	for _, other := range s.wanted(ch) {
+		// Another's credential is set and the default's is not, so the choice was probably forgotten.
+		if ch == channel.Email && s.Email.Default && !s.Email.hasCredential && other.hasCredential {
+			return config.Missing("EMAIL_PROVIDER", other.Name+", to send through "+config.Prefix+other.credential)
+		}
 	}
 	var problems []error
 	for _, c := range inUse {
-		for _, other := range s.wanted(channel) {
-			// Another's credential is set and the default's is not, so the choice was probably forgotten.
-			if c == s.Email && c.Default && !c.hasCredential() && other.hasCredential() {
-				return config.Missing("EMAIL_PROVIDER", other.Name+", to send through "+config.Prefix+other.required[0].Name)
-			}
-		}
-		for _, setting := range c.missing {
-			problems = append(problems, config.Missing(setting.Name, setting.Required))
-		}
+		problems = append(problems, c.missing...)
 	}
 	return errors.Join(problems...)
-}
-
-func (c *Configured) hasCredential() bool {
-	return len(c.required) > 0 && (len(c.missing) == 0 || c.missing[0].Name != c.required[0].Name)
 }
 
 // Provider returns a channel's provider, or an error that names the settings which it lacks. It makes no request.

@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // Destination names where an entry goes. The names are stored, so they never change.
@@ -27,13 +27,8 @@ const (
 // incidentGap is the silence after which the same trouble counts as a new incident.
 const incidentGap = time.Hour
 
-// Execer is a pool or a transaction.
-type Execer interface {
-	Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error)
-}
-
 // Add stores an entry.
-func Add(ctx context.Context, db Execer, to Destination, payload string) error {
+func Add(ctx context.Context, db postgres.Querier, to Destination, payload string) error {
 	_, err := db.Exec(ctx, `INSERT INTO drumbeat.outbox (destination, payload) VALUES ($1, $2)`, to, payload)
 	if err != nil {
 		return fmt.Errorf("add to the %s outbox: %w", to, err)
@@ -51,7 +46,7 @@ const alertSQL = `
 	SELECT 'slack', $4 FROM incident WHERE sightings = 1`
 
 // Alert tells Slack of the trouble named by key, unless it is still the same incident.
-func Alert(ctx context.Context, db Execer, now time.Time, key, text string) error {
+func Alert(ctx context.Context, db postgres.Querier, now time.Time, key, text string) error {
 	if _, err := db.Exec(ctx, alertSQL, key, now, now.Add(-incidentGap), text); err != nil {
 		return fmt.Errorf("raise the alert %s: %w", key, err)
 	}

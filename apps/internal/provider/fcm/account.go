@@ -15,6 +15,14 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
+var keyFile = config.KeyFile("the text of a service account's JSON file, which has a private_key", func(text string) string {
+	var a account
+	if json.Unmarshal([]byte(text), &a) != nil || a.PrivateKey == "" {
+		return ""
+	}
+	return text
+})
+
 const (
 	scope        = "https://www.googleapis.com/auth/firebase.messaging"
 	grantTimeout = 10 * time.Second

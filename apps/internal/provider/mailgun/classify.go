@@ -2,6 +2,7 @@ package mailgun
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -50,7 +51,7 @@ func (e *event) classifyFailure() (message.EventKind, message.Suppression) {
 
 // deliveryStatus is the receiving server's last reply.
 type deliveryStatus struct {
-	Code                 scalar
+	Code                 any    // a number or a string
 	EnhancedCode         string `json:"enhanced-code"`
 	BounceType           string `json:"bounce-type"`
 	Message, Description string
@@ -90,7 +91,7 @@ func (s deliveryStatus) diagnose() diagnosis {
 	if match := enhancedCode.FindStringSubmatch(s.EnhancedCode + " " + words); match != nil {
 		code = match[1]
 	}
-	soft := s.BounceType == "soft" || strings.HasPrefix(string(s.Code), "4")
+	soft := s.BounceType == "soft" || strings.HasPrefix(fmt.Sprint(s.Code), "4")
 	switch {
 	case soft, otherCauseCode.MatchString(code), blamesSender.MatchString(words):
 		return otherCause

@@ -51,12 +51,8 @@ func condition(attribute, comparator, value string) object {
 
 type logPage struct {
 	Items []struct {
-		Event   string
-		Message struct {
-			Headers struct {
-				MessageID string `json:"message-id"`
-			}
-		}
+		Event         string
+		Message       messageHeaders
 		UserVariables json.RawMessage `json:"user-variables"`
 	}
 	Pagination *struct{ Next string }

@@ -50,7 +50,7 @@ func WebhookReader(signingKey string) provider.WebhookReader {
 }
 
 type signature struct {
-	Timestamp        scalar
+	Timestamp        json.Number // written now as a string and now as a number
 	Token, Signature string
 }
 
@@ -62,15 +62,17 @@ func (s signature) verify(api *mailgungo.MailgunImpl) (mac []byte, at time.Time,
 	return mac, time.Unix(int64(seconds), 0).UTC(), wellFormed && signed
 }
 
+type messageHeaders struct {
+	Headers struct {
+		MessageID string `json:"message-id"`
+	}
+}
+
 type event struct {
 	Event, Severity, Reason, Recipient string
 
 	Status  deliveryStatus `json:"delivery-status"`
-	Message struct {
-		Headers struct {
-			MessageID string `json:"message-id"`
-		}
-	}
+	Message messageHeaders
 	Markers markers `json:"user-variables"`
 }
 
@@ -104,18 +106,5 @@ func (m *markers) UnmarshalJSON(raw []byte) error {
 		raw = []byte(inner)
 	}
 	_ = json.Unmarshal(raw, (*fields)(m)) // any other shape holds no marker
-	return nil
-}
-
-// scalar is a field that Mailgun writes now as a string and now as a number.
-type scalar string
-
-func (s *scalar) UnmarshalJSON(raw []byte) error {
-	if raw[0] == '"' {
-		return json.Unmarshal(raw, (*string)(s))
-	}
-	if '0' <= raw[0] && raw[0] <= '9' {
-		*s = scalar(raw)
-	}
 	return nil
 }

@@ -4,15 +4,49 @@ package ses
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"net/http"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/sesv2"
 	"github.com/aws/smithy-go/logging"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
+
+func init() {
+	provider.Register(provider.Descriptor{Name: "ses", Channel: channel.Email, Configure: configure})
+}
+
+var (
+	regionName = config.Matching("an AWS region, such as eu-west-1", `^[a-z]+(-[a-z]+)+-\d+$`)
+	setName    = config.Matching("the name of an SES configuration set", `^[\w-]{1,64}$`)
+)
+
+func configure(lookup config.Lookup, host provider.Host) provider.Setup {
+	url := lookup(config.Setting{Name: "SES_URL", Form: config.HTTPURL, Doc: "Another endpoint than the region's, such as a stand-in"})
+	region := lookup(config.Setting{Name: "SES_REGION", Form: regionName, Doc: "Where the sender's domain is verified, if not in `AWS_REGION`"})
+	set := lookup(config.Setting{Name: "SES_CONFIGURATION_SET", Form: setName, Doc: "The set that publishes delivery events"})
+	topic := lookup(config.Setting{Name: "SES_TOPIC_ARN", Form: config.TopicARN, Doc: "The SNS topic that they go to. The gateway refuses its posts without this"})
+	setup := provider.Setup{
+		New: func(ctx context.Context) (provider.Provider, error) {
+			account, err := host.AWS(ctx, arn.ARN{Service: "ses", Region: region}.String())
+			return newProvider(host, account, url, set), err
+		},
+		Webhook: provider.Webhook{Read: WebhookReader(topic, host.Transport)},
+	}
+	if topic == "" {
+		setup.NoEvents = errors.New("DRUMBEAT_SES_TOPIC_ARN is not set here")
+	} else if set == "" {
+		setup.NoEvents = errors.New("DRUMBEAT_SES_CONFIGURATION_SET is not set here")
+	}
+	return setup
+}
 
 const mostEntries = 50
 
@@ -39,35 +73,54 @@ func (p *Provider) Account() string { return "ses:" + p.region }
 // CallLimit implements provider.Provider.
 func (*Provider) CallLimit() int { return mostEntries }
 
-// Send implements provider.Provider.
-func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Result {
-	input, variables, err := p.compose(call)
-	if err != nil {
-		return provider.ForAll(call, provider.CampaignFault.Because(err.Error()))
-	}
-	results := make([]provider.Result, len(call.Recipients))
-	var sent []message.Recipient
-	var places []int
-	for i, r := range call.Recipients {
-		if entry, err := newEntry(call, variables, r); err != nil {
-			results[i] = provider.Refused.Because(err.Error())
-		} else {
-			input.BulkEmailEntries, sent, places = append(input.BulkEmailEntries, entry), append(sent, r), append(places, i)
-		}
-	}
-	if len(sent) > 0 {
-		call.Recipients = sent
-		seen, recorded := p.record()
-		output, err := p.api.SendBulkEmail(ctx, input, recorded)
-		for i, result := range p.judge(call, seen, output, err) {
-			results[places[i]] = result
-		}
-	}
-	return results
-}
-
 // record returns the option that has the SDK make one request through a recorder. Requests for credentials do not pass through it.
 func (p *Provider) record() (*provider.Recorder, func(*sesv2.Options)) {
 	seen := &provider.Recorder{Transport: p.Transport}
 	return seen, func(o *sesv2.Options) { o.HTTPClient = smithyhttp.ClientDoFunc(seen.RoundTrip) }
+}
+
+var _ provider.Checker = (*Provider)(nil)
+
+// CheckSending implements provider.Checker. It cannot tell whether a sender is verified, or whether the role may send.
+func (p *Provider) CheckSending(ctx context.Context) error {
+	if err := p.checkConfigurationSet(ctx); err != nil {
+		return err
+	}
+	seen, recorded := p.record()
+	account, err := p.api.GetAccount(ctx, &sesv2.GetAccountInput{}, recorded)
+	switch {
+	case err != nil:
+		return explain(seen, "GetAccount", err)
+	case !account.SendingEnabled:
+		return fmt.Errorf("sending is paused for this account in %s; see the account dashboard in the SES console", p.region)
+	case !account.ProductionAccessEnabled:
+		return fmt.Errorf("the account is in the SES sandbox in %s, so it sends only to verified addresses; ask AWS for production access, or check DRUMBEAT_SES_REGION", p.region)
+	}
+	return nil
+}
+
+func (p *Provider) checkConfigurationSet(ctx context.Context) error {
+	if p.configurationSet == "" {
+		return nil
+	}
+	seen, recorded := p.record()
+	_, err := p.api.GetConfigurationSet(ctx, &sesv2.GetConfigurationSetInput{ConfigurationSetName: &p.configurationSet}, recorded)
+	if seen.Answer != nil && seen.Answer.Status == http.StatusOK { // it exists, whatever the body says
+		return nil
+	} else if seen.Answer != nil && (seen.Answer.Status == http.StatusNotFound || seen.Answer.Status == http.StatusBadRequest) {
+		return fmt.Errorf("there is no configuration set %s in %s; check DRUMBEAT_SES_CONFIGURATION_SET and DRUMBEAT_SES_REGION", p.configurationSet, p.region)
+	}
+	return explain(seen, "GetConfigurationSet", err)
+}
+
+func explain(seen *provider.Recorder, action string, err error) error {
+	switch {
+	case !seen.Made:
+		return fmt.Errorf("cannot sign a request to SES; check the AWS credentials: %w", err)
+	case seen.Answer == nil:
+		return errors.New("cannot reach SES: " + seen.Failure.Reason + "; check the network, DRUMBEAT_SES_REGION and DRUMBEAT_SES_URL")
+	case seen.Answer.Status == http.StatusForbidden:
+		return fmt.Errorf("SES refused the check; see that the AWS credentials are right and may call ses:%s: %w", action, err)
+	}
+	return fmt.Errorf("the check got no verdict; try again, and check DRUMBEAT_SES_URL: %w", err)
 }

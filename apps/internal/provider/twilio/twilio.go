@@ -1,28 +1,47 @@
-// Package twilio sends SMS, and reads Twilio's callbacks. It does without twilio-go, whose calls take no context.
+// Package twilio sends SMS, and reads Twilio's callbacks. It does without twilio-go,
+// whose calls take no context, and whose check of a signature would link a mocking library into the product.
 package twilio
 
 import (
-	"cmp"
 	"context"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
-const (
-	// Twilio limits an account's concurrent requests, and single messages need some.
-	atOnce      = 25
-	longestBody = 1600
+func init() {
+	provider.Register(provider.Descriptor{Name: "twilio", Channel: channel.SMS, Default: true, Configure: configure})
+}
+
+var (
+	accountSID = config.Matching("an account SID, which is AC and 32 hex digits", `^AC[0-9a-fA-F]{32}$`)
+	senderForm = config.Matching("a number such as +15005550006, a short code, a sender ID of up to 11 characters, or a messaging service's SID",
+		`^(\+[\d ().-]{5,25}|[\w &+.-]{1,11}|MG[0-9a-fA-F]{32})$`)
 )
+
+func configure(lookup config.Lookup, host provider.Host) provider.Setup {
+	p := Provider{Host: host}
+	p.AccountSID = lookup(config.Setting{Name: "TWILIO_ACCOUNT_SID", Form: accountSID, Required: "your Twilio account's SID, which starts with AC",
+		Doc: "`AC` and 32 hex digits"})
+	p.AuthToken = lookup(config.Setting{Name: "TWILIO_AUTH_TOKEN", Secret: true, Form: config.Key, Required: "that account's auth token",
+		Doc: "It also verifies Twilio's posts, so the gateway needs it"})
+	p.From = lookup(config.Setting{Name: "TWILIO_FROM", Form: senderForm,
+		Doc: "A number, a short code, a sender ID, or a messaging service's `MG…` SID. Without it, `from_address` is needed"})
+	p.URL = lookup(config.Setting{Name: "TWILIO_URL", Default: "https://api.twilio.com", Form: config.HTTPURL, Doc: "Another endpoint, such as a stand-in"})
+	return provider.Setup{
+		Wanted: p.AccountSID != "" || p.From != "", // the gateway needs the token too
+		New:    func(context.Context) (provider.Provider, error) { return p, nil },
+		// Twilio reads the answer to an incoming message as TwiML, and this one sends no reply.
+		Webhook: provider.Webhook{Read: WebhookReader(p.AuthToken, host.PublicURL), AnswerType: "text/xml", Answer: "<Response/>"},
+	}
+}
 
 // Provider is one Twilio account.
 type Provider struct {
@@ -39,52 +58,6 @@ func (p Provider) Account() string { return "twilio:" + p.AccountSID }
 
 // CallLimit implements provider.Provider.
 func (Provider) CallLimit() int { return provider.MostWithoutLog }
-
-var (
-	isService       = regexp.MustCompile(`^MG[0-9a-fA-F]{32}$`).MatchString
-	isSpacedNumber  = regexp.MustCompile(`^\+[\d ().-]+$`).MatchString
-	withoutSpacings = strings.NewReplacer(" ", "", "(", "", ")", "", ".", "", "-", "")
-)
-
-// Send implements provider.Provider.
-func (p Provider) Send(ctx context.Context, call provider.Call) []provider.Result {
-	from := cmp.Or(call.Message.From, p.From)
-	if from == "" {
-		return provider.ForAll(call, provider.CampaignFault.Because("the SMS has no sender; set from_address or DRUMBEAT_TWILIO_FROM"))
-	}
-	if length := utf8.RuneCountInString(call.Message.Text.Fixed()); length > longestBody {
-		return provider.ForAll(call, provider.CampaignFault.Because(fmt.Sprintf("text_body has %d characters, and the limit is %d; shorten it", length, longestBody)))
-	}
-	senderField := "From"
-	if isService(from) {
-		senderField = "MessagingServiceSid"
-	} else if isSpacedNumber(from) {
-		from = withoutSpacings.Replace(from)
-	}
-	return provider.Each(ctx, len(call.Recipients), atOnce, func(i int) provider.Result {
-		r := call.Recipients[i]
-		form := url.Values{"To": {string(r.Address)}, senderField: {from}, "Body": {call.Message.Text.Render(r)}}
-		if utf8.RuneCountInString(form.Get("Body")) > longestBody {
-			return provider.Refused.Because(fmt.Sprintf("with their values, the SMS is over the limit of %d characters", longestBody))
-		}
-		if p.PublicURL != "" {
-			form.Set("StatusCallback", p.callbackURL(call.ID, r.Person))
-		}
-		answer, failure := p.exchange(ctx, http.MethodPost, "/Messages.json", form)
-		if answer == nil {
-			return failure
-		}
-		result := judge(answer, p.Now())
-		if string(r.Address) == from && result.Suppress == message.ForBounce { // Twilio calls a number invalid when it texts itself
-			result.Suppress = ""
-		}
-		return result
-	})
-}
-
-func (p Provider) callbackURL(callID string, person message.Pseudonym) string {
-	return p.PublicURL + WebhookPath + "?" + url.Values{"call": {callID}, "person": {hex.EncodeToString(person[:])}}.Encode()
-}
 
 func (p Provider) exchange(ctx context.Context, method, path string, form url.Values) (*provider.Answer, provider.Result) {
 	target := strings.TrimRight(p.URL, "/") + "/2010-04-01/Accounts/" + p.AccountSID + path

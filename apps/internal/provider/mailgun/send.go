@@ -1,7 +1,9 @@
 package mailgun
 
 import (
+	"context"
 	"errors"
+	"net/http"
 	"net/mail"
 	"strings"
 
@@ -11,6 +13,41 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 )
+
+// Send implements provider.Provider.
+func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Result {
+	m, variables, err := p.compose(call)
+	if err != nil {
+		return provider.ForAll(call, provider.CampaignFault.Because(err.Error()))
+	}
+	seen := &provider.Recorder{Transport: withVariables{p.Transport, variablesJSON(variables, call.Recipients)}}
+	_, id, err := p.api(seen.Client()).Send(ctx, m)
+	return provider.ForAll(call, p.judge(id, err, seen, len(call.Recipients)))
+}
+
+func (p *Provider) api(client *http.Client) *mailgungo.MailgunImpl {
+	api := mailgungo.NewMailgun(p.Domain, p.APIKey)
+	api.SetAPIBase(p.base() + "/v3")
+	api.SetClient(client)
+	return api
+}
+
+func (p *Provider) judge(id string, err error, seen *provider.Recorder, recipients int) provider.Result {
+	_, refused := errors.AsType[*mailgungo.UnexpectedResponseError](err)
+	switch {
+	case errors.Is(err, mailgungo.ErrInvalidMessage):
+		return provider.CampaignFault.Because("the message needs a sender, and a body that is not empty")
+	case !seen.Made:
+		return provider.NoAnswer(false, err)
+	case seen.Answer == nil:
+		return seen.Failure
+	case refused && !seen.Answer.CutOff:
+		return judgeRefusal(seen.Answer, recipients, p.Now())
+	case err == nil && id != "" && !seen.Answer.CutOff:
+		return provider.Result{Verdict: provider.Accepted}
+	}
+	return provider.Lost.Because("the answer was cut off, or was not Mailgun's")
+}
 
 // compose returns a call's message, and the recipient variables that it needs.
 func (p *Provider) compose(call provider.Call) (*mailgungo.Message, *email.Variables, error) {
@@ -42,17 +79,11 @@ func (p *Provider) compose(call provider.Call) (*mailgungo.Message, *email.Varia
 
 // addressList is one field for all, as a field for each costs a multipart part. No address holds a comma.
 func addressList(recipients []message.Recipient) string {
-	length := 0
+	addresses := make([]string, len(recipients))
 	for i := range recipients {
-		length += len(recipients[i].Address) + 1
+		addresses[i] = string(recipients[i].Address)
 	}
-	var list strings.Builder
-	list.Grow(length)
-	for i := range recipients {
-		list.WriteString(string(recipients[i].Address))
-		list.WriteByte(',')
-	}
-	return strings.TrimSuffix(list.String(), ",")
+	return strings.Join(addresses, ",")
 }
 
 // sender hides a reserved word in the name by encoding it, since Mailgun does not promise to fill variables in From.

@@ -1,13 +1,73 @@
 package twilio
 
 import (
+	"cmp"
+	"context"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
+
+const (
+	// Twilio limits an account's concurrent requests, and single messages need some.
+	atOnce      = 25
+	longestBody = 1600
+)
+
+var (
+	isService       = regexp.MustCompile(`^MG[0-9a-fA-F]{32}$`).MatchString
+	isSpacedNumber  = regexp.MustCompile(`^\+[\d ().-]+$`).MatchString
+	withoutSpacings = strings.NewReplacer(" ", "", "(", "", ")", "", ".", "", "-", "")
+)
+
+// Send implements provider.Provider.
+func (p Provider) Send(ctx context.Context, call provider.Call) []provider.Result {
+	from := cmp.Or(call.Message.From, p.From)
+	if from == "" {
+		return provider.ForAll(call, provider.CampaignFault.Because("the SMS has no sender; set from_address or DRUMBEAT_TWILIO_FROM"))
+	}
+	if length := utf8.RuneCountInString(call.Message.Text.Fixed()); length > longestBody {
+		return provider.ForAll(call, provider.CampaignFault.Because(fmt.Sprintf("text_body has %d characters, and the limit is %d; shorten it", length, longestBody)))
+	}
+	senderField := "From"
+	if isService(from) {
+		senderField = "MessagingServiceSid"
+	} else if isSpacedNumber(from) {
+		from = withoutSpacings.Replace(from)
+	}
+	return provider.Each(ctx, len(call.Recipients), atOnce, func(i int) provider.Result {
+		r := call.Recipients[i]
+		form := url.Values{"To": {string(r.Address)}, senderField: {from}, "Body": {call.Message.Text.Render(r)}}
+		if utf8.RuneCountInString(form.Get("Body")) > longestBody {
+			return provider.Refused.Because(fmt.Sprintf("with their values, the SMS is over the limit of %d characters", longestBody))
+		}
+		if p.PublicURL != "" {
+			form.Set("StatusCallback", p.callbackURL(call.ID, r.Person))
+		}
+		answer, failure := p.exchange(ctx, http.MethodPost, "/Messages.json", form)
+		if answer == nil {
+			return failure
+		}
+		result := judge(answer, p.Now())
+		if string(r.Address) == from && result.Suppress == message.ForBounce { // Twilio calls a number invalid when it texts itself
+			result.Suppress = ""
+		}
+		return result
+	})
+}
+
+func (p Provider) callbackURL(callID string, person message.Pseudonym) string {
+	return p.PublicURL + WebhookPath + "?" + url.Values{"call": {callID}, "person": {hex.EncodeToString(person[:])}}.Encode()
+}
 
 const checkSender = "; check from_address, or else DRUMBEAT_TWILIO_FROM"
 

@@ -1,6 +1,7 @@
 package ses
 
 import (
+	"context"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,33 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 )
+
+// Send implements provider.Provider.
+func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Result {
+	input, variables, err := p.compose(call)
+	if err != nil {
+		return provider.ForAll(call, provider.CampaignFault.Because(err.Error()))
+	}
+	results := make([]provider.Result, len(call.Recipients))
+	var sent []message.Recipient
+	var places []int
+	for i, r := range call.Recipients {
+		if entry, err := newEntry(call, variables, r); err != nil {
+			results[i] = provider.Refused.Because(err.Error())
+		} else {
+			input.BulkEmailEntries, sent, places = append(input.BulkEmailEntries, entry), append(sent, r), append(places, i)
+		}
+	}
+	if len(sent) > 0 {
+		call.Recipients = sent
+		seen, recorded := p.record()
+		output, err := p.api.SendBulkEmail(ctx, input, recorded)
+		for i, result := range p.judge(call, seen, output, err) {
+			results[places[i]] = result
+		}
+	}
+	return results
+}
 
 const (
 	// The tags come back in events.
