@@ -8,9 +8,14 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/cache"
 )
 
-const defaultVisibility = 30 * time.Second
+const (
+	defaultVisibility   = 30 * time.Second
+	deduplicationWindow = 5 * time.Minute
+)
 
 // MemoryOptions are the attributes of an in-memory queue.
 type MemoryOptions struct {
@@ -33,8 +38,9 @@ type Memory struct {
 
 	mu       sync.Mutex
 	messages list.List // of *storedMessage, oldest first
-	recent   deduplicator
-	ready    chan struct{}
+	// recent has the IDs of messages by their deduplication IDs. It may forget one early, which only lets a repeat through.
+	recent cache.Cache[string, string]
+	ready  chan struct{}
 }
 
 type storedMessage struct {
@@ -64,12 +70,16 @@ func (m *Memory) Publish(ctx context.Context, messages []Message) error {
 	defer m.mu.Unlock()
 	now := m.options.Now()
 	for _, message := range messages {
-		if m.options.FIFO {
-			if isNew := m.recent.admit(message.DeduplicationID, now); !isNew {
-				continue
-			}
+		add := func() (string, error) {
+			id := rand.Text()
+			m.messages.PushBack(&storedMessage{latest: Delivery{ID: id, Body: message.Body}, group: message.Group})
+			return id, nil
 		}
-		m.messages.PushBack(&storedMessage{latest: Delivery{ID: rand.Text(), Body: message.Body}, group: message.Group})
+		if m.options.FIFO {
+			_, _ = m.recent.Get(message.DeduplicationID, now, deduplicationWindow, add) // a repeat finds the first's ID, and adds nothing
+		} else {
+			_, _ = add()
+		}
 	}
 	m.wakeWorkers()
 	return nil
@@ -177,29 +187,4 @@ func Process(ctx context.Context, q *Memory, d Delivery, h Handler) error {
 		_ = q.Delay(ctx, d.Receipt, after) // it cannot fail
 	}
 	return err
-}
-
-const deduplicationWindow = 5 * time.Minute
-
-// deduplicator remembers an ID for the window that follows its first use.
-type deduplicator struct {
-	firstUse    map[string]time.Time
-	oldestFirst []string
-}
-
-// admit reports whether id is new. A repeat does not extend the window.
-func (d *deduplicator) admit(id string, now time.Time) bool {
-	for len(d.oldestFirst) > 0 && now.Sub(d.firstUse[d.oldestFirst[0]]) >= deduplicationWindow {
-		delete(d.firstUse, d.oldestFirst[0])
-		d.oldestFirst = d.oldestFirst[1:]
-	}
-	if _, repeated := d.firstUse[id]; repeated {
-		return false
-	}
-	if d.firstUse == nil {
-		d.firstUse = map[string]time.Time{}
-	}
-	d.firstUse[id] = now
-	d.oldestFirst = append(d.oldestFirst, id)
-	return true
 }

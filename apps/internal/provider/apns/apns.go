@@ -117,7 +117,8 @@ func (s *service) judge(answer *provider.Answer) push.Outcome {
 		return push.Outcome{Result: provider.Result{Verdict: provider.Accepted}}
 	}
 	var body struct{ Reason string }
-	if json.Unmarshal(answer.Body, &body) != nil || !isReason(body.Reason) {
+	_ = json.Unmarshal(answer.Body, &body) // the status speaks for a body that is not Apple's
+	if !isReason(body.Reason) {
 		body.Reason = ""
 	}
 	o := push.Outcome{Result: answer.ByStatus("APNs", body.Reason, s.Now())}

@@ -17,7 +17,8 @@ import (
 
 var keyFile = config.KeyFile("the text of a service account's JSON file, which has a private_key", func(text string) string {
 	var a account
-	if json.Unmarshal([]byte(text), &a) != nil || a.PrivateKey == "" {
+	err := json.Unmarshal([]byte(text), &a)
+	if err != nil || a.PrivateKey == "" {
 		return ""
 	}
 	return text
@@ -39,7 +40,8 @@ type account struct {
 
 func parseAccount(credentials string) (a account, err error) {
 	const fix = "; give the whole JSON file from Firebase's Project settings, Service accounts"
-	if json.Unmarshal([]byte(credentials), &a) != nil || a.Project == "" || a.Email == "" {
+	_ = json.Unmarshal([]byte(credentials), &a) // keyFile has checked it
+	if a.Project == "" || a.Email == "" {
 		return a, errors.New("it has no project_id or client_email" + fix)
 	}
 	if !config.HTTPURL.Fits(a.TokenURL) {

@@ -93,7 +93,8 @@ func (p *Provider) readLog(ctx context.Context, query object) (page logPage, err
 	}
 	switch status := answer.Status; status {
 	case http.StatusOK:
-		if json.Unmarshal(answer.Body, &page) != nil || page.Items == nil && page.Pagination == nil {
+		err = json.Unmarshal(answer.Body, &page)
+		if err != nil || page.Items == nil && page.Pagination == nil {
 			return page, errors.New("the answer from the Logs API was not Mailgun's; check DRUMBEAT_MAILGUN_URL")
 		}
 		return page, nil

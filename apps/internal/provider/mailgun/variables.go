@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 )
 
@@ -105,7 +106,7 @@ func variablesJSON(v *email.Variables, recipients []message.Recipient) []byte {
 
 var needsEscape = func() (table [256]bool) {
 	for b := range table {
-		table[b] = b < ' ' || b == '"' || b == '\\' || b >= utf8.RuneSelf
+		table[b] = b < ' ' || b == '"' || b == '\\'
 	}
 	return table
 }()
@@ -116,31 +117,14 @@ func isPlain(text string) bool {
 			return false
 		}
 	}
-	return true
+	return utf8.ValidString(text)
 }
 
-// appendString follows RFC 8259, section 7. A byte that is not UTF-8 becomes U+FFFD.
+// appendString leaves to encoding/json the few strings that need an escape (RFC 8259, section 7).
 func appendString(out []byte, text string) []byte {
-	const hex = "0123456789abcdef"
+	if !isPlain(text) {
+		return append(out, provider.JSON(text)...)
+	}
 	out = append(out, '"')
-	if isPlain(text) {
-		return append(append(out, text...), '"')
-	}
-	written := 0
-	for i, r := range text {
-		if r >= ' ' && r != '"' && r != '\\' && r != utf8.RuneError {
-			continue
-		}
-		_, size := utf8.DecodeRuneInString(text[i:])
-		out, written = append(out, text[written:i]...), i+size
-		switch {
-		case r == utf8.RuneError:
-			out = utf8.AppendRune(out, r)
-		case r < ' ':
-			out = append(out, '\\', 'u', '0', '0', hex[r>>4], hex[r&0xf])
-		default:
-			out = append(out, '\\', byte(r))
-		}
-	}
-	return append(append(out, text[written:]...), '"')
+	return append(append(out, text...), '"')
 }

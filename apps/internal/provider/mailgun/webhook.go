@@ -36,7 +36,8 @@ func WebhookReader(signingKey string) provider.WebhookReader {
 			Event     event `json:"event-data"`
 		}
 		// A field of an unexpected type is left empty, and the others are still read.
-		if _, broken := errors.AsType[*json.SyntaxError](json.Unmarshal(body, &post)); broken {
+		err := json.Unmarshal(body, &post)
+		if _, broken := errors.AsType[*json.SyntaxError](err); broken {
 			return nil, errNotJSON
 		}
 		mac, signedAt, valid := post.Signature.verify(api)
@@ -102,7 +103,7 @@ type markers struct {
 func (m *markers) UnmarshalJSON(raw []byte) error {
 	type fields markers
 	var inner string
-	if raw[0] == '"' && json.Unmarshal(raw, &inner) == nil {
+	if err := json.Unmarshal(raw, &inner); err == nil {
 		raw = []byte(inner)
 	}
 	_ = json.Unmarshal(raw, (*fields)(m)) // any other shape holds no marker

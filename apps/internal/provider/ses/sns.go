@@ -65,7 +65,7 @@ func (t *topic) read(request *http.Request, body []byte) ([]provider.Feedback, e
 		return nil, fmt.Errorf("%w: DRUMBEAT_SES_TOPIC_ARN is not set", provider.ErrUnsigned)
 	}
 	var e envelope
-	if json.Unmarshal(body, &e) != nil {
+	if err := json.Unmarshal(body, &e); err != nil {
 		return nil, errors.New("the body is not a message of SNS")
 	}
 	if err := t.verify(request.Context(), e); err != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 )
 
-// stage is how far a session had come when it failed.
+// stage is how far a session has come.
 type stage int
 
 const (
@@ -27,18 +27,11 @@ const (
 	afterDot
 )
 
-// failure is an error with its stage. Any other error came atStart.
-type failure struct {
-	stage stage
-	error
-}
-
-func (f failure) Unwrap() error { return f.error }
-
 var (
-	errNoStartTLS = errors.New("the server does not offer STARTTLS; use smtps://, or add ?starttls=off to send unencrypted")
-	errNoAuth     = errors.New("the server offers neither AUTH PLAIN nor AUTH LOGIN; if it needs no password, take that out of the URL")
-	errNoUTF8     = errors.New("the server lacks SMTPUTF8, so it takes only ASCII before the @")
+	errNoStartTLS      = errors.New("the server does not offer STARTTLS; use smtps://, or add ?starttls=off to send unencrypted")
+	errNoAuth          = errors.New("the server offers neither AUTH PLAIN nor AUTH LOGIN; if it needs no password, take that out of the URL")
+	errNoUTF8          = errors.New("the server lacks SMTPUTF8, so it takes only ASCII before the @")
+	errNoUTF8ForSender = fmt.Errorf("%w of from_address and reply_to", errNoUTF8)
 )
 
 // connection leaves the handshake to net/smtp, but not the transaction: that asks for SMTPUTF8 when
@@ -46,6 +39,7 @@ var (
 type connection struct {
 	socket    net.Conn
 	client    *netsmtp.Client
+	stage     stage
 	broken    bool
 	idleSince time.Time
 }
@@ -116,61 +110,62 @@ func (c *connection) signIn(user, password string) error {
 	_, offer := c.client.Extension("AUTH")
 	switch mechanisms := strings.Fields(strings.ToUpper(offer)); {
 	case slices.Contains(mechanisms, "PLAIN"):
-		return c.command(atStart, 235, "AUTH PLAIN "+encode("\x00"+user+"\x00"+password))
+		return c.command(235, "AUTH PLAIN "+encode("\x00"+user+"\x00"+password))
 	case !slices.Contains(mechanisms, "LOGIN"):
 		return errNoAuth
 	}
 	for _, line := range []string{"AUTH LOGIN", encode(user)} {
-		if err := c.command(atStart, 334, line); err != nil {
+		if err := c.command(334, line); err != nil {
 			return err
 		}
 	}
-	return c.command(atStart, 235, encode(password))
+	return c.command(235, encode(password))
 }
 
 // command wants a reply whose code starts with the digits of want.
-func (c *connection) command(at stage, want int, line string) error {
-	return c.readReply(at, want, c.client.Text.PrintfLine("%s", line))
-}
-
-// readReply follows a write, whose error it takes.
-func (c *connection) readReply(at stage, want int, err error) error {
-	if err == nil {
-		_, _, err = c.client.Text.ReadResponse(want)
+func (c *connection) command(want int, line string) error {
+	if err := c.client.Text.PrintfLine("%s", line); err != nil {
+		return err
 	}
-	if err != nil {
-		return failure{at, err}
-	}
-	return nil
+	_, _, err := c.client.Text.ReadResponse(want)
+	return err
 }
 
 func (c *connection) begin(m outgoing) error {
+	c.stage = atMail
 	line := fmt.Sprintf("MAIL FROM:<%s>", m.from)
 	if m.senderNeedsUTF8 || !email.IsASCII(string(m.to)) {
 		if offered, _ := c.client.Extension("SMTPUTF8"); !offered && m.senderNeedsUTF8 {
-			return failure{atMail, fmt.Errorf("%w of from_address and reply_to", errNoUTF8)}
+			return errNoUTF8ForSender
 		} else if !offered {
-			return failure{atRecipient, errNoUTF8}
+			return errNoUTF8
 		}
 		line += " BODY=8BITMIME SMTPUTF8"
 	}
-	return c.command(atMail, 2, line)
+	return c.command(2, line)
 }
 
 func (c *connection) finish(m outgoing) error {
-	if err := c.command(atRecipient, 2, fmt.Sprintf("RCPT TO:<%s>", m.to)); err != nil {
+	c.stage = atRecipient
+	if err := c.command(2, fmt.Sprintf("RCPT TO:<%s>", m.to)); err != nil {
 		return err
 	}
-	if err := c.command(atData, 354, "DATA"); err != nil {
+	c.stage = atData
+	if err := c.command(354, "DATA"); err != nil {
 		return err
 	}
 	text := c.client.Text
 	body := text.DotWriter()
 	_, _ = body.Write(m.text) // the buffer keeps its error for Flush
 	if err := text.W.Flush(); err != nil {
-		return failure{atData, err}
+		return err
 	}
-	return c.readReply(afterDot, 2, body.Close())
+	c.stage = afterDot
+	if err := body.Close(); err != nil {
+		return err
+	}
+	_, _, err := text.ReadResponse(2)
+	return err
 }
 
 // drop says goodbye if it can, and does not wait for the reply.

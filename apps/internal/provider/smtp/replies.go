@@ -28,36 +28,37 @@ var (
 	byPolicy  = regexp.MustCompile(`^\d+ 5\.7\.`)
 )
 
-// judge says what deliver's error means for its recipient.
-func (p *Provider) judge(ctx context.Context, err error, to message.Address) provider.Result {
-	failed, _ := errors.AsType[failure](err)
+// judge says what the end of a session means for its recipient.
+func (p *Provider) judge(ctx context.Context, err error, at stage, to message.Address) provider.Result {
 	if reply, ok := errors.AsType[*textproto.Error](err); ok && reply.Code >= 400 && reply.Code < 600 {
 		local, _, _ := strings.Cut(string(to), "@")
 		words := reply.Msg
 		if p.password != "" {
 			words = strings.ReplaceAll(words, p.password, "…")
 		}
-		return judgeReply(failed.stage, reply.Code, words, local)
+		return judgeReply(at, reply.Code, words, local)
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	_, garbled := errors.AsType[textproto.ProtocolError](err)
 	_, misplaced := errors.AsType[*textproto.Error](err)
 	switch {
-	case errors.Is(err, errNoUTF8) && failed.stage == atRecipient:
-		return provider.Refused.Because(err.Error())
-	case errors.Is(err, errNoUTF8):
+	case err == nil:
+		return provider.Result{Verdict: provider.Accepted}
+	case errors.Is(err, errNoUTF8ForSender):
 		return provider.CampaignFault.Because(err.Error())
+	case errors.Is(err, errNoUTF8):
+		return provider.Refused.Because(err.Error())
 	case errors.Is(err, errNoStartTLS), errors.Is(err, errNoAuth):
 		return provider.AccountFault.Because(err.Error())
 	case untrusted:
 		return provider.AccountFault.Because(err.Error() + "; a private CA is named with ?ca=FILE")
-	case notTLS && failed.stage == atStart:
+	case notTLS && at == atStart:
 		return provider.AccountFault.Because("the server does not start with TLS; use smtp:// for this port")
 	case garbled, misplaced:
 		err = errors.New("the reply was not SMTP's")
 	}
-	return provider.NoAnswer(failed.stage == afterDot, cmp.Or(context.Cause(ctx), err))
+	return provider.NoAnswer(at == afterDot, cmp.Or(context.Cause(ctx), err))
 }
 
 // judgeReply is for a 4xx or 5xx, which certainly refuses the message.

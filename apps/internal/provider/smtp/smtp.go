@@ -24,13 +24,7 @@ var urlForm = config.Matching("a URL that starts with smtp:// or smtps://", `^(?
 func configure(lookup config.Lookup, host provider.Host) provider.Setup {
 	url := lookup(config.Setting{Name: "SMTP_URL", Secret: true, Form: urlForm, Required: "your mail server, such as smtp://user:password@mail.example.com:587",
 		Doc: "`smtp://user:password@host:587` or `smtps://user:password@host:465`. The options after `?` are `starttls`, `ca`, `connections` and `hello`"})
-	return provider.Setup{Wanted: url != "", New: func(context.Context) (provider.Provider, error) {
-		p, err := New(url, host.Now)
-		if err != nil {
-			return nil, config.Invalid("SMTP_URL", err)
-		}
-		return p, nil
-	}}
+	return provider.Setup{Wanted: url != "", New: func(context.Context) (provider.Provider, error) { return New(url, host.Now) }}
 }
 
 // A connection that has been idle for longer is not worth trying.
@@ -57,7 +51,7 @@ var (
 func New(url string, now func() time.Time) (*Provider, error) {
 	s, err := parseURL(url)
 	if err != nil {
-		return nil, err
+		return nil, config.Invalid("SMTP_URL", err)
 	}
 	return &Provider{server: s, now: now, reuseTimeout: 3 * time.Second}, nil
 }
@@ -78,14 +72,12 @@ func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Resu
 		if err != nil {
 			return provider.CampaignFault.Because(err.Error())
 		}
-		if err := p.deliver(ctx, m); err != nil {
-			return p.judge(ctx, err, m.to)
-		}
-		return provider.Result{Verdict: provider.Accepted}
+		return p.deliver(ctx, m)
 	})
 }
 
-func (p *Provider) deliver(ctx context.Context, m outgoing) (err error) {
+func (p *Provider) deliver(ctx context.Context, m outgoing) provider.Result {
+	var err error
 	// MAIL names no recipient, so a used connection that fails at it can safely be replaced.
 	// That is also where servers end a session that has had too many messages.
 	c := p.takeIdle()
@@ -101,7 +93,7 @@ func (p *Provider) deliver(ctx context.Context, m outgoing) (err error) {
 	if c == nil {
 		c, err = p.connect(ctx)
 		if err != nil {
-			return err
+			return p.judge(ctx, err, atStart, m.to)
 		}
 		err = c.during(ctx, func() error { return c.begin(m) })
 	}
@@ -109,10 +101,10 @@ func (p *Provider) deliver(ctx context.Context, m outgoing) (err error) {
 		err = c.during(ctx, func() error { return c.finish(m) })
 	}
 	if err != nil && !c.broken {
-		c.broken = c.during(ctx, func() error { return c.command(atMail, 2, "RSET") }) != nil
+		c.broken = c.during(ctx, func() error { return c.command(2, "RSET") }) != nil
 	}
-	p.putBack(c)
-	return err
+	defer p.putBack(c)
+	return p.judge(ctx, err, c.stage, m.to)
 }
 
 func (p *Provider) takeIdle() *connection {
@@ -159,7 +151,7 @@ func (p *Provider) Close() error {
 func (p *Provider) CheckSending(ctx context.Context) error {
 	c, err := p.connect(ctx)
 	if err != nil {
-		return fmt.Errorf("%s; check the network and DRUMBEAT_SMTP_URL", p.judge(ctx, err, "").Reason)
+		return fmt.Errorf("%s; check the network and DRUMBEAT_SMTP_URL", p.judge(ctx, err, atStart, "").Reason)
 	}
 	c.drop()
 	return nil

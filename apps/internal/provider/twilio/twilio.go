@@ -72,10 +72,11 @@ func (p Provider) CheckSending(ctx context.Context) error {
 		return fmt.Errorf("cannot reach Twilio: %s; check the network and DRUMBEAT_TWILIO_URL", failure.Reason)
 	}
 	var account struct{ Status string }
+	err := json.Unmarshal(answer.Body, &account)
 	switch {
 	case answer.Status != http.StatusOK:
 		return errors.New(judge(answer, p.Now()).Reason)
-	case json.Unmarshal(answer.Body, &account) != nil || account.Status == "":
+	case err != nil || account.Status == "":
 		return errors.New("the answer is not that of Twilio's API; check DRUMBEAT_TWILIO_URL")
 	case account.Status != "active":
 		return fmt.Errorf("the Twilio account is %.20q; see why in Twilio's console", account.Status)
