@@ -139,7 +139,7 @@ func (f Findings) plan(key string) frontier.Plan {
 
 // judge gives each link that has a target the verdict of its page.
 func (c *Crawler) judge(ctx context.Context, crawl frontier.Crawl, findings Findings) error {
-	pages, err := c.frontier.Pages(ctx, crawl.ID)
+	pages, err := c.frontier.Pages(ctx, crawl.ID, 0, mostLinks)
 	if err != nil {
 		return err
 	}

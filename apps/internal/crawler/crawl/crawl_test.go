@@ -163,7 +163,7 @@ func TestSmallPageCannotMakeEndlessWork(t *testing.T) {
 	r.want("requests", r.web.Asked(), "/robots.txt /2027/01/")
 }
 
-func TestDrippingPageIsATrap(t *testing.T) {
+func TestVerySlowPageIsATrap(t *testing.T) {
 	r := newRig(t)
 	r.web.Handle("/", func(w http.ResponseWriter, request *http.Request) {
 		_, _ = fmt.Fprint(w, "<html>")
@@ -208,4 +208,19 @@ func TestSitemapsAreFollowed(t *testing.T) {
 	plan := r.plan(r.web.URL + "/index.xml")
 	plan.MaxDepth = 1
 	r.wantLines(r.crawl(plan), "/index.xml 200 fetched", "/posts.xml 200 fetched", "/one 200 fetched it links to pages beyond")
+}
+
+func TestLoopOfListedRedirectsIsFoundInEachRound(t *testing.T) {
+	r := newRig(t)
+	r.web.Answer("/a", 302, "Location", "/b")
+	r.web.Answer("/b", 302, "Location", "/c")
+	r.web.Answer("/c", 302, "Location", "/a")
+	for range 2 {
+		r.wantLines(r.crawl(r.plan(r.web.URL+"/a")), "/a 302 redirected", "/b 302 redirected", "/c 302 trap its redirects go round")
+	}
+	// What a page did in the last round says nothing of this one.
+	r.web.Answer("/a", 302, "Location", "/c")
+	r.web.Answer("/b", 302, "Location", "/a")
+	r.web.Page("/c", "C")
+	r.wantLines(r.crawl(r.plan(r.web.URL+"/a")), "/a 302 redirected", "/b 302 redirected", "/c 200 fetched")
 }

@@ -46,7 +46,8 @@ func TestHoweverWorkersDieEachPageIsListedOnceAndPolitely(t *testing.T) {
 				ctx, stop := context.WithCancel(t.Context())
 				until := crawl.Visited + 1 + dice.Int64N(2)
 				_ = r.App.Crawler.Crawl(ctx, plan, false, func(now frontier.Crawl, _ []frontier.Page) error {
-					if crawl = now; now.Visited >= until {
+					crawl = now
+					if now.Visited >= until {
 						stop()
 					}
 					return nil

@@ -72,9 +72,6 @@ func (s *Scheduler) wake(ctx context.Context) error {
 
 // Busy reports whether a round of a source or a check is due, or can go on within a WorkPeriod. Ordinary revisits, which may never end, do not count.
 func (s *Scheduler) Busy(ctx context.Context) (bool, error) {
-	if used, err := s.frontier.InUse(ctx); err != nil || !used {
-		return false, err
-	}
 	if due, underWay, err := s.frontier.RoundsDue(ctx); due || !underWay || err != nil {
 		return due, err
 	}

@@ -34,7 +34,8 @@ func readInSource(ctx context.Context, u *frontier.Update, v *visit) error {
 	}
 	v.elsewhere = isPage && fetch.Identity(v.url) != fetch.Identity(v.ownURL)
 	if v.elsewhere {
-		if err := readElsewhere(ctx, u, v); err != nil || v.result.Outcome == frontier.Failed {
+		err := readElsewhere(ctx, u, v)
+		if err != nil || v.result.Outcome == frontier.Failed {
 			return err
 		}
 	}
@@ -96,7 +97,7 @@ func announceOrRemember(ctx context.Context, u *frontier.Update, v *visit) (foll
 		}
 		return !duplicate, err
 	case duplicate:
-		// It may yet get content of its own, but an edit that it shares with its twin is no news.
+		// It may yet get content of its own, but an edit that it shares with another page is no news.
 		return false, u.MarkKnown(ctx, titledName(v.url, d.Title))
 	case d.NoIndex:
 		return true, nil

@@ -19,7 +19,7 @@ const (
 	mostAttempts = 3
 	// A host that says when to come back is given more.
 	mostThrottledAttempts = 5
-	// A page whose turns keep expiring may be what kills its workers.
+	// A page whose leases keep expiring may be what kills its workers.
 	mostClaims = 6
 	// A shorter wait is not worth a line in the log.
 	longRetryAfter = 30 * time.Second

@@ -3,7 +3,9 @@ package crawl
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
@@ -38,10 +40,9 @@ type worker struct {
 	*Crawler
 	job
 	// leases has each visit's lease as it is stored, until the visit has been recorded.
-	leases map[*visit]frontier.Lease
-	ended  chan *visit
-	// unrecorded have been taken from ended.
-	unrecorded []*visit
+	leases  map[*visit]frontier.Lease
+	ended   chan *visit
+	running sync.WaitGroup
 	// reported is the Place of the last page that watch got.
 	reported   int64
 	reportedAt time.Time
@@ -86,10 +87,10 @@ func (w *worker) startVisits(ctx context.Context) (wait time.Duration, more bool
 	for _, lease := range claimed {
 		v := &visit{Lease: lease}
 		w.leases[v] = lease
-		go func() {
+		w.running.Go(func() {
 			w.visit(ctx, v)
 			w.ended <- v
-		}()
+		})
 	}
 	if err != nil || len(w.leases) == w.Concurrency {
 		return pollEvery, true, err
@@ -109,13 +110,14 @@ func (w *worker) startVisits(ctx context.Context) (wait time.Duration, more bool
 
 // awaitVisits records the visits that have ended, or the first that ends within wait.
 func (w *worker) awaitVisits(ctx context.Context, wait time.Duration) error {
+	var visits []*visit
 	select {
 	case <-time.After(wait):
 	case v := <-w.ended:
-		w.unrecorded = append(w.unrecorded, v)
+		visits = append(visits, v)
 		for size := v.size(); size < recordedAtOnce && len(w.ended) > 0; size += v.size() {
 			v = <-w.ended
-			w.unrecorded = append(w.unrecorded, v)
+			visits = append(visits, v)
 		}
 	}
 	// A request that was cut short by the stop says nothing of its page.
@@ -125,7 +127,7 @@ func (w *worker) awaitVisits(ctx context.Context, wait time.Duration) error {
 	if err := w.extendLeases(ctx); err != nil {
 		return err
 	}
-	return w.recordAll(ctx)
+	return w.recordAll(ctx, visits)
 }
 
 // extendLeases keeps those that wait behind a large document from expiring.
@@ -144,20 +146,21 @@ func (w *worker) extendLeases(ctx context.Context) error {
 }
 
 // recordAll takes the visits of one crawl at a time.
-func (w *worker) recordAll(ctx context.Context) error {
-	for len(w.unrecorded) > 0 {
-		id := w.unrecorded[0].CrawlID
-		visits := slices.DeleteFunc(slices.Clone(w.unrecorded), func(v *visit) bool { return v.CrawlID != id })
-		err := w.record(ctx, id, visits)
+func (w *worker) recordAll(ctx context.Context, visits []*visit) error {
+	byCrawl := map[int64][]*visit{}
+	for _, v := range visits {
+		byCrawl[v.CrawlID] = append(byCrawl[v.CrawlID], v)
+	}
+	for _, id := range slices.Sorted(maps.Keys(byCrawl)) {
+		err := w.record(ctx, id, byCrawl[id])
 		if err != nil && ctx.Err() != nil {
 			return err
 		}
 		// After an error their leases are left to expire, which counts against a page that may have caused it.
-		for _, v := range visits {
+		for _, v := range byCrawl[id] {
 			v.body.Close()
 			delete(w.leases, v)
 		}
-		w.unrecorded = slices.DeleteFunc(w.unrecorded, func(v *visit) bool { return v.CrawlID == id })
 		if err != nil {
 			return err
 		}
@@ -167,16 +170,14 @@ func (w *worker) recordAll(ctx context.Context) error {
 
 // releaseLeases ends those of a job that has been stopped, so that the next need not wait for them to expire.
 func (w *worker) releaseLeases(ctx context.Context) error {
-	for len(w.unrecorded) < len(w.leases) {
-		w.unrecorded = append(w.unrecorded, <-w.ended)
-	}
-	for _, v := range w.unrecorded {
+	w.running.Wait()
+	for v := range w.leases {
 		v.body.Close()
 		v.next, v.body = putBack, nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
 	defer cancel()
-	return w.recordAll(ctx)
+	return w.recordAll(ctx, slices.Collect(maps.Keys(w.leases)))
 }
 
 // report gives the job's Watcher, if it has one, the pages that were closed since the last report.
@@ -187,7 +188,7 @@ func (w *worker) report(ctx context.Context) error {
 	state, err := w.frontier.Crawl(ctx, w.crawlID)
 	for more := true; more && err == nil; {
 		var closed []Page
-		if closed, err = w.frontier.Visited(ctx, w.crawlID, w.reported, reportedAtOnce); err != nil {
+		if closed, err = w.frontier.Pages(ctx, w.crawlID, w.reported+1, reportedAtOnce); err != nil {
 			return err
 		}
 		if len(closed) > 0 {

@@ -33,7 +33,8 @@ func ParseNetworks(text string) ([]netip.Prefix, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%q is not a network or an address; write a list such as 10.0.0.0/8, 192.168.1.5, ::1", entry)
 		}
-		if network = network.Masked(); network.Addr().Is4In6() {
+		network = network.Masked()
+		if network.Addr().Is4In6() {
 			network = netip.PrefixFrom(network.Addr().Unmap(), network.Bits()-96)
 		}
 		networks = append(networks, network)

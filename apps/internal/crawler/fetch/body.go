@@ -105,7 +105,8 @@ func keep(r io.Reader) (*Body, error) {
 		return nil, err
 	}
 	body := &Body{file: file}
-	if err = os.Remove(file.Name()); err == nil {
+	err = os.Remove(file.Name())
+	if err == nil {
 		body.Size, err = io.Copy(file, io.MultiReader(bytes.NewReader(start), r))
 	}
 	if err != nil {

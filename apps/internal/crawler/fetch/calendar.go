@@ -4,7 +4,6 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -12,12 +11,35 @@ const (
 	blank = "*"
 	// No date needs a longer URL, and the work grows with the square of its length.
 	longestCalendarURL = 300
+
+	// The parts of a date, as regular expressions.
+	year      = `(19|20|21)\d\d`
+	monthName = `jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?`
+	month     = `(0?[1-9]|1[0-2]|` + monthName + `)`
+	day       = `(0?[1-9]|[12]\d|3[01])`
+	yyyymm    = year + `(0[1-9]|1[0-2])`
 )
 
 var (
 	dateParameters = wordSet(`year yr month mon week wk day date ym ymd jahr monat woche datum annee mois semaine`)
 	// These name a thing. On a calendar's own page, any other number is a step through time.
 	itemParameters = wordSet(`id p eid uid event eventid item cat category`)
+	calendarWords  = wordSet(`calendar calendars cal agenda kalender calendrier calendario`)
+	weekWords      = wordSet(`week w`)
+	// What may stand in or beside a date without making it an article's address.
+	dateFillers = wordSet(`year month week day date list view w t z index html htm php asp aspx jsp`)
+
+	wordOrNumber = regexp.MustCompile(`\pL+|[0-9]+`)
+	wordStart    = regexp.MustCompile(`([a-z])([A-Z])`)
+
+	// isDate takes a month or a day of some year, in a usual order.
+	isDate = matcher(yyyymm+`(0[1-9]|[12]\d|3[01])`, year+" "+month, month+" "+year,
+		year+" "+month+" "+day, day+" "+month+" "+year, month+" "+day+" "+year)
+	isWeek      = matcher(year + ` 0*([1-9]|[1-4]\d|5[0-3])`)
+	isMonthName = matcher(monthName)
+	isYearPair  = matcher("y=" + year)
+	// WordPress has ?m=202701.
+	isMonthPair = matcher("m=" + yyyymm)
 )
 
 // CalendarShape returns "" unless u is no more than a date in a calendar. It
@@ -54,7 +76,7 @@ func blankPath(segments []string) bool {
 		}
 		parts = append(own, parts...)
 		inWeeks = inWeeks || hasWord(segments[i], weekWords)
-		if isDate(parts) || inWeeks && isWeek(parts) || namesCalendar(segments[i]) && len(parts) > 0 && len(parts) <= 3 {
+		if date := strings.Join(parts, " "); isDate(date) || inWeeks && isWeek(date) || namesCalendar(segments[i]) && len(parts) > 0 && len(parts) <= 3 {
 			start = i
 		}
 		if namesCalendar(segments[i]) && len(parts) > 0 {
@@ -71,10 +93,7 @@ func blankPath(segments []string) bool {
 
 // blankQuery blanks the values that tell a date, and reports whether there were any.
 func blankQuery(pairs []string, onCalendar bool) bool {
-	hasYear := slices.ContainsFunc(pairs, func(pair string) bool {
-		year, ok := strings.CutPrefix(pair, "y=")
-		return ok && isYear(year)
-	})
+	hasYear := slices.ContainsFunc(pairs, isYearPair)
 	found := false
 	for i, pair := range pairs {
 		name, value, _ := strings.Cut(pair, "=")
@@ -83,26 +102,12 @@ func blankQuery(pairs []string, onCalendar bool) bool {
 			continue
 		}
 		byInitial := hasYear && slices.Contains([]string{"y", "m", "w", "d"}, name)
-		// WordPress has ?m=202701.
-		joinedMonth := name == "m" && len(value) == 6 && isDate([]string{value[:4], value[4:]})
-		if onCalendar || hasWord(name, dateParameters) || namesCalendar(name) || isDate(parts) || byInitial || joinedMonth {
+		if onCalendar || hasWord(name, dateParameters) || namesCalendar(name) || isDate(strings.Join(parts, " ")) || byInitial || isMonthPair(pair) {
 			pairs[i], found = name+"="+blank, true
 		}
 	}
 	return found
 }
-
-var (
-	monthNames = wordSet(`january february march april may june july august september october november december
-		jan feb mar apr jun jul aug sep sept oct nov dec`)
-	calendarWords = wordSet(`calendar calendars cal agenda kalender calendrier calendario`)
-	weekWords     = wordSet(`week w`)
-	// What may stand in or beside a date without making it an article's address.
-	dateFillers = wordSet(`year month week day date list view w t z index html htm php asp aspx jsp`)
-
-	wordOrNumber = regexp.MustCompile(`\pL+|[0-9]+`)
-	wordStart    = regexp.MustCompile(`([a-z])([A-Z])`)
-)
 
 // tokens returns the words and numbers in a part of a URL, in lower case. It reads startDate as two words.
 func tokens(escaped string) []string {
@@ -116,7 +121,7 @@ func hasWord(escaped string, words map[string]bool) bool {
 // namesCalendar goes by the last word: team-calendar is one, and calendar-tips is not.
 func namesCalendar(escaped string) bool {
 	for _, token := range slices.Backward(tokens(escaped)) {
-		if !isNumber(token) && !monthNames[token] && !dateFillers[token] {
+		if !isNumber(token) && !isMonthName(token) && !dateFillers[token] {
 			return calendarWords[token]
 		}
 	}
@@ -127,7 +132,7 @@ func namesCalendar(escaped string) bool {
 func dateParts(escaped string) (parts []string, ok bool) {
 	for _, token := range tokens(escaped) {
 		switch {
-		case isNumber(token) || monthNames[token]:
+		case isNumber(token) || isMonthName(token):
 			parts = append(parts, token)
 		case !dateFillers[token] && !calendarWords[token]:
 			return nil, false
@@ -136,32 +141,7 @@ func dateParts(escaped string) (parts []string, ok bool) {
 	return parts, true
 }
 
-// isDate reports whether parts are a month or a day of some year, in a usual order.
-func isDate(parts []string) bool {
-	switch len(parts) {
-	case 1:
-		joined := parts[0]
-		return len(joined) == 8 && isDate([]string{joined[:4], joined[4:6], joined[6:]})
-	case 2:
-		return isYear(parts[0]) && isMonth(parts[1]) || isMonth(parts[0]) && isYear(parts[1])
-	case 3:
-		a, b, c := parts[0], parts[1], parts[2]
-		return isYear(a) && isMonth(b) && isDay(c) || isYear(c) && (isDay(a) && isMonth(b) || isMonth(a) && isDay(b))
-	}
-	return false
-}
-
-func isWeek(parts []string) bool {
-	return len(parts) == 2 && isYear(parts[0]) && within(parts[1], 1, 53)
-}
-
-func isYear(text string) bool { return len(text) == 4 && within(text, 1900, 2199) }
-
-func isMonth(text string) bool { return monthNames[text] || len(text) <= 2 && within(text, 1, 12) }
-
-func isDay(text string) bool { return len(text) <= 2 && within(text, 1, 31) }
-
-func within(text string, least, most int) bool {
-	number, err := strconv.Atoi(text)
-	return err == nil && least <= number && number <= most
+// matcher returns a test of whether a whole text has one of the forms.
+func matcher(forms ...string) func(string) bool {
+	return regexp.MustCompile(`^(` + strings.Join(forms, "|") + `)$`).MatchString
 }

@@ -150,18 +150,15 @@ func (c *Client) httpRequest(r Request) *http.Request {
 
 func readHeader(answer *http.Response, now time.Time) Response {
 	header := answer.Header
-	response := Response{
+	return Response{
 		Status:       answer.StatusCode,
 		Location:     header.Get("Location"),
 		ContentType:  strings.ToValidUTF8(header.Get("Content-Type"), "\uFFFD"),
 		ETag:         validator(header.Get("ETag")),
 		LastModified: validator(header.Get("Last-Modified")),
+		RobotsTag:    header.Values("X-Robots-Tag"),
 		RetryAfter:   retryAfter(header.Get("Retry-After"), now),
 	}
-	for _, tag := range header.Values("X-Robots-Tag") {
-		response.RobotsTag = append(response.RobotsTag, strings.ToValidUTF8(tag, "\uFFFD"))
-	}
-	return response
 }
 
 // validator returns value if it is fit to store and to send back, or else "".

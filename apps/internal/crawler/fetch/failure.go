@@ -22,7 +22,7 @@ type Kind string
 const (
 	Refused     Kind = "refused"     // by the address rule
 	Unreachable Kind = "unreachable" // for good
-	Temporary   Kind = "passing"     // worth another try
+	Temporary   Kind = "temporary"   // worth another try
 	Trap        Kind = "trap"        // the answer is huge, too slow or a compression bomb
 )
 

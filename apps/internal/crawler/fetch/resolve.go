@@ -16,7 +16,7 @@ const (
 	// A link may shrink as it is normalised, but one this long is not worth trying.
 	longestLink = 4 * LongestURL
 
-	upperHex = "0123456789ABCDEF"
+	unreserved = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~"
 	// These mean something else once escaped, so each stays as it was written.
 	// The apostrophe is not among them, lest a URL end a quoted attribute.
 	delimiters = "!$&()*+,;=:@/?[]"
@@ -102,18 +102,13 @@ func normalEscapes(text string) string {
 				i += 2
 			}
 		}
-		if unreserved(c) || !wasEscaped && strings.IndexByte(delimiters, c) >= 0 {
+		if strings.IndexByte(unreserved, c) >= 0 || !wasEscaped && strings.IndexByte(delimiters, c) >= 0 {
 			out.WriteByte(c)
 		} else {
-			out.Write([]byte{'%', upperHex[c>>4], upperHex[c&15]})
+			fmt.Fprintf(&out, "%%%02X", c)
 		}
 	}
 	return out.String()
-}
-
-func unreserved(c byte) bool {
-	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' ||
-		c == '-' || c == '.' || c == '_' || c == '~'
 }
 
 // unescape decodes text, or leaves it as it is if an escape is malformed.

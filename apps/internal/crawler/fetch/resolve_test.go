@@ -55,7 +55,7 @@ var resolved = map[string]string{
 	"//a_b.r3---x.bücher.test":     "http://a_b.r3---x.xn--bcher-kva.test/",
 	"//[2001:DB8:0:0::1]:80":       "http://[2001:db8::1]/",
 	"//[::1]:81":                   "http://[::1]:81/",
-	"//2130706433":                 "http://127.0.0.1/", "//0x7F.1": "http://127.0.0.1/", "//0177.0x.0.01.": "http://127.0.0.1/",
+	"//127.0.0.1.":                 "http://127.0.0.1/",
 }
 
 func TestResolveReadsLinksAsABrowserDoes(t *testing.T) {
@@ -86,7 +86,7 @@ func TestResolveSaysWhyNot(t *testing.T) {
 		errBadPort:     {"http://h.test:0", "http://h.test:65536", "http://h.test:+1", "http://ada:secret/@h.test"},
 		errBadHost: {"http://a b/", "http://a..b/", "http://./", "http://h\xff.test", "http://h%2F.test", "http://a／b.test",
 			"http://[::1", "http://[1.2.3.4]", "http://[fe80::1%25eth0]", "http://1.2.3.256", "http://1.2.3.4.5", "http://1_0.1",
-			"http://08.1", "http://4294967296", "http://" + strings.Repeat("a.", 127) + "a"},
+			"http://2130706433", "http://0x7F.1", "http://0177.0x.0.01.", "http://08.1", "http://4294967296", "http://" + strings.Repeat("a.", 127) + "a"},
 	} {
 		for _, link := range links {
 			if got, err := Resolve(nil, link); got != nil || !errors.Is(err, want) {

@@ -63,10 +63,12 @@ func (f *Frontier) update(ctx context.Context, tx pgx.Tx, crawlID int64, do func
 	if err := do(u); err != nil {
 		return err
 	}
-	if err := u.store(ctx); err != nil || u.Trouble == "" || !wasReadable {
-		return err
+	if wasReadable && u.Trouble != "" {
+		if err := u.reportTrouble(ctx); err != nil {
+			return err
+		}
 	}
-	return u.reportTrouble(ctx)
+	return u.store(ctx)
 }
 
 // Hosts are added in order, so that two crawls which meet the same new ones cannot deadlock.

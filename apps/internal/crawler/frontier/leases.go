@@ -13,7 +13,8 @@ const Background int64 = 0
 
 // Lease is the right to make one request to a host, for one page.
 type Lease struct {
-	Host   string
+	Host string
+	// Number counts the host's leases (the column turn), so that one which has been taken over records nothing.
 	Number int64
 	// CrawlDelay is what the host last asked for.
 	CrawlDelay time.Duration

@@ -63,10 +63,9 @@ func (u *Update) Announce(ctx context.Context, items []Item) (int, error) {
 			known[name] = true
 		}
 	}
-	if err := u.MarkKnown(ctx, all...); err != nil || news.Len() == 0 {
-		return 0, err
-	}
-	return news.Len(), u.tx.SendBatch(ctx, &news).Close()
+	announced := news.Len()
+	news.Queue(markKnownSQL, u.Source, postgres.UUIDs(all))
+	return announced, u.tx.SendBatch(ctx, &news).Close()
 }
 
 // A user's edit stays until the feed's own words change. Nor do the words change of a digest that is under way, or has been shown for approval.

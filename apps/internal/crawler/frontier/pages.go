@@ -144,21 +144,14 @@ type Page struct {
 	DownUntil *time.Time `json:"-"`
 }
 
-const pagesSQL = `SELECT url, status, outcome, depth, title, location, reason, key, place,
-	CASE WHEN place = 0 THEN (SELECT ready_at FROM drumbeat.hosts WHERE name = host AND down) END FROM drumbeat.pages WHERE crawl_id = $1 AND `
+const pagesSQL = `
+	SELECT url, status, outcome, depth, title, location, reason, key, place,
+		CASE WHEN place = 0 THEN (SELECT ready_at FROM drumbeat.hosts WHERE name = host AND down) END
+	FROM drumbeat.pages WHERE crawl_id = $1 AND place >= $2 AND role <> 'robots' ORDER BY place LIMIT $3`
 
-// Visited returns up to so many pages that were closed after a place, in order.
-func (f *Frontier) Visited(ctx context.Context, crawlID, after int64, most int) ([]Page, error) {
-	return f.pages(ctx, `place > $2 ORDER BY place LIMIT $3`, crawlID, after, most)
-}
-
-// Pages returns all of a small crawl's pages, closed or not.
-func (f *Frontier) Pages(ctx context.Context, crawlID int64) ([]Page, error) {
-	return f.pages(ctx, `role <> 'robots'`, crawlID)
-}
-
-func (f *Frontier) pages(ctx context.Context, condition string, args ...any) ([]Page, error) {
-	pages, err := postgres.Collect[Page](f.Pool.Query(ctx, pagesSQL+condition, args...))
+// Pages returns up to so many pages in order, from a Place on. From 0, those that wait are among them.
+func (f *Frontier) Pages(ctx context.Context, crawlID, from int64, most int) ([]Page, error) {
+	pages, err := postgres.Collect[Page](f.Pool.Query(ctx, pagesSQL, crawlID, from, most))
 	if err != nil {
 		return nil, fmt.Errorf("read a crawl's pages: %w", err)
 	}

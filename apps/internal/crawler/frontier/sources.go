@@ -56,10 +56,11 @@ func (f *Frontier) RoundsDue(ctx context.Context) (due, underWay bool, err error
 }
 
 func (f *Frontier) syncSource(ctx context.Context, tx pgx.Tx, s source) error {
-	if tag, err := tx.Exec(ctx, `SELECT FROM drumbeat.sources WHERE name = $1 FOR KEY SHARE`, s.Name); err != nil || tag.RowsAffected() == 0 {
+	tag, err := tx.Exec(ctx, `SELECT FROM drumbeat.sources WHERE name = $1 FOR KEY SHARE`, s.Name)
+	if err != nil || tag.RowsAffected() == 0 {
 		return err
 	}
-	_, err := tx.Exec(ctx, `
+	_, err = tx.Exec(ctx, `
 		WITH outdated AS (DELETE FROM drumbeat.crawls WHERE source = $1 AND key <> $2)
 		UPDATE drumbeat.crawls SET background = $3 WHERE source = $1 AND key = $2`, s.Name, s.Key, s.Enabled)
 	if err != nil {
