@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,17 +20,13 @@ func Each(ctx context.Context, n, atOnce int, send func(i int) Result) []Result 
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
 		defer cancel()
 	}
-	results := make([]Result, n)
+	results := slices.Repeat([]Result{{Verdict: Untried}}, n)
 	var next atomic.Int64
 	var stop atomic.Bool
 	var workers sync.WaitGroup
 	for range min(n, atOnce) {
 		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-				if stop.Load() || ctx.Err() != nil {
-					results[i].Verdict = Untried
-					continue
-				}
+			for i := int(next.Add(1)) - 1; i < n && !stop.Load() && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
 				results[i] = send(i)
 				if v := results[i].Verdict; v == Throttled || v == AccountFault || v == CampaignFault || v == Unavailable || v == Lost {
 					stop.Store(true)

@@ -125,11 +125,16 @@ func cause(err error) string {
 	return err.Error()
 }
 
+// IsThrottling reports whether the status asks for a lower rate. 420 is an older form of 429.
+func (a *Answer) IsThrottling() bool {
+	return a.Status == http.StatusTooManyRequests || a.Status == 420
+}
+
 // ByStatus is what an answer other than an acceptance means when only its status is known.
 func (a *Answer) ByStatus(name, words string, now time.Time) Result {
 	result := Result{Reason: fmt.Sprintf("%s answered %d: %.400s", name, a.Status, cmp.Or(words, http.StatusText(a.Status)))}
 	switch status := a.Status; {
-	case status == http.StatusTooManyRequests || status == 420:
+	case a.IsThrottling():
 		result.Verdict, result.Wait = Throttled, ParseWait(a.Header.Get("Retry-After"), now)
 	case status == http.StatusRequestEntityTooLarge:
 		result.Verdict = TooLarge

@@ -3,7 +3,7 @@ package clock
 
 import (
 	"context"
-	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -35,26 +35,18 @@ func (System) Sleep(ctx context.Context, d time.Duration) error {
 
 // Manual stands still until it is advanced. Sleeping on it advances it.
 type Manual struct {
-	mu  sync.Mutex
-	now time.Time
+	start   time.Time
+	elapsed atomic.Int64
 }
 
 // NewManual returns a clock that reads start.
-func NewManual(start time.Time) *Manual { return &Manual{now: start} }
+func NewManual(start time.Time) *Manual { return &Manual{start: start} }
 
 // Now implements Clock.
-func (m *Manual) Now() time.Time {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.now
-}
+func (m *Manual) Now() time.Time { return m.start.Add(time.Duration(m.elapsed.Load())) }
 
 // Advance moves the clock forward, never back.
-func (m *Manual) Advance(d time.Duration) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.now = m.now.Add(max(d, 0))
-}
+func (m *Manual) Advance(d time.Duration) { m.elapsed.Add(int64(max(d, 0))) }
 
 // Sleep implements Clock.
 func (m *Manual) Sleep(ctx context.Context, d time.Duration) error {

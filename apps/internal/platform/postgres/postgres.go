@@ -73,18 +73,13 @@ func InTx(ctx context.Context, pool *pgxpool.Pool, do func(tx pgx.Tx) error) err
 }
 
 // Collect returns a query's rows as structs, with a column for each field in order.
-func Collect[T any](rows pgx.Rows, err error) ([]T, error) {
-	if err != nil {
-		return nil, err
-	}
+// It takes both results of Query, whose error pgx also reports through the rows.
+func Collect[T any](rows pgx.Rows, _ error) ([]T, error) {
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[T])
 }
 
 // Column returns the values of a query's only column.
-func Column[T any](rows pgx.Rows, err error) ([]T, error) {
-	if err != nil {
-		return nil, err
-	}
+func Column[T any](rows pgx.Rows, _ error) ([]T, error) {
 	return pgx.CollectRows(rows, pgx.RowTo[T])
 }
 

@@ -164,7 +164,7 @@ func (s *service) Close() error {
 	return nil
 }
 
-// asPEM mends line breaks that have become \n or spaces.
+// asPEM restores line breaks that have become \n or spaces.
 func asPEM(text string) string {
 	match := pemBlock.FindStringSubmatch(text)
 	if match == nil {

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
@@ -30,7 +32,7 @@ func overHTTP2(base http.RoundTripper) http.RoundTripper {
 	transport.MaxConnsPerHost = 1
 	// Every request shares the connection, so one that has died in silence must be found.
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second}
-	return &warmingTransport{Transport: transport, first: make(chan struct{}, 1)}
+	return &warmingTransport{Transport: transport, first: semaphore.NewWeighted(1)}
 }
 
 // warmingTransport sends one request ahead of the rest when the connection may be new, because APNs may allow that a single
@@ -38,7 +40,7 @@ func overHTTP2(base http.RoundTripper) http.RoundTripper {
 type warmingTransport struct {
 	*http.Transport
 
-	first chan struct{}
+	first *semaphore.Weighted
 	// answeredAt is in Unix seconds, and is 0 after a failure.
 	answeredAt atomic.Int64
 }
@@ -49,15 +51,13 @@ func (s *warmingTransport) isWarm() bool {
 
 func (s *warmingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if !s.isWarm() {
-		select {
-		case <-request.Context().Done():
-			return nil, request.Context().Err()
-		case s.first <- struct{}{}:
+		if err := s.first.Acquire(request.Context(), 1); err != nil {
+			return nil, err
 		}
 		if s.isWarm() {
-			<-s.first
+			s.first.Release(1)
 		} else {
-			defer func() { <-s.first }()
+			defer s.first.Release(1)
 		}
 	}
 	// With GetBody, Go would repeat a request after a PROTOCOL_ERROR, though that leaves open whether it was acted on.

@@ -80,20 +80,20 @@ func (s *service) currentGrant(ctx context.Context) *grant {
 }
 
 func (s *service) requestGrant() *grant {
-	a, seen := s.account, &provider.Recorder{Transport: s.Transport, Timeout: grantTimeout}
+	a, recorder := s.account, &provider.Recorder{Transport: s.Transport, Timeout: grantTimeout}
 	settings := oauthjwt.Config{Email: a.Email, PrivateKey: []byte(a.PrivateKey), PrivateKeyID: a.KeyID, TokenURL: a.TokenURL, Scopes: []string{scope}}
-	token, err := settings.TokenSource(context.WithValue(context.Background(), oauth2.HTTPClient, seen.Client())).Token()
+	token, err := settings.TokenSource(context.WithValue(context.Background(), oauth2.HTTPClient, recorder.Client())).Token()
 	now := s.Now().Round(0) // the monotonic clock may stand still in a frozen Lambda
-	failure := seen.Failure
+	failure := recorder.Failure
 	switch {
 	case err == nil && token.AccessToken != "":
 		return &grant{token: token.AccessToken, renewAt: now.Add(time.Until(token.Expiry) / 10 * 9)}
-	case !seen.Made:
+	case !recorder.Made:
 		failure = provider.AccountFault.Because(err.Error())
-	case seen.Answer != nil:
+	case recorder.Answer != nil:
 		var body struct{ Error string }
-		_ = json.Unmarshal(seen.Answer.Body, &body) // the status speaks for a body that is not Google's
-		failure = seen.Answer.ByStatus("Google", body.Error, now)
+		_ = json.Unmarshal(recorder.Answer.Body, &body) // the status speaks for a body that is not Google's
+		failure = recorder.Answer.ByStatus("Google", body.Error, now)
 	}
 	switch failure.Verdict {
 	case provider.Lost:

@@ -111,7 +111,7 @@ func (p *Provider) CheckSending(ctx context.Context) error {
 		return fmt.Errorf("the domain %s was not found (404: %s); check DRUMBEAT_MAILGUN_DOMAIN, and %s", p.Domain, words, checkURL)
 	case status == http.StatusForbidden:
 		return fmt.Errorf("the account may not send from %s (403: %s); check the domain's state and the IP allowlist in Mailgun", p.Domain, words)
-	case isThrottling(status) || status >= http.StatusInternalServerError:
+	case answer.IsThrottling() || status >= http.StatusInternalServerError:
 		return fmt.Errorf("the check got no verdict, because Mailgun is busy or down (%d: %s); try again later", status, words)
 	}
 	return fmt.Errorf("the answer (%d) is not that of Mailgun's API; %s", status, checkURL)

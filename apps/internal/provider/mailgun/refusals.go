@@ -13,8 +13,6 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
-const statusEnhanceYourCalm = 420
-
 // Mailgun has no error codes, so a refusal is known by its words.
 var (
 	namesALimit = regexp.MustCompile(`(?i)large batches|batch (size|limit)|batch (is )?too large|recipients? limit|too many recipients|` +
@@ -51,10 +49,6 @@ func refusesAnAddress(words string) bool {
 		!strings.Contains(words, "parameter") && !refusesSender.MatchString(words)
 }
 
-func isThrottling(status int) bool {
-	return status == http.StatusTooManyRequests || status == statusEnhanceYourCalm
-}
-
 func refusalWords(answer *provider.Answer) string {
 	return fmt.Sprintf("%.400s", cmp.Or(jsonMessage(answer.Body), strings.TrimSpace(string(answer.Body)), http.StatusText(answer.Status)))
 }
@@ -85,7 +79,7 @@ func namedWait(answer *provider.Answer, now time.Time) time.Duration {
 	wait := provider.ParseWait(named, now)
 	millis, err := strconv.ParseInt(answer.Header.Get("X-RateLimit-Reset"), 10, 64)
 	switch {
-	case wait > 0 || err != nil || millis < 0 || !isThrottling(answer.Status):
+	case wait > 0 || err != nil || millis < 0 || !answer.IsThrottling():
 		return wait
 	case millis > 1e12: // whether this is a time or a delay is not documented
 		return provider.ClampWait(time.UnixMilli(millis).Sub(now))

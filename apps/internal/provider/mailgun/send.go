@@ -20,9 +20,9 @@ func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Resu
 	if err != nil {
 		return provider.ForAll(call, provider.CampaignFault.Because(err.Error()))
 	}
-	seen := &provider.Recorder{Transport: withVariables{p.Transport, variablesJSON(variables, call.Recipients)}}
-	_, id, err := p.api(seen.Client()).Send(ctx, m)
-	return provider.ForAll(call, p.judge(id, err, seen, len(call.Recipients)))
+	recorder := &provider.Recorder{Transport: withVariables{p.Transport, variablesJSON(variables, call.Recipients)}}
+	_, id, err := p.api(recorder.Client()).Send(ctx, m)
+	return provider.ForAll(call, p.judge(id, err, recorder, len(call.Recipients)))
 }
 
 func (p *Provider) api(client *http.Client) *mailgungo.MailgunImpl {
@@ -32,18 +32,18 @@ func (p *Provider) api(client *http.Client) *mailgungo.MailgunImpl {
 	return api
 }
 
-func (p *Provider) judge(id string, err error, seen *provider.Recorder, recipients int) provider.Result {
+func (p *Provider) judge(id string, err error, recorder *provider.Recorder, recipients int) provider.Result {
 	_, refused := errors.AsType[*mailgungo.UnexpectedResponseError](err)
 	switch {
 	case errors.Is(err, mailgungo.ErrInvalidMessage):
 		return provider.CampaignFault.Because("the message needs a sender, and a body that is not empty")
-	case !seen.Made:
+	case !recorder.Made:
 		return provider.NoAnswer(false, err)
-	case seen.Answer == nil:
-		return seen.Failure
-	case refused && !seen.Answer.CutOff:
-		return judgeRefusal(seen.Answer, recipients, p.Now())
-	case err == nil && id != "" && !seen.Answer.CutOff:
+	case recorder.Answer == nil:
+		return recorder.Failure
+	case refused && !recorder.Answer.CutOff:
+		return judgeRefusal(recorder.Answer, recipients, p.Now())
+	case err == nil && id != "" && !recorder.Answer.CutOff:
 		return provider.Result{Verdict: provider.Accepted}
 	}
 	return provider.Lost.Because("the answer was cut off, or was not Mailgun's")

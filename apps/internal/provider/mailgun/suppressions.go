@@ -101,7 +101,7 @@ func (p *Provider) readListPage(ctx context.Context, path string) (listPage, err
 		if err != nil {
 			return listPage{}, cmp.Or(ctx.Err(), fmt.Errorf("no answer: %w; check the network and DRUMBEAT_MAILGUN_URL", err))
 		}
-		if !isThrottling(answer.Status) && answer.Status < http.StatusInternalServerError {
+		if !answer.IsThrottling() && answer.Status < http.StatusInternalServerError {
 			return p.judgeListPage(answer)
 		}
 		wait := cmp.Or(namedWait(answer, p.Now()), usualPageWait)

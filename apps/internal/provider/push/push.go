@@ -153,7 +153,7 @@ func (p *Provider) CheckSending(ctx context.Context) (err error) {
 	return err
 }
 
-// Close ends idle connections.
+// Close ends the idle connections to APNs, which has a transport of its own.
 func (p *Provider) Close() error {
 	if closer, ok := p.APNs.(io.Closer); ok {
 		return closer.Close()

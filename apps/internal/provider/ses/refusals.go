@@ -47,16 +47,16 @@ var (
 	notVerified   = regexp.MustCompile(`(?i)not verified`)
 )
 
-func (p *Provider) judge(call provider.Call, seen *provider.Recorder, output *sesv2.SendBulkEmailOutput, err error) []provider.Result {
+func (p *Provider) judge(call provider.Call, recorder *provider.Recorder, output *sesv2.SendBulkEmailOutput, err error) []provider.Result {
 	switch {
-	case !seen.Made && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)):
+	case !recorder.Made && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)):
 		return provider.ForAll(call, provider.NoAnswer(false, err))
-	case !seen.Made:
+	case !recorder.Made:
 		return provider.ForAll(call, provider.AccountFault.Because("cannot sign a request to SES; check the AWS credentials: "+email.Reason(err.Error())))
-	case seen.Answer == nil:
-		return provider.ForAll(call, seen.Failure)
-	case seen.Answer.Status >= http.StatusMultipleChoices:
-		return provider.ForAll(call, judgeRefusal(call, seen.Answer, err, p.Now()))
+	case recorder.Answer == nil:
+		return provider.ForAll(call, recorder.Failure)
+	case recorder.Answer.Status >= http.StatusMultipleChoices:
+		return provider.ForAll(call, judgeRefusal(call, recorder.Answer, err, p.Now()))
 	case err != nil || len(output.BulkEmailEntryResults) != len(call.Recipients):
 		return provider.ForAll(call, provider.Lost.Because("the answer was cut off, or was not from SES"))
 	}

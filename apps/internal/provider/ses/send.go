@@ -34,9 +34,9 @@ func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Resu
 	}
 	if len(sent) > 0 {
 		call.Recipients = sent
-		seen, recorded := p.record()
-		output, err := p.api.SendBulkEmail(ctx, input, recorded)
-		for i, result := range p.judge(call, seen, output, err) {
+		recorder, option := p.record()
+		output, err := p.api.SendBulkEmail(ctx, input, option)
+		for i, result := range p.judge(call, recorder, output, err) {
 			results[places[i]] = result
 		}
 	}

@@ -75,8 +75,8 @@ func (*Provider) CallLimit() int { return mostEntries }
 
 // record returns the option that has the SDK make one request through a recorder. Requests for credentials do not pass through it.
 func (p *Provider) record() (*provider.Recorder, func(*sesv2.Options)) {
-	seen := &provider.Recorder{Transport: p.Transport}
-	return seen, func(o *sesv2.Options) { o.HTTPClient = smithyhttp.ClientDoFunc(seen.RoundTrip) }
+	recorder := &provider.Recorder{Transport: p.Transport}
+	return recorder, func(o *sesv2.Options) { o.HTTPClient = smithyhttp.ClientDoFunc(recorder.RoundTrip) }
 }
 
 var _ provider.Checker = (*Provider)(nil)
@@ -86,11 +86,11 @@ func (p *Provider) CheckSending(ctx context.Context) error {
 	if err := p.checkConfigurationSet(ctx); err != nil {
 		return err
 	}
-	seen, recorded := p.record()
-	account, err := p.api.GetAccount(ctx, &sesv2.GetAccountInput{}, recorded)
+	recorder, option := p.record()
+	account, err := p.api.GetAccount(ctx, &sesv2.GetAccountInput{}, option)
 	switch {
 	case err != nil:
-		return explain(seen, "GetAccount", err)
+		return explain(recorder, "GetAccount", err)
 	case !account.SendingEnabled:
 		return fmt.Errorf("sending is paused for this account in %s; see the account dashboard in the SES console", p.region)
 	case !account.ProductionAccessEnabled:
@@ -103,23 +103,23 @@ func (p *Provider) checkConfigurationSet(ctx context.Context) error {
 	if p.configurationSet == "" {
 		return nil
 	}
-	seen, recorded := p.record()
-	_, err := p.api.GetConfigurationSet(ctx, &sesv2.GetConfigurationSetInput{ConfigurationSetName: &p.configurationSet}, recorded)
-	if seen.Answer != nil && seen.Answer.Status == http.StatusOK { // it exists, whatever the body says
+	recorder, option := p.record()
+	_, err := p.api.GetConfigurationSet(ctx, &sesv2.GetConfigurationSetInput{ConfigurationSetName: &p.configurationSet}, option)
+	if recorder.Answer != nil && recorder.Answer.Status == http.StatusOK { // it exists, whatever the body says
 		return nil
-	} else if seen.Answer != nil && (seen.Answer.Status == http.StatusNotFound || seen.Answer.Status == http.StatusBadRequest) {
+	} else if recorder.Answer != nil && (recorder.Answer.Status == http.StatusNotFound || recorder.Answer.Status == http.StatusBadRequest) {
 		return fmt.Errorf("there is no configuration set %s in %s; check DRUMBEAT_SES_CONFIGURATION_SET and DRUMBEAT_SES_REGION", p.configurationSet, p.region)
 	}
-	return explain(seen, "GetConfigurationSet", err)
+	return explain(recorder, "GetConfigurationSet", err)
 }
 
-func explain(seen *provider.Recorder, action string, err error) error {
+func explain(recorder *provider.Recorder, action string, err error) error {
 	switch {
-	case !seen.Made:
+	case !recorder.Made:
 		return fmt.Errorf("cannot sign a request to SES; check the AWS credentials: %w", err)
-	case seen.Answer == nil:
-		return errors.New("cannot reach SES: " + seen.Failure.Reason + "; check the network, DRUMBEAT_SES_REGION and DRUMBEAT_SES_URL")
-	case seen.Answer.Status == http.StatusForbidden:
+	case recorder.Answer == nil:
+		return errors.New("cannot reach SES: " + recorder.Failure.Reason + "; check the network, DRUMBEAT_SES_REGION and DRUMBEAT_SES_URL")
+	case recorder.Answer.Status == http.StatusForbidden:
 		return fmt.Errorf("SES refused the check; see that the AWS credentials are right and may call ses:%s: %w", action, err)
 	}
 	return fmt.Errorf("the check got no verdict; try again, and check DRUMBEAT_SES_URL: %w", err)

@@ -75,7 +75,11 @@ func (t *topic) read(request *http.Request, body []byte) ([]provider.Feedback, e
 	case "Notification":
 		return readEvent(e.Message), nil
 	case "SubscriptionConfirmation":
-		return nil, t.confirm(request.Context(), e.Token)
+		// The URL is our own, so that none in a post is ever followed.
+		query := url.Values{"Action": {"ConfirmSubscription"}, "TopicArn": {t.arn}, "Token": {e.Token}}
+		if _, err := t.get(request.Context(), "?"+query.Encode()); err != nil {
+			return nil, fmt.Errorf("confirm the subscription: %w", err)
+		}
 	}
 	return nil, nil
 }
@@ -128,14 +132,6 @@ func (t *topic) fetchKey(ctx context.Context, name string) (*rsa.PublicKey, erro
 		return nil, fmt.Errorf("%w: SNS did not serve an RSA certificate", provider.ErrUnavailable)
 	}
 	return key, nil
-}
-
-// confirm makes its own URL, so that none in a post is ever followed.
-func (t *topic) confirm(ctx context.Context, token string) error {
-	if _, err := t.get(ctx, "?"+url.Values{"Action": {"ConfirmSubscription"}, "TopicArn": {t.arn}, "Token": {token}}.Encode()); err != nil {
-		return fmt.Errorf("confirm the subscription: %w", err)
-	}
-	return nil
 }
 
 func (t *topic) get(ctx context.Context, path string) ([]byte, error) {
