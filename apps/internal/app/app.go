@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
@@ -63,21 +64,21 @@ type App struct {
 	Keys     *access.Keys
 	Crawler  *crawl.Crawler
 
-	aws       *awsAccount
+	aws       *aws.Config
 	redis     *redis.Client
 	transport http.RoundTripper
 }
 
 // Open checks the settings, and reads those that are in Secrets Manager. It connects to nothing else.
 func Open(ctx context.Context, options Options) (*App, error) {
-	a := &App{aws: &awsAccount{}, transport: options.Transport, Clock: options.Clock}
+	a := &App{transport: options.Transport, Clock: options.Clock}
 	if a.transport == nil {
 		a.transport = newTransport()
 	}
 	if a.Clock == nil {
 		a.Clock = clock.System{}
 	}
-	a.Env = config.NewEnv(options.Environ, func(arn string) (string, error) { return a.aws.readSecret(ctx, arn) })
+	a.Env = config.NewEnv(options.Environ, func(arn string) (string, error) { return a.readSecret(ctx, arn) })
 	a.Settings = config.Read(a.Env.Lookup, channel.Names)
 	a.Providers = provider.Configure(a.Env.Lookup, provider.Host{Transport: a.transport, Now: a.Clock.Now, PublicURL: a.Settings.PublicURL, AWS: a.AWS})
 	if err := errors.Join(a.Env.Err(), a.parseRules()); err != nil {

@@ -73,10 +73,7 @@ func (a *App) fillTables(s *Steps, p Platform) {
 		}
 		s.addChore(Settle, Chore{"settler", ch, lane.Settler.SettleDue})
 		if lane.Releaser != nil {
-			s.addChore(Release, Chore{"extractor", ch, func(ctx context.Context) error {
-				_, err := lane.Releaser.Release(ctx)
-				return err
-			}})
+			s.addChore(Release, Chore{"extractor", ch, lane.Releaser.Release})
 		}
 		if lane.Sender != nil {
 			s.Consumers = append(s.Consumers,
@@ -114,7 +111,7 @@ func (s *Steps) Handler(queueName string) queue.Handler {
 
 // Idle reports whether there is nothing left to do. It looks in the order in which work flows, so that none slips between two looks.
 func (a *App) Idle(ctx context.Context, s *Steps, deadLetters *queue.Memory) (bool, error) {
-	if busy, err := a.Report.System.Busy(ctx); busy || err != nil || deadLetters.Len() > 0 {
+	if busy, err := a.Report.Campaigns.Busy(ctx, ""); busy || err != nil || deadLetters.Len() > 0 {
 		return false, err
 	}
 	if busy, err := s.CrawlScheduler.Busy(ctx); busy || err != nil {

@@ -3,10 +3,15 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/redis/go-redis/v9"
 )
 
@@ -50,4 +55,36 @@ func openRedis(url string) (*redis.Client, error) {
 	// A held lane asks again by itself, so one more try, for a connection that has gone stale, is enough.
 	options.MaxRetries, options.DialerRetries, options.ContextTimeoutEnabled = 1, 1, true
 	return redis.NewClient(options), nil
+}
+
+// AWS returns the SDK's configuration: for the region of resourceARN, when that is an ARN.
+// It is read on first use, so a site without AWS needs none.
+func (a *App) AWS(ctx context.Context, resourceARN string) (aws.Config, error) {
+	if a.aws == nil {
+		loaded, err := awsconfig.LoadDefaultConfig(ctx)
+		if err != nil {
+			return loaded, fmt.Errorf("read the AWS configuration: %w", err)
+		}
+		a.aws = &loaded
+	}
+	config := *a.aws
+	if resource, err := arn.Parse(resourceARN); err == nil && resource.Region != "" {
+		config.Region = resource.Region
+	}
+	if config.Region == "" {
+		return config, errors.New("no AWS region is known; set AWS_REGION")
+	}
+	return config, nil
+}
+
+func (a *App) readSecret(ctx context.Context, secretARN string) (string, error) {
+	config, err := a.AWS(ctx, secretARN)
+	if err != nil {
+		return "", err
+	}
+	secret, err := secretsmanager.NewFromConfig(config).GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &secretARN})
+	if err != nil {
+		return "", err
+	}
+	return aws.ToString(secret.SecretString), nil
 }

@@ -4,6 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
+
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/notify"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
@@ -19,17 +22,19 @@ func (a *App) courier(ctx context.Context) (*outbox.Courier, error) {
 		routes[outbox.ToWebhook] = outbox.Route{Sink: outbox.Webhook{URL: s.EventsURL, Secret: a.EventsSecret, Client: a.HTTPClient(), Now: a.Clock.Now}}
 	}
 	if s.EventsTopicARN != "" {
-		client, err := a.aws.sns(ctx, s.EventsTopicARN)
+		account, err := a.AWS(ctx, s.EventsTopicARN)
 		if err != nil {
 			return nil, config.Invalid("EVENTS_TOPIC_ARN", err)
 		}
-		routes[outbox.ToTopic] = outbox.Route{Sink: outbox.Topic{ARN: s.EventsTopicARN, Client: client}}
+		routes[outbox.ToTopic] = outbox.Route{Sink: outbox.Topic{ARN: s.EventsTopicARN, Client: sns.NewFromConfig(account)}}
 	}
 	if s.ResultsBucket != "" {
-		client, err := a.aws.s3(ctx)
+		account, err := a.AWS(ctx, "")
 		if err != nil {
 			return nil, config.Invalid("RESULTS_BUCKET", err)
 		}
+		// A server that stands in for S3 has no host name for each bucket.
+		client := s3.NewFromConfig(account, func(o *s3.Options) { o.UsePathStyle = o.BaseEndpoint != nil })
 		routes[outbox.ToResults] = outbox.Route{Sink: notify.Results{Runs: a.Report.Runs, S3: client, Bucket: s.ResultsBucket}, Timeout: ResultsTimeout}
 	}
 	return &outbox.Courier{Pool: a.Pool, Routes: routes, Now: a.Clock.Now, Log: a.LogFor("outbox")}, nil

@@ -22,7 +22,7 @@ const SinglesLane = "instant"
 // SinglesQueue names the queue of a channel's single messages.
 func SinglesQueue(channel string) string { return SinglesLane + "-" + channel }
 
-// queueNames has the longer first, as one is the end of another.
+// queueNames lists "instant-email" before "email", since a queue is recognised by the end of its name.
 func queueNames() (names []string) {
 	for _, ch := range channel.Names {
 		names = append(names, SinglesQueue(ch), ch)
@@ -38,7 +38,7 @@ type Platform struct {
 	WhyOff func(channel string) error
 	// Tick is the time between ticks.
 	Tick time.Duration
-	// LostAfter is how long a message may go unheard of before its work is offered again.
+	// LostAfter is how long a message may go unhandled before its work is offered again.
 	LostAfter time.Duration
 	// MaxBatches caps a lane's window.
 	MaxBatches int
@@ -80,7 +80,7 @@ func (a *App) MemoryQueues() MemoryQueues {
 	add := func(name string, fifo bool, longestWork time.Duration) {
 		queues[name] = queue.NewMemory(queue.MemoryOptions{
 			Name: name, FIFO: fifo, Visibility: longestWork + time.Minute, Now: a.Clock.Now,
-			// Spare receipts let the ledger, not the queue, count the attempts.
+			// The margin lets the ledger, not the queue, count the attempts.
 			MaxReceives: max(s.MaxAttempts+2, 5), DeadLetters: dead,
 		})
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -72,11 +71,11 @@ func (l Batches) noteAnswer(ctx context.Context, tx pgx.Tx, b *Batch, a Answer) 
 	what := words.Batch(b.ID, len(b.Claimed()))
 	switch {
 	case b.State == Sending && a.Reason != "" && b.probe:
-		return l.note(ctx, tx, b.Run, "try while held", b.Call.At, what+": "+a.Reason)
+		return l.note(ctx, tx, b.Run, "try while held", &b.Call.At, what+": "+a.Reason)
 	case b.State == Sending && a.Reason != "":
-		return l.note(ctx, tx, b.Run, fmt.Sprint("attempt ", b.Attempts+1), b.Call.At, what+": "+a.Reason)
+		return l.note(ctx, tx, b.Run, fmt.Sprint("attempt ", b.Attempts+1), &b.Call.At, what+": "+a.Reason)
 	case b.State != Sending && len(a.Closed) > 0:
-		return l.note(ctx, tx, b.Run, "looked up", time.Time{}, fmt.Sprintf("%s: %s", what, a.Closed[0].State))
+		return l.note(ctx, tx, b.Run, "looked up", nil, fmt.Sprintf("%s: %s", what, a.Closed[0].State))
 	}
 	return nil
 }
@@ -161,7 +160,7 @@ func (l Batches) Fail(ctx context.Context, b *Batch) error {
 			l.moveAll(ctx, tx, b, Part{UserIDs: b.Members, State: Failed, Reason: b.LastError, attempts: b.Attempts}),
 			// The run stays open until the dead letter arrives, or the sweep finds it lost.
 			exec(ctx, tx, `UPDATE drumbeat.batches SET due_at = $2 WHERE id = $1`, b.ID, l.now().Add(l.options.LostAfter)),
-			l.note(ctx, tx, b.Run, "failed", time.Time{}, words.Batch(b.ID, len(b.Members))),
+			l.note(ctx, tx, b.Run, "failed", nil, words.Batch(b.ID, len(b.Members))),
 			l.lanes().countFault(ctx, tx, lane, b.LastError))
 	})
 }

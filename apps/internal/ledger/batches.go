@@ -216,3 +216,12 @@ const (
 )
 
 const reasonSenderStopped = "the sender stopped before it had recorded an answer"
+
+// QueuedBeside returns the domains that the lane's other queued batches wait for.
+// It includes "" if b holds up a batch in its message group that waits for no pace.
+func (l Batches) QueuedBeside(ctx context.Context, b *Batch) ([]string, error) {
+	return postgres.Column[string](l.pool.Query(ctx, `
+		SELECT DISTINCT b.domain FROM drumbeat.batches b JOIN drumbeat.runs r ON r.id = b.run_id
+		WHERE b.due_at IS NOT NULL AND b.state = 'queued' AND b.id <> $1 AND r.lane = $2 AND r.state = 'sending'
+			AND (b.domain <> '' OR r.seconds_each = 0 AND b.queue_group = (SELECT queue_group FROM drumbeat.batches WHERE id = $1))`, b.ID, b.Run.Lane))
+}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 )
 
@@ -85,4 +86,17 @@ const postponeSQL = `
 func (l Batches) Postpone(ctx context.Context, run Run, c Claim, start time.Time) error {
 	return exec(ctx, l.pool, postponeSQL, run.Lane, start.Add(c.Cost), run.ID, c.Call.At, start,
 		l.domainCalls(c.Domains, c.Call.At), l.domainCalls(c.Domains, start))
+}
+
+// domainCalls returns the entries of lanes.domain_calls for a call to so many people at each domain, or nil.
+func (l Batches) domainCalls(sizes map[string]int, at time.Time) *string {
+	if len(sizes) == 0 {
+		return nil
+	}
+	calls := map[string]domainCall{}
+	for domain, size := range sizes {
+		calls[domain] = domainCall{At: at, Size: size, SecondsEach: l.options.DomainPaces[domain].SecondsEach()}
+	}
+	encoded, _ := json.Marshal(calls) // numbers and a present time always encode
+	return new(string(encoded))
 }

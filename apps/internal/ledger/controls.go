@@ -12,7 +12,6 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
 )
 
 // ErrNotPaused is what Resume returns for a run that is already going on.
@@ -106,14 +105,10 @@ func (l Runs) Resume(ctx context.Context, run Run, keepAudience bool) (resumed R
 		if err := r.checkResumable(); err != nil {
 			return err
 		}
-		other, err := hasOtherAudience(ctx, tx, run)
-		if err != nil {
-			return err
-		}
 		var warnings []string
-		if other && !keepAudience {
+		if r.otherAudience && !keepAudience {
 			return errors.New("it stays paused: " + run.notice().OtherAudience())
-		} else if other {
+		} else if r.otherAudience {
 			warnings = append(warnings, "with its first audience")
 		}
 		risk, err := l.secondCopies(ctx, tx, run)
@@ -145,12 +140,6 @@ func (r lockedRun) checkResumable() error {
 		return fmt.Errorf("%w: run %d of campaign %q is %s", ErrNotPaused, r.ID, r.Campaign, r.state)
 	}
 	return wrongState(r, "resume")
-}
-
-func hasOtherAudience(ctx context.Context, tx pgx.Tx, run Run) (other bool, err error) {
-	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id
-		WHERE r.id = $1 AND `+clause.OtherAudience+`)`, run.ID).Scan(&other)
-	return other, err
 }
 
 // ErrMoreThanAgreed is what CancelAtMost returns when it leaves the run as it was.

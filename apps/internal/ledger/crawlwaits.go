@@ -32,13 +32,6 @@ type CrawlWait struct {
 	runs Runs
 }
 
-func (w CrawlWait) since() time.Time {
-	if w.Since == nil {
-		return time.Time{}
-	}
-	return *w.Since
-}
-
 const waitsSQL = `
 	SELECT r.id, r.campaign, r.lane, r.revision, r.awaits IS NOT DISTINCT FROM 'source', coalesce(c.source, ''),
 		r.awaits IS NOT NULL, r.awaits_since, r.links_checked_at, c.check_links
@@ -103,7 +96,7 @@ func (w CrawlWait) RecordLinkCheck(ctx context.Context, check LinkCheck) error {
 		err := exec(ctx, tx, `UPDATE drumbeat.runs SET links_checked_at = greatest($2, links_checked_at + '1 microsecond') WHERE id = $1`, w.ID, l.now())
 		// The repeated checks of a long run are left out of its timeline.
 		if err == nil && w.Held && check.Summary != "" {
-			err = l.note(ctx, tx, w.Run, "links checked", w.since(), check.Summary)
+			err = l.note(ctx, tx, w.Run, "links checked", w.Since, check.Summary)
 		}
 		switch {
 		case err != nil:
@@ -143,7 +136,7 @@ func (w CrawlWait) TakeDigest(ctx context.Context, caveat string) error {
 		if err != nil {
 			return err
 		}
-		err = l.note(ctx, tx, w.Run, "digest", w.since(), words.Counted(len(pages), "new page")+caveat)
+		err = l.note(ctx, tx, w.Run, "digest", w.Since, words.Counted(len(pages), "new page")+caveat)
 		if err != nil || !needsApproval {
 			return err
 		}

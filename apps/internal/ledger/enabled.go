@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -44,15 +43,11 @@ func (l Runs) liftDisabled(ctx context.Context, tx pgx.Tx, run Run) error {
 	if r.pauses.needPerson() {
 		return setPauses(ctx, tx, r, r.pauses.without(CauseDisabled))
 	}
-	other, err := hasOtherAudience(ctx, tx, run)
-	if err != nil {
-		return err
-	}
-	if other {
+	if r.otherAudience {
 		return cmp.Or(setPauses(ctx, tx, r, Pauses{{CauseOtherAudience, notice.AudienceEdited}}), l.tell(ctx, tx, run.notice().StaysPaused()))
 	}
 	if err := resume(ctx, tx, r, nil); err != nil {
 		return UnlessStale(err) // stale if it has been disabled again
 	}
-	return l.note(ctx, tx, run, "resumed", time.Time{}, "its campaign has enabled = true")
+	return l.note(ctx, tx, run, "resumed", nil, "its campaign has enabled = true")
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
@@ -100,4 +102,29 @@ func (l Lanes) withAllLanes(ctx context.Context, do func(tx pgx.Tx) error) error
 // Busy returns the lanes that have an unfinished run.
 func (l Lanes) Busy(ctx context.Context) ([]string, error) {
 	return postgres.Column[string](l.pool.Query(ctx, `SELECT DISTINCT lane FROM drumbeat.runs WHERE finished_at IS NULL ORDER BY 1`))
+}
+
+// domainCall is an entry of lanes.domain_calls. Its cost is worked out when it is read, so a new pace takes effect at once.
+type domainCall struct {
+	At   time.Time `json:"at"`
+	Size int       `json:"size"`
+	// SecondsEach is the pace at the time, for the ETA and the alarms.
+	SecondsEach float64 `json:"seconds_each"`
+}
+
+func (lane Lane) domainCalls() (calls map[string]domainCall) {
+	_ = json.Unmarshal([]byte(lane.domainCallsJSON), &calls) // only this package writes it
+	return calls
+}
+
+// DomainsReadyAt returns when the next call to each domain may start. One that is left out may be called now.
+func (lane Lane) DomainsReadyAt(paces pace.Domains) map[string]time.Time {
+	if len(paces) == 0 {
+		return nil
+	}
+	ready := map[string]time.Time{}
+	for domain, call := range lane.domainCalls() {
+		ready[domain] = call.At.Add(paces[domain].Cost(call.Size))
+	}
+	return ready
 }

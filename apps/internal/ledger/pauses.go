@@ -71,12 +71,15 @@ type lockedRun struct {
 	state    RunState
 	revision int
 	pauses   Pauses
+	// otherAudience means that its campaign no longer names the audience that it has stored.
+	otherAudience bool
 }
 
 func lockRun(ctx context.Context, tx pgx.Tx, run Run) (lockedRun, error) {
 	r := lockedRun{Run: run}
-	err := tx.QueryRow(ctx, `SELECT state, revision, `+clause.Pauses+` FROM drumbeat.runs r WHERE id = $1 FOR NO KEY UPDATE`, run.ID).
-		Scan(&r.state, &r.revision, &r.pauses)
+	err := tx.QueryRow(ctx, `
+		SELECT state, revision, `+clause.Pauses+`, EXISTS (SELECT FROM drumbeat.campaigns c WHERE c.id = r.campaign_id AND `+clause.OtherAudience+`)
+		FROM drumbeat.runs r WHERE id = $1 FOR NO KEY UPDATE`, run.ID).Scan(&r.state, &r.revision, &r.pauses, &r.otherAudience)
 	return r, err
 }
 
@@ -121,7 +124,7 @@ func (l Runs) pause(ctx context.Context, tx pgx.Tx, run Run, cause Cause, n noti
 	if err != nil || !added {
 		return err
 	}
-	return cmp.Or(l.note(ctx, tx, run, "paused", time.Time{}, cmp.Or(n.Brief, n.Detail)), l.tell(ctx, tx, n.Beside(before.details())))
+	return cmp.Or(l.note(ctx, tx, run, "paused", nil, cmp.Or(n.Brief, n.Detail)), l.tell(ctx, tx, n.Beside(before.details())))
 }
 
 // resumeSQL is the only statement that resumes a run. It takes the campaign's current content,

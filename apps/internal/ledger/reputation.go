@@ -136,5 +136,5 @@ func (l Runs) judgeCanary(ctx context.Context, tx pgx.Tx, c canary) error {
 	if err != nil || c.Approved {
 		return err
 	}
-	return cmp.Or(l.note(ctx, tx, c.Run, "canary passed", c.SentAt, figures), l.tell(ctx, tx, c.notice().CanaryPassed(figures)))
+	return cmp.Or(l.note(ctx, tx, c.Run, "canary passed", &c.SentAt, figures), l.tell(ctx, tx, c.notice().CanaryPassed(figures)))
 }

@@ -106,7 +106,7 @@ func (l Batches) Settle(ctx context.Context, u Unsettled, s Settlement) error {
 			err = l.moveAll(ctx, tx, &b, Part{UserIDs: b.Members, State: s.State, Reason: s.Reason, attempts: b.Attempts})
 		}
 		detail := fmt.Sprintf("%s: %s %s", words.Batch(b.ID, len(b.Members)), settledWords[s.State], s.Unproven)
-		err = cmp.Or(err, l.note(ctx, tx, u.Run, "settled", u.Since, detail))
+		err = cmp.Or(err, l.note(ctx, tx, u.Run, "settled", &u.Since, detail))
 		if err != nil || s.Unproven == "" {
 			return err
 		}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -106,10 +107,7 @@ func (l Singles) Record(ctx context.Context, n *Single, m Transition) (err error
 		err = move(l.prepared())
 	} else {
 		err = l.lanes().withLane(ctx, n.Lane.Name, func(tx pgx.Tx, lane Lane) error {
-			if err := move(tx); err != nil {
-				return err
-			}
-			return l.recordOnLane(ctx, tx, lane, n, m)
+			return cmp.Or(move(tx), l.recordOnLane(ctx, tx, lane, n, m))
 		})
 	}
 	return wrap(err, "record single message %d", n.ID)

@@ -116,7 +116,7 @@ func (s *Snapshot) Commit(ctx context.Context) (int64, error) {
 	if err != nil {
 		return 0, guarded(err)
 	}
-	if err := s.runs.note(ctx, s.tx, s.Run, "snapshot", s.began, "audience: "+words.Number(s.audience)); err != nil {
+	if err := s.runs.note(ctx, s.tx, s.Run, "snapshot", &s.began, "audience: "+words.Number(s.audience)); err != nil {
 		return 0, err
 	}
 	return s.audience, s.tx.Commit(ctx)
@@ -137,7 +137,7 @@ func (s *Snapshot) Fail(ctx context.Context, why string) error {
 		if err != nil || tag.RowsAffected() == 0 {
 			return err
 		}
-		return cmp.Or(s.runs.note(ctx, tx, s.Run, "snapshot failed", s.began, why), s.runs.tell(ctx, tx, s.Run.notice().Failed(why)))
+		return cmp.Or(s.runs.note(ctx, tx, s.Run, "snapshot failed", &s.began, why), s.runs.tell(ctx, tx, s.Run.notice().Failed(why)))
 	})
 }
 
@@ -152,7 +152,7 @@ func (s *Snapshot) Retry(ctx context.Context, why string) error {
 	if err != nil {
 		return err
 	}
-	return s.runs.note(ctx, s.runs.pool, s.Run, "snapshot failed", s.began, why)
+	return s.runs.note(ctx, s.runs.pool, s.Run, "snapshot failed", &s.began, why)
 }
 
 // Abandon gives the attempt back, for an orderly shutdown.

@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -70,7 +69,7 @@ const expiredSQL = `
 
 func (l Runs) skipExpired(ctx context.Context, tx pgx.Tx, lane string) error {
 	return query[Run](ctx, tx, expiredSQL, lane, l.now()).each(func(run Run) error {
-		return cmp.Or(l.batches().skipPending(ctx, tx, run.ID, "expired"), l.note(ctx, tx, run, "expired", time.Time{}, ""))
+		return cmp.Or(l.batches().skipPending(ctx, tx, run.ID, "expired"), l.note(ctx, tx, run, "expired", nil, ""))
 	})
 }
 
@@ -109,7 +108,7 @@ func (l Batches) abandonCall(ctx context.Context, tx pgx.Tx, b *Batch, reason st
 	if b.State == Sending && !b.Lane.Probing {
 		part.attempts++
 	}
-	if err := l.note(ctx, tx, b.Run, "unknown", b.Call.At, words.Batch(b.ID, len(part.UserIDs))+": "+reason); err != nil {
+	if err := l.note(ctx, tx, b.Run, "unknown", &b.Call.At, words.Batch(b.ID, len(part.UserIDs))+": "+reason); err != nil {
 		return nil, err
 	}
 	left, err = l.move(ctx, tx, b, b.Members, part)

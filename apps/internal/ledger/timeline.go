@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,18 +15,15 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
-// note adds a step that ends now to a run's timeline. A zero began makes it an instant.
-func (l *shared) note(ctx context.Context, db postgres.Querier, run Run, step string, began time.Time, detail string) error {
+// note adds a step that ends now to a run's timeline. began is nil for one that took no time.
+func (l *shared) note(ctx context.Context, db postgres.Querier, run Run, step string, began *time.Time, detail string) error {
 	return l.noteAsIs(ctx, db, run, step, began, clean(detail))
 }
 
-func (l *shared) noteAsIs(ctx context.Context, db postgres.Querier, run Run, step string, began time.Time, detail string) error {
+func (l *shared) noteAsIs(ctx context.Context, db postgres.Querier, run Run, step string, began *time.Time, detail string) error {
 	now := l.now()
-	if began.IsZero() {
-		began = now
-	}
 	return exec(ctx, db, `INSERT INTO drumbeat.timeline (lane, run_id, step, began_at, ended_at, detail) VALUES ($1, $2, $3, $4, $5, $6)`,
-		run.Lane, run.ID, step, began, now, detail)
+		run.Lane, run.ID, step, cmp.Or(began, &now), now, detail)
 }
 
 // Actor is the key that someone is signed in to the console with.
@@ -40,7 +38,7 @@ func (l Runs) By(actor Actor) Runs {
 // noteAction adds what a person did to a run's timeline, with one detail for the command and another for the console.
 func (l Runs) noteAction(ctx context.Context, tx pgx.Tx, run Run, step, ofCommand, ofConsole string) error {
 	if l.actor == nil {
-		return l.note(ctx, tx, run, step, time.Time{}, ofCommand)
+		return l.note(ctx, tx, run, step, nil, ofCommand)
 	}
 	_, err := l.recordAction(ctx, tx, run, step, ofConsole)
 	return err
@@ -56,7 +54,7 @@ func (l Runs) recordAction(ctx context.Context, tx pgx.Tx, run Run, step, detail
 		return id, err
 	}
 	// It is not cleaned, since a key may be named by its owner's address.
-	return id, l.noteAsIs(ctx, tx, run, step, time.Time{}, strings.TrimSuffix("by "+l.actor.Name+" in the console: "+detail, ": "))
+	return id, l.noteAsIs(ctx, tx, run, step, nil, strings.TrimSuffix("by "+l.actor.Name+" in the console: "+detail, ": "))
 }
 
 // RecordTest records a test send before it calls send, so that none goes unrecorded, and adds the result afterwards.

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,33 +34,33 @@ func (a doctor) checks() []check {
 	}
 	checks = append(checks, check{"sources", "schema", a.checkSources})
 	if a.Rules.Allowed != nil {
-		checks = append(checks, check{"recipients", "", func(context.Context) (Grade, string, error) {
-			return Notable, "DRUMBEAT_ALLOW_RECIPIENTS is set, so everyone else is skipped", nil
+		checks = append(checks, check{"recipients", "", func(context.Context) (string, error) {
+			return "", note("DRUMBEAT_ALLOW_RECIPIENTS is set, so everyone else is skipped")
 		}})
 	}
 	return checks
 }
 
-func (a doctor) checkDatabase(ctx context.Context) (Grade, string, error) {
+func (a doctor) checkDatabase(ctx context.Context) (string, error) {
 	var version string
 	var number int
 	err := a.Pool.QueryRow(ctx, `SELECT current_setting('server_version'), current_setting('server_version_num')::int`).Scan(&version, &number)
 	if err != nil {
-		return Fault, "", fmt.Errorf("%w; check DRUMBEAT_DATABASE_URL, and that this machine may reach the server", err)
+		return "", fmt.Errorf("%w; check DRUMBEAT_DATABASE_URL, and that this machine may reach the server", err)
 	} else if number < 140000 {
-		return Fault, "PostgreSQL " + version + " is too old; upgrade to 14 or later", nil
+		return "", errors.New("PostgreSQL " + version + " is too old; upgrade to 14 or later")
 	}
-	return Good, "PostgreSQL " + version, nil
+	return "PostgreSQL " + version, nil
 }
 
-func (a doctor) checkSchema(ctx context.Context) (Grade, string, error) {
+func (a doctor) checkSchema(ctx context.Context) (string, error) {
 	if err := a.Schema.Check(ctx); err != nil {
-		return Fault, "", err
+		return "", err
 	}
-	return Good, "up to date, and writable", a.Schema.CheckWritable(ctx)
+	return "up to date, and writable", a.Schema.CheckWritable(ctx)
 }
 
-func (a doctor) checkScheduler(ctx context.Context) (Grade, string, error) {
+func (a doctor) checkScheduler(ctx context.Context) (string, error) {
 	i, err := a.Ledger.Installation(ctx)
 	if err == nil {
 		err = a.Ledger.CheckDeployment(ctx)
@@ -67,21 +68,22 @@ func (a doctor) checkScheduler(ctx context.Context) (Grade, string, error) {
 	const fix = "; nothing is sent until drumbeat serve or the Lambdas run"
 	switch {
 	case err != nil:
-		return Fault, "", err
+		return "", err
 	case i.LastTick == nil:
-		return Notable, "there has been no tick yet" + fix, nil
+		return "", note("there has been no tick yet" + fix)
 	case a.Clock.Now().Sub(*i.LastTick) > tickOverdue:
-		return Notable, "the last tick was at " + words.Moment(*i.LastTick) + fix, nil
+		return "", note("the last tick was at " + words.Moment(*i.LastTick) + fix)
 	}
-	return Good, fmt.Sprintf("ticking, as the deployment %q", i.Deployment), nil
+	return fmt.Sprintf("ticking, as the deployment %q", i.Deployment), nil
 }
 
-func (a doctor) checkContacts(ctx context.Context) (Grade, string, error) {
+func (a doctor) checkContacts(ctx context.Context) (string, error) {
 	view := a.Settings.Contacts
 	var indexed bool
 	var err error
 	for _, channel := range a.Channels() {
-		if indexed, err = a.Audience.Check(ctx, channel); err != nil {
+		indexed, err = a.Audience.Check(ctx, channel)
+		if err != nil {
 			break
 		}
 	}
@@ -89,30 +91,30 @@ func (a doctor) checkContacts(ctx context.Context) (Grade, string, error) {
 		err = fmt.Errorf("%w; run: GRANT SELECT ON %s TO the role that Drumbeat reads it as", err, view)
 	}
 	if err != nil && a.Settings.AudienceURL != "" {
-		return Fault, "", fmt.Errorf("in the database that DRUMBEAT_AUDIENCE_URL names: %w", err)
+		return "", fmt.Errorf("in the database that DRUMBEAT_AUDIENCE_URL names: %w", err)
 	} else if err != nil || indexed {
-		return Good, view + ", with an index on user_id", err
+		return view + ", with an index on user_id", err
 	}
-	return Fault, "no index serves " + view + ".user_id, so every batch would read the whole table; make user_id a plain column, " +
-		"with no cast, and index it: CREATE INDEX CONCURRENTLY ON your_table (its_column)", nil
+	return "", errors.New("no index serves " + view + ".user_id, so every batch would read the whole table; make user_id a plain column, " +
+		"with no cast, and index it: CREATE INDEX CONCURRENTLY ON your_table (its_column)")
 }
 
-func (a doctor) checkRedis(ctx context.Context) (Grade, string, error) {
+func (a doctor) checkRedis(ctx context.Context) (string, error) {
 	inRedis, unset := a.RedisDomains()
 	if unset != nil {
-		return Good, "not used, since DRUMBEAT_REDIS_URL is unset", nil //nolint:nilerr // Redis is optional
+		return "not used, since DRUMBEAT_REDIS_URL is unset", nil //nolint:nilerr // Redis is optional
 	}
 	domains, err := inRedis.Check(ctx)
-	return Good, fmt.Sprintf("domains in %s: %d", filter.RedisKey, domains), err
+	return fmt.Sprintf("domains in %s: %d", filter.RedisKey, domains), err
 }
 
-func (a doctor) checkSources(ctx context.Context) (Grade, string, error) {
+func (a doctor) checkSources(ctx context.Context) (string, error) {
 	sources, troubles, err := a.Crawler.SourceTroubles(ctx)
 	switch {
+	case err != nil || sources == 0 && len(troubles) == 0:
+		return "", err
 	case len(troubles) > 0:
-		return Notable, "these cannot be read, so their digests get nothing new:\n" + strings.Join(troubles, "\n"), err
-	case sources > 0:
-		return Good, words.Counted(sources, "source") + ", and none is known to fail", err
+		return "", note("these cannot be read, so their digests get nothing new:\n" + strings.Join(troubles, "\n"))
 	}
-	return Good, "", err
+	return words.Counted(sources, "source") + ", and none is known to fail", nil
 }

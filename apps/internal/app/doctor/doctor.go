@@ -3,6 +3,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
@@ -38,8 +39,25 @@ type check struct {
 	name string
 	// needs names a check that must not have failed.
 	needs string
-	// run gives no text for what does not apply.
-	run func(context.Context) (Grade, string, error)
+	// run says what is well, or nothing if the check does not apply. Its error is a fault, unless it is a note.
+	run func(context.Context) (string, error)
+}
+
+// note is something to know that stands in the way of no send.
+type note string
+
+func (n note) Error() string { return string(n) }
+
+func (c check) grade(ctx context.Context) (Grade, string) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	text, err := c.run(ctx)
+	if n, ok := errors.AsType[note](err); ok {
+		return Notable, string(n)
+	} else if err != nil {
+		return Fault, err.Error()
+	}
+	return Good, text
 }
 
 // Check checks the whole set-up, and reports each finding as it is made. It mails nobody, and changes nothing.
@@ -48,13 +66,7 @@ func Check(ctx context.Context, site *app.App, report func(Finding)) {
 	for _, c := range (doctor{site}).checks() {
 		finding := Finding{Name: c.name, Grade: Unchecked, Text: "needs the " + c.needs + " to be mended first"}
 		if grades[c.needs] != Fault && grades[c.needs] != Unchecked {
-			checkCtx, cancel := context.WithTimeout(ctx, checkTimeout)
-			var err error
-			finding.Grade, finding.Text, err = c.run(checkCtx)
-			if err != nil {
-				finding.Grade, finding.Text = Fault, err.Error()
-			}
-			cancel()
+			finding.Grade, finding.Text = c.grade(ctx)
 		}
 		grades[c.name] = finding.Grade
 		if finding.Text != "" {

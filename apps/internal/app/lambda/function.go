@@ -63,9 +63,9 @@ type site struct {
 	log    *slog.Logger
 }
 
-func newFunction(l Function) *Function {
-	l.options.JSONLog = true
-	l.openQueue, l.tickPatience = openSQS, tickPatience
+func newFunction(options app.Options, l Function) *Function {
+	options.JSONLog = true
+	l.options, l.openQueue, l.tickPatience = options, openSQS, tickPatience
 	return &l
 }
 
@@ -186,7 +186,7 @@ func (s *site) fail(err error) error {
 // startAfresh allows for the two failures that a process can mend: dead connections and a rotated password.
 func (s *site) startAfresh() {
 	s.Pool.Reset()
-	// Not for every request of an outage.
+	// The gateway does not read its secrets again for every request of an outage.
 	if loadedAt := s.function.freshUntil.Add(-secretsFreshFor); !s.function.servesHTTP || s.Clock.Now().Sub(loadedAt) > gatewayRestartsEvery {
 		s.function.freshUntil = time.Time{}
 	}

@@ -32,41 +32,27 @@ const (
 
 // Scheduler takes the tick. It starts and finishes runs, refills the lanes and settles lost answers.
 func Scheduler(options app.Options) *Function {
-	return newFunction(Function{
-		step: "scheduler", options: options, onTick: (*site).tick,
-		check: (*site).checkForTicks,
-	})
+	return newFunction(options, Function{step: "scheduler", onTick: (*site).tick, check: (*site).checkForTicks})
 }
 
 // Extractor takes the extract queue. It stores a run's audience, and releases its first batches.
 func Extractor(options app.Options) *Function {
-	return newFunction(Function{
-		step: "extractor", options: options, onMessages: (*site).takeSnapshots,
-		check: (*site).checkForQueueing,
-	})
+	return newFunction(options, Function{step: "extractor", onMessages: (*site).takeSnapshots, check: (*site).checkForQueueing})
 }
 
 // Sender takes the queue of the lane that DRUMBEAT_LANE names, or every instant queue.
 func Sender(options app.Options) *Function {
-	return newFunction(Function{
-		step: "sender", options: options, onMessages: (*site).sendBatches,
-		check: (*site).checkForSending,
-	})
+	return newFunction(options, Function{step: "sender", onMessages: (*site).sendBatches, check: (*site).checkForSending})
 }
 
 // Notifier takes every dead-letter queue, and the tick, on which it empties the outbox.
 func Notifier(options app.Options) *Function {
-	return newFunction(Function{
-		step: "notifier", options: options, onTick: (*site).emptyOutbox, onMessages: (*site).fileDeadLetters,
-	})
+	return newFunction(options, Function{step: "notifier", onTick: (*site).emptyOutbox, onMessages: (*site).fileDeadLetters})
 }
 
 // Crawler takes the crawl queue, and works on whatever sources and link checks are due.
 func Crawler(options app.Options) *Function {
-	return newFunction(Function{
-		step: "crawler", options: options, onMessages: (*site).crawl,
-		check: (*site).checkForCrawling,
-	})
+	return newFunction(options, Function{step: "crawler", onMessages: (*site).crawl, check: (*site).checkForCrawling})
 }
 
 func (s *site) takeSnapshots(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
@@ -146,7 +132,7 @@ func (s *site) spareTime(ctx context.Context) time.Duration {
 
 // fileDeadLetters leaves the schema to the handler, which tells Slack even without a database.
 func (s *site) fileDeadLetters(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
-	response := s.handleEach(ctx, event, s.steps.Handler(app.DeadLetterQueue), nil)
+	response := s.handleEach(ctx, event, app.DeadLetterQueue, s.steps.Handler(app.DeadLetterQueue))
 	if len(response.BatchItemFailures) < len(event.Records) {
 		s.tryOutbox(ctx, outboxTry)
 	}

@@ -22,7 +22,7 @@ const largestTextBody = 1_000_000
 
 // Gateway takes the requests to a Function URL.
 func Gateway(options app.Options) *Function {
-	return newFunction(Function{step: "gateway", options: options, servesHTTP: true})
+	return newFunction(options, Function{step: "gateway", servesHTTP: true})
 }
 
 // serveHTTP buffers the response. aws-lambda-go's own adapter needs a URL that streams, which a function in a VPC cannot have.

@@ -75,25 +75,30 @@ func (l *Function) openQueues(ctx context.Context, a *app.App) (map[string]queue
 // consume handles an event from a queue if the database is fit for it. Otherwise the
 // invocation fails, which Lambda counts, and every message comes back.
 func (s *site) consume(ctx context.Context, event events.SQSEvent, queueName string, handle queue.Handler) (events.SQSEventResponse, error) {
-	delay := func(ctx context.Context, _, receipt string, d time.Duration) error {
-		err := s.queues[queueName].Delay(ctx, receipt, d)
+	if err := s.checkSchema(ctx); err != nil {
+		comeBack := func(context.Context, queue.Delivery) error { return queue.RetryAfter(errorWait, err) }
+		return s.handleOn(ctx, event, queueName, comeBack), err
+	}
+	return s.handleEach(ctx, event, queueName, handle), nil
+}
+
+func (s *site) handleOn(ctx context.Context, event events.SQSEvent, queueName string, handle queue.Handler) events.SQSEventResponse {
+	return queue.HandleLambda(ctx, event, handle, func(ctx context.Context, _, receipt string, d time.Duration) error {
+		q := s.queues[queueName]
+		if q == nil {
+			return nil // no function has the URLs of the dead-letter queues
+		}
+		err := q.Delay(ctx, receipt, d)
 		if err != nil {
 			s.log.Warn("the message will come back after its queue's visibility instead", "error", err)
 		}
 		return err
-	}
-	if err := s.checkSchema(ctx); err != nil {
-		comeBack := func(context.Context, queue.Delivery) error { return queue.RetryAfter(errorWait, err) }
-		return queue.HandleLambda(ctx, event, comeBack, delay), err
-	}
-	return s.handleEach(ctx, event, handle, delay), nil
+	})
 }
 
-// handleEach logs and counts the messages that fail, which Lambda does not. delay may be nil.
-func (s *site) handleEach(ctx context.Context, event events.SQSEvent, handle queue.Handler,
-	delay func(ctx context.Context, sourceARN, receipt string, d time.Duration) error,
-) events.SQSEventResponse {
-	response := queue.HandleLambda(ctx, event, func(ctx context.Context, delivery queue.Delivery) error {
+// handleEach logs and counts the messages that fail, which Lambda does not.
+func (s *site) handleEach(ctx context.Context, event events.SQSEvent, queueName string, handle queue.Handler) events.SQSEventResponse {
+	response := s.handleOn(ctx, event, queueName, func(ctx context.Context, delivery queue.Delivery) error {
 		err := handle(ctx, delivery)
 		if err == nil {
 			return nil
@@ -108,11 +113,6 @@ func (s *site) handleEach(ctx context.Context, event events.SQSEvent, handle que
 			err = queue.RetryAfter(errorWait, err)
 		}
 		return err
-	}, func(ctx context.Context, sourceARN, receipt string, d time.Duration) error {
-		if delay == nil {
-			return nil
-		}
-		return delay(ctx, sourceARN, receipt, d)
 	})
 	if failed := len(response.BatchItemFailures); failed > 0 {
 		s.publish("", metrics.Count("FailedItems", int64(failed)))

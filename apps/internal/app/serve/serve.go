@@ -4,17 +4,21 @@ package serve
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net"
+	"net/http"
 	"runtime"
 	"sync"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/gateway"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
 )
 
 // On its way out, the process gives what it has left in the outbox this long.
-const farewellTimeout = 2 * time.Second
+const leaveTimeout = 2 * time.Second
 
 type server struct {
 	*app.App
@@ -52,7 +56,8 @@ func Run(ctx context.Context, a *app.App, o Options) error {
 	}
 	s := &server{App: a, queues: a.MemoryQueues(), idleCheck: newSignal()}
 	platform := a.InProcess(s.queues)
-	if s.steps, err = a.Steps(ctx, platform); err != nil {
+	s.steps, err = a.Steps(ctx, platform)
+	if err != nil {
 		return err
 	}
 	stopProfile, err := startProfile()
@@ -93,7 +98,7 @@ func Run(ctx context.Context, a *app.App, o Options) error {
 
 // leave hands this process's queued work to any other at once.
 func (s *server) leave(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
 	defer cancel()
 	var errs []error
 	for _, channel := range s.Channels() {
@@ -111,3 +116,33 @@ func (s *server) leave(ctx context.Context) {
 	runtime.ReadMemStats(&memory)
 	s.Log.Info("stopped", "step", "stop", "allocations", memory.Mallocs, "allocated_bytes", memory.TotalAlloc)
 }
+
+// On its way out, the process gives the requests that it has begun this long.
+const drainTimeout = 10 * time.Second
+
+// listen serves the gateway until ctx ends. If it cannot go on, it calls fail.
+func (s *server) listen(ctx context.Context, address string, fail context.CancelCauseFunc) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return fmt.Errorf("--listen: %w; give a free port, as in 127.0.0.1:8080", err)
+	}
+	log := s.LogFor("gateway")
+	log.Info("listening", "address", listener.Addr().String())
+	httpServer := gateway.Server(s.Gateway(s.InProcess(s.queues)), log)
+	s.running.Go(func() {
+		if err := httpServer.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			fail(fmt.Errorf("%w: %w", errGatewayStopped, err))
+		}
+	})
+	s.running.Go(func() {
+		<-ctx.Done()
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+		defer cancel()
+		if httpServer.Shutdown(ctx) != nil {
+			_ = httpServer.Close() // whoever is cut off gets no 200, and so tries again
+		}
+	})
+	return nil
+}
+
+var errGatewayStopped = errors.New("the gateway stopped")

@@ -89,7 +89,7 @@ func (s *server) consume(ctx context.Context, step string, q *queue.Memory, hand
 }
 
 // outlastingOutages keeps a message in hand while the database is down, so that an
-// outage uses up one receipt, and the work goes on the moment that it ends.
+// outage counts as one receive, and the work goes on the moment that it ends.
 func (s *server) outlastingOutages(step string, handle queue.Handler) queue.Handler {
 	return func(ctx context.Context, delivery queue.Delivery) error {
 		err := handle(ctx, delivery)

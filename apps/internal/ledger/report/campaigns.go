@@ -45,14 +45,11 @@ func (r Campaigns) Find(ctx context.Context, name string) (c Campaign, err error
 }
 
 func (r Campaigns) require(ctx context.Context, name string) error {
-	var exists bool
-	if err := r.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM drumbeat.campaigns WHERE name = $1)`, name).Scan(&exists); err != nil {
-		return err
-	}
-	if !exists {
+	err := r.pool.QueryRow(ctx, `SELECT FROM drumbeat.campaigns WHERE name = $1`, name).Scan()
+	if errors.Is(err, pgx.ErrNoRows) {
 		return ledger.NoSuchCampaign(name)
 	}
-	return nil
+	return err
 }
 
 // Upcoming is a campaign that has a start to come, or has never run.

@@ -77,7 +77,8 @@ type Schema struct {
 
 // Migrate brings the schema up to date, wholly or not at all, and returns the version that it found.
 func (s Schema) Migrate(ctx context.Context) (found int, err error) {
-	if found, err = s.storedVersion(ctx); err != nil || found >= Version() {
+	found, err = s.storedVersion(ctx)
+	if err != nil || found >= Version() {
 		return found, err
 	}
 	err = postgres.InTx(ctx, s.Pool, func(tx pgx.Tx) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
@@ -64,7 +65,7 @@ func (e *Extractor) Handle(ctx context.Context, delivery queue.Delivery) error {
 
 func (e *Extractor) take(ctx context.Context, snapshot *ledger.Snapshot) (int64, error) {
 	definition := snapshot.Definition
-	// Checked now, so that a typo is heard of before the audience is read.
+	// Checked now, so that a typo is reported before the audience is read.
 	content, err := definition.Compile()
 	if err != nil {
 		return 0, audience.Fault(err.Error())
@@ -75,7 +76,7 @@ func (e *Extractor) take(ctx context.Context, snapshot *ledger.Snapshot) (int64,
 		if err != nil {
 			return 0, audience.Fault("pace: " + err.Error())
 		}
-		// A batch that is one call can take its turn among other runs' batches.
+		// A batch that needs only one call does not keep other runs' batches waiting.
 		size = min(size, own.CallLimit())
 	}
 	people, err := e.Audience.People(ctx, audience.RequestFor(content.Message, definition.Channel, definition.AudienceSQL, definition.List, definition.OnlyIf))
@@ -133,4 +134,18 @@ func (b *batcher) flush(ctx context.Context) error {
 	full := b.userIDs
 	b.userIDs = make([]string, 0, len(full))
 	return b.snapshot.Add(ctx, full, b.reason)
+}
+
+// sampler draws a canary from people as they stream past, each with the same chance (Knuth's Algorithm S).
+type sampler struct{ wanted, seen int64 }
+
+// draw reports whether the next of all these people is in the sample.
+func (s *sampler) draw(all int64) bool {
+	left := all - s.seen
+	s.seen++
+	if s.wanted == 0 || rand.Int64N(max(left, 1)) >= s.wanted {
+		return false
+	}
+	s.wanted--
+	return true
 }

@@ -38,7 +38,7 @@ type Notifier struct {
 	lastUnfiled time.Time
 }
 
-// Handle stores a dead letter. If it cannot, Slack still hears, and the message stays in its queue.
+// Handle stores a dead letter. If it cannot, Slack is still told, and the message stays in its queue.
 func (n *Notifier) Handle(ctx context.Context, delivery queue.Delivery) error {
 	letter := ledger.DeadLetter{Queue: n.label(delivery.Source), MessageID: delivery.ID, Body: delivery.Body, ReceiveCount: delivery.ReceiveCount}
 	ticket, _ := ledger.ParseTicket(letter.Body) // only to label the log line

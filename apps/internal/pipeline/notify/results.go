@@ -38,16 +38,17 @@ func (r Results) Deliver(ctx context.Context, payload string) error {
 	if err != nil {
 		return err
 	}
-	m := manifest{Files: map[string]string{}}
-	// A run that has been redriven since will be written when it finishes again.
-	if m.RunStatus, err = r.Runs.Status(ctx, runID); errors.Is(err, pgx.ErrNoRows) {
+	status, err := r.Runs.Status(ctx, runID)
+	if errors.Is(err, pgx.ErrNoRows) {
 		return nil // the run has been deleted
-	} else if err != nil || m.FinishedAt == nil {
+	} else if err != nil || status.FinishedAt == nil {
+		return err // a run that has been redriven since is written when it finishes again
+	}
+	reasons, err := r.Runs.Reasons(ctx, runID)
+	if err != nil {
 		return err
 	}
-	if m.Reasons, err = r.Runs.Reasons(ctx, runID); err != nil {
-		return err
-	}
+	m := manifest{status, reasons, map[string]string{}}
 	folder := fmt.Sprintf("runs/%d/", runID)
 	for i, people := range []int64{m.Sent, m.Skipped, m.Failed, m.Unknown} {
 		outcome := tally.Outcomes[i]

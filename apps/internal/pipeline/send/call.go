@@ -27,7 +27,7 @@ func (j *job) callWhenReady(ctx context.Context, b *ledger.Batch, screened *scre
 	if err != nil {
 		return j.holdUnreadable(ctx, b, err)
 	} else if !taken {
-		return nil
+		return nil // some are now skipped, so the call is made up again
 	}
 	var results []provider.Result
 	err = j.Clock.Sleep(ctx, b.ReadyAt().Sub(j.Clock.Now()))

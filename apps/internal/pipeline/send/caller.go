@@ -78,15 +78,15 @@ func (c Caller) recordWithRetries(ctx context.Context, record func(context.Conte
 }
 
 // confirmCall looks for the last call in the provider's log before another is made.
-func (c Caller) confirmCall(ctx context.Context, call ledger.Call, lastError string) (_ ledger.State, reason string, _ error) {
+func (c Caller) confirmCall(ctx context.Context, log *slog.Logger, call ledger.Call, lastError string) (_ ledger.State, reason string, _ error) {
 	found, err := lookUp(ctx, c.Provider, call, c.Clock.Now(), c.Timeout)
 	switch {
 	case ctx.Err() != nil:
 		return "", "", ctx.Err()
 	case err != nil:
-		c.Log.Warn("cannot check the call before a retry", "call", call.ID, "error", err)
+		log.Warn("cannot check the call before a retry", "call", call.ID, "error", err)
 	case found:
-		c.Log.Info("found in the log", "call", call.ID)
+		log.Info("found in the log", "call", call.ID)
 	}
 	state, reason := policy.AfterLookUp(found, err, lastError)
 	return state, reason, nil

@@ -9,7 +9,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/screen"
 )
 
-// A domain gets up to this many parts at once. The last has all the rest and is split later, since a small pace would need thousands of rows.
+// A small pace would split a batch into thousands of rows. So a domain gets at most this many, and the last is split again later.
 const partsAtOnce = 8
 
 // beyondDomainPaces returns those whose domain has no room for them in the batch's next call,

@@ -162,9 +162,8 @@ func TestWindowIsShort(t *testing.T) {
 
 	lambda := site.NewProcess(app.Options{})
 	lambda.Email().Releaser.Tick = time.Minute
-	released, err := lambda.Email().Releaser.Release(t.Context())
-	site.Check(err)
-	wantEqual(t, "batches in two minutes of the lane's time", 2+released, 24)
+	site.Check(lambda.Email().Releaser.Release(t.Context()))
+	wantEqual(t, "batches in two minutes of the lane's time", site.Text(`SELECT count(*) FROM drumbeat.batches WHERE state = 'queued'`), "24")
 }
 
 func TestLargeWindowIsFilledWhole(t *testing.T) {

@@ -118,9 +118,7 @@ func (s *Sender) lead() time.Duration {
 }
 
 func (j *job) lookUp(ctx context.Context, b *ledger.Batch) error {
-	caller := j.Caller
-	caller.Log = j.log
-	state, reason, err := caller.confirmCall(ctx, b.Call, b.LastError)
+	state, reason, err := j.confirmCall(ctx, j.log, b.Call, b.LastError)
 	if err != nil {
 		return err
 	}

@@ -69,7 +69,7 @@ func (s *SingleSender) record(ctx context.Context, n *ledger.Single, t ledger.Tr
 }
 
 func (s *SingleSender) lookUp(ctx context.Context, n *ledger.Single) (ledger.State, error) {
-	state, reason, err := s.confirmCall(ctx, n.Call, n.LastError)
+	state, reason, err := s.confirmCall(ctx, s.Log, n.Call, n.LastError)
 	if err != nil {
 		return ledger.Pending, err
 	}

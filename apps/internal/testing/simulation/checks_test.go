@@ -168,7 +168,7 @@ func (w *world) skipHasCause(p *person, reason string) bool {
 	return false
 }
 
-// Only a log that is missing, failed, or could be tested by no accepted call leaves anyone unknown, and Slack must have heard.
+// Only a log that is missing, failed, or could be tested by no accepted call leaves anyone unknown, and Slack must have been told.
 func (w *world) mayStayUnknown(campaign string) bool {
 	told := []string{fmt.Sprintf("%q", campaign), "log cannot settle it"}
 	if !w.webhook && w.counts["log fails"] == 0 {

@@ -88,7 +88,7 @@ func (w *world) handle(name string, q *queue.Memory, handler func(*process) queu
 		return false
 	}
 	w.run(name, func(p *process) error {
-		p.tell("message", "%s, receipt %d", delivery.Body, delivery.ReceiveCount)
+		p.tell("message", "%s, receive %d", delivery.Body, delivery.ReceiveCount)
 		p.holding = parcel{q, queue.Message{Body: delivery.Body}}
 		return queue.Process(w.ctx, q, delivery, func(ctx context.Context, d queue.Delivery) error {
 			err := handler(p)(ctx, d)

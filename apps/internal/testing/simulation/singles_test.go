@@ -29,7 +29,7 @@ type single struct {
 	expiresAt time.Time
 }
 
-type receipt struct {
+type singleStatus struct {
 	Outcome, Reason string
 	Final           bool
 	ExpiresAt       time.Time `json:"expires_at"`
@@ -86,7 +86,7 @@ func (w *world) request(s *single) {
 		w.tell("answered", "%d to %s", response.Code, body)
 		switch {
 		case response.Code == http.StatusOK, response.Code == http.StatusAccepted && !wasStored:
-			s.expiresAt = w.readReceipt(response).ExpiresAt
+			s.expiresAt = w.readStatus(response).ExpiresAt
 		case response.Code != http.StatusServiceUnavailable || !w.stormy:
 			w.failf("the API answered %d to %s: %s", response.Code, body, response.Body)
 		}
@@ -103,9 +103,9 @@ func (w *world) repeatUnanswered() {
 	}
 }
 
-func (w *world) readReceipt(response *httptest.ResponseRecorder) (r receipt) {
+func (w *world) readStatus(response *httptest.ResponseRecorder) (r singleStatus) {
 	if err := json.Unmarshal(response.Body.Bytes(), &r); err != nil {
-		w.failf("read a receipt: %v", err)
+		w.failf("read a single message's status: %v", err)
 	}
 	return r
 }
@@ -127,7 +127,7 @@ func (w *world) checkSinglesEnd() {
 		if s.expiresAt.IsZero() {
 			continue
 		}
-		r := w.readReceipt(w.Request(http.MethodGet, "/v1/notifications/"+strings.ReplaceAll(s.eventID, " ", "%20"), "", "Authorization", authorization))
+		r := w.readStatus(w.Request(http.MethodGet, "/v1/notifications/"+strings.ReplaceAll(s.eventID, " ", "%20"), "", "Authorization", authorization))
 		hasCopy := copies[copyKey{s.eventID, s.to.address}] > 0
 		w.counts["single ended "+r.Outcome]++
 		switch {
@@ -142,7 +142,7 @@ func (w *world) checkSinglesEnd() {
 	}
 }
 
-func (w *world) singleHasCause(s *single, r receipt) bool {
+func (w *world) singleHasCause(s *single, r singleStatus) bool {
 	switch {
 	case r.Outcome == "failed":
 		return w.refused[s.to.address] || slices.ContainsFunc(w.calls, func(c *call) bool {

@@ -37,12 +37,15 @@ type Releaser struct {
 	Log        *slog.Logger
 }
 
-// Release fills the window and returns how many batches it added.
-func (r *Releaser) Release(ctx context.Context) (total int, err error) {
-	for added := releasedAtOnce; err == nil && added == releasedAtOnce && total < r.MaxBatches; total += added {
-		added, err = r.releaseSome(ctx)
+// Release fills the window.
+func (r *Releaser) Release(ctx context.Context) error {
+	for total := 0; total < r.MaxBatches; total += releasedAtOnce {
+		added, err := r.releaseSome(ctx)
+		if err != nil || added < releasedAtOnce {
+			return err
+		}
 	}
-	return total, err
+	return nil
 }
 
 func (r *Releaser) releaseSome(ctx context.Context) (int, error) {
@@ -67,4 +70,32 @@ func (r *Releaser) releaseSome(ctx context.Context) (int, error) {
 		return 0, errors.Join(fmt.Errorf("publish to the %s lane: %w", r.Lane, err), r.Ledger.Batches.GiveBack(ctx, r.Lane, tickets...))
 	}
 	return len(released), nil
+}
+
+// One tick queues no more than this for a channel.
+const requeuedAtOnce = 5000
+
+// Requeuer is the sweep of single messages. A single message that goes at its first try never meets it.
+type Requeuer struct {
+	Ledger *ledger.Ledger
+	// Queues is by channel.
+	Queues map[string]queue.Publisher
+}
+
+// Requeue ends what has expired, and queues again what is to be retried or was lost.
+func (r *Requeuer) Requeue(ctx context.Context) error {
+	if open, err := r.Ledger.Singles.AnyOpen(ctx); err != nil || !open {
+		return err
+	}
+	errs := []error{r.Ledger.Singles.Sweep(ctx)}
+	for channel, q := range r.Queues {
+		tickets, err := r.Ledger.Singles.Due(ctx, channel, requeuedAtOnce)
+		if err == nil && len(tickets) > 0 {
+			err = q.Publish(ctx, ledger.SingleMessages(tickets...))
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("queue single messages by %s again: %w", channel, err))
+		}
+	}
+	return errors.Join(errs...)
 }
