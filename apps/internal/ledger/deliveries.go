@@ -81,8 +81,7 @@ func (l *Ledger) RecordDelivery(ctx context.Context, n DeliveryEvent, also func(
 
 // CountEvent stores an event that Drumbeat has seen for itself. It counts once for a person and a run.
 func (l *Ledger) CountEvent(ctx context.Context, runID int64, who message.Pseudonym, kind message.EventKind) error {
-	_, err := l.pool.Exec(ctx, `WITH run AS (SELECT $2::bigint AS id),`+markSQL+` SELECT`, clause.Mark(who, kind), runID)
-	return err
+	return exec(ctx, l.pool, `WITH run AS (SELECT $2::bigint AS id),`+markSQL+` SELECT`, clause.Mark(who, kind), runID)
 }
 
 // ForgetDeliveries removes a person's marks, and leaves the counts.

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,11 +103,8 @@ func (l *Ledger) Heartbeat(ctx context.Context) error {
 		return nil
 	}
 	return l.lanes().withAllLanes(ctx, func(tx pgx.Tx) error {
-		if err := l.runs().pauseAfterSilence(ctx, tx); err != nil {
-			return err
-		}
-		return exec(ctx, tx, `UPDATE drumbeat.installation SET deployment = coalesce(deployment, $1), last_tick_at = greatest(last_tick_at, $2)`,
-			l.options.Deployment, now)
+		const tickSQL = `UPDATE drumbeat.installation SET deployment = coalesce(deployment, $1), last_tick_at = greatest(last_tick_at, $2)`
+		return cmp.Or(l.runs().pauseAfterSilence(ctx, tx), exec(ctx, tx, tickSQL, l.options.Deployment, now))
 	})
 }
 

@@ -12,33 +12,23 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
-// Event is a row of the function history.
-type Event struct {
+// PersonEvent is what happened to one of a person's IDs in one run.
+type PersonEvent struct {
+	UserID   string     `json:"user_id"`
 	Campaign string     `json:"campaign"`
 	RunID    int64      `json:"run_id"`
 	Outcome  string     `json:"outcome"`
 	Reason   string     `json:"reason"`
 	At       *time.Time `json:"at"`
-}
-
-// History returns what happened to one person in each run, oldest first.
-func (r People) History(ctx context.Context, userID string) ([]Event, error) {
-	return postgres.Collect[Event](r.pool.Query(ctx, `SELECT campaign, run_id, outcome, reason, at FROM drumbeat.history($1)`, userID))
-}
-
-// PersonEvent is an Event of one of a person's IDs.
-type PersonEvent struct {
-	UserID string `json:"user_id"`
-	Event
 	// Delivery is what the provider, or the person, has since said of the message.
-	Delivery []string `json:"delivery"`
+	Delivery []string `json:"delivery" db:"-"`
 }
 
-// Histories returns the History of each ID. storedUnder gives the pseudonyms that an ID's delivery events may have.
+// Histories returns each ID's events, oldest first. storedUnder gives the pseudonyms that an ID's delivery events may have.
 func (r People) Histories(ctx context.Context, userIDs []string, storedUnder func(userID string) []message.Pseudonym) ([]PersonEvent, error) {
 	all := []PersonEvent{}
 	for _, id := range userIDs {
-		events, err := r.History(ctx, id)
+		events, err := postgres.Collect[PersonEvent](r.pool.Query(ctx, `SELECT $1::text, campaign, run_id, outcome, reason, at FROM drumbeat.history($1)`, id))
 		var kinds map[int64][]message.EventKind
 		if len(events) > 0 {
 			kinds, err = r.deliveriesOf(ctx, storedUnder(id)...)
@@ -46,10 +36,10 @@ func (r People) Histories(ctx context.Context, userIDs []string, storedUnder fun
 		if err != nil {
 			return nil, err
 		}
-		for _, e := range events {
-			event := PersonEvent{id, e, []string{}}
-			for _, kind := range kinds[e.RunID] {
-				if e.Outcome != "skipped" { // or they are of whoever got the mailbox's copy
+		for _, event := range events {
+			event.Delivery = []string{}
+			for _, kind := range kinds[event.RunID] {
+				if event.Outcome != "skipped" { // or they are of whoever got the mailbox's copy
 					event.Delivery = append(event.Delivery, kind.String())
 				}
 			}

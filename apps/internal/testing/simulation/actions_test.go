@@ -136,6 +136,9 @@ const busySQL = `SELECT EXISTS (SELECT FROM drumbeat.runs WHERE finished_at IS N
 	OR EXISTS (SELECT FROM drumbeat.notifications WHERE due_at IS NOT NULL) OR EXISTS (SELECT FROM drumbeat.outbox)`
 
 func (w *world) runToIdle() {
+	// A domain's batch gives way again and again to batches whose messages were lost. Only time ends that, so it must pass.
+	const mostRoundsAtOneTime = 20
+	roundsWithoutCall := 0
 	for range calmRounds {
 		w.tick()
 		w.settle()
@@ -146,14 +149,17 @@ func (w *world) runToIdle() {
 		calls := len(w.calls)
 		handled := w.drain(w.trySendSingle) + w.drain(w.trySend)
 		w.flush()
+		roundsWithoutCall++
 		if len(w.calls) > calls {
+			roundsWithoutCall = 0
 			w.checkBooks()
 		}
 		if w.failure != "" || !ask[bool](w, busySQL) {
 			w.checkBooks()
 			return
 		}
-		if handled == 0 {
+		if handled == 0 || roundsWithoutCall == mostRoundsAtOneTime {
+			roundsWithoutCall = 0
 			w.Clock.Advance(retryDelay)
 		}
 	}
