@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,7 +33,6 @@ enabled, which is left as it is. If the file has a fault, nothing is changed.
   subject: Our terms are changing
   html_body_file: terms.html`,
 		Example: `  drumbeat campaign apply campaigns/new-terms.yaml`,
-		Args:    takes("FILE"),
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
 			return c.applyCampaign(ctx, a, args[0], again)
 		}),
@@ -49,14 +49,10 @@ func (c *cli) applyCampaign(ctx context.Context, a *app.App, path string, again 
 	applied, err := a.Ledger.ApplyCampaign(ctx, file.Columns, again)
 	if rule, broken := errors.AsType[ledger.BrokenRule](err); broken {
 		return file.Blame(string(rule))
-	} else if err != nil {
-		return err
+	} else if err != nil || !applied.Changed {
+		return c.sayDone(err, "Campaign %q is unchanged.", file.Name)
 	}
 	name := words.Argument(file.Name)
-	if !applied.Changed {
-		c.sayf("Campaign %q is unchanged.", file.Name)
-		return nil
-	}
 	campaign, err := a.Report.Campaigns.Find(ctx, file.Name)
 	if err != nil {
 		return fmt.Errorf("the campaign was applied, but cannot be read back: %w", err)
@@ -81,11 +77,7 @@ func (c *cli) applyCampaign(ctx context.Context, a *app.App, path string, again 
 // whatFollows says when the campaign will send, so that a wrong day or zone is seen at once.
 func whatFollows(s ledger.Schedule, applied ledger.Applied, now time.Time) string {
 	name := words.Argument(s.Campaign)
-	zone, err := time.LoadLocation(s.Timezone)
-	if err != nil {
-		zone = time.UTC
-	}
-	show := func(at time.Time) string { return at.In(zone).Format("Mon 2006-01-02 15:04 MST") }
+	show := func(at time.Time) string { return at.In(zoneOf(s)).Format("Mon 2006-01-02 15:04 MST") }
 	switch {
 	case !s.Enabled:
 		return "It is disabled, and sends nothing until enabled is true."
@@ -111,4 +103,12 @@ func whatFollows(s ledger.Schedule, applied ledger.Applied, now time.Time) strin
 		return fmt.Sprintf("Its send_at, %s, has just passed, so it starts now.", show(*s.SendAt))
 	}
 	return fmt.Sprintf("Its send_at, %s, is over an hour ago, so that start is missed. To send it now: drumbeat start %s", show(*s.SendAt), name)
+}
+
+// zoneOf is the campaign's time zone, or UTC if it names none that is known.
+func zoneOf(s ledger.Schedule) *time.Location {
+	if zone, err := time.LoadLocation(strings.TrimSpace(s.Timezone)); err == nil {
+		return zone
+	}
+	return time.UTC
 }

@@ -20,7 +20,7 @@ const (
 type cli struct {
 	options app.Options
 	out     io.Writer
-	// began is set once the command line has been understood.
+	// began is set once the command line has been understood. An error before then is one of usage.
 	began bool
 }
 
@@ -77,4 +77,12 @@ func (c *cli) sayf(format string, args ...any) {
 // notef prints a line that a pipe should not get.
 func (c *cli) notef(format string, args ...any) {
 	_, _ = fmt.Fprintln(c.options.Log, printable(fmt.Sprintf(format, args...)))
+}
+
+// sayDone prints the result of an action that did not fail, and returns the action's error.
+func (c *cli) sayDone(err error, format string, args ...any) error {
+	if err == nil {
+		c.sayf(format, args...)
+	}
+	return err
 }

@@ -28,7 +28,6 @@ func (c *cli) createKeyCommand() *cobra.Command {
 		Example: `  KEY=$(drumbeat keys create login-service)
   drumbeat keys create batch-job --rate 600/1m
   drumbeat keys create ada --role operator`,
-		Args: takes("NAME"),
 		PreRunE: func(*cobra.Command, []string) (err error) {
 			if !slices.Contains(access.Roles, access.Role(role)) {
 				return fmt.Errorf("--role %q is not sender, viewer or operator", role)
@@ -40,10 +39,7 @@ func (c *cli) createKeyCommand() *cobra.Command {
 		},
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
 			id, secret, err := a.Keys.Create(ctx, args[0], access.Role(role), rate)
-			if err == nil {
-				c.sayf("%s:%s", id, secret)
-			}
-			return err
+			return c.sayDone(err, "%s:%s", id, secret)
 		}),
 	}
 	command.Flags().StringVar(&role, "role", string(access.Sender), "what the key may do: sender, viewer or operator")
@@ -56,14 +52,10 @@ func (c *cli) listKeysCommand() *cobra.Command {
 		Use:     "list",
 		Short:   "Show every key, without its secret",
 		Example: `  drumbeat keys list`,
-		Args:    takes(),
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, _ []string) error {
 			keys, err := a.Keys.List(ctx)
-			if err != nil {
-				return err
-			} else if len(keys) == 0 {
-				c.sayf("There are no keys yet. To make one: drumbeat keys create NAME")
-				return nil
+			if err != nil || len(keys) == 0 {
+				return c.sayDone(err, "There are no keys yet. To make one: drumbeat keys create NAME")
 			}
 			rows := [][]string{{"KEY", "NAME", "ROLE", "RATE", "CREATED", "REVOKED"}}
 			for _, key := range keys {
@@ -80,17 +72,13 @@ func (c *cli) revokeKeyCommand() *cobra.Command {
 		Use:     "revoke KEY",
 		Short:   "End a key, given its ID or its name",
 		Example: `  drumbeat keys revoke login-service`,
-		Args:    takes("KEY"),
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
 			named := args[0]
 			if id, _, pasted := strings.Cut(named, ":"); pasted && strings.HasPrefix(id, "dk_") {
 				named = id
 			}
 			key, err := a.Keys.Revoke(ctx, named)
-			if err == nil {
-				c.sayf("Key %s (%s) is revoked. Every gateway refuses it within %v.", key.ID, key.Name, access.KeptFor)
-			}
-			return err
+			return c.sayDone(err, "Key %s (%s) is revoked. Every gateway refuses it within %v.", key.ID, key.Name, access.KeptFor)
 		}),
 	}
 }

@@ -24,16 +24,12 @@ func (c *cli) redriveCommand() *cobra.Command {
 	command.Flags().BoolVar(&o.DryRun, "dry-run", false, "count them, and change nothing")
 	return c.onRun(command, func(ctx context.Context, a *app.App, run ledger.Run) error {
 		r, err := a.Ledger.Runs.Redrive(ctx, run, o)
-		if err != nil {
-			return err
+		if err != nil || r.Failed+r.Unknown == 0 {
+			return c.sayDone(err, "%s has nobody to send to again.", run)
 		}
 		verb := "will send"
 		if o.DryRun {
 			verb = "would send"
-		}
-		if r.Failed+r.Unknown == 0 {
-			c.sayf("%s has nobody to send to again.", run)
-			return nil
 		}
 		c.sayf("%s %s again to %s: %s failed and %s unknown.", run, verb, words.People(r.Failed+r.Unknown), words.Number(r.Failed), words.Number(r.Unknown))
 		if r.Disabled {
@@ -55,22 +51,17 @@ sent to, and for the rest the campaign's on_unknown decides.`,
 		Example: `  drumbeat settle new-terms`,
 	}, func(ctx context.Context, a *app.App, run ledger.Run) error {
 		people, err := a.Ledger.Runs.LookAgain(ctx, run)
-		if err == nil && people == 0 {
-			c.sayf("%s has nobody who is unknown.", run)
-		} else if err == nil {
-			c.sayf("%s will look for %s from the next tick. To follow it: drumbeat status --watch --run %d", run, words.People(people), run.ID)
+		if people == 0 {
+			return c.sayDone(err, "%s has nobody who is unknown.", run)
 		}
-		return err
+		return c.sayDone(err, "%s will look for %s from the next tick. To follow it: drumbeat status --watch --run %d", run, words.People(people), run.ID)
 	}, nil)
 }
 
 func (c *cli) resolveCommand() *cobra.Command {
 	resolve := func(ctx context.Context, a *app.App, run ledger.Run) error {
 		closed, err := a.Ledger.DeadLetters.Resolve(ctx, run.ID)
-		if err == nil {
-			c.sayf("Dead letters closed: %s. Nothing was sent.", words.Number(closed))
-		}
-		return err
+		return c.sayDone(err, "Dead letters closed: %s. Nothing was sent.", words.Number(closed))
 	}
 	return c.onRun(&cobra.Command{
 		Use:   "resolve CAMPAIGN",

@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -75,23 +73,11 @@ DRUMBEAT_MAILGUN_API_KEY and DRUMBEAT_MAILGUN_DOMAIN.`,
 		c.forgetCommand(),
 	)
 	root.AddCommand(c.crawlCommand(), c.adoptCommand(), c.blocklistCommand(), c.eventsSecretCommand())
+	takeArgsOfUse(root.Commands())
 	return root
 }
 
 func init() { cobra.EnableCommandSorting = false }
-
-// takes refuses any arguments but the named ones.
-func takes(names ...string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
-		if len(args) < len(names) {
-			return errors.New(names[len(args)] + " is missing")
-		}
-		if len(args) > len(names) {
-			return fmt.Errorf("%q is one argument too many; put a name that has spaces in quotes", args[len(names)])
-		}
-		return nil
-	}
-}
 
 // parent is a command that only holds others.
 func parent(name, short string, children ...*cobra.Command) *cobra.Command {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
 )
 
 const (
@@ -21,14 +21,12 @@ const (
 )
 
 type statusOptions struct {
-	campaign    string
-	run         int64
+	operate.StatusQuery
 	json, watch bool
-	limit       int
 }
 
 func (c *cli) statusCommand() *cobra.Command {
-	var o statusOptions
+	o := statusOptions{StatusQuery: operate.StatusQuery{Upcoming: upcomingShown}}
 	command := &cobra.Command{
 		Use:   "status [CAMPAIGN]",
 		Short: "Show runs, their progress and what is to come",
@@ -49,21 +47,21 @@ hold and unsuccessful attempt. --run shows any one run, with its whole timeline.
 		},
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
 			if len(args) == 1 {
-				o.campaign = args[0]
-			} else if o.run != 0 {
-				run, err := a.Report.Runs.Find(ctx, o.run)
+				o.Campaign = args[0]
+			} else if o.RunID != 0 {
+				run, err := a.Report.Runs.Find(ctx, o.RunID)
 				if err != nil {
 					return err
 				}
-				o.campaign = run.Campaign
+				o.Campaign = run.Campaign
 			}
 			return c.status(ctx, a, o)
 		}),
 	}
-	command.Flags().Int64Var(&o.run, "run", 0, "the `ID` of one run")
+	command.Flags().Int64Var(&o.RunID, "run", 0, "the `ID` of one run")
 	command.Flags().BoolVar(&o.json, "json", false, "print an array of the rows of drumbeat.run_status, with those of run_delivery, on one line")
 	command.Flags().BoolVar(&o.watch, "watch", false, "show each change, until no run is due or sending")
-	command.Flags().IntVar(&o.limit, "limit", finishedRunsShown, "how many finished runs to show")
+	command.Flags().IntVar(&o.Finished, "limit", finishedRunsShown, "how many finished runs to show")
 	return command
 }
 
@@ -71,7 +69,7 @@ func (c *cli) status(ctx context.Context, a *app.App, o statusOptions) error {
 	var shown string
 	for {
 		// Asked first, so that the last view shows the end.
-		busy, err := a.Report.Campaigns.Busy(ctx, o.campaign)
+		busy, err := a.Report.Campaigns.Busy(ctx, o.Campaign)
 		view := ""
 		if err == nil {
 			view, err = statusView(ctx, a, o)
@@ -103,20 +101,16 @@ func (c *cli) status(ctx context.Context, a *app.App, o statusOptions) error {
 }
 
 func statusView(ctx context.Context, a *app.App, o statusOptions) (string, error) {
-	page := statusPage{now: a.Clock.Now(), runs: make([]report.RunStatus, 1), current: ledger.Run{ID: o.run}, whole: o.run != 0}
-	var err error
-	if o.run != 0 {
-		page.runs[0], err = a.Report.Runs.Status(ctx, o.run)
-	} else {
-		page.runs, err = a.Report.Runs.Statuses(ctx, o.campaign, max(o.limit, 0))
-	}
+	status, err := a.Operator.Status(ctx, o.StatusQuery)
 	if err != nil {
 		return "", err
-	}
-	if o.json {
-		text, err := json.Marshal(page.runs)
+	} else if o.json {
+		text, err := json.Marshal(status.Runs)
 		return string(text), err
 	}
-	err = page.read(ctx, a, o.campaign)
+	page := statusPage{Status: status, now: a.Clock.Now(), current: ledger.Run{ID: o.RunID}, whole: o.RunID != 0}
+	if o.Campaign != "" && len(status.Runs) > 0 {
+		err = page.readCurrent(ctx, a.Report.Runs, o.Campaign)
+	}
 	return printable(page.String()), err
 }

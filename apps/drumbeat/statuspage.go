@@ -1,19 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/tally"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
 )
 
 const (
@@ -25,12 +24,8 @@ const (
 
 // statusPage is what status shows a person.
 type statusPage struct {
-	now         time.Time
-	runs        []report.RunStatus
-	upcoming    []report.Upcoming
-	deadLetters int64
-	// stopped is why this deployment sends nothing from the ledger.
-	stopped error
+	operate.Status
+	now time.Time
 	// whole leaves out no reason and no step.
 	whole bool
 
@@ -40,65 +35,53 @@ type statusPage struct {
 	steps   []report.Step
 }
 
-// read adds what goes beside the runs.
-func (p *statusPage) read(ctx context.Context, a *app.App, campaign string) (err error) {
-	if p.stopped = a.Ledger.CheckDeployment(ctx); p.stopped != nil && !errors.Is(p.stopped, ledger.ErrOtherDeployment) {
-		return p.stopped
-	}
-	if p.upcoming, err = a.Report.Campaigns.Upcoming(ctx, campaign, upcomingShown); err != nil {
-		return err
-	}
-	if p.deadLetters, err = a.Report.System.OpenDeadLetters(ctx); err != nil || campaign == "" || len(p.runs) == 0 {
-		return err
-	}
+func (p *statusPage) readCurrent(ctx context.Context, runs report.Runs, campaign string) (err error) {
 	if p.current.ID == 0 {
-		if p.current, err = a.Report.Runs.Current(ctx, campaign); err != nil {
+		if p.current, err = runs.Current(ctx, campaign); err != nil {
 			return err
 		}
 	}
-	if p.reasons, err = a.Report.Runs.Reasons(ctx, p.current.ID); err == nil {
-		p.steps, err = a.Report.Runs.Timeline(ctx, p.current.ID)
+	if p.reasons, err = runs.Reasons(ctx, p.current.ID); err != nil {
+		return err
 	}
+	p.steps, err = runs.Timeline(ctx, p.current.ID)
 	return err
 }
 
 func (p statusPage) String() string {
 	sections := []string{p.runTable(), p.deliveryTable(), p.progress(), p.reasonTable(), p.timeline(), p.upcomingTable()}
-	if p.deadLetters > 0 {
-		sections = append(sections, fmt.Sprintf("Open dead letters: %s. Use drumbeat redrive to send again, or drumbeat resolve to close them.", words.Number(p.deadLetters)))
+	if p.OpenDeadLetters > 0 {
+		sections = append(sections, fmt.Sprintf("Open dead letters: %s. Use drumbeat redrive to send again, or drumbeat resolve to close them.", words.Number(p.OpenDeadLetters)))
 	}
-	if p.stopped != nil {
-		sections = append(sections, "Warning: "+p.stopped.Error())
+	if p.Stopped != nil {
+		sections = append(sections, "Warning: "+p.Stopped.Error())
 	}
-	if sections = slices.DeleteFunc(sections, func(s string) bool { return s == "" }); len(sections) == 0 {
-		return "There are no campaigns yet. Insert a row into drumbeat.campaigns."
-	}
-	return strings.Join(sections, "\n\n")
+	return cmp.Or(paragraphs(sections...), "There are no campaigns yet. Insert a row into drumbeat.campaigns.")
 }
 
 func (p statusPage) runTable() string {
-	if len(p.runs) == 0 {
+	if len(p.Runs) == 0 {
 		return ""
 	}
 	rows := [][]string{{"RUN", "CAMPAIGN", "STATE", "AUDIENCE", "SENT", "SKIPPED", "FAILED", "UNKNOWN", "PENDING", "SCHEDULED FOR"}}
-	for _, r := range p.runs {
-		row := []string{strconv.FormatInt(r.RunID, 10), r.Campaign, string(r.State)}
-		for _, n := range []int64{r.Audience, r.Sent, r.Skipped, r.Failed, r.Unknown, r.Pending} {
-			row = append(row, words.Number(n))
+	for _, r := range p.Runs {
+		row := []string{fmt.Sprint(r.RunID), r.Campaign, string(r.State), words.Number(r.Audience)}
+		for _, count := range operate.Counts(r) {
+			row = append(row, words.Number(count.People))
 		}
 		rows = append(rows, append(row, localTime(&r.ScheduledFor)))
 	}
 	return table("rllrrrrrrl", rows)
 }
 
-// deliveryTable has the runs that a provider or a recipient has been heard from about.
+// deliveryTable has the runs that have had a delivery event.
 func (p statusPage) deliveryTable() string {
 	rows := [][]string{{"RUN", "DELIVERED", "BOUNCED", "UNDELIVERED", "COMPLAINED", "UNSUBSCRIBED", "OPENED", "CLICKED"}}
-	for _, r := range p.runs {
+	for _, r := range p.Runs {
 		if r.Delivery == (tally.Delivery{}) {
 			continue
 		}
-		row := []string{strconv.FormatInt(r.RunID, 10)}
+		row := []string{fmt.Sprint(r.RunID)}
 		for _, n := range []int64{r.Delivered, r.Bounced, r.Undelivered, r.Complained, r.Unsubscribed, r.Opened, r.Clicked} {
 			row = append(row, words.Number(n))
 		}
@@ -113,7 +96,7 @@ func (p statusPage) deliveryTable() string {
 // progress has a bar for each unfinished run, and every run's detail.
 func (p statusPage) progress() string {
 	var lines []string
-	for _, r := range p.runs {
+	for _, r := range p.Runs {
 		label := fmt.Sprintf("Run %d", r.RunID)
 		if r.FinishedAt == nil && r.Audience > 0 {
 			lines = append(lines, label+"  "+bar(r.Audience-r.Pending, r.Audience)+p.eta(r))
@@ -149,10 +132,7 @@ func (p statusPage) reasonTable() string {
 		}
 		rows = append(rows, []string{words.Number(r.People), r.Outcome, r.Reason})
 	}
-	if len(rows) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("Outcomes of run %d\n%s", p.current.ID, indent(table("rll", rows)))
+	return section(fmt.Sprint("Outcomes of run ", p.current.ID), "rll", rows)
 }
 
 func (p statusPage) timeline() string {
@@ -164,19 +144,16 @@ func (p statusPage) timeline() string {
 		}
 		rows = append(rows, []string{localTime(&step.Began), step.Name, took, step.Detail})
 	}
-	if len(rows) == 0 {
-		return ""
-	}
 	if hidden := len(rows) - 2*stepsAtEachEnd; hidden > 1 && !p.whole {
 		rows = slices.Replace(rows, stepsAtEachEnd, stepsAtEachEnd+hidden,
 			[]string{"…", "", "", fmt.Sprintf("%d more; for all: drumbeat status --run %d", hidden, p.current.ID)})
 	}
-	return fmt.Sprintf("Timeline of run %d\n%s", p.current.ID, indent(table("llrl", rows)))
+	return section(fmt.Sprint("Timeline of run ", p.current.ID), "llrl", rows)
 }
 
 func (p statusPage) upcomingTable() string {
 	var rows [][]string
-	for _, u := range p.upcoming {
+	for _, u := range p.Upcoming {
 		when := localTime(u.At)
 		switch {
 		case u.Draft:
@@ -190,8 +167,5 @@ func (p statusPage) upcomingTable() string {
 		}
 		rows = append(rows, []string{u.Campaign, when})
 	}
-	if len(rows) == 0 {
-		return ""
-	}
-	return "To come\n" + indent(table("ll", rows))
+	return section("To come", "ll", rows)
 }

@@ -11,6 +11,23 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 )
 
+func (c *cli) startCommand() *cobra.Command {
+	var again bool
+	command := &cobra.Command{
+		Use:   "start CAMPAIGN",
+		Short: "Run a campaign now",
+		Long: `Starts a run now, and leaves the campaign's schedule as it is. The sending is
+done by drumbeat serve or by the Lambdas, from their next tick.`,
+		Example: `  drumbeat start new-terms`,
+		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
+			id, err := a.Ledger.Runs.Start(ctx, args[0], again)
+			return c.sayDone(err, "%s has started. To follow it: drumbeat status --watch %s", ledger.Run{ID: id, Campaign: args[0]}, words.Argument(args[0]))
+		}),
+	}
+	command.Flags().BoolVar(&again, "again", false, "start even if its audience then gets the message twice")
+	return command
+}
+
 func (c *cli) pauseCommand() *cobra.Command {
 	return c.onRun(&cobra.Command{
 		Use:   "pause CAMPAIGN",
@@ -49,9 +66,10 @@ func (c *cli) pauseAll(ctx context.Context, a *app.App, _ []string) error {
 
 func (c *cli) resumeCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "resume CAMPAIGN",
-		Short:   "Let a paused run go on, with the campaign's current content",
-		Long:    "Lets a paused run go on, with the campaign's current content. Its audience stays as it was when it started.",
+		Use:   "resume CAMPAIGN",
+		Short: "Let a paused run go on, with the campaign's current content",
+		Long: "Lets a paused run go on, with the campaign's current content. Its audience stays as it was when it started.\n" +
+			"It lifts every cause of the pause, and prints each.",
 		Example: `  drumbeat resume new-terms`,
 	}
 	keepAudience := command.Flags().Bool("keep-audience", false, "go on to the run's own audience, though the campaign's has been edited")
@@ -86,9 +104,6 @@ func (c *cli) cancelCommand() *cobra.Command {
 			return errors.Join(err, a.Report.Campaigns.StillToStart(ctx, run.Campaign))
 		}
 		status, err := a.Report.Runs.Status(ctx, run.ID)
-		if err == nil {
-			c.sayf("%s is cancelled, after sending to %s of %s.", run, words.Number(status.Sent), words.People(status.Audience))
-		}
-		return err
+		return c.sayDone(err, "%s is cancelled, after sending to %s of %s.", run, words.Number(status.Sent), words.People(status.Audience))
 	}, nil)
 }

@@ -14,7 +14,9 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/lists"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
 )
 
@@ -37,7 +39,8 @@ but the topic service. An address has one entry for each reason, in any letter c
 type reasonFlag struct{ message.Suppression }
 
 func (f *reasonFlag) String() string { return string(f.Suppression) }
-func (*reasonFlag) Type() string     { return "reason" }
+
+func (*reasonFlag) Type() string { return "reason" }
 
 func (f *reasonFlag) Set(text string) error {
 	reason := message.Suppression(strings.ToLower(text))
@@ -99,29 +102,23 @@ func (c *cli) suppressAddCommand() *cobra.Command {
 			for i := range entries {
 				entries[i].Reason, entries[i].Source = reason.Suppression, "command"
 			}
-			added, err := a.Consent.Suppress(ctx, a.Consent.Pool, entries...)
-			if err == nil {
-				c.sayf("%s", suppressSummary(reasonCounts{reason.Suppression: int64(len(entries))}, added))
-			}
-			return err
+			s, err := a.Operator.Suppress(ctx, entries)
+			return c.sayDone(err, "%s", suppressSummary(s))
 		}),
 	}
 	command.Flags().Var(&reason, "reason", reasonNames)
 	return command
 }
 
-// reasonCounts is how many entries were given for each reason, new or not.
-type reasonCounts map[message.Suppression]int64
-
-func suppressSummary(given reasonCounts, added int64) string {
+func suppressSummary(s operate.Suppressions) string {
 	var total int64
 	var rows [][]string
 	for _, reason := range message.Suppressions {
-		if n := given[reason]; n > 0 {
+		if n := s.Given[reason]; n > 0 {
 			total, rows = total+n, append(rows, []string{" ", string(reason), words.Number(n), effectOf(reason)})
 		}
 	}
-	return strings.TrimSpace(fmt.Sprintf("Suppressions: %s new, %s already there.\n%s", words.Number(added), words.Number(total-added), table("llrl", rows)))
+	return strings.TrimSpace(fmt.Sprintf("Suppressions: %s new, %s already there.\n%s", words.Number(s.Added), words.Number(total-s.Added), table("llrl", rows)))
 }
 
 func (c *cli) suppressRemoveCommand() *cobra.Command {
@@ -161,7 +158,6 @@ func (c *cli) suppressListCommand() *cobra.Command {
 		Short:   "Write the entries as CSV",
 		Long:    "Writes email, reason, source, detail and created_at for each entry, oldest first, as CSV that import reads.",
 		Example: `  drumbeat suppress list --reason complaint > complaints.csv`,
-		Args:    takes(),
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, _ []string) error {
 			out := sheet.NewWriter(c.out)
 			heading := channel.Of(ch).SuppressionHeading
@@ -181,7 +177,8 @@ func (c *cli) suppressListCommand() *cobra.Command {
 				detail := printable(strings.Join(strings.Fields(e.Detail), " "))
 				return out.Write(string(e.Address), string(e.Reason), e.Source, detail, e.At.UTC().Format(time.RFC3339))
 			})
-			if err = errors.Join(err, out.Flush()); err == nil && forgotten > 0 {
+			err = errors.Join(err, out.Flush())
+			if err == nil && forgotten > 0 {
 				c.notef("Entries of forgotten people, which still hold but have no address to list: %s.", words.Number(forgotten))
 			}
 			return err
@@ -190,4 +187,63 @@ func (c *cli) suppressListCommand() *cobra.Command {
 	command.Flags().Var(&reason, "reason", "only entries with this reason: "+reasonNames)
 	command.Flags().StringVar(&ch, "channel", channel.Default, "whose entries to write: email, sms or push")
 	return command
+}
+
+func (c *cli) suppressImportCommand() *cobra.Command {
+	reason := reasonFlag{message.ByHand}
+	command := c.onFile(&cobra.Command{
+		Use:   "import FILE",
+		Short: "Add the addresses in a CSV, TSV or XLSX file",
+		Long: `Adds the addresses in a file, such as an export from Mailgun or the output of list.
+
+The columns reason, detail (or error) and created_at are used if they are there.
+Each refused row is reported by its line. If the file cannot be read to its end,
+nothing is changed. It is safe to import a file twice.`,
+		Example: `  drumbeat suppress import bounces.csv --reason bounce
+  drumbeat suppress import opted-out.xlsx --reason unsubscribe`,
+	}, func(ctx context.Context, a *app.App, _ []string, file *lists.File) error {
+		s, err := a.Operator.ImportSuppressions(ctx, file, reason.Suppression, c.sayRefused)
+		if err != nil {
+			return err
+		}
+		c.sayf("%s\nRead as %s, with the addresses in %s.", suppressSummary(s), file.Format, file.Address)
+		if s.Refused > 0 {
+			c.sayf("Note: rows refused: %s.", words.Number(s.Refused))
+		}
+		c.sayRows(s.UnknownReasons, fmt.Sprintf("taken as %s, because their reason is not %s", reason.Suppression, reasonNames))
+		c.sayRows(s.UnknownTimes, "dated now, because their created_at is not written like 2027-03-01 09:30:00")
+		c.sayFileNotes(file)
+		return nil
+	})
+	command.Flags().Var(&reason, "reason", "for rows that name none: "+reasonNames)
+	return command
+}
+
+func (c *cli) suppressSyncCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "sync",
+		Short: "Add Mailgun's own bounces, complaints and unsubscribes",
+		Long: `Adds the bounces, complaints and unsubscribes that Mailgun keeps for the domain.
+It removes nothing, and changes nothing at Mailgun. It needs an account key.`,
+		Example: `  drumbeat suppress sync`,
+		RunE:    c.withLedger(c.syncSuppressions),
+	}
+}
+
+func (c *cli) syncSuppressions(ctx context.Context, a *app.App, _ []string) error {
+	suppressor, err := a.Suppressor(ctx)
+	if err != nil {
+		return err
+	}
+	s, err := a.Operator.SyncSuppressions(ctx, suppressor)
+	if err != nil && s.Added > 0 {
+		return fmt.Errorf("%w\nThe entries added so far (%s) are kept, and it is safe to run this again", err, words.Number(s.Added))
+	} else if err != nil {
+		return err
+	}
+	c.sayf("%s", suppressSummary(s))
+	if s.Refused > 0 {
+		c.sayf("Note: entries left out because their address is malformed, so that Drumbeat never sends to it: %s.", words.Number(s.Refused))
+	}
+	return nil
 }

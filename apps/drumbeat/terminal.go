@@ -1,8 +1,10 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -53,13 +55,27 @@ func table(alignment string, rows [][]string) string {
 		cells := make([]string, len(row))
 		for i, cell := range row {
 			padding := strings.Repeat(" ", widths[i]-columnsOf(cell))
-			if cells[i] = cell + padding; alignment[i] == 'r' {
+			cells[i] = cell + padding
+			if alignment[i] == 'r' {
 				cells[i] = padding + cell
 			}
 		}
 		lines[n] = strings.TrimRight(strings.Join(cells, "  "), " ")
 	}
 	return strings.Join(lines, "\n")
+}
+
+// section is a table under a title, or is empty if it has no rows.
+func section(title, alignment string, rows [][]string) string {
+	if len(rows) == 0 {
+		return ""
+	}
+	return title + "\n" + indent(table(alignment, rows))
+}
+
+// paragraphs puts a blank line between those that are not empty.
+func paragraphs(texts ...string) string {
+	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), "\n\n")
 }
 
 func indent(text string) string { return "  " + strings.ReplaceAll(text, "\n", "\n  ") }
@@ -70,4 +86,39 @@ func localTime(t *time.Time) string {
 		return "-"
 	}
 	return t.Local().Format("2006-01-02 15:04:05 MST")
+}
+
+const (
+	progressEvery = 200 * time.Millisecond
+	eraseLine     = "\r\x1b[K"
+)
+
+// progress keeps one line up to date on a terminal, and is silent elsewhere.
+type progress struct {
+	// terminal is nil elsewhere.
+	terminal io.Writer
+	shownAt  time.Time
+	shown    bool
+}
+
+func (c *cli) progressLine() *progress {
+	if !isTerminal(c.options.Log) {
+		return &progress{}
+	}
+	return &progress{terminal: c.options.Log, shownAt: time.Now()}
+}
+
+// show changes the line at most once in progressEvery, but draws it at once after erase.
+func (p *progress) show(line string) {
+	if p.terminal != nil && time.Since(p.shownAt) > progressEvery {
+		p.shownAt, p.shown = time.Now(), true
+		_, _ = fmt.Fprint(p.terminal, eraseLine, line)
+	}
+}
+
+func (p *progress) erase() {
+	if p.shown {
+		p.shownAt, p.shown = time.Time{}, false
+		_, _ = fmt.Fprint(p.terminal, eraseLine)
+	}
 }

@@ -1,17 +1,6 @@
 // Scheduler is the Lambda that starts runs and feeds the lanes, once a minute. See docs/guides/deploy.md.
 package main
 
-import (
-	"log"
-	"os"
+import "github.com/drumbeat-mail/drumbeat/apps/internal/app/lambda"
 
-	runtime "github.com/aws/aws-lambda-go/lambda"
-
-	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/app/lambda"
-)
-
-func main() {
-	log.SetFlags(0) // leaves the runtime's report of an error as plain JSON
-	runtime.Start(lambda.Scheduler(app.Options{Environ: os.Environ(), Log: os.Stdout}))
-}
+func main() { lambda.Start(lambda.Scheduler) }

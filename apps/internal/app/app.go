@@ -16,6 +16,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/api"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/console"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/gateway"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
@@ -109,7 +110,7 @@ func Open(ctx context.Context, options Options) (*App, error) {
 func (a *App) openConnections(ctx context.Context, tracer pgx.QueryTracer) (err error) {
 	s := a.Settings
 	// A snapshot holds two connections and borrows a third. They are opened only when needed.
-	size := 3*snapshotWorkers + gateway.Connections + console.Connections + 8
+	size := 3*snapshotWorkers + gateway.Connections + api.Connections + console.Connections + 8
 	for _, channel := range a.Channels() {
 		size += 2*s.Lanes[channel].Concurrency + 4
 	}

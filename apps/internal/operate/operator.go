@@ -1,4 +1,3 @@
-// Package operate is what the command, the console and the API all do, so that each gives the same answer.
 package operate
 
 import (

@@ -3,15 +3,20 @@ package operate
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/screen"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 )
 
 const (
@@ -21,20 +26,33 @@ const (
 
 // Plan is what a run would do if it started now.
 type Plan struct {
-	Message  *message.Message
-	Audience int64
-	// Languages is who would be sent to, by the locale of their translation.
+	report.Campaign
+	Message *message.Message
+	// Audience counts everyone, and Recipients those who would be sent to.
+	Audience, Recipients int64
+	// Languages has the recipients, by the locale of their translation.
 	Languages map[string]*Language
 	// Skipped is by reason, and Empty by column.
 	Skipped, Empty map[string]*Tally
 	// Segments counts the people who get an SMS of each length. Outsider is a character that forces some into UCS-2.
 	Segments map[int]*Tally
 	Outsider rune
-	// ByDomain counts those at each domain that has a pace.
-	ByDomain map[string]int
-	// With quiet hours, ByZone counts people by their time zone, or under "" if it is not known.
-	ByZone     map[string]*Tally
-	QuietHours campaign.QuietHours
+	Links    crawl.Findings
+
+	// Starts is empty for a campaign that starts only by a command.
+	Starts []time.Time
+	// Pace is the slower of the lane's and the campaign's.
+	Pace pace.Pace
+	// Warnings lists what may not go as the campaign's author expects.
+	Warnings []string
+
+	// start is that of the first run: the first of Starts, or now.
+	start time.Time
+	// byDomain counts the recipients at each domain that has a pace.
+	byDomain map[string]int
+	// With quiet hours, byZone counts the recipients by their time zone, or under "" if it is not known.
+	byZone map[string]*Tally
+	quiet  campaign.QuietHours
 }
 
 // Tally counts people, and names the first few.
@@ -49,23 +67,53 @@ type Language struct {
 	Sample message.Recipient
 }
 
-// Recipients is how many would be sent to.
-func (p *Plan) Recipients() (n int64) {
-	for _, language := range p.Languages {
-		n += language.People
-	}
-	return n
+// PlanOptions says how a plan is made.
+type PlanOptions struct {
+	// Progress is called with the number of people read so far.
+	Progress func(people int64)
+	// CheckLinks is nil if the links are not to be fetched.
+	CheckLinks func(message.Content) (crawl.Findings, error)
 }
 
-// Plan puts a campaign's whole audience through the steps of a real run, short
-// of the claim and the call. It calls progress with the number read so far.
-func (o *Operator) Plan(ctx context.Context, definition campaign.Definition, progress func(int64)) (*Plan, error) {
-	c, err := o.Screener.Prepare(ctx, definition, screen.ForPlan, 0)
+// Plan puts a campaign's whole audience through the steps of a real run, short of the claim and the call.
+func (o *Operator) Plan(ctx context.Context, name string, options PlanOptions) (*Plan, error) {
+	c, err := o.Report.Campaigns.Find(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Message: c.Message, QuietHours: c.Quiet, Languages: map[string]*Language{}, Skipped: map[string]*Tally{}, Empty: map[string]*Tally{}}
-	p.ByDomain, p.ByZone, p.Segments = map[string]int{}, map[string]*Tally{}, map[int]*Tally{}
+	p := &Plan{
+		Campaign: c, Languages: map[string]*Language{}, Skipped: map[string]*Tally{}, Empty: map[string]*Tally{},
+		Segments: map[int]*Tally{}, byDomain: map[string]int{}, byZone: map[string]*Tally{},
+	}
+	err = o.planSchedule(ctx, p)
+	if err == nil {
+		err = o.planAudience(ctx, p, options.Progress)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("campaign %q would fail: %w", name, err)
+	}
+	p.warnOfEnd()
+	o.warnOfRules(p)
+	if options.CheckLinks != nil {
+		p.Links, err = options.CheckLinks(c.Definition.Content)
+		p.warnIf(err != nil, "its links could not be checked: %v", err)
+	}
+	p.warnOfContent()
+	return p, ctx.Err()
+}
+
+// Takes is how long a run would take, with the lane to itself.
+func (p *Plan) Takes() time.Duration { return p.Pace.Cost(int(p.Recipients)) }
+
+// End is when the first run would end.
+func (p *Plan) End() time.Time { return p.start.Add(p.Takes()) }
+
+func (o *Operator) planAudience(ctx context.Context, p *Plan, progress func(int64)) error {
+	c, err := o.Screener.Prepare(ctx, p.Definition, screen.ForPlan, 0)
+	if err != nil {
+		return err
+	}
+	p.Message, p.quiet = c.Message, c.Quiet
 	var userIDs []string
 	screenBatch := func() error {
 		screened, err := o.Screener.People(ctx, c, userIDs)
@@ -89,58 +137,54 @@ func (o *Operator) Plan(ctx context.Context, definition campaign.Definition, pro
 		}
 		return nil
 	})
-	if err == nil && len(userIDs) > 0 {
-		err = screenBatch()
+	if err != nil || len(userIDs) == 0 {
+		return err
 	}
-	return p, err
+	return screenBatch()
 }
 
 func (o *Operator) addToPlan(p *Plan, screened *screen.Result) {
+	for i, id := range screened.Skips.UserIDs {
+		count(p.Skipped, screened.Skips.Reasons[i], id)
+	}
 	for domain, people := range screen.CountByDomain(o.DomainPaces, screened.Recipients) {
-		p.ByDomain[domain] += people
+		p.byDomain[domain] += people
 	}
 	var link string
 	if o.Screener.Links != nil {
 		link = o.Screener.Links.URL + consent.LinkPath + "…" // a real one would let whoever reads the plan unsubscribe someone
 	}
-	for i := range screened.Recipients {
-		r := &screened.Recipients[i]
+	for _, r := range screened.Recipients {
 		if screened.Channel == channel.SMS {
 			// As long as a real link, near enough.
 			r.UnsubscribeURL = strings.ReplaceAll(link, "…", strings.Repeat("0", consent.TokenLength(screened.Topic, r.UserID)))
-			segments, outsider := channel.Segments(p.Message.For(r.Locale).Text.Render(*r))
+			segments, outsider := channel.Segments(p.Message.For(r.Locale).Text.Render(r))
 			count(p.Segments, segments, r.UserID)
 			p.Outsider = cmp.Or(p.Outsider, outsider)
 		}
 		r.UnsubscribeURL = link
+		p.addRecipient(r)
 		if screened.QuietHours == "" {
 			continue
 		}
 		if campaign.FindZone(r.Timezone) == nil {
 			r.Timezone = ""
 		}
-		count(p.ByZone, r.Timezone, r.UserID)
+		count(p.byZone, r.Timezone, r.UserID)
 	}
-	p.add(screened)
 }
 
-func (p *Plan) add(s *screen.Result) {
-	for i, id := range s.Skips.UserIDs {
-		count(p.Skipped, s.Skips.Reasons[i], id)
+func (p *Plan) addRecipient(r message.Recipient) {
+	if p.Languages[r.Locale] == nil {
+		r.Values = slices.Clone(r.Values)
+		p.Languages[r.Locale] = &Language{Sample: r}
 	}
-	for _, r := range s.Recipients {
-		language := p.Languages[r.Locale]
-		if language == nil {
-			language = &Language{Sample: r}
-			language.Sample.Values = slices.Clone(r.Values)
-			p.Languages[r.Locale] = language
-		}
-		language.People++
-		for i, value := range r.Values {
-			filled := r.UnsubscribeURL != "" && p.Message.Columns[i] == message.UnsubscribeURL
-			if strings.TrimSpace(value) == "" && !filled && p.Message.For(r.Locale).Uses(i) {
-				count(p.Empty, p.Message.Columns[i], r.UserID)
-			}
+	p.Languages[r.Locale].People++
+	p.Recipients++
+	for i, value := range r.Values {
+		filled := r.UnsubscribeURL != "" && p.Message.Columns[i] == message.UnsubscribeURL
+		if strings.TrimSpace(value) == "" && !filled && p.Message.For(r.Locale).Uses(i) {
+			count(p.Empty, p.Message.Columns[i], r.UserID)
 		}
 	}
 }

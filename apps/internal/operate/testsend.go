@@ -26,8 +26,8 @@ type Test struct {
 	Locale string
 }
 
-// ErrBadTester is for a Test whose To is not what its channel takes.
-var ErrBadTester = errors.New("is not one well-formed address")
+// ErrBadAddress is for a Test whose To is not what its channel takes.
+var ErrBadAddress = errors.New("is not one well-formed address")
 
 // normalise spells To and As as they are stored.
 func (t *Test) normalise(ctx context.Context, source *audience.Source, ch string) (err error) {
@@ -36,7 +36,7 @@ func (t *Test) normalise(ctx context.Context, source *audience.Source, ch string
 	} else if address, malformed := parse(t.To); malformed == nil {
 		t.To = string(address)
 	} else {
-		return fmt.Errorf("%q %w, such as %s", t.To, ErrBadTester, channel.Of(ch).Example)
+		return fmt.Errorf("%q %w, such as %s", t.To, ErrBadAddress, channel.Of(ch).Example)
 	}
 	if err == nil && t.As != "" {
 		t.As, err = source.StoredID(ctx, t.As)
@@ -86,11 +86,11 @@ func (o *Operator) SendTest(ctx context.Context, definition campaign.Definition,
 	if err != nil {
 		return nil, err
 	}
-	recipient, err := tester(ctx, c, *test)
+	recipient, err := testRecipient(ctx, c, *test)
 	if err != nil {
 		return nil, err
 	}
-	screened, err := o.screenTester(ctx, c, recipient)
+	screened, err := o.screenTest(ctx, c, recipient)
 	if err != nil {
 		return nil, err
 	}
@@ -100,9 +100,9 @@ func (o *Operator) SendTest(ctx context.Context, definition campaign.Definition,
 	return call.Message, policy.ForTest(p.Send(ctx, call))
 }
 
-// screenTester waits if a filter says so. Someone is watching, so it waits no longer than a call may take.
-func (o *Operator) screenTester(ctx context.Context, c *screen.Content, r message.Recipient) (*screen.Result, error) {
-	giveUp := o.Clock.Now().Add(o.SendTimeout)
+// screenTest waits if a filter says so. Someone is watching, so it waits no longer than a call may take.
+func (o *Operator) screenTest(ctx context.Context, c *screen.Content, r message.Recipient) (*screen.Result, error) {
+	deadline := o.Clock.Now().Add(o.SendTimeout)
 	for {
 		screened, err := o.Screener.Recipient(ctx, c, r)
 		switch {
@@ -112,7 +112,7 @@ func (o *Operator) screenTester(ctx context.Context, c *screen.Content, r messag
 			return nil, fmt.Errorf("nothing was sent, because that recipient is skipped as %s; test with another", screened.Skips.Reasons[0])
 		}
 		wait := screened.Waiting[0]
-		if wait.NotBefore.After(giveUp) {
+		if wait.NotBefore.After(deadline) {
 			return nil, fmt.Errorf("nothing was sent, because that recipient waits for %s until %s; test then, or with another", wait.Reason, words.Moment(wait.NotBefore))
 		}
 		if err := o.Clock.Sleep(ctx, wait.NotBefore.Sub(o.Clock.Now())); err != nil {
@@ -121,8 +121,8 @@ func (o *Operator) screenTester(ctx context.Context, c *screen.Content, r messag
 	}
 }
 
-// tester never has the user ID of As, so that the link unsubscribes nobody but whoever is testing.
-func tester(ctx context.Context, c *screen.Content, test Test) (r message.Recipient, err error) {
+// testRecipient never has the user ID of As, so that the link unsubscribes nobody but whoever is testing.
+func testRecipient(ctx context.Context, c *screen.Content, test Test) (r message.Recipient, err error) {
 	contact := audience.Contact{Values: make([]string, len(c.Message.Columns))}
 	if c.ParseAddress != nil {
 		r.Address, err = c.ParseAddress(test.To)

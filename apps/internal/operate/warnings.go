@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,55 +12,143 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/schedule"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 )
 
-// RuleWarnings lists how the rules that protect recipients would make a run differ from its plan's figures, or fail to protect them.
-func (o *Operator) RuleWarnings(d campaign.Definition, plan *Plan, t Timing) (warnings []string) {
-	warn := func(applies bool, format string, args ...any) {
-		if applies {
-			warnings = append(warnings, fmt.Sprintf(format, args...))
-		}
-	}
-	unset := o.Providers.Missing(d.Channel)
-	warn(unset != nil && d.Channel != channel.Default, "nothing would send it from here: %v", unset)
-	warn(channel.Of(d.Channel).OffersUnsubscribe && message.NormalTopic(d.Topic) != message.ServiceTopic && o.Screener.Links == nil, "%s", notice.NoLinkWarning)
-	usesTemplate := slices.ContainsFunc(append([]*message.Message{plan.Message}, plan.Message.Translations...),
-		func(m *message.Message) bool { return m.ProviderTemplate != "" })
-	warn(plan.Message.OneClick && usesTemplate, "no footer can be added to a provider's template, so see that it shows the variable unsubscribe_url")
+const cronTimesShown = 5
 
-	hasCanary := d.Canary > 0 && d.Canary < plan.Audience
-	warn(d.Canary > 0 && !hasCanary, "the canary is as large as the audience, so everyone goes at once")
-	warn(hasCanary, "a canary of %s goes first, and the rest then wait for %s more", words.People(d.Canary), d.CanaryWait)
-	warn(hasCanary && !channel.Of(d.Channel).HasEvents, "this channel has no delivery events, so the canary waits for drumbeat resume")
-	sampled := d.Canary * plan.Recipients() / max(plan.Audience, 1)
-	warn(hasCanary && 2*sampled < d.Canary, "most of the audience is skipped, so the canary would reach only about %s; raise it", words.People(sampled))
-	noEvents := o.Providers.Email.NoEvents
-	warn(hasCanary && d.Channel == channel.Email && noEvents != nil, "%v; if that is so of the gateway too, the canary gets no events and waits for drumbeat resume", noEvents)
-
-	if unknown := plan.ByZone[""]; unknown != nil {
-		warn(true, "quiet hours go by the campaign's timezone, %s, for %s whose own is missing or not known, such as user %s",
-			d.Timezone, words.People(unknown.People), unknown.Examples[0])
+func (p *Plan) warnIf(applies bool, format string, args ...any) {
+	if applies {
+		p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
 	}
-	quiet, last := quietAt(plan, t.start())
-	warn(quiet > 0, "at the start it is quiet hours for %s, of whom the last wait until %s", words.People(quiet), words.Moment(last))
-
-	for _, domain := range slices.Sorted(maps.Keys(plan.ByDomain)) {
-		people := plan.ByDomain[domain]
-		takes := o.DomainPaces[domain].Cost(people)
-		warn(t.start().Add(takes).After(t.End(plan.Recipients())), "the %s at %s take %s, at its own pace of %s",
-			words.People(int64(people)), domain, words.Elapsed(takes), o.DomainPaces[domain])
-	}
-	return warnings
 }
 
-func quietAt(plan *Plan, at time.Time) (people int64, last time.Time) {
-	for zone, tally := range plan.ByZone {
-		if end := plan.QuietHours.End(at, zone); !end.IsZero() {
-			people += tally.People
-			if end.After(last) {
-				last = end
-			}
+// planSchedule finds when a campaign would start and at what pace, and warns of what stands in its way.
+func (o *Operator) planSchedule(ctx context.Context, p *Plan) error {
+	d, s := p.Definition, p.Schedule
+	lanePace := o.Paces[d.Channel]
+	p.Pace = lanePace
+	if d.Pace != "" {
+		own, err := pace.Parse(d.Pace)
+		if err != nil {
+			return fmt.Errorf("pace: %w", err)
+		} else if own.SecondsEach() > lanePace.SecondsEach() {
+			p.Pace = own
 		}
 	}
-	return people, last
+	runs, err := o.Report.Runs.Statuses(ctx, s.Campaign, 1)
+	if err != nil {
+		return err
+	}
+	if err := p.findStarts(o.Clock.Now(), runs); err != nil {
+		return err
+	}
+	p.warnIf(!s.Enabled, "the campaign has enabled = false, so it will not start")
+	p.warnIf(o.HasAllowList, "DRUMBEAT_ALLOW_RECIPIENTS is set here, so everyone else is skipped")
+	p.warnIf(p.OtherAudience, "this plan is not for run %d, which keeps the audience that it started with", p.RunID)
+	if d.Source != "" {
+		trouble, err := o.Crawler.SourceTrouble(ctx, d.Source)
+		if err != nil {
+			return err
+		}
+		p.warnIf(trouble != "", "source %q cannot be read: %s", d.Source, trouble)
+		p.warnIf(p.Paused && !p.NoNews, "run %d is paused, and the sample is what a resume sends", p.RunID)
+	} else if len(runs) > 0 && s.Cron == nil {
+		p.warnIf(runs[0].Sent > 0, "run %d has already mailed %s, and this plan is for a new run", runs[0].RunID, words.People(runs[0].Sent))
+	}
+	p.warnIf(p.NoNews, "source %q has nothing new so far, so the sample's page is made up; a run that finds nothing sends nothing", d.Source)
+	ahead, err := o.Report.Campaigns.Ahead(ctx, s.CampaignID)
+	p.warnIf(ahead > 0 && !lanePace.Off(), "other runs have %s pending, who could delay this one by up to %s",
+		words.People(ahead), words.Elapsed(lanePace.Cost(int(ahead))))
+	return err
+}
+
+func (p *Plan) findStarts(now time.Time, runs []report.RunStatus) error {
+	switch s := p.Schedule; {
+	case s.Cron != nil:
+		cron, err := campaign.ParseCron(*s.Cron, s.Timezone)
+		if err != nil {
+			return err
+		}
+		for at := cron.Next(now); len(p.Starts) < cronTimesShown && !at.IsZero() && (s.ExpiresAt == nil || at.Before(*s.ExpiresAt)); at = cron.Next(at) {
+			p.Starts = append(p.Starts, at)
+		}
+	case s.SendAt == nil || slices.ContainsFunc(runs, func(r report.RunStatus) bool { return r.ScheduledFor.Equal(*s.SendAt) }):
+	case now.Sub(*s.SendAt) > schedule.Lateness:
+		p.warnIf(true, "send_at is over an hour ago, so that start is missed")
+	default:
+		p.Starts = []time.Time{*s.SendAt}
+	}
+	p.start = now
+	if len(p.Starts) > 0 && p.Starts[0].After(now) {
+		p.start = p.Starts[0]
+	}
+	return nil
+}
+
+func (p *Plan) warnOfEnd() {
+	if expiry := p.Schedule.ExpiresAt; expiry != nil && !p.End().Before(*expiry) {
+		late := p.Recipients
+		if left := expiry.Sub(p.start); left > 0 {
+			late -= int64(p.Pace.Within(left))
+		}
+		p.warnIf(late > 0, "expires_at comes before the end, so about %s would be skipped as expired", words.People(late))
+	}
+	p.warnIf(len(p.Starts) > 1 && p.End().After(p.Starts[1]), "a run outlasts the next start, which would be missed")
+}
+
+// warnOfRules says where a rule that protects recipients would change the plan's figures, or would not work.
+func (o *Operator) warnOfRules(p *Plan) {
+	d := p.Definition
+	unset := o.Providers.Missing(d.Channel)
+	p.warnIf(unset != nil && d.Channel != channel.Default, "nothing would send it from here: %v", unset)
+	p.warnIf(channel.Of(d.Channel).OffersUnsubscribe && message.NormalTopic(d.Topic) != message.ServiceTopic && o.Screener.Links == nil, "%s", notice.NoLinkWarning)
+	usesTemplate := slices.ContainsFunc(append([]*message.Message{p.Message}, p.Message.Translations...),
+		func(m *message.Message) bool { return m.ProviderTemplate != "" })
+	p.warnIf(p.Message.OneClick && usesTemplate, "no footer can be added to a provider's template, so see that it shows the variable unsubscribe_url")
+
+	hasCanary := d.Canary > 0 && d.Canary < p.Audience
+	p.warnIf(d.Canary > 0 && !hasCanary, "the canary is as large as the audience, so everyone goes at once")
+	p.warnIf(hasCanary, "a canary of %s goes first, and the rest then wait for %s more", words.People(d.Canary), d.CanaryWait)
+	p.warnIf(hasCanary && !channel.Of(d.Channel).HasEvents, "this channel has no delivery events, so the canary waits for drumbeat resume")
+	sampled := d.Canary * p.Recipients / max(p.Audience, 1)
+	p.warnIf(hasCanary && 2*sampled < d.Canary, "most of the audience is skipped, so the canary would reach only about %s; raise it", words.People(sampled))
+	noEvents := o.Providers.Email.NoEvents
+	p.warnIf(hasCanary && d.Channel == channel.Email && noEvents != nil, "%v; if that is so of the gateway too, the canary gets no events and waits for drumbeat resume", noEvents)
+
+	if unknown := p.byZone[""]; unknown != nil {
+		p.warnIf(true, "quiet hours go by the campaign's timezone, %s, for %s whose own is missing or not known, such as user %s",
+			d.Timezone, words.People(unknown.People), unknown.Examples[0])
+	}
+	var waiting int64
+	var last time.Time
+	for zone, tally := range p.byZone {
+		end := p.quiet.End(p.start, zone)
+		if !end.IsZero() {
+			waiting += tally.People
+		}
+		if end.After(last) {
+			last = end
+		}
+	}
+	p.warnIf(waiting > 0, "at the start it is quiet hours for %s, of whom the last wait until %s", words.People(waiting), words.Moment(last))
+
+	for _, domain := range slices.Sorted(maps.Keys(p.byDomain)) {
+		people := p.byDomain[domain]
+		takes := o.DomainPaces[domain].Cost(people)
+		p.warnIf(takes > p.Takes(), "the %s at %s take %s, at its own pace of %s",
+			words.People(int64(people)), domain, words.Elapsed(takes), o.DomainPaces[domain])
+	}
+}
+
+func (p *Plan) warnOfContent() {
+	broken := len(p.Links.With(crawl.Broken))
+	p.warnIf(broken > 0, "it has %s", words.Counted(broken, "broken link"))
+	for _, t := range p.Message.Translations {
+		p.warnIf(p.Languages[t.Locale] == nil && p.Recipients > 0, "nobody has a locale that matches the translation %s", t.Locale)
+	}
+	p.warnIf(p.Recipients == 0, "nobody would be sent to")
 }

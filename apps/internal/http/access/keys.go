@@ -4,7 +4,6 @@ package access
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
 	"fmt"
@@ -20,7 +19,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
-// KeptFor is how long a process goes on believing a key, and so how soon one that is revoked stops.
+// KeptFor is how long a process caches a key, and so how soon one that is revoked stops.
 const KeptFor = 5 * time.Second
 
 // Role is what a key may do. The names are stored, so they never change.
@@ -52,7 +51,7 @@ type Key struct {
 	SecretHash []byte
 }
 
-const keyColumns = `id, name, role, rate, created_at, revoked_at, secret_hash`
+const selectKeys = `SELECT id, name, role, rate, created_at, revoked_at, secret_hash FROM drumbeat.keys `
 
 var keyID = regexp.MustCompile(`^dk_[a-z2-7]{16}$`)
 
@@ -61,15 +60,14 @@ type Keys struct {
 	Pool *pgxpool.Pool
 	Now  func() time.Time
 
-	live cache.Cache[string, Key]
+	cached cache.Cache[string, Key]
 }
 
 // Create returns a new key's ID and its secret, which is not stored. Several may have one name, as during a rotation.
 func (k *Keys) Create(ctx context.Context, name string, role Role, rate pace.Pace) (id, secret string, err error) {
 	id, secret = "dk_"+strings.ToLower(rand.Text()[:16]), strings.ToLower(rand.Text()+rand.Text())
-	hash := sha256.Sum256([]byte(secret))
-	_, err = k.Pool.Exec(ctx, `INSERT INTO drumbeat.keys (`+keyColumns+`) VALUES ($1, $2, $3, $4, $5, NULL, $6)`,
-		id, postgres.Storable(name), role, rate.String(), k.Now(), hash[:])
+	_, err = k.Pool.Exec(ctx, `INSERT INTO drumbeat.keys (id, name, role, rate, created_at, secret_hash) VALUES ($1, $2, $3, $4, $5, $6)`,
+		id, postgres.Storable(name), role, rate.String(), k.Now(), hashOf(secret))
 	if rule := postgres.Constraint(err); rule != "" {
 		return "", "", errors.New(rule)
 	}
@@ -78,14 +76,12 @@ func (k *Keys) Create(ctx context.Context, name string, role Role, rate pace.Pac
 
 // List returns every key, oldest first.
 func (k *Keys) List(ctx context.Context) ([]Key, error) {
-	rows, _ := k.Pool.Query(ctx, `SELECT `+keyColumns+` FROM drumbeat.keys ORDER BY created_at, id`)
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[Key])
+	return postgres.Collect[Key](k.Pool.Query(ctx, selectKeys+`ORDER BY created_at, id`))
 }
 
 // Revoke ends the key with this ID, or the one live key with this name.
 func (k *Keys) Revoke(ctx context.Context, idOrName string) (Key, error) {
-	rows, _ := k.Pool.Query(ctx, `SELECT `+keyColumns+` FROM drumbeat.keys WHERE id = $1 OR name = $1 AND revoked_at IS NULL`, postgres.Storable(idOrName))
-	found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Key])
+	found, err := postgres.Collect[Key](k.Pool.Query(ctx, selectKeys+`WHERE id = $1 OR name = $1 AND revoked_at IS NULL`, postgres.Storable(idOrName)))
 	switch {
 	case err != nil:
 		return Key{}, err
@@ -98,13 +94,13 @@ func (k *Keys) Revoke(ctx context.Context, idOrName string) (Key, error) {
 	return found[0], err
 }
 
-// Live returns a key that had not been revoked within KeptFor.
-func (k *Keys) Live(ctx context.Context, id string) (Key, error) {
+// live returns a key that had not been revoked within KeptFor.
+func (k *Keys) live(ctx context.Context, id string) (Key, error) {
 	if !keyID.MatchString(id) {
 		return Key{}, ErrNoSuchKey
 	}
-	return k.live.Get(id, k.Now(), KeptFor, func() (Key, error) {
-		rows, _ := k.Pool.Query(ctx, `SELECT `+keyColumns+` FROM drumbeat.keys WHERE id = $1 AND revoked_at IS NULL`, id)
+	return k.cached.Get(id, k.Now(), KeptFor, func() (Key, error) {
+		rows, _ := k.Pool.Query(ctx, selectKeys+`WHERE id = $1 AND revoked_at IS NULL`, id)
 		key, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[Key])
 		if errors.Is(err, pgx.ErrNoRows) {
 			err = ErrNoSuchKey
@@ -115,8 +111,8 @@ func (k *Keys) Live(ctx context.Context, id string) (Key, error) {
 
 // Verify returns the live key that has this secret.
 func (k *Keys) Verify(ctx context.Context, id, secret string) (Key, error) {
-	key, err := k.Live(ctx, id)
-	if hash := sha256.Sum256([]byte(secret)); err == nil && subtle.ConstantTimeCompare(hash[:], key.SecretHash) != 1 {
+	key, err := k.live(ctx, id)
+	if err == nil && subtle.ConstantTimeCompare(hashOf(secret), key.SecretHash) != 1 {
 		return Key{}, ErrNoSuchKey
 	}
 	return key, err

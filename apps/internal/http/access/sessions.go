@@ -24,16 +24,17 @@ func (r Role) SignsIn() bool { return r == Viewer || r == Operator }
 // TakeSignIn counts an attempt to sign in, and returns how long to wait if there have been too many.
 //
 // Everyone behind one proxy is one client. So a client has a bucket for each live key, and one
-// for all else: a stranger, who knows no key's ID, uses up nobody's turns but other strangers'.
+// for all else: a stranger, who knows no key's ID, can lock out only other strangers.
 func (k *Keys) TakeSignIn(ctx context.Context, client, id string) (wait time.Duration, err error) {
-	key, err := k.Live(ctx, id)
+	key, err := k.live(ctx, id)
 	if err != nil && !errors.Is(err, ErrNoSuchKey) {
 		return 0, err
 	}
-	if wait, err = k.Take(ctx, fmt.Sprintf("sign-in:%.16x", tokenHash(client+" "+key.ID)), signInLimit); wait > 0 || err != nil {
+	wait, err = k.take(ctx, fmt.Sprintf("sign-in:%.16x", hashOf(client+" "+key.ID)), signInLimit)
+	if wait > 0 || err != nil {
 		return wait, err
 	}
-	// Only this makes such rows, so this also clears them away. A bucket that is full is the same as none.
+	// Only a sign-in makes sessions and these buckets, so it also prunes them. A full bucket is the same as none.
 	_, err = k.Pool.Exec(ctx, `
 		WITH ended AS (DELETE FROM drumbeat.sessions WHERE token_hash IN (
 			SELECT token_hash FROM drumbeat.sessions WHERE expires_at <= $1 FOR UPDATE SKIP LOCKED))
@@ -42,7 +43,7 @@ func (k *Keys) TakeSignIn(ctx context.Context, client, id string) (wait time.Dur
 	return 0, err
 }
 
-func tokenHash(token string) []byte {
+func hashOf(token string) []byte {
 	hash := sha256.Sum256([]byte(token))
 	return hash[:]
 }
@@ -51,24 +52,24 @@ func tokenHash(token string) []byte {
 func (k *Keys) StartSession(ctx context.Context, key Key) (token string, err error) {
 	token = rand.Text() + rand.Text()
 	_, err = k.Pool.Exec(ctx, `INSERT INTO drumbeat.sessions (token_hash, key_id, expires_at) VALUES ($1, $2, $3)`,
-		tokenHash(token), key.ID, k.Now().Add(SessionLife))
+		hashOf(token), key.ID, k.Now().Add(SessionLife))
 	return token, err
 }
 
 // Session returns the live key of a session that has not ended, or else ErrNoSuchKey.
 func (k *Keys) Session(ctx context.Context, token string) (Key, error) {
 	var id string
-	err := k.Pool.QueryRow(ctx, `SELECT key_id FROM drumbeat.sessions WHERE token_hash = $1 AND expires_at > $2`, tokenHash(token), k.Now()).Scan(&id)
+	err := k.Pool.QueryRow(ctx, `SELECT key_id FROM drumbeat.sessions WHERE token_hash = $1 AND expires_at > $2`, hashOf(token), k.Now()).Scan(&id)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return Key{}, ErrNoSuchKey
 	} else if err != nil {
 		return Key{}, fmt.Errorf("read a session: %w", err)
 	}
-	return k.Live(ctx, id)
+	return k.live(ctx, id)
 }
 
 // EndSession signs out, in every process at once.
 func (k *Keys) EndSession(ctx context.Context, token string) error {
-	_, err := k.Pool.Exec(ctx, `DELETE FROM drumbeat.sessions WHERE token_hash = $1`, tokenHash(token))
+	_, err := k.Pool.Exec(ctx, `DELETE FROM drumbeat.sessions WHERE token_hash = $1`, hashOf(token))
 	return err
 }

@@ -1,12 +1,11 @@
 package console
 
 import (
-	"errors"
 	"net/http"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
 )
 
 const (
@@ -17,55 +16,45 @@ const (
 )
 
 type overviewPage struct {
+	operate.Status
 	Warning          string
 	Active, Finished []report.RunStatus
 	MoreActive       int
-	Upcoming         []report.Upcoming
 	Lanes            []report.LaneStatus
 	Letters          []report.OpenLetters
-	OpenLetters      int64
 	Actions          []report.Action
 }
 
-func (c *Console) overview(v *visit) error {
+func (c *Console) overview(v *visit) (err error) {
 	var p overviewPage
-	statuses, err := c.Report.Runs.Statuses(v.ctx, "", rowsShown)
+	if p.Status, err = c.Operator.Status(v.ctx, operate.StatusQuery{Finished: rowsShown, Upcoming: activeShown}); err != nil {
+		return err
+	}
+	if p.Lanes, err = c.Report.System.Lanes(v.ctx, p.Runs); err != nil {
+		return err
+	}
+	if p.Letters, err = c.Report.System.OpenLetters(v.ctx, rowsShown); err != nil {
+		return err
+	}
+	if p.Actions, err = c.Report.Campaigns.Actions(v.ctx, "", rowsShown); err != nil {
+		return err
+	}
+	installation, err := c.Ledger.Installation(v.ctx)
 	if err != nil {
 		return err
 	}
-	for _, status := range statuses {
-		switch {
-		case status.FinishedAt != nil:
-			p.Finished = append(p.Finished, status)
-		case len(p.Active) < activeShown:
-			p.Active = append(p.Active, status)
-		default:
-			p.MoreActive++
+	if p.Stopped != nil {
+		p.Warning = p.Stopped.Error()
+	} else if at := installation.LastTick; at != nil && v.Now.Sub(*at) > tickIsLateAfter {
+		p.Warning = "the last tick was " + from(v.Now, *at) + ". Is drumbeat serve or the scheduler running?"
+	}
+	for _, run := range p.Runs {
+		if run.FinishedAt != nil {
+			p.Finished = append(p.Finished, run)
+		} else {
+			p.Active = append(p.Active, run)
 		}
 	}
-	var errs [6]error
-	p.Warning, errs[0] = c.whyStopped(v)
-	p.Upcoming, errs[1] = c.Report.Campaigns.Upcoming(v.ctx, "", activeShown)
-	p.Lanes, errs[2] = c.Report.System.Lanes(v.ctx, statuses)
-	p.Letters, errs[3] = c.Report.System.OpenLetters(v.ctx, rowsShown)
-	p.OpenLetters, errs[4] = c.Report.System.OpenDeadLetters(v.ctx)
-	p.Actions, errs[5] = c.Report.Campaigns.Actions(v.ctx, "", rowsShown)
-	if err := errors.Join(errs[:]...); err != nil {
-		return err
-	}
+	p.Active, p.MoreActive = first(p.Active, activeShown)
 	return v.show(http.StatusOK, "overview", p)
-}
-
-// whyStopped says why nothing at all is being sent, or is empty.
-func (c *Console) whyStopped(v *visit) (string, error) {
-	if err := c.Ledger.CheckDeployment(v.ctx); errors.Is(err, ledger.ErrOtherDeployment) {
-		return err.Error(), nil
-	} else if err != nil {
-		return "", err
-	}
-	installation, err := c.Ledger.Installation(v.ctx)
-	if at := installation.LastTick; at != nil && v.Now.Sub(*at) > tickIsLateAfter {
-		return "the last tick was " + from(v.Now, *at) + ". Is drumbeat serve or the scheduler running?", err
-	}
-	return "", err
 }

@@ -9,11 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 )
 
 const (
@@ -23,12 +21,10 @@ const (
 )
 
 type personPage struct {
+	operate.History
 	// Users are those at the address that was typed.
 	Users                 []string
-	Events                []report.PersonEvent
 	MoreUsers, MoreEvents int
-	Receipts              []ledger.SingleStatus
-	Standing              []consent.Standing
 	// Incomplete is why the contacts view was not read.
 	Incomplete string
 }
@@ -39,10 +35,6 @@ func (c *Console) person(v *visit) error {
 	if typed == "" {
 		return v.show(http.StatusOK, "person", p)
 	}
-	pseudonyms, err := c.Consent.Pseudonyms(v.ctx)
-	if err != nil {
-		return err
-	}
 	who, err := c.identify(v.ctx, typed)
 	if errors.Is(err, context.DeadlineExceeded) {
 		p.Incomplete = "the search of the contacts was stopped after " + span(contactsTimeout)
@@ -51,20 +43,14 @@ func (c *Console) person(v *visit) error {
 	}
 	who.UsersAtAddress, p.MoreUsers = first(who.UsersAtAddress, usersShown)
 	p.Users = who.UsersAtAddress
-	var errs [3]error
-	p.Events, errs[0] = c.Report.People.Histories(v.ctx, who.AllIDs(), func(id string) []message.Pseudonym { return who.Pseudonyms(pseudonyms, id) })
-	p.Receipts, errs[1] = c.Report.People.Singles(v.ctx, who.AllIDs(), activeShown)
-	p.Standing, errs[2] = c.Consent.StandingOf(v.ctx, who.Pseudonyms(pseudonyms, who.UsersAtAddress...))
-	if err := errors.Join(errs[:]...); err != nil {
+	if p.History, err = c.Operator.Who(v.ctx, who, activeShown); err != nil {
 		return err
 	}
-	slices.Reverse(p.Receipts)
+	slices.Reverse(p.Singles)
 	slices.SortStableFunc(p.Events, func(a, b report.PersonEvent) int { return cmp.Compare(b.RunID, a.RunID) })
 	p.Events, p.MoreEvents = first(p.Events, eventsShown)
 	return v.show(http.StatusOK, "person", p)
 }
-
-var errSearching = errors.New("another search of the contacts is under way")
 
 // identify bounds what a look-up costs your database: an address means reading every contact.
 func (c *Console) identify(ctx context.Context, typed string) (audience.Person, error) {
@@ -74,8 +60,8 @@ func (c *Console) identify(ctx context.Context, typed string) (audience.Person, 
 		select {
 		case c.scanning <- struct{}{}:
 			defer func() { <-c.scanning }()
-		default: // those who waited here would keep a pause waiting at the door
-			return audience.Person{IDs: []string{typed}}, errSearching
+		default: // to wait here would use up the request limit that a pause needs too
+			return audience.Person{IDs: []string{typed}}, errors.New("another search of the contacts is under way")
 		}
 	}
 	who, err := c.Audience.Identify(ctx, typed)

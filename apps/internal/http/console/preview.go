@@ -11,6 +11,8 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/render"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 )
 
 const (
@@ -26,8 +28,8 @@ const (
 	fieldsShown    = 50
 )
 
-// A policy does not govern <link rel="preconnect">, nor a frame's srcdoc, which may hold one. A mail reader ignores both.
-var ungoverned = regexp.MustCompile(`(?i)<(link|iframe)[\s/]`)
+// A policy does not restrict <link rel="preconnect">, nor a frame's srcdoc, which may hold one. A mail reader ignores both.
+var unsafeTags = regexp.MustCompile(`(?i)<(link|iframe)[\s/]`)
 
 // sample is a campaign's message for one user, in one language.
 type sample struct {
@@ -43,7 +45,7 @@ type sample struct {
 }
 
 func (c *Console) sample(v *visit, d campaign.Definition) (*sample, error) {
-	all, r, err := c.Preview(v.ctx, d, v.Get("as"))
+	all, r, err := c.Operator.Preview(v.ctx, d, v.Get("as"))
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +80,7 @@ func (s *sample) add(name, value string) {
 func (s *sample) body(asText bool) string {
 	m, r := s.message, s.recipient
 	if s.HasHTML && !asText {
-		return ungoverned.ReplaceAllString(m.HTML.Render(r), "<wbr ")
+		return unsafeTags.ReplaceAllString(m.HTML.Render(r), "<wbr ")
 	}
 	text := cmp.Or(m.Text.Render(r), "This message has no body.")
 	if m.ProviderTemplate != "" {
@@ -91,11 +93,7 @@ func (s *sample) body(asText bool) string {
 }
 
 // preview is what the frame holds: the only response with an author's own markup.
-func (c *Console) preview(v *visit) error {
-	campaign, err := c.campaignOf(v)
-	if err != nil {
-		return err
-	}
+func (c *Console) preview(v *visit, campaign report.Campaign) error {
 	s, err := c.sample(v, campaign.Definition)
 	if err != nil {
 		return explain(err)
@@ -104,6 +102,6 @@ func (c *Console) preview(v *visit) error {
 	if len(body) > largestPreview {
 		body = textStart + "This message is over 4 MiB, which is too large to show here. To see it, send a test."
 	}
-	send(v.w, http.StatusOK, "text/html; charset=utf-8", previewPolicy, []byte(previewStart+body))
+	render.Bytes(v.w, http.StatusOK, headers(htmlType, previewPolicy), []byte(previewStart+body))
 	return nil
 }

@@ -1,35 +1,28 @@
 package console
 
 import (
-	"bytes"
-	"crypto/sha256"
 	"embed"
-	"encoding/base64"
 	"html/template"
 	"net/http"
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/render"
 )
 
 var (
-	//go:embed pages/*.html
+	//go:embed pages/*.html pages/metrics.txt
 	sources embed.FS
 	//go:embed pages/console.css
 	style string
 	//go:embed pages/live.js
 	script string
 
-	policy = "default-src 'none'; style-src " + hashOf(style) + "; script-src " + hashOf(script) +
+	policy = "default-src 'none'; style-src " + render.Hash(style) + "; script-src " + render.Hash(script) +
 		"; img-src data:; connect-src 'self'; frame-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
 
-	pages = parsePages("sign-in", "problem", "overview", "run", "cancel", "redrive", "campaign", "person")
+	templates = parsePages("sign-in", "problem", "overview", "run", "cancel", "redrive", "campaign", "person")
 )
-
-func hashOf(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
-}
 
 func parsePages(names ...string) map[string]*template.Template {
 	all := map[string]*template.Template{}
@@ -43,28 +36,18 @@ func parsePages(names ...string) map[string]*template.Template {
 
 // show renders a page. Its template has the visit's fields and methods, and data as .Page.
 func (v *visit) show(status int, name string, data any) error {
-	var out bytes.Buffer
-	err := pages[name].Execute(&out, struct {
+	return render.Page(v.w, status, headers(htmlType, policy), templates[name], struct {
 		*visit
 		Name string
 		Page any
 	}{v, name, data})
-	if err == nil {
-		send(v.w, status, "text/html; charset=utf-8", policy, out.Bytes())
-	}
-	return err
 }
 
-func send(w http.ResponseWriter, status int, contentType, policy string, body []byte) {
-	header := w.Header()
-	header.Set("Content-Type", contentType)
-	header.Set("Content-Security-Policy", policy)
+const htmlType = "text/html; charset=utf-8"
+
+func headers(contentType, policy string) map[string]string {
 	// With no-referrer, a browser would also hide the Origin of the console's own forms.
-	header.Set("Referrer-Policy", "same-origin")
-	header.Set("X-DNS-Prefetch-Control", "off")
-	header.Set("X-Robots-Tag", "noindex")
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // the client has left
+	return map[string]string{"Content-Type": contentType, "Content-Security-Policy": policy, "Referrer-Policy": "same-origin", "X-DNS-Prefetch-Control": "off"}
 }
 
 func (v *visit) showRefusal(refused limits.Refusal) error {
@@ -72,8 +55,10 @@ func (v *visit) showRefusal(refused limits.Refusal) error {
 	return v.show(refused.Status, "problem", refused)
 }
 
+// refuse is for a request that failed, or never became a visit.
 func refuse(w http.ResponseWriter, r *http.Request, refused limits.Refusal) {
-	if (&visit{w: w, r: r}).showRefusal(refused) != nil {
+	v := &visit{w: w, r: r}
+	if err := v.showRefusal(refused); err != nil {
 		limits.Plain(w, r, refused)
 	}
 }

@@ -18,7 +18,7 @@ import (
 // With no slash, dot or colon before its query, a page cannot lead out of /console/.
 var ownPage = regexp.MustCompile(`^[a-z]+(\?[\w%=&+.~@-]*)?$`)
 
-func showSignIn(v *visit) error { return v.show(http.StatusOK, "sign-in", "") }
+func (*Console) showSignIn(v *visit) error { return v.show(http.StatusOK, "sign-in", "") }
 
 func (c *Console) signIn(v *visit) error {
 	err := c.startSession(v)
@@ -31,7 +31,7 @@ func (c *Console) signIn(v *visit) error {
 }
 
 func (c *Console) startSession(v *visit) error {
-	if strings.HasPrefix(v.r.Header.Get("Origin"), "http://") && !c.plainOnPurpose(v.r) {
+	if strings.HasPrefix(v.r.Header.Get("Origin"), "http://") && !c.allowsHTTP(v.r) {
 		return limits.Refusal{Status: http.StatusForbidden, Why: "this page came over plain http; use https, or set DRUMBEAT_PUBLIC_URL to this http address"}
 	}
 	id, secret, _ := strings.Cut(strings.Trim(v.Get("key"), `"'`+"`"), ":")
@@ -69,12 +69,12 @@ func (c *Console) signOut(v *visit) error {
 // Lax lets a link from Slack arrive signed in.
 func (c *Console) setCookie(v *visit, token string, seconds int) {
 	http.SetCookie(v.w, &http.Cookie{
-		Name: cookieName, Value: token, MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: !c.plainOnPurpose(v.r),
+		Name: cookieName, Value: token, MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: !c.allowsHTTP(v.r),
 	})
 }
 
-// plainOnPurpose goes by the address in the browser, since a proxy hides how a request began.
-func (c *Console) plainOnPurpose(r *http.Request) bool {
+// allowsHTTP reports whether the console is meant to be used without TLS. It goes by the Origin, since a proxy hides the scheme.
+func (c *Console) allowsHTTP(r *http.Request) bool {
 	origin, err := url.Parse(r.Header.Get("Origin"))
 	if err != nil || origin.Scheme != "http" {
 		return false
@@ -82,7 +82,7 @@ func (c *Console) plainOnPurpose(r *http.Request) bool {
 	return origin.String() == c.publicOrigin || origin.Hostname() == "localhost" || net.ParseIP(origin.Hostname()).IsLoopback()
 }
 
-// clientOf believes no header, which a client could make up. One IPv6 customer has a whole /64.
+// clientOf trusts no header, which a client could make up. One IPv6 customer has a whole /64.
 func clientOf(r *http.Request) string {
 	host, _, err := net.SplitHostPort(r.RemoteAddr)
 	if err != nil {

@@ -21,19 +21,11 @@ func (v *visit) steered(run ledger.Run, done string, err error) error {
 	return v.goTo(notice.RunPage(run.ID) + "&done=" + done)
 }
 
-func (c *Console) pause(v *visit) error {
-	run, err := c.runOf(v)
-	if err != nil {
-		return err
-	}
+func (c *Console) pause(v *visit, run ledger.Run) error {
 	return v.steered(run, "paused", c.Ledger.Runs.By(v.actor()).Pause(v.ctx, run))
 }
 
-func (c *Console) resume(v *visit) error {
-	run, err := c.runOf(v)
-	if err != nil {
-		return err
-	}
+func (c *Console) resume(v *visit, run ledger.Run) error {
 	resumed, err := c.Ledger.Runs.By(v.actor()).Resume(v.ctx, run, v.Get("keep-audience") != "")
 	switch {
 	case errors.Is(err, ledger.ErrNotPaused):
@@ -44,7 +36,7 @@ func (c *Console) resume(v *visit) error {
 	return v.steered(run, "resumed", err)
 }
 
-// agreed is how many people the form spoke of. What cannot be read agrees to nobody.
+// agreed is how many people the form named. A number that cannot be read counts as 0.
 func (v *visit) agreed() int64 {
 	people, _ := strconv.ParseInt(v.Get("people"), 10, 64)
 	return max(people, 0)
@@ -56,8 +48,8 @@ type cancelPage struct {
 	Changed bool
 }
 
-func (c *Console) askToCancel(v *visit) error {
-	run, status, err := c.statusOf(v)
+func (c *Console) askToCancel(v *visit, run ledger.Run) error {
+	status, err := c.Report.Runs.Status(v.ctx, run.ID)
 	if err != nil {
 		return err
 	} else if status.FinishedAt != nil || status.State == ledger.RunCancelled {
@@ -67,16 +59,12 @@ func (c *Console) askToCancel(v *visit) error {
 }
 
 // cancel asks again if it would skip more people than its form said. Before the snapshot, the form says "all".
-func (c *Console) cancel(v *visit) error {
-	if v.Get("people") == "" {
-		return c.askToCancel(v)
-	}
-	run, err := c.runOf(v)
-	if err != nil {
-		return err
-	}
+func (c *Console) cancel(v *visit, run ledger.Run) error {
 	agreed := v.agreed()
-	if v.Get("people") == "all" {
+	switch v.Get("people") {
+	case "":
+		return c.askToCancel(v, run)
+	case "all":
 		agreed = math.MaxInt64
 	}
 	if err := c.Ledger.Runs.By(v.actor()).CancelAtMost(v.ctx, run, agreed); !errors.Is(err, ledger.ErrMoreThanAgreed) {
@@ -98,39 +86,32 @@ type redrivePage struct {
 
 func (p redrivePage) Everyone() int64 { return p.Failed + p.Unknown }
 
-func (c *Console) countRedrive(v *visit) (p redrivePage, err error) {
-	if p.Run, err = c.runOf(v); err != nil {
-		return p, err
-	}
-	p.Redriven, err = c.Ledger.Runs.Redrive(v.ctx, p.Run, ledger.RedriveOptions{Unknown: true, Again: true, DryRun: true})
-	return p, explain(err)
-}
+// countEveryone counts all whom any redrive could reach.
+var countEveryone = ledger.RedriveOptions{Unknown: true, Again: true, DryRun: true}
 
-func (c *Console) askToRedrive(v *visit) error {
-	p, err := c.countRedrive(v)
+func (c *Console) askToRedrive(v *visit, run ledger.Run) error {
+	counted, err := c.Ledger.Runs.Redrive(v.ctx, run, countEveryone)
 	if err != nil {
-		return err
+		return explain(err)
 	}
-	return v.show(http.StatusOK, "redrive", p)
+	return v.show(http.StatusOK, "redrive", redrivePage{Run: run, Redriven: counted})
 }
 
 // redrive asks again if it would reach more people than its form said, or if a later run has begun since.
-func (c *Console) redrive(v *visit) error {
-	p, err := c.countRedrive(v)
+func (c *Console) redrive(v *visit, run ledger.Run) error {
+	counted, err := c.Ledger.Runs.Redrive(v.ctx, run, countEveryone)
 	if err != nil {
-		return err
+		return explain(err)
 	}
-	o, people := ledger.RedriveOptions{Unknown: v.Get("unknown") != "", Again: p.Later != 0}, p.Failed
+	o, people := ledger.RedriveOptions{Unknown: v.Get("unknown") != "", Again: counted.Later != 0, AtMost: v.agreed()}, counted.Failed
 	if o.Unknown {
-		people = p.Everyone()
+		people += counted.Unknown
 	}
 	if people == 0 {
-		return v.goTo(notice.RunPage(p.Run.ID)) // a second press
+		return v.goTo(notice.RunPage(run.ID)) // a second press
+	} else if people > o.AtMost || o.Again && v.Get("later") != fmt.Sprint(counted.Later) {
+		return v.show(http.StatusConflict, "redrive", redrivePage{Run: run, Redriven: counted, Changed: true})
 	}
-	o.AtMost = v.agreed()
-	if p.Changed = people > o.AtMost || o.Again && v.Get("later") != fmt.Sprint(p.Later); p.Changed {
-		return v.show(http.StatusConflict, "redrive", p)
-	}
-	_, err = c.Ledger.Runs.By(v.actor()).Redrive(v.ctx, p.Run, o)
-	return v.steered(p.Run, "redriven", err)
+	_, err = c.Ledger.Runs.By(v.actor()).Redrive(v.ctx, run, o)
+	return v.steered(run, "redriven", err)
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
@@ -55,13 +57,13 @@ func (v *visit) goTo(page string) error {
 	return nil
 }
 
-// open leads to a page that needs no session.
-func (c *Console) open(do func(*visit) error) limits.Endpoint {
+// withVisit serves a page that needs no session.
+func (c *Console) withVisit(do handler) limits.Endpoint {
 	return func(w http.ResponseWriter, r *http.Request, body []byte) (err error) {
-		if c.origins.Check(r) != nil {
+		if err := c.origins.Check(r); err != nil {
 			return limits.Refusal{Status: http.StatusForbidden, Why: "this form was sent from another site, so nothing was done; behind a proxy, set DRUMBEAT_PUBLIC_URL"}
 		}
-		v := &visit{w: w, r: r, ctx: r.Context(), form: r.URL.Query(), Now: c.Clock.Now()}
+		v := &visit{w: w, r: r, ctx: r.Context(), form: r.URL.Query(), Now: c.Now()}
 		if r.Method == http.MethodPost {
 			if v.form, err = url.ParseQuery(string(body)); err != nil {
 				return limits.Refusal{Status: http.StatusBadRequest, Why: "the form cannot be read"}
@@ -69,7 +71,7 @@ func (c *Console) open(do func(*visit) error) limits.Endpoint {
 		} else if len(r.URL.RawQuery) > largestForm {
 			return limits.Refusal{Status: http.StatusRequestURITooLong, Why: "the address is over the limit of 8 KiB"}
 		}
-		err = do(v)
+		err = do(c, v)
 		if refused, ok := errors.AsType[limits.Refusal](err); ok {
 			return v.showRefusal(refused)
 		}
@@ -78,7 +80,7 @@ func (c *Console) open(do func(*visit) error) limits.Endpoint {
 }
 
 func (c *Console) signedIn(to route) limits.Endpoint {
-	return c.open(func(v *visit) error {
+	return c.withVisit(func(c *Console, v *visit) error {
 		err := access.ErrNoSuchKey
 		if cookie, missing := v.r.Cookie(cookieName); missing == nil {
 			v.session = cookie.Value
@@ -101,6 +103,33 @@ func (c *Console) signedIn(to route) limits.Endpoint {
 	})
 }
 
+// onRun gives a route the run that the request names.
+func onRun(do func(*Console, *visit, ledger.Run) error) handler {
+	return func(c *Console, v *visit) error {
+		id, err := strconv.ParseInt(v.Get("id"), 10, 64)
+		if err != nil {
+			return limits.Refusal{Status: http.StatusNotFound, Why: "the address names no run; choose one on the overview"}
+		}
+		run, err := c.Report.Runs.Find(v.ctx, id)
+		if err != nil {
+			return explain(err)
+		}
+		return do(c, v, run)
+	}
+}
+
+// onCampaign gives a route the campaign that the request names.
+func onCampaign(do func(*Console, *visit, report.Campaign) error) handler {
+	return func(c *Console, v *visit) error {
+		// Get would trim the name, which may begin or end with a space.
+		campaign, err := c.Report.Campaigns.Find(v.ctx, postgres.Storable(v.form.Get("name")))
+		if err != nil {
+			return explain(err)
+		}
+		return do(c, v, campaign)
+	}
+}
+
 // explain shows an error that is a rule of Drumbeat's, as the command would. A server's failure goes only to the log.
 func explain(err error) error {
 	switch {
@@ -120,6 +149,3 @@ func (c *Console) reasonOf(v *visit, err error) string {
 	c.Log.Warn("part of a page is missing", "route", v.r.Pattern, "error", err)
 	return "a server failed or was too slow, and the gateway's log says more"
 }
-
-// name is a campaign's, which may begin or end with a space.
-func (v *visit) name() string { return postgres.Storable(v.form.Get("name")) }

@@ -12,9 +12,9 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/tally"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
 )
 
 var functions = template.FuncMap{
@@ -25,7 +25,7 @@ var functions = template.FuncMap{
 	"channel":  channel.Of,
 }
 
-// meanings is for support, who have not read what the reasons stand for.
+// meanings explains each reason, for support staff.
 var meanings = map[string]string{
 	"accepted": "the provider took it", "waiting": "its turn has not come", "quiet_hours": "waits for quiet hours to end",
 	"domain_pace": "waits for its domain's pace", "canary": "waits for the canary", "no_contact": "not in the contacts view",
@@ -105,10 +105,10 @@ type segment struct {
 // segments makes even one failure in millions wide enough to see.
 func segments(r report.RunStatus) (all []segment) {
 	var x int64
-	for i, people := range []int64{r.Sent, r.Skipped, r.Failed, r.Unknown} {
-		if people > 0 {
-			width := max(people*1000/max(r.Audience, 1), 4)
-			all = append(all, segment{tally.Outcomes[i], min(x, 1000-width), width})
+	for _, count := range operate.Counts(r) {
+		if count.People > 0 && count.Outcome != "pending" {
+			width := max(count.People*1000/max(r.Audience, 1), 4)
+			all = append(all, segment{count.Outcome, min(x, 1000-width), width})
 			x += width
 		}
 	}

@@ -1,5 +1,3 @@
-// Package gateway is what Drumbeat serves over HTTP, beside the console: the preference page behind
-// unsubscribe links, providers' webhooks, and the API for single messages.
 package gateway
 
 import (
@@ -8,55 +6,44 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/schema"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/screen"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/cache"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 const (
-	// Connections is the most that the gateway takes from the database at once, through its three doors.
-	Connections = 3 * limits.AtOnce
+	// Connections is the most that the gateway takes from the database at once: for people, and for providers.
+	Connections = 2 * limits.AtOnce
 
 	largestBody = 256 << 10
 )
 
 // Gateway answers strangers, and so trusts nothing that is not signed.
 type Gateway struct {
-	Ledger   *ledger.Ledger
-	Report   report.Report
-	Schema   schema.Schema
-	Screener *screen.Screener
-	Consent  *consent.Store
-	Links    *consent.Links
-	Keys     *access.Keys
+	Ledger  *ledger.Ledger
+	Report  report.Report
+	Schema  schema.Schema
+	Consent *consent.Store
+	Links   *consent.Links
 	// Webhooks is by the last part of the path.
 	Webhooks map[string]provider.Webhook
-	// Queues has the queue of each channel that can send single messages.
-	Queues map[string]queue.Publisher
-	Now    func() time.Time
-	Log    *slog.Logger
-
-	templates cache.Cache[string, screen.Template]
+	Now      func() time.Time
+	Log      *slog.Logger
 }
 
 // Handler returns the routes.
 func (g *Gateway) Handler() http.Handler {
 	routes := http.NewServeMux()
-	people, providers := limits.New(largestBody, pageRefusal, g.Log), limits.New(largestBody, limits.Plain, g.Log)
-	routes.Handle("GET /healthz", providers.To(g.health))
-	routes.Handle("GET "+consent.LinkPath+"{token...}", people.To(g.showPreferences))
-	routes.Handle("POST "+consent.LinkPath+"{token...}", people.To(g.changePreferences))
+	people, providers := limits.New(largestBody, showRefusal, g.Log), limits.New(largestBody, limits.Plain, g.Log)
+	routes.Handle("GET /healthz", providers.Handler(g.health))
+	routes.Handle("GET "+consent.LinkPath+"{token...}", people.Handler(g.showPreferences))
+	routes.Handle("POST "+consent.LinkPath+"{token...}", people.Handler(g.changePreferences))
 	for name, hook := range g.Webhooks {
-		routes.Handle("POST /webhooks/"+name, providers.To(g.webhook(name, hook)))
+		routes.Handle("POST /webhooks/"+name, providers.Handler(g.webhook(name, hook)))
 	}
-	g.addAPI(routes)
 	return routes
 }
 

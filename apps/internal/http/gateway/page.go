@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	_ "embed" // the page and its style
@@ -13,6 +12,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/render"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 )
 
@@ -23,18 +23,14 @@ var (
 	pageStyle string
 
 	pageTemplate = template.Must(template.New("page").Parse(pageSource))
-	pagePolicy   = "default-src 'none'; style-src 'sha256-" + digest(pageStyle, sha256.Size, base64.StdEncoding) +
-		"'; img-src data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+	pagePolicy   = "default-src 'none'; style-src " + render.Hash(pageStyle) +
+		"; img-src data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
 )
-
-func digest(text string, size int, encoding *base64.Encoding) string {
-	sum := sha256.Sum256([]byte(text))
-	return encoding.EncodeToString(sum[:size])
-}
 
 // boxName is short whatever the topic, so that the form of a full page is within the limit on bodies.
 func boxName(kind consent.Kind) string {
-	return kind.Channel + "." + digest(kind.Topic, 12, base64.RawURLEncoding)
+	sum := sha256.Sum256([]byte(kind.Topic))
+	return kind.Channel + "." + base64.RawURLEncoding.EncodeToString(sum[:12])
 }
 
 type page struct {
@@ -103,34 +99,18 @@ func (p *page) addBox(v *visit, offer consent.Offer) {
 	p.Topics[i].Boxes = append(p.Topics[i].Boxes, box{Name: boxName(offer.Kind), Channel: p.ChannelLabel(channel.Of(offer.Channel)), Ticked: ticked})
 }
 
-func pageRefusal(w http.ResponseWriter, r *http.Request, refused limits.Refusal) {
+func showRefusal(w http.ResponseWriter, r *http.Request, refused limits.Refusal) {
 	p := page{words: wordsFor(r, false)}
-	switch refused.Status {
-	case http.StatusNotFound:
-		p.Problem = &p.BadLink
-	case http.StatusServiceUnavailable:
-		p.Problem = &p.Unavailable
-	default:
-		p.Problem = &p.BadRequest
-	}
-	if p.write(w, refused.Status) != nil {
+	problems := map[int]*problem{http.StatusNotFound: &p.BadLink, http.StatusServiceUnavailable: &p.Unavailable}
+	p.Problem = cmp.Or(problems[refused.Status], &p.BadRequest)
+	if err := p.write(w, refused.Status); err != nil {
 		limits.Plain(w, r, refused)
 	}
 }
 
 func (p page) write(w http.ResponseWriter, status int) error {
 	p.Style = template.CSS(pageStyle)
-	var out bytes.Buffer
-	if err := pageTemplate.Execute(&out, p); err != nil {
-		return err
-	}
-	for name, value := range map[string]string{
-		"Content-Type": "text/html; charset=utf-8", "Content-Language": p.Lang, "Content-Security-Policy": pagePolicy,
-		"Referrer-Policy": "no-referrer", "X-Robots-Tag": "noindex",
-	} {
-		w.Header().Set(name, value)
-	}
-	w.WriteHeader(status)
-	_, _ = out.WriteTo(w) // the client has left
-	return nil
+	return render.Page(w, status, map[string]string{
+		"Content-Type": "text/html; charset=utf-8", "Content-Language": p.Lang, "Content-Security-Policy": pagePolicy, "Referrer-Policy": "no-referrer",
+	}, pageTemplate, p)
 }

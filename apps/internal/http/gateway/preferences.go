@@ -15,7 +15,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 )
 
-// visit is one request by the holder of a link, who needs nothing else: no cookie, and so no token against forgery.
+// visit is one request by the holder of a link. There is no cookie, so its forms need no CSRF token.
 type visit struct {
 	consent.Link
 	// owners is the person's pseudonym, if the link has a person, and then the mailbox's.
@@ -24,7 +24,7 @@ type visit struct {
 	offers  []consent.Offer
 }
 
-// ownKind is what the mail that had the link was. A service notice's link stands for all the rest.
+// ownKind is the kind of the message that had the link. A service notice's link stands for the whole channel.
 func (v *visit) ownKind() consent.Kind {
 	if v.Topic == message.ServiceTopic {
 		return consent.Kind{Channel: v.Channel}
@@ -32,7 +32,7 @@ func (v *visit) ownKind() consent.Kind {
 	return v.Kind
 }
 
-func (g *Gateway) admit(r *http.Request) (*visit, error) {
+func (g *Gateway) readLink(r *http.Request) (*visit, error) {
 	link, err := g.Links.Read(r.Context(), r.PathValue("token"))
 	if errors.Is(err, consent.ErrBadLink) {
 		return nil, limits.Refusal{Status: http.StatusNotFound, Why: err.Error()}
@@ -57,7 +57,7 @@ func (g *Gateway) readChoices(ctx context.Context, v *visit) (err error) {
 
 // showPreferences changes nothing, since mail scanners fetch every link.
 func (g *Gateway) showPreferences(w http.ResponseWriter, r *http.Request, _ []byte) error {
-	v, err := g.admit(r)
+	v, err := g.readLink(r)
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (g *Gateway) showPreferences(w http.ResponseWriter, r *http.Request, _ []by
 }
 
 func (g *Gateway) changePreferences(w http.ResponseWriter, r *http.Request, body []byte) error {
-	v, err := g.admit(r)
+	v, err := g.readLink(r)
 	if err != nil {
 		return err
 	}
@@ -125,7 +125,8 @@ func readForm(r *http.Request, body []byte) url.Values {
 func changedBoxes(offers []consent.Offer, form url.Values) (choices []consent.Choice) {
 	for _, offer := range offers {
 		box := boxName(offer.Kind)
-		if ticked := slices.Contains(form["want"], box); ticked && slices.Contains(form["was_off"], box) || !ticked && slices.Contains(form["was_on"], box) {
+		ticked := slices.Contains(form["want"], box)
+		if ticked && slices.Contains(form["was_off"], box) || !ticked && slices.Contains(form["was_on"], box) {
 			choices = append(choices, consent.Choice{Kind: offer.Kind, Wanted: ticked})
 		}
 	}

@@ -21,7 +21,7 @@ func (g *Gateway) webhook(name string, hook provider.Webhook) limits.Endpoint {
 	var warnedAt atomic.Int64
 	return func(w http.ResponseWriter, r *http.Request, body []byte) error {
 		now := g.Now()
-		all, err := hook.Read(r, body)
+		events, err := hook.Read(r, body)
 		var refused limits.Refusal
 		switch {
 		case errors.Is(err, provider.ErrUnavailable):
@@ -30,40 +30,43 @@ func (g *Gateway) webhook(name string, hook provider.Webhook) limits.Endpoint {
 			refused = limits.Refusal{Status: http.StatusUnauthorized, Why: err.Error()}
 		case err != nil:
 			refused = limits.Refusal{Status: http.StatusBadRequest, Why: err.Error()}
-		case slices.ContainsFunc(all, func(f provider.Feedback) bool {
+		case slices.ContainsFunc(events, func(f provider.Feedback) bool {
 			return f.Signature != nil && now.Sub(f.SignedAt).Abs() > ledger.SignatureLife
 		}):
 			refused = limits.Refusal{Status: http.StatusNotAcceptable, Why: "the signature was made over a day from now"}
 		default:
-			for i := 0; err == nil && i < len(all); i++ {
-				err = g.hear(r.Context(), all[i])
+			for _, event := range events {
+				if err := g.recordEvent(r.Context(), event); err != nil {
+					return err
+				}
 			}
-			if err == nil && hook.Answer != "" {
+			if hook.Answer != "" {
 				w.Header().Set("Content-Type", hook.AnswerType)
 				_, _ = io.WriteString(w, hook.Answer)
 			}
-			return err
+			return nil
 		}
-		if minute := now.Unix() / 60; warnedAt.Swap(minute) != minute {
+		minute := now.Unix() / 60
+		if last := warnedAt.Swap(minute); last != minute {
 			g.Log.Warn("refused a post to a webhook; if it was the provider's, check the signing key", "webhook", name, "error", refused.Why)
 		}
 		return refused
 	}
 }
 
-func (g *Gateway) hear(ctx context.Context, f provider.Feedback) error {
-	news := ledger.DeliveryEvent{Signature: f.Signature, SignedAt: f.SignedAt, CallID: f.CallID, Who: f.Person, Kind: f.Kind}
+func (g *Gateway) recordEvent(ctx context.Context, f provider.Feedback) error {
+	event := ledger.DeliveryEvent{Signature: f.Signature, SignedAt: f.SignedAt, CallID: f.CallID, Who: f.Person, Kind: f.Kind}
 	pseudonyms, err := g.Consent.Pseudonyms(ctx)
 	if err != nil {
 		return err
 	}
 	if f.Person == (message.Pseudonym{}) {
-		news.Who = pseudonyms.OfMailbox(f.Address)
+		event.Who = pseudonyms.OfMailbox(f.Address)
 	}
 	if f.Suppress == "" && !f.OptIn || f.Address == "" {
-		return g.Ledger.RecordDelivery(ctx, news, nil)
+		return g.Ledger.RecordDelivery(ctx, event, nil)
 	}
-	return g.Ledger.RecordDelivery(ctx, news, func(tx postgres.Querier) error {
+	return g.Ledger.RecordDelivery(ctx, event, func(tx postgres.Querier) error {
 		if f.OptIn {
 			return g.Consent.OptIn(ctx, tx, pseudonyms.OfMailbox(f.Address))
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// AtOnce is how many requests one door works on.
+	// AtOnce is how many requests one Limits lets work at the same time.
 	AtOnce = 8
 	// Mailgun gives up on a post after ten seconds.
 	workTimeout = 8 * time.Second
@@ -35,60 +35,60 @@ type (
 	Refuser func(w http.ResponseWriter, r *http.Request, refused Refusal)
 )
 
-// Door lets one kind of caller in, a few at a time, so that a flood of them leaves the others and the senders their connections.
-type Door struct {
+// Limits bounds the requests of one kind of caller, so that a flood of them cannot take every database connection.
+type Limits struct {
 	largestBody int64
 	refuse      Refuser
 	working     chan struct{}
 	log         *slog.Logger
 }
 
-// New returns a door that reads bodies of up to largestBody bytes.
-func New(largestBody int64, refuse Refuser, log *slog.Logger) *Door {
-	return &Door{largestBody, refuse, make(chan struct{}, AtOnce), log}
+// New returns limits that allow bodies of up to largestBody bytes.
+func New(largestBody int64, refuse Refuser, log *slog.Logger) *Limits {
+	return &Limits{largestBody, refuse, make(chan struct{}, AtOnce), log}
 }
 
-// To returns the handler that leads through the door to an endpoint.
-func (d *Door) To(do Endpoint) http.Handler {
+// Handler serves an endpoint within the limits.
+func (l *Limits) Handler(do Endpoint) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		err := d.work(w, r, do)
+		err := l.work(w, r, do)
 		if refused, ok := errors.AsType[Refusal](err); ok {
-			d.refuse(w, r, refused)
+			l.refuse(w, r, refused)
 		} else if err != nil {
 			// The pattern, since the path of a link is a credential.
-			d.log.Error("cannot answer", "route", r.Pattern, "error", err)
+			l.log.Error("cannot answer", "route", r.Pattern, "error", err)
 			w.Header().Set("Retry-After", "5")
-			d.refuse(w, r, Refusal{Status: http.StatusServiceUnavailable, Why: "this cannot be done just now, and the gateway's log says why; try again"})
+			l.refuse(w, r, Refusal{Status: http.StatusServiceUnavailable, Why: "this cannot be done just now, and the gateway's log says why; try again"})
 		}
 	})
 }
 
-// work reads the body first, so that a slow client holds no place.
-func (d *Door) work(w http.ResponseWriter, r *http.Request, do Endpoint) error {
-	body, err := d.readBody(w, r)
+// work reads the body first, so that a slow client does not count toward AtOnce.
+func (l *Limits) work(w http.ResponseWriter, r *http.Request, do Endpoint) error {
+	body, err := l.readBody(w, r)
 	if err != nil {
 		return err
 	}
-	// What has arrived whole is stored, even if the client leaves: Mailgun never repeats a delivery notice.
+	// What has arrived whole is stored, even if the client leaves: Mailgun never repeats a delivery event.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), workTimeout)
 	defer cancel()
 	select {
-	case d.working <- struct{}{}:
-		defer func() { <-d.working }()
+	case l.working <- struct{}{}:
+		defer func() { <-l.working }()
 		return do(w, r.WithContext(ctx), body)
 	case <-ctx.Done():
 		return errors.New("too many requests are waiting for the database")
 	}
 }
 
-func (d *Door) readBody(w http.ResponseWriter, r *http.Request) (body []byte, err error) {
-	if r.ContentLength <= d.largestBody {
-		body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, d.largestBody))
+func (l *Limits) readBody(w http.ResponseWriter, r *http.Request) (body []byte, err error) {
+	if r.ContentLength <= l.largestBody {
+		body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, l.largestBody))
 	}
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge || r.ContentLength > d.largestBody {
-		return nil, Refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over the limit of %d KiB", d.largestBody>>10), "body"}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge || r.ContentLength > l.largestBody {
+		return nil, Refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over the limit of %d KiB", l.largestBody>>10), "body"}
 	} else if err != nil {
 		return nil, Refusal{http.StatusBadRequest, "the body was cut off, or came too slowly", "body"}
 	}

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -46,4 +48,28 @@ func (c *cli) onRun(command *cobra.Command, do runAction, forAll action) *cobra.
 		return do(ctx, a, run)
 	})
 	return command
+}
+
+// takeArgsOfUse has each command that checks no arguments of its own take those that its Use names.
+func takeArgsOfUse(commands []*cobra.Command) {
+	for _, command := range commands {
+		if command.Args == nil {
+			beforeFlags, _, _ := strings.Cut(command.Use, " --")
+			command.Args = takes(strings.Fields(beforeFlags)[1:]...)
+		}
+		takeArgsOfUse(command.Commands())
+	}
+}
+
+// takes refuses any arguments but the named ones.
+func takes(names ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) < len(names) {
+			return errors.New(names[len(args)] + " is missing")
+		}
+		if len(args) > len(names) {
+			return fmt.Errorf("%q is one argument too many; put a name that has spaces in quotes", args[len(names)])
+		}
+		return nil
+	}
 }

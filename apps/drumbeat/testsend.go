@@ -13,7 +13,7 @@ import (
 )
 
 func (c *cli) testCommand() *cobra.Command {
-	var trial operate.Test
+	var test operate.Test
 	var to []string
 	command := &cobra.Command{
 		Use:   "test CAMPAIGN --to ADDRESS",
@@ -25,38 +25,37 @@ apply. Its unsubscribe link is for that address, and never for the user of --as.
 For an SMS, --to is a phone number. For a push or a webhook it is a user ID.`,
 		Example: `  drumbeat test new-terms --to me@example.com --as 42
   drumbeat test new-terms --to me@example.com --locale ko`,
-		Args: takes("CAMPAIGN"),
 		PreRunE: func(*cobra.Command, []string) error {
 			if len(to) == 0 {
 				return errors.New("--to ADDRESS is missing")
 			} else if len(to) > 1 {
 				return errors.New("--to takes one address; run the command once for each")
 			}
-			trial.To = to[0]
+			test.To = to[0]
 			return nil
 		},
-		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error { return c.test(ctx, a, args[0], trial) }),
+		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error { return c.test(ctx, a, args[0], test) }),
 	}
 	command.Flags().StringArrayVar(&to, "to", nil, "the `ADDRESS` that gets it")
-	command.Flags().StringVar(&trial.As, "as", "", "the `USER_ID` whose message it is")
-	command.Flags().StringVar(&trial.Locale, "locale", "", "the translation to send, such as ko")
+	command.Flags().StringVar(&test.As, "as", "", "the `USER_ID` whose message it is")
+	command.Flags().StringVar(&test.Locale, "locale", "", "the translation to send, such as ko")
 	return command
 }
 
-func (c *cli) test(ctx context.Context, a *app.App, name string, trial operate.Test) error {
+func (c *cli) test(ctx context.Context, a *app.App, name string, test operate.Test) error {
 	campaign, err := a.Report.Campaigns.Find(ctx, name)
 	if err != nil {
 		return err
 	}
-	sent, err := a.Operator.SendTest(ctx, campaign.Definition, &trial)
-	if errors.Is(err, operate.ErrBadTester) {
+	sent, err := a.Operator.SendTest(ctx, campaign.Definition, &test)
+	if errors.Is(err, operate.ErrBadAddress) {
 		c.began = false // a fault of the command line, though only now can it be seen
 		return fmt.Errorf("--to %w", err)
 	} else if err != nil {
 		return err
 	}
-	c.sayf("The provider accepted one message to %s, in %s.", trial.To, message.LanguageName(sent.Locale))
-	if trial.As == "" && a.Audience.AddressParser(campaign.Definition.Channel) != nil && len(sent.Columns) > 0 {
+	c.sayf("The provider accepted one message to %s, in %s.", test.To, message.LanguageName(sent.Locale))
+	if test.As == "" && a.Audience.AddressParser(campaign.Definition.Channel) != nil && len(sent.Columns) > 0 {
 		c.sayf("Its variables are empty. For a real user's, add --as USER_ID.")
 	}
 	return nil

@@ -1,4 +1,4 @@
-package gateway_test
+package api_test
 
 import (
 	"encoding/base64"
@@ -31,7 +31,9 @@ type caller struct {
 }
 
 func newCaller(t *testing.T, rate pace.Pace) *caller {
-	c := &caller{Site: newSite(t, 2)}
+	t.Parallel()
+	c := &caller{Site: testsite.New(t, testsite.WithGateway()...)}
+	c.AddUsers(2)
 	var err error
 	c.spec, err = openapi3.NewLoader().LoadFromFile("../../../../docs/openapi.yaml")
 	c.Check(err)
@@ -45,9 +47,9 @@ func newCaller(t *testing.T, rate pace.Pace) *caller {
 
 // call posts a body, or with none reads an event.
 func (c *caller) call(eventID, body string) (*httptest.ResponseRecorder, error) {
-	method, path, pattern := post, notifications, notifications
+	method, path, pattern := http.MethodPost, notifications, notifications
 	if body == "" {
-		method, path, pattern = get, notifications+"/"+eventID, notifications+"/{event_id}"
+		method, path, pattern = http.MethodGet, notifications+"/"+eventID, notifications+"/{event_id}"
 	}
 	response := c.Request(method, path, body, "Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(c.keyID+":"+c.secret)))
 	item := c.spec.Paths.Value(pattern)
@@ -76,7 +78,7 @@ func (c *caller) want(status int, eventID, body string, parts ...string) *httpte
 	return response
 }
 
-const order = `{"event_id": "a/b 1", "user_id": 1, "template": "code", "data": {"code": "012345", "unused": 12345678901234567890}}`
+const loginCode = `{"event_id": "a/b 1", "user_id": 1, "template": "code", "data": {"code": "012345", "unused": 12345678901234567890}}`
 
 func TestOneEventIsOneMessageEvenFromFiftyRequestsAtOnce(t *testing.T) {
 	c := newCaller(t, pace.Pace{})
@@ -84,7 +86,7 @@ func TestOneEventIsOneMessageEvenFromFiftyRequestsAtOnce(t *testing.T) {
 	var posting sync.WaitGroup
 	for range cap(statuses) {
 		posting.Go(func() {
-			response, err := c.call("", order)
+			response, err := c.call("", loginCode)
 			if statuses <- response.Code; err != nil {
 				t.Error(err)
 			}
@@ -115,8 +117,8 @@ func TestOneEventIsOneMessageEvenFromFiftyRequestsAtOnce(t *testing.T) {
 	c.Clock.Advance(time.Minute)
 	again := c.want(200, "", `{"data": {"unused": 12345678901234567890, "code": "012345"}, "template": "code", "user_id": "1", "event_id": "a/b 1"}`)
 	c.want(200, strings.TrimPrefix(again.Header().Get("Location"), notifications+"/"), "")
-	c.want(409, "", strings.Replace(order, "012345", "999999", 1), `"field":"event_id"`)
-	c.want(409, "", strings.Replace(order, `"user_id": 1`, `"user_id": 2`, 1))
+	c.want(409, "", strings.Replace(loginCode, "012345", "999999", 1), `"field":"event_id"`)
+	c.want(409, "", strings.Replace(loginCode, `"user_id": 1`, `"user_id": 2`, 1))
 	c.Run()
 	c.WantOneCopyEach(1)
 	if kept := c.Text(`SELECT n::text FROM drumbeat.notifications n`) + c.Logged(); strings.Contains(kept, "012345") {
@@ -128,12 +130,12 @@ func TestABadRequestNamesItsFieldAndStoresNothing(t *testing.T) {
 	c := newCaller(t, pace.Pace{})
 	c.Exec(`INSERT INTO drumbeat.templates (name, channel, subject, text_body) VALUES
 		('unsigned', 'email', 'Hi', 'Hi'), ('text', 'sms', NULL, 'Hi'), ('broken', 'email', 'Hi', '{{{ x }}}')`)
-	with := func(from, to string) string { return strings.Replace(order, from, to, 1) }
+	with := func(from, to string) string { return strings.Replace(loginCode, from, to, 1) }
 	for _, bad := range []struct {
 		status      int
 		field, body string
 	}{
-		{400, "body", "[]"}, {400, "body", "null"}, {400, "body", order + "{}"}, {400, "body", with("a/b", "\xff")},
+		{400, "body", "[]"}, {400, "body", "null"}, {400, "body", loginCode + "{}"}, {400, "body", with("a/b", "\xff")},
 		{413, "body", with("012345", strings.Repeat("0", 64<<10))},
 		{422, "event_id", with(`"a/b 1"`, `""`)}, {422, "event_id", with(`a/b 1`, `a\u0000`)}, {422, "event_id", with(`"a/b 1"`, `true`)},
 		{422, "event_id", with(`a/b`, strings.Repeat("x", 200))}, {422, "event_id", `{}`},
@@ -153,12 +155,12 @@ func TestABadRequestNamesItsFieldAndStoresNothing(t *testing.T) {
 	c.want(404, "nothing", "", `"field":"event_id"`)
 	c.want(404, "%00%ff", "")
 	wantText(t, c.WantStatus(405, http.MethodDelete, notifications, ""), `"status":405`)
-	wantText(t, c.WantStatus(404, get, "/v1/other", ""), `"status":404`)
+	wantText(t, c.WantStatus(404, http.MethodGet, "/v1/other", ""), `"status":404`)
 	if stored := c.Text(`SELECT count(*) FROM drumbeat.notifications`); stored != "0" {
 		t.Errorf("%s were stored", stored)
 	}
 	c.App.Pool.Close()
-	c.want(503, "", order)
+	c.want(503, "", loginCode)
 }
 
 func TestAKeyNeedsItsSecretKeepsItsRateAndStopsOnceRevoked(t *testing.T) {
@@ -166,24 +168,24 @@ func TestAKeyNeedsItsSecretKeepsItsRateAndStopsOnceRevoked(t *testing.T) {
 	if c.Text(`SELECT strpos(k::text, $1) + strpos(encode(secret_hash, 'escape'), $1) FROM drumbeat.keys k`, c.secret) != "0" {
 		t.Error("the secret is stored")
 	}
-	wantText(t, c.WantStatus(401, post, notifications, order), "Basic auth")
+	wantText(t, c.WantStatus(401, http.MethodPost, notifications, loginCode), "Basic auth")
 	for _, stranger := range []caller{{c.Site, c.spec, c.keyID, c.secret + "x"}, {c.Site, c.spec, "dk_aaaaaaaaaaaaaaaa", c.secret}, {c.Site, c.spec, "\x00", ""}} {
-		stranger.want(401, "", order)
+		stranger.want(401, "", loginCode)
 	}
-	c.want(202, "", order)
+	c.want(202, "", loginCode)
 	c.Restart() // the limit binds another process too
-	c.want(200, "", order)
-	if wait := c.want(429, "", order).Header().Get("Retry-After"); wait != "3" {
+	c.want(200, "", loginCode)
+	if wait := c.want(429, "", loginCode).Header().Get("Retry-After"); wait != "3" {
 		t.Errorf("Retry-After is %q", wait)
 	}
 	c.Clock.Advance(3 * time.Second)
-	c.want(200, "", order)
+	c.want(200, "", loginCode)
 	c.want(429, "a", "")
 
 	_, err := c.App.Keys.Revoke(t.Context(), "login")
 	c.Check(err)
 	c.Clock.Advance(access.KeptFor)
-	c.want(401, "", order)
+	c.want(401, "", loginCode)
 }
 
 func TestATemplateThatNeedsALinkIsRefusedWithoutAPublicURL(t *testing.T) {
@@ -196,4 +198,13 @@ func TestATemplateThatNeedsALinkIsRefusedWithoutAPublicURL(t *testing.T) {
 	c.want(202, "", `{"event_id": "own link", "user_id": 2, "template": "code", "data": {"unsubscribe_url": "https://example.com/leave"}}`)
 	c.Run()
 	c.WantReceipt("own link", "sent accepted")
+}
+
+func wantText(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Fatalf("%q is not in:\n%s", part, text)
+		}
+	}
 }

@@ -1,4 +1,4 @@
-package gateway
+package api
 
 import (
 	"errors"
@@ -9,11 +9,11 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 )
 
-func FuzzParseOrder(f *testing.F) {
+func FuzzParseRequest(f *testing.F) {
 	f.Add(`{"event_id": "a", "user_id": 1, "template": "t", "data": {"code": "1\ud800", "n": 1e400, "b": true, "none": null}, "expires_in": 60}`)
 	f.Add("\uFEFF" + `{"event_id": 1, "user_id": "\u0000", "template": {}, "data": null}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		o, err := parseOrder([]byte(body))
+		o, err := parseRequest([]byte(body))
 		if refused, ok := errors.AsType[limits.Refusal](err); err != nil {
 			if !ok || refused.Status/100 != 4 {
 				t.Fatalf("it is refused with %#v", err)

@@ -1,4 +1,4 @@
-package gateway
+package api
 
 import (
 	"bytes"
@@ -42,7 +42,7 @@ func scalar(raw json.RawMessage) (text string, ok bool) {
 	if len(raw) == 0 || strings.IndexByte("{[n", raw[0]) >= 0 {
 		return "", false
 	}
-	if json.Unmarshal(raw, &text) != nil {
+	if err := json.Unmarshal(raw, &text); err != nil {
 		text = string(raw)
 	}
 	return text, true
@@ -50,44 +50,47 @@ func scalar(raw json.RawMessage) (text string, ok bool) {
 
 func isAbsent(raw json.RawMessage) bool { return raw == nil || string(raw) == "null" }
 
-// parseOrder checks all that can be checked of a request alone.
-func parseOrder(body []byte) (o ledger.SingleRequest, err error) {
+// parseRequest checks all that can be checked of a request alone.
+func parseRequest(body []byte) (request ledger.SingleRequest, err error) {
 	var fields map[string]json.RawMessage
-	// PowerShell writes a byte order mark.
-	if body = bytes.TrimPrefix(body, []byte("\uFEFF")); !utf8.Valid(body) || json.Unmarshal(body, &fields) != nil || fields == nil {
-		return o, limits.Refusal{Status: http.StatusBadRequest, Why: `the body must be one JSON object in UTF-8, with "event_id", "user_id" and "template"`, Field: "body"}
+	err = json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), &fields) // PowerShell writes a byte order mark
+	if err != nil || fields == nil || !utf8.Valid(body) {
+		return request, limits.Refusal{Status: http.StatusBadRequest, Why: `the body must be one JSON object in UTF-8, with "event_id", "user_id" and "template"`, Field: "body"}
 	}
-	names := map[string]*string{"event_id": &o.EventID, "user_id": &o.UserID, "template": &o.Template}
+	names := map[string]*string{"event_id": &request.EventID, "user_id": &request.UserID, "template": &request.Template}
 	for _, field := range slices.Sorted(maps.Keys(fields)) {
 		if names[field] == nil && field != "data" && field != "expires_in" {
-			return o, invalid(field, "is not a field; they are event_id, user_id, template, data and expires_in")
+			return request, invalid(field, "is not a field; they are event_id, user_id, template, data and expires_in")
 		}
 	}
 	for _, field := range slices.Sorted(maps.Keys(names)) {
 		raw := fields[field]
 		if isAbsent(raw) {
-			return o, invalid(field, "is missing")
+			return request, invalid(field, "is missing")
 		}
-		if *names[field], _ = scalar(raw); !isName(*names[field]) || raw[0] == 't' || raw[0] == 'f' {
-			return o, invalid(field, "must be one line of 1 to %d characters, or a number", longestName)
-		}
-	}
-	if o.EventID == "." || o.EventID == ".." {
-		return o, invalid("event_id", "cannot be the last part of a URL; choose another")
-	}
-	if o.Life = defaultLife; !isAbsent(fields["expires_in"]) {
-		seconds, err := strconv.ParseInt(string(fields["expires_in"]), 10, 32)
-		if o.Life = time.Duration(seconds) * time.Second; err != nil || o.Life <= 0 || o.Life > longestLife {
-			return o, invalid("expires_in", "must be a whole number of seconds, from 1 to %.0f", longestLife.Seconds())
+		*names[field], _ = scalar(raw)
+		if !isName(*names[field]) || raw[0] == 't' || raw[0] == 'f' {
+			return request, invalid(field, "must be one line of 1 to %d characters, or a number", longestName)
 		}
 	}
-	o.Data, err = parseData(fields["data"])
-	return o, err
+	if request.EventID == "." || request.EventID == ".." {
+		return request, invalid("event_id", "cannot be the last part of a URL; choose another")
+	}
+	request.Life = defaultLife
+	if raw := fields["expires_in"]; !isAbsent(raw) {
+		seconds, err := strconv.ParseInt(string(raw), 10, 32)
+		request.Life = time.Duration(seconds) * time.Second
+		if err != nil || request.Life <= 0 || request.Life > longestLife {
+			return request, invalid("expires_in", "must be a whole number of seconds, from 1 to %.0f", longestLife.Seconds())
+		}
+	}
+	request.Data, err = parseData(fields["data"])
+	return request, err
 }
 
 func parseData(raw json.RawMessage) (map[string]string, error) {
 	var fields map[string]json.RawMessage
-	if raw != nil && json.Unmarshal(raw, &fields) != nil {
+	if err := json.Unmarshal(raw, &fields); err != nil && raw != nil {
 		return nil, invalid("data", "must be an object, with a field for each of the template's variables")
 	}
 	data := map[string]string{}
@@ -104,35 +107,29 @@ func parseData(raw json.RawMessage) (map[string]string, error) {
 	return data, nil
 }
 
-// template turns what is wrong with one into a refusal.
-func (g *Gateway) template(ctx context.Context, name string) (screen.Template, error) {
-	t, err := g.templates.Get(name, g.Now(), screen.TemplateKeptFor, func() (screen.Template, error) { return g.Screener.Template(ctx, name) })
-	unusable, isUnusable := errors.AsType[screen.BadTemplate](err)
-	switch {
+// checkTemplate checks a request against its template, and fills in its channel and the stored spelling of its user ID.
+func (a *API) checkTemplate(ctx context.Context, request *ledger.SingleRequest) error {
+	t, err := a.templates.Get(request.Template, a.Now(), screen.TemplateKeptFor, func() (screen.Template, error) {
+		return a.Screener.Template(ctx, request.Template)
+	})
+	switch unusable, isUnusable := errors.AsType[screen.BadTemplate](err); {
 	case errors.Is(err, ledger.ErrNotFound):
-		return t, invalid("template", "%q is not a row of drumbeat.templates", name)
+		return invalid("template", "%q is not a row of drumbeat.templates", request.Template)
 	case isUnusable:
-		return t, invalid("template", "%q %s", name, unusable.Why)
-	case err == nil && g.Queues[t.Channel] == nil:
-		return t, invalid("template", "%q is for the channel %s, which has no provider here", name, t.Channel)
-	}
-	return t, err
-}
-
-// checkOrder holds an order to its template, and fills in its channel and the stored spelling of its user ID.
-func (g *Gateway) checkOrder(ctx context.Context, o *ledger.SingleRequest) error {
-	t, err := g.template(ctx, o.Template)
-	if err != nil {
+		return invalid("template", "%q %s", request.Template, unusable.Why)
+	case err != nil:
 		return err
+	case a.Queues[t.Channel] == nil:
+		return invalid("template", "%q is for the channel %s, which has no provider here", request.Template, t.Channel)
 	}
-	if name := t.Missing(o.Data); name == message.UnsubscribeURL {
+	if name := t.Missing(request.Data); name == message.UnsubscribeURL {
 		return invalid("data."+name, "is missing; the template uses it, and Drumbeat makes no link until DRUMBEAT_PUBLIC_URL is set")
 	} else if name != "" {
 		return invalid("data."+name, "is missing; the template uses it, with no default, and contacts have no such column")
 	}
-	if o.UserID, err = t.Shape.UserID(o.UserID); err != nil {
+	if request.UserID, err = t.Shape.UserID(request.UserID); err != nil {
 		return invalid("user_id", "%v", err)
 	}
-	o.Channel = t.Channel
+	request.Channel = t.Channel
 	return nil
 }

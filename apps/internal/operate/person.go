@@ -1,0 +1,91 @@
+package operate
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
+)
+
+const inFlightWait = 100 * time.Millisecond
+
+// History is what one person was sent, or why not.
+type History struct {
+	// Events and Singles have the oldest first.
+	Events  []report.PersonEvent
+	Singles []ledger.SingleStatus
+	// Standing is the suppressions and choices that hold for them now.
+	Standing []consent.Standing
+}
+
+// Who returns the history of a person whom audience.Source has identified, with up to so many of their latest single messages.
+func (o *Operator) Who(ctx context.Context, p audience.Person, singles int) (h History, err error) {
+	pseudonyms, err := o.Consent.Pseudonyms(ctx)
+	if err != nil {
+		return h, err
+	}
+	h.Events, err = o.Report.People.Histories(ctx, p.AllIDs(), func(id string) []message.Pseudonym { return p.Pseudonyms(pseudonyms, id) })
+	if err != nil {
+		return h, err
+	}
+	if h.Singles, err = o.Report.People.Singles(ctx, p.AllIDs(), singles); err != nil {
+		return h, err
+	}
+	h.Standing, err = o.Consent.StandingOf(ctx, p.Pseudonyms(pseudonyms, p.UsersAtAddress...))
+	return h, err
+}
+
+// Forgotten counts where a person was.
+type Forgotten struct {
+	Runs, Lists, Singles int64
+	// OptOuts counts their opt-outs and suppressions, which stay in force under a keyed hash.
+	OptOuts int64
+}
+
+// Forget removes a person's IDs from all that is stored. It leaves UsersAtAddress alone, since an address may be shared.
+func (o *Operator) Forget(ctx context.Context, p audience.Person) (f Forgotten, err error) {
+	for _, id := range p.IDs {
+		// Lists first, so that a snapshot which starts meanwhile cannot bring them back.
+		lists, err := o.Audience.ForgetListMember(ctx, id)
+		if err != nil {
+			return f, err
+		}
+		runs, err := o.forgetBetweenCalls(ctx, id)
+		if err != nil {
+			return f, err
+		}
+		singles, err := o.Ledger.Singles.Forget(ctx, id)
+		if err != nil {
+			return f, err
+		}
+		f.Runs, f.Lists, f.Singles = f.Runs+int64(runs), f.Lists+lists, f.Singles+singles
+	}
+	pseudonyms, err := o.Consent.Pseudonyms(ctx)
+	if err != nil {
+		return f, err
+	}
+	if err := o.Ledger.ForgetDeliveries(ctx, p.Pseudonyms(pseudonyms)...); err != nil {
+		return f, err
+	}
+	f.OptOuts, err = o.Consent.Forget(ctx, p.Pseudonyms(pseudonyms)...)
+	return f, err
+}
+
+// forgetBetweenCalls waits for a call that has the user in it to end.
+func (o *Operator) forgetBetweenCalls(ctx context.Context, userID string) (runs int, err error) {
+	deadline := o.Clock.Now().Add(2 * o.SendTimeout)
+	for {
+		runs, err = o.Ledger.Forget(ctx, userID)
+		if !errors.Is(err, ledger.ErrInFlight) || o.Clock.Now().After(deadline) {
+			return runs, err
+		}
+		if interrupted := o.Clock.Sleep(ctx, inFlightWait); interrupted != nil {
+			return runs, err
+		}
+	}
+}

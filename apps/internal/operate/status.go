@@ -1,0 +1,82 @@
+package operate
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/tally"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
+)
+
+// StatusQuery chooses what a Status has.
+type StatusQuery struct {
+	// Campaign is empty for all of them.
+	Campaign string
+	// RunID, if it is not 0, is the only run.
+	RunID int64
+	// Finished and Upcoming are how many finished runs, and starts to come, are read.
+	Finished, Upcoming int
+}
+
+// Status is what is being sent, what is to come, and what is in the way.
+type Status struct {
+	// Runs has the newest first.
+	Runs            []report.RunStatus
+	Upcoming        []report.Upcoming
+	OpenDeadLetters int64
+	// Stopped is why this deployment sends nothing from the ledger, or nil.
+	Stopped error
+}
+
+// Status reads the ledger, and changes nothing.
+func (o *Operator) Status(ctx context.Context, q StatusQuery) (s Status, err error) {
+	if q.RunID != 0 {
+		s.Runs = make([]report.RunStatus, 1)
+		s.Runs[0], err = o.Report.Runs.Status(ctx, q.RunID)
+	} else {
+		s.Runs, err = o.Report.Runs.Statuses(ctx, q.Campaign, max(q.Finished, 0))
+	}
+	if err != nil {
+		return s, err
+	}
+	s.Stopped = o.Ledger.CheckDeployment(ctx)
+	if s.Stopped != nil && !errors.Is(s.Stopped, ledger.ErrOtherDeployment) {
+		return s, s.Stopped
+	}
+	if s.Upcoming, err = o.Report.Campaigns.Upcoming(ctx, q.Campaign, q.Upcoming); err != nil {
+		return s, err
+	}
+	s.OpenDeadLetters, err = o.Report.System.OpenDeadLetters(ctx)
+	return s, err
+}
+
+// Counts returns how many of a run's people have each outcome, in the order of tally.Outcomes.
+func Counts(s report.RunStatus) (all []tally.Reason) {
+	for i, people := range []int64{s.Sent, s.Skipped, s.Failed, s.Unknown, s.Pending} {
+		all = append(all, tally.Reason{Outcome: tally.Outcomes[i], People: people})
+	}
+	return all
+}
+
+// WriteOutcomes writes as CSV a run's people with one outcome or, when outcome is empty, all of them.
+func (o *Operator) WriteOutcomes(ctx context.Context, w io.Writer, run ledger.Run, outcome string) error {
+	if err := o.Report.Runs.RequireIDs(ctx, run); err != nil {
+		return err
+	}
+	out := sheet.NewWriter(w)
+	if err := out.Write("user_id", "outcome", "reason", "at"); err != nil {
+		return err
+	}
+	err := o.Report.Runs.EachOutcome(ctx, run.ID, outcome, func(row report.Outcome) error {
+		at := ""
+		if row.At != nil {
+			at = row.At.UTC().Format(time.RFC3339)
+		}
+		return out.Write(row.UserID, row.Outcome, row.Reason, at)
+	})
+	return errors.Join(err, out.Flush())
+}
