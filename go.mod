@@ -5,6 +5,7 @@ go 1.26.0
 tool github.com/drumbeat-mail/drumbeat/scripts/withservers
 
 require (
+	github.com/agnivade/levenshtein v1.2.1
 	github.com/aws/aws-lambda-go v1.55.1
 	github.com/aws/aws-sdk-go-v2 v1.51.1
 	github.com/aws/aws-sdk-go-v2/config v1.34.2

@@ -5,27 +5,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
-// appliedColumns are those that a file sets, or by leaving them out resets.
-// enabled is not among them, so that applying a file never undoes a stop.
-var appliedColumns = strings.Fields(`audience_sql list topic channel from_address reply_to subject text_body html_body
-	provider_template provider_variables template translations send_at cron timezone priority pace max_audience
-	expires_at once_per only_if on_unknown quiet_hours canary canary_wait max_bounce_percent max_complaint_percent track_opens track_clicks data
-	source needs_approval check_links check_links_every`)
-
+// A file that leaves out enabled keeps it as it is, so that applying a file never undoes a stop.
 const applySQL = `
 	INSERT INTO drumbeat.campaigns AS c (name, enabled, %[1]s)
-	SELECT name, coalesce(enabled, true), %[1]s FROM jsonb_populate_record(NULL::drumbeat.campaigns,
-		'{"channel": "email", "timezone": "UTC", "priority": 0, "on_unknown": "hold",
-			"canary_wait": "1 hour", "max_bounce_percent": 5, "max_complaint_percent": 0.3,
-			"needs_approval": false, "check_links": false, "check_links_every": "30 minutes"}' || $1::jsonb)
+	SELECT name, coalesce(enabled, true), %[1]s FROM jsonb_populate_record(NULL::drumbeat.campaigns, $1::jsonb)
 	ON CONFLICT (name) DO UPDATE SET (enabled, %[1]s) = (%[4]s, %[2]s)
 	WHERE (c.enabled, %[3]s) IS DISTINCT FROM (%[4]s, %[2]s)
 	RETURNING xmax = 0`
@@ -61,10 +54,23 @@ const runsSoFarSQL = `
 // ApplyCampaign creates or updates the campaign whose columns are given. Unless again
 // is set, it refuses to give a new send_at to one that has mailed anyone or is about to.
 func (l *Ledger) ApplyCampaign(ctx context.Context, columns map[string]any, again bool) (a Applied, err error) {
-	of := func(table string) string { return table + strings.Join(appliedColumns, ", "+table) }
+	// Any other column that is left out goes back to its default.
+	var names []string
+	values := map[string]any{}
+	for _, column := range campaign.Columns {
+		if column.Name == "name" || column.Name == "enabled" {
+			continue
+		}
+		names = append(names, column.Name)
+		if column.Default != nil {
+			values[column.Name] = column.Default
+		}
+	}
+	maps.Copy(values, columns)
+	of := func(table string) string { return table + strings.Join(names, ", "+table) }
 	sql := fmt.Sprintf(applySQL, of(""), of("excluded."), of("c."), `coalesce(($1::jsonb ->> 'enabled')::boolean, c.enabled)`)
 	// As text, it can be sent in every query mode.
-	encoded, err := json.Marshal(columns)
+	encoded, err := json.Marshal(values)
 	if err != nil {
 		return a, err
 	}
@@ -99,13 +105,18 @@ func (l *Ledger) ApplyCampaign(ctx context.Context, columns map[string]any, agai
 	}
 	switch postgres.Code(err) {
 	case "22007", "22008", "22015": // a malformed or overflowing interval; the times come as time.Time
-		column := "once_per"
-		for _, other := range []string{"canary_wait", "check_links_every"} {
-			if text, set := columns[other].(string); set && strings.Contains(err.Error(), `"`+text+`"`) {
-				column = other
-			}
-		}
-		return a, BrokenRule(column + " must be an interval, such as 30 days or 12 hours")
+		return a, BrokenRule(intervalAtFault(columns, err) + " must be an interval, such as 30 days or 12 hours")
 	}
 	return a, err
+}
+
+// intervalAtFault returns the column whose text the server's error quotes, or else the first interval.
+func intervalAtFault(columns map[string]any, err error) (name string) {
+	for _, column := range campaign.Columns {
+		text, set := columns[column.Name].(string)
+		if column.Interval && (name == "" || set && strings.Contains(err.Error(), `"`+text+`"`)) {
+			name = column.Name
+		}
+	}
+	return name
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	_ "time/tzdata" // Lambda's runtime has no time zones
 
 	"github.com/netresearch/go-cron"
 )

@@ -1,8 +1,6 @@
 package campaign
 
-import (
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
-)
+import "github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 
 // Definition is what a run copied from its campaign.
 type Definition struct {

@@ -1,5 +1,3 @@
-// Package campaign reads a campaign from a YAML file and the texts beside it.
-// It refuses what it can judge alone, and leaves the rest to the table's constraints.
 package campaign
 
 import (
@@ -95,7 +93,8 @@ func (r *reader) checkWhole(f *File) {
 	for _, key := range []string{"send_at", "expires_at"} {
 		if text, ok := f.Columns[key].(string); ok {
 			at, err := parseTime(text, zone)
-			if f.Columns[key] = at.UTC(); err != nil {
+			f.Columns[key] = at.UTC()
+			if err != nil {
 				r.refuse(f.lines[key], fmt.Errorf("%s %.60q %w", key, text, err))
 			}
 		}

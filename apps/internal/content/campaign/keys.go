@@ -6,7 +6,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
+	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -15,28 +18,26 @@ const (
 	maxLocales = 500
 )
 
-// keySet says how to read each key of a mapping. A nil value means that the key is empty.
-type keySet map[string]func(r *reader, node *yaml.Node) (any, error)
+// valueReader reads one key of a file. A nil value means that the key is empty.
+type valueReader func(r *reader, node *yaml.Node) (any, error)
 
-var translationKeys = keySet{
-	"from_address": oneLine, "reply_to": oneLine, "subject": oneLine, "provider_template": oneLine,
-	"text_body": longText, "text_body_file": textFile, "html_body": longText, "html_body_file": textFile,
-}
+// keySet says how to read each key of a mapping.
+type keySet map[string]valueReader
 
-var campaignKeys = withTranslationKeys(keySet{
-	"name": oneLine, "topic": oneLine, "channel": oneLine, "enabled": boolean,
-	"audience_sql": longText, "audience_sql_file": textFile, "list": oneLine, "only_if": longText,
-	"template": oneLine, "provider_variables": names, "translations": translations,
-	"send_at": oneLine, "expires_at": oneLine, "cron": oneLine, "timezone": timeZone,
-	"priority": integer(32), "max_audience": integer(64), "pace": sendingPace, "once_per": interval, "on_unknown": oneLine,
-	"quiet_hours": quietHours, "canary": integer(32), "canary_wait": interval, "max_bounce_percent": percent, "max_complaint_percent": percent,
-	"track_opens": boolean, "track_clicks": boolean, "data": data,
-	"source": oneLine, "needs_approval": boolean, "check_links": boolean, "check_links_every": interval,
-})
+// The keys of a file, and of one translation in it. They are set in init, since reading translations needs them.
+var campaignKeys, translationKeys = keySet{}, keySet{}
 
-func withTranslationKeys(keys keySet) keySet {
-	maps.Copy(keys, translationKeys)
-	return keys
+func init() {
+	for _, column := range Columns {
+		keys := keySet{column.Name: column.read}
+		if column.inFile {
+			keys[column.Name+fileSuffix] = textFile
+		}
+		maps.Copy(campaignKeys, keys)
+		if column.translated {
+			maps.Copy(translationKeys, keys)
+		}
+	}
 }
 
 // reader turns nodes into columns, and goes on after a fault so as to report the next one too.
@@ -81,7 +82,8 @@ func (r *reader) mapping(node *yaml.Node, keys keySet) (columns map[string]any, 
 		default:
 			typed[column], lines[column] = key, line
 			value, err := r.value(key, resolved(pair[1]), keys)
-			if r.refuse(line, err); err == nil && value != nil {
+			r.refuse(line, err)
+			if err == nil && value != nil {
 				columns[column] = value
 			}
 		}
@@ -95,7 +97,8 @@ func (r *reader) value(key string, node *yaml.Node, keys keySet) (any, error) {
 		return nil, fmt.Errorf("%s %w", key, err)
 	}
 	text, isText := value.(string)
-	if r.room -= len(text); isText && r.room < 0 {
+	r.room -= len(text)
+	if isText && r.room < 0 {
 		return nil, fmt.Errorf("%s takes the campaign's texts over the limit of %d MiB in all; shorten them", key, maxTotalBytes>>20)
 	}
 	if !isText || translationKeys[key] == nil {
@@ -147,4 +150,34 @@ func unknownKey(key string, keys keySet) error {
 		return fmt.Errorf("unknown key %.60q; did you mean %s?", key, near)
 	}
 	return fmt.Errorf("unknown key %.60q; the keys here are %s", key, strings.Join(known, ", "))
+}
+
+// nearest returns the known key that typed is a slip for or a part of, or "".
+func nearest(typed string, known []string) (best string) {
+	typed = lettersOf(typed)
+	length := utf8.RuneCountInString(typed)
+	if length == 0 || length > 40 {
+		return ""
+	}
+	for _, key := range known {
+		if slices.Contains(strings.Split(key, "_"), typed) || lettersOf(strings.Replace(key, "body", "", 1)) == typed {
+			return key
+		}
+	}
+	fewest := length/4 + 2
+	for _, key := range known {
+		if edits := levenshtein.ComputeDistance(typed, lettersOf(key)); edits < fewest && edits < length-1 {
+			best, fewest = key, edits
+		}
+	}
+	return best
+}
+
+func lettersOf(key string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, key)
 }

@@ -1,10 +1,15 @@
 package campaign
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
+	_ "time/tzdata" // Lambda's runtime has no time zones
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/cache"
 )
 
 const minutesInADay = 24 * 60
@@ -27,10 +32,11 @@ func ParseQuietHours(text, zone string) (q QuietHours, err error) {
 	if match == nil || match[3] == "24" && match[4] != "00" {
 		return q, fmt.Errorf("quiet_hours %.60q is not two times of day; write it as 21:00-08:00", text)
 	}
-	if q.from, q.until = minutes(match[1], match[2]), minutes(match[3], match[4])%minutesInADay; q.from == q.until {
+	q = QuietHours{minutes(match[1], match[2]), minutes(match[3], match[4]) % minutesInADay, FindZone(zone)}
+	if q.from == q.until {
 		return q, fmt.Errorf("quiet_hours %q leaves no time to send; give two different times, such as 21:00-08:00", text)
 	}
-	if q.fallback = FindZone(zone); q.fallback == nil {
+	if q.fallback == nil {
 		return q, fmt.Errorf("timezone %.60q is not known; write an IANA name, such as Asia/Seoul", zone)
 	}
 	return q, nil
@@ -48,10 +54,7 @@ func (q QuietHours) End(now time.Time, zone string) time.Time {
 	if q.fallback == nil {
 		return time.Time{}
 	}
-	location := FindZone(zone)
-	if location == nil {
-		location = q.fallback
-	}
+	location := cmp.Or(FindZone(zone), q.fallback)
 	left := q.minutesLeft(now.In(location))
 	if left == 0 {
 		return time.Time{}
@@ -60,7 +63,8 @@ func (q QuietHours) End(now time.Time, zone string) time.Time {
 	// If the clocks change meanwhile, the hour on the wall comes sooner or later than that.
 	_, before := now.In(location).Zone()
 	_, after := end.In(location).Zone()
-	if onTheWall := end.Add(time.Duration(before-after) * time.Second); onTheWall.After(now) && q.minutesLeft(onTheWall.In(location)) == 0 && (after > before || q.minutesLeft(end.In(location)) > 0) {
+	onTheWall := end.Add(time.Duration(before-after) * time.Second)
+	if onTheWall.After(now) && q.minutesLeft(onTheWall.In(location)) == 0 && (after > before || q.minutesLeft(end.In(location)) > 0) {
 		return onTheWall
 	}
 	return end
@@ -73,4 +77,45 @@ func (q QuietHours) minutesLeft(local time.Time) int {
 		return 0
 	}
 	return since(minute, q.until)
+}
+
+// There are about 600 zones, so a column with more values than this is full of something else.
+const zonesKept = 4096
+
+var (
+	offsetForm = regexp.MustCompile(`^(?i:UTC|GMT)? ?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?$`)
+	wordStart  = regexp.MustCompile(`(^|[/_-])[a-z]`)
+
+	zones cache.Cache[string, *time.Location]
+)
+
+// FindZone reads an IANA name, or an offset east of UTC such as +09:00 or UTC+9. It returns nil for anything else.
+func FindZone(name string) *time.Location {
+	if len(name) > 64 {
+		return nil
+	}
+	// A copy, since the name may be a slice of a whole batch's rows.
+	zone, _ := zones.Keep(strings.Clone(name), zonesKept, func() (*time.Location, error) { return loadZone(strings.TrimSpace(name)), nil })
+	return zone
+}
+
+func loadZone(name string) *time.Location {
+	if match := offsetForm.FindStringSubmatch(name); match != nil {
+		east := 60 * minutes(match[2], match[3])
+		if match[1] == "-" {
+			east = -east
+		}
+		return time.FixedZone(name, east)
+	}
+	// To Go, the first is UTC and the second this machine's zone.
+	if name == "" || strings.EqualFold(name, "Local") {
+		return nil
+	}
+	capitalised := wordStart.ReplaceAllStringFunc(strings.ToLower(strings.ReplaceAll(name, " ", "_")), strings.ToUpper)
+	for _, spelling := range []string{name, capitalised, strings.ToUpper(name)} {
+		if zone, err := time.LoadLocation(spelling); err == nil {
+			return zone
+		}
+	}
+	return nil
 }

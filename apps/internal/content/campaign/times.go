@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -32,15 +33,9 @@ func parseTime(text string, zone *time.Location) (time.Time, error) {
 	if parts == nil {
 		return time.Time{}, errors.New("is not a date and time; write year-month-day and a 24-hour time, such as 2027-03-01 09:00 +09:00")
 	}
-	if parts[3] == "" {
-		parts[3] = ":00"
-	}
-	offset := strings.Trim(strings.ReplaceAll(parts[4], ":", ""), "ZUTC")
-	if offset == "" {
-		offset = "+00"
-	}
+	offset := cmp.Or(strings.Trim(strings.ReplaceAll(parts[4], ":", ""), "ZUTC"), "+00")
 	day := strings.NewReplacer("/", "-", ".", "-").Replace(parts[1])
-	at, err := time.Parse("2006-1-2 15:04:05 -0700", fmt.Sprintf("%s %s%s %.5s", day, parts[2], parts[3], offset+"00"))
+	at, err := time.Parse("2006-1-2 15:04:05 -0700", fmt.Sprintf("%s %s%s %.5s", day, parts[2], cmp.Or(parts[3], ":00"), offset+"00"))
 	switch {
 	case err != nil:
 		return time.Time{}, errors.New("is not on the calendar or the clock; write year-month-day and a 24-hour time")

@@ -18,10 +18,11 @@ import (
 const maxNames = 100
 
 // trimmed reads a value without the space around it. convert is not given an empty one.
-func trimmed(convert func(r *reader, text string) (any, error)) func(*reader, *yaml.Node) (any, error) {
+func trimmed(convert func(r *reader, text string) (any, error)) valueReader {
 	return func(r *reader, node *yaml.Node) (any, error) {
 		text, err := r.scalar(node)
-		if text = strings.TrimSpace(text); err != nil || text == "" {
+		text = strings.TrimSpace(text)
+		if err != nil || text == "" {
 			return nil, err
 		}
 		return convert(r, text)
@@ -59,7 +60,7 @@ var boolean = trimmed(func(_ *reader, text string) (any, error) {
 // A leading zero is octal to some readers of YAML and decimal to others.
 var wholeNumber = regexp.MustCompile(`^[-+]?(0|[1-9]\d*(_\d+)*)$`)
 
-func integer(bits int) func(*reader, *yaml.Node) (any, error) {
+func integer(bits int) valueReader {
 	return trimmed(func(_ *reader, text string) (any, error) {
 		if !wholeNumber.MatchString(text) {
 			return nil, fmt.Errorf("must be a whole number, such as 10 or 2_000_000, not %.60q", text)
@@ -101,7 +102,7 @@ var interval = trimmed(func(_ *reader, text string) (any, error) {
 })
 
 func names(r *reader, node *yaml.Node) (any, error) {
-	if isNull(node) {
+	if isNull(node) || node.Kind == yaml.SequenceNode && len(node.Content) == 0 {
 		return nil, nil
 	}
 	notNames := fmt.Errorf("must be a list of up to %d columns, such as [name, plan]", maxNames)
@@ -111,13 +112,11 @@ func names(r *reader, node *yaml.Node) (any, error) {
 	var list []string
 	for _, item := range node.Content {
 		name, _ := r.scalar(resolved(item)) // empty on an error
-		if name = strings.TrimSpace(name); name == "" || len(name) > 200 {
+		name = strings.TrimSpace(name)
+		if name == "" || len(name) > 200 {
 			return nil, notNames
 		}
 		list = append(list, name)
-	}
-	if list == nil {
-		return nil, nil
 	}
 	return list, nil
 }

@@ -43,12 +43,8 @@ func ParseEmail(text string) (Address, error) {
 
 // Mailbox is equal for addresses that differ only in letter case.
 func (a Address) Mailbox() string {
-	plain := true
-	for i := 0; plain && i < len(a); i++ {
-		plain = a[i] < utf8.RuneSelf && a[i]-'A' > 'Z'-'A'
-	}
-	if plain {
-		return string(a)
+	if isASCII(string(a)) {
+		return strings.ToLower(string(a))
 	}
 	return strings.Map(func(r rune) rune {
 		folded := unicode.ToLower(unicode.ToUpper(r))

@@ -58,24 +58,25 @@ func gsmWidth(r rune) int {
 	return 0
 }
 
-// Segments counts the parts that an SMS is billed as. outsider is the first character that forces it into UCS-2, or 0.
-func Segments(text string) (segments int, outsider rune) {
+// Segments counts the parts that an SMS is billed as. nonGSM is the first character that forces it into UCS-2, or 0.
+func Segments(text string) (segments int, nonGSM rune) {
 	width, alone, each := gsmWidth, 160, 153
 	for _, r := range text {
 		if gsmWidth(r) == 0 {
-			outsider, width, alone, each = r, utf16.RuneLen, 70, 67
+			nonGSM, width, alone, each = r, utf16.RuneLen, 70, 67
 			break
 		}
 	}
 	// A character is never split between two parts.
 	segments, total, filled := 1, 0, 0
 	for _, r := range text {
-		if total, filled = total+width(r), filled+width(r); filled > each {
+		total, filled = total+width(r), filled+width(r)
+		if filled > each {
 			segments, filled = segments+1, width(r)
 		}
 	}
 	if total <= alone {
-		return 1, outsider
+		return 1, nonGSM
 	}
-	return segments, outsider
+	return segments, nonGSM
 }

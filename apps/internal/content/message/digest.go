@@ -35,7 +35,7 @@ func (c Content) WithSampleDigest() Content {
 	return c
 }
 
-// checkDigest refuses a language in which the pages would be used up without anyone hearing of them.
+// checkDigest refuses a language in which the pages would be used up without being shown.
 func (m *Message) checkDigest(c Content) error {
 	const fix = "put it where the new pages go, or clear source"
 	switch {
@@ -56,30 +56,22 @@ func (m *Message) checkDigest(c Content) error {
 	return nil
 }
 
-// fillDigest turns the digest's variables into fixed text, in every language. That text is never parsed for tags.
+// fillDigest turns the digest's variables into fixed text. That text is never parsed for tags.
 func (m *Message) fillDigest(pages []Page) {
 	m.Subject, m.Text, m.HTML = m.Subject.withDigest(pages), m.Text.withDigest(pages), m.HTML.withDigest(pages)
 	for i, field := range m.Data {
 		m.Data[i].Value = field.Value.withDigest(pages)
 	}
-	for _, translation := range m.Translations {
-		translation.fillDigest(pages)
-	}
 }
 
 func (t Template) withDigest(pages []Page) Template {
-	var filled templateBuilder
-	for _, part := range t {
-		switch {
-		case part.Variable == nil:
-			filled.text.WriteString(part.Text)
-		case part.Variable.isDigest():
-			filled.text.WriteString(part.Variable.ofDigest(pages))
-		default:
-			filled.add(part.Variable)
+	filled := slices.Clone(t)
+	for i, part := range t {
+		if part.Variable != nil && part.Variable.isDigest() {
+			filled[i] = Part{Text: part.Variable.ofDigest(pages)}
 		}
 	}
-	return filled.end()
+	return join(filled)
 }
 
 func (v Variable) ofDigest(pages []Page) string {

@@ -25,7 +25,7 @@ type Link struct {
 // It leaves out what points into the message itself: #fragment, data: and cid:.
 func (m *Message) Links() []Link {
 	list := linkList{places: map[string]int{}}
-	for _, language := range append([]*Message{m}, m.Translations...) {
+	for _, language := range m.Languages() {
 		list.add(language.Locale, language.Subject, linksInText)
 		if !language.textIsFromHTML {
 			list.add(language.Locale, language.Text, linksInText)
@@ -47,9 +47,10 @@ func (c Content) Links() ([]Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	links, locales := m.Links(), []string{""}
-	for _, translation := range m.Translations {
-		locales = append(locales, translation.Locale)
+	links := m.Links()
+	var locales []string
+	for _, language := range m.Languages() {
+		locales = append(locales, language.Locale)
 	}
 	for _, page := range pages {
 		if page.URL != "" {
@@ -74,7 +75,7 @@ type linkList struct {
 
 func (l *linkList) add(locale string, t Template, find func(source string, t Template) []mention) {
 	for _, use := range find(t.withSlots(), t) {
-		url := t.fromSlots(use.url).withTags()
+		url := t.fromSlots(use.url).fill(func(v *Variable) string { return "{{ " + v.Column + " }}" })
 		place, seen := l.places[url]
 		if !seen {
 			place, l.places[url] = len(l.links), len(l.links)
@@ -87,17 +88,6 @@ func (l *linkList) add(locale string, t Template, find func(source string, t Tem
 			link.Locales = append(link.Locales, locale)
 		}
 	}
-}
-
-// withTags shows each variable as {{ column }}.
-func (t Template) withTags() string {
-	var out strings.Builder
-	for _, part := range t {
-		if out.WriteString(part.Text); part.Variable != nil {
-			out.WriteString("{{ " + part.Variable.Column + " }}")
-		}
-	}
-	return out.String()
 }
 
 var (

@@ -1,6 +1,7 @@
 package message
 
 import (
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,7 +31,8 @@ func linksInHTML(source string, t Template) []mention {
 	visible := s.visible.String()
 	var found []mention
 	for _, use := range s.found {
-		if use.url = cleanURL(use.url); pointsInside.MatchString(use.url) {
+		use.url = cleanURL(use.url)
+		if pointsInside.MatchString(use.url) {
 			continue
 		}
 		if s.base != nil && use.url != "#" {
@@ -81,7 +83,8 @@ func (s *linkScanner) scan(source string, inComment bool) {
 			s.start(tag)
 		case html.EndTagToken:
 			tag := tokens.Token()
-			if s.separate(tag); tag.Data == s.anchorTag {
+			s.separate(tag)
+			if tag.Data == s.anchorTag {
 				s.endAnchor()
 			}
 		}
@@ -169,7 +172,8 @@ func (s *linkScanner) srcset(list string) {
 		if end := strings.IndexAny(list, space); end >= 0 {
 			url = list[:end]
 		}
-		if list = list[len(url):]; !strings.HasSuffix(url, ",") {
+		list = list[len(url):]
+		if !strings.HasSuffix(url, ",") {
 			_, list, _ = strings.Cut(list, ",")
 		}
 		s.add(strings.TrimRight(url, ","), true)
@@ -195,4 +199,37 @@ func (s *linkScanner) css(text string) {
 			s.add(cssEscape.ReplaceAllString(url, "$1"), match[0][0] != '@' && !fontFile.MatchString(url))
 		}
 	}
+}
+
+var (
+	ignoredInURL = strings.NewReplacer("\t", "", "\n", "", "\r", "")
+	// A variable at the start may well bring its own scheme.
+	standsAlone = regexp.MustCompile(`^([a-zA-Z][a-zA-Z\d+.-]*:|` + slotOpen + `|\{\{|\*\||%[\w.]{3,}%)`)
+)
+
+// cleanURL reads an attribute as the WHATWG URL standard does.
+func cleanURL(text string) string {
+	return ignoredInURL.Replace(strings.TrimFunc(text, func(r rune) bool { return r <= ' ' }))
+}
+
+// resolve applies a <base href>. What it cannot resolve stays relative.
+func resolve(base, reference string) string {
+	const longestBase = 2048 // it is copied into every link
+	if standsAlone.MatchString(reference) || !standsAlone.MatchString(base) || len(base) > longestBase {
+		return reference
+	}
+	// With each % escaped first and everything unescaped last, net/url changes neither escapes nor placeholders.
+	from, baseErr := url.Parse(strings.ReplaceAll(base, "%", "%25"))
+	to, err := url.Parse(strings.ReplaceAll(reference, "%", "%25"))
+	if baseErr != nil || !from.IsAbs() {
+		if strings.Contains(base, slotOpen) || hasPlaceholder(base) {
+			return strings.TrimSuffix(base, "/") + "/" + strings.TrimPrefix(reference, "/")
+		}
+		return reference
+	}
+	if err != nil {
+		return reference
+	}
+	resolved, _ := url.PathUnescape(from.ResolveReference(to).String()) // it has only the escapes that were made here
+	return resolved
 }

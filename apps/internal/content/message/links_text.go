@@ -17,28 +17,27 @@ var (
 
 // linksInText finds bare URLs, and {{ unsubscribe_url }}, which is the one variable known to be a URL.
 func linksInText(text string, t Template) (found []mention) {
-	claimed := 0 // the text up to here speaks of an earlier link
+	claimed := 0 // the text up to here describes an earlier link
 	for from := 0; ; {
 		match := linkStart.FindStringIndex(text[from:])
 		if match == nil {
 			return found
 		}
 		start, end := from+match[0], from+match[1]
-		url := text[start:end]
-		if !strings.HasPrefix(url, slotOpen) {
+		var isLink bool
+		if strings.HasPrefix(text[start:], slotOpen) {
+			isLink = t.fromSlots(text[start:end]).has(UnsubscribeURL)
+		} else {
 			rest := restOfURL(text[end:], strings.HasSuffix(text[:start], "<"))
-			if url, end = url+rest, end+len(rest); rest == "" {
-				url = ""
-			}
-		} else if !t.fromSlots(url).has(UnsubscribeURL) {
-			url = ""
+			isLink, end = rest != "", end+len(rest)
 		}
-		if from = end; url != "" {
+		from = end
+		if isLink {
 			before, after := leadIn(text[min(claimed, start):start]), ""
 			if verbFollows.MatchString(text[end:]) {
 				after = leadOut(text[end:])
 			}
-			found, claimed = append(found, mention{url: url, label: before + " " + after, at: start}), end+len(after)
+			found, claimed = append(found, mention{url: text[start:end], label: before + " " + after, at: start}), end+len(after)
 		}
 	}
 }
@@ -72,7 +71,8 @@ func lengthOfURL(text string) int {
 		if kind := strings.IndexRune(openers, r); kind >= 0 {
 			open[kind]++
 		} else if kind := strings.IndexRune(closers, r); kind >= 0 {
-			if open[kind]--; open[kind] < 0 {
+			open[kind]--
+			if open[kind] < 0 {
 				return i
 			}
 		}

@@ -1,13 +1,9 @@
-// Package message checks addresses and turns a campaign's content into what each recipient gets.
 package message
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"mime"
 	"slices"
-	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 )
@@ -91,109 +87,55 @@ type Recipient struct {
 	UnsubscribeURL string
 }
 
-// Compile checks content. Its error names the column at fault and the fix.
-func Compile(content Content) (*Message, error) {
-	var columns columnList
-	indexOf := func(name string) int {
-		if content.Source != "" && slices.Contains(digestNames, name) {
-			return -1
-		}
-		return columns.indexOf(name)
-	}
-	m, err := compileOne(content, indexOf)
-	if err != nil {
-		return nil, err
-	}
-	if m.Translations, err = compileTranslations(content, indexOf); err != nil {
-		return nil, err
-	}
-	for _, column := range content.ProviderVariables {
-		indexOf(column)
-	}
-	m.Columns, m.Tracking, m.InKorean = columns, content.Tracking, isKorean("", m.Subject, m.Text)
-	for _, translation := range m.Translations {
-		translation.Columns, translation.Tracking, translation.InKorean = columns, content.Tracking, isKorean(translation.Locale, nil, nil)
-	}
-	if content.Source != "" {
-		if len(content.Digest) == 0 {
-			return nil, fmt.Errorf("source %.60q has no pages left for this digest, so there is nothing to send; cancel the run", content.Source)
-		}
-		m.fillDigest(content.Digest) // last, so that the pages have no say in the language
-	}
-	return m, nil
-}
-
-func compileOne(content Content, indexOf func(string) int) (m *Message, err error) {
-	m = &Message{ProviderTemplate: content.ProviderTemplate}
-	rules := channel.Of(content.Channel)
-	if err := content.checkForChannel(); err != nil {
-		return nil, err
-	}
-	if rules.SubjectLabel == "" {
-		content.Subject = ""
-	}
-	if m.Data, err = compileData(content.Data, indexOf); err != nil {
-		return nil, err
-	}
-	if !rules.NeedsSender {
-		m.From = strings.TrimSpace(content.From)
-	} else if content.From != "" {
-		if m.From, err = channel.ParseSender(content.From); err != nil {
-			return nil, fmt.Errorf("from_address %w", err)
-		}
-	}
-	if content.ReplyTo != "" {
-		if m.ReplyTo, err = channel.ParseSender(content.ReplyTo); err != nil {
-			return nil, fmt.Errorf("reply_to %w", err)
-		}
-	}
-	if strings.ContainsAny(content.Subject, "\r\n") {
-		return nil, errors.New("subject has a line break; write it on one line")
-	}
-	if m.Subject, err = parseTemplate(content.Subject, InHeader, indexOf); err != nil {
-		return nil, fmt.Errorf("subject, %w", err)
-	}
-	if m.Text, err = parseTemplate(content.Text, InText, indexOf); err != nil {
-		return nil, fmt.Errorf("text_body, %w", err)
-	}
-	if m.HTML, err = parseTemplate(content.HTML, InHTML, indexOf); err != nil {
-		return nil, fmt.Errorf("html_body, %w", err)
-	}
-	if content.Text == "" {
-		m.Text, m.textIsFromHTML = textFromHTML(m.HTML), true
-	}
-	if err := m.checkDigest(content); err != nil {
-		return nil, err
-	}
-	return m, nil
-}
+// Languages returns the message and then its translations.
+func (m *Message) Languages() []*Message { return append([]*Message{m}, m.Translations...) }
 
 // Uses reports whether this language's own text has the column at an index. A provider's template may use any.
 func (m *Message) Uses(index int) bool {
-	return m.ProviderTemplate != "" || slices.ContainsFunc(m.parts(), func(part Part) bool {
-		return part.Variable != nil && part.Variable.Index == index
-	})
+	return m.ProviderTemplate != "" || m.parts().hasWhere(func(v *Variable) bool { return v.Index == index })
 }
 
 // LeavesBlank reports whether any language uses a column without a default.
 func (m *Message) LeavesBlank(column string) bool {
-	return m.ProviderTemplate != "" || slices.ContainsFunc(m.parts(), func(part Part) bool {
-		return part.Variable != nil && part.Variable.Column == column && part.Variable.Default == ""
-	}) || slices.ContainsFunc(m.Translations, func(t *Message) bool { return t.LeavesBlank(column) })
-}
-
-type columnList []string
-
-func (l *columnList) indexOf(column string) int {
-	if index := slices.Index(*l, column); index >= 0 {
-		return index
-	}
-	*l = append(*l, column)
-	return len(*l) - 1
+	return slices.ContainsFunc(m.Languages(), func(language *Message) bool {
+		return language.ProviderTemplate != "" || language.parts().hasWhere(func(v *Variable) bool { return v.Column == column && v.Default == "" })
+	})
 }
 
 // Decoded shows a header as a mail reader would.
 func Decoded(header string) string {
 	text, _ := new(mime.WordDecoder).DecodeHeader(header) // it fails only on a character set that Drumbeat never writes
 	return text
+}
+
+// Field is one entry of a message's data.
+type Field struct {
+	Name  string
+	Value Template
+}
+
+// RenderData returns the data as r gets it, or nil if there is none.
+func (m *Message) RenderData(r Recipient) map[string]string {
+	if len(m.Data) == 0 {
+		return nil
+	}
+	data := make(map[string]string, len(m.Data))
+	for _, field := range m.Data {
+		data[field.Name] = field.Value.Render(r)
+	}
+	return data
+}
+
+// Required returns the columns that some language uses without a default.
+func (m *Message) Required() []string {
+	return slices.DeleteFunc(slices.Clone(m.Columns), func(column string) bool { return !m.LeavesBlank(column) })
+}
+
+// parts returns all of this language's text and variables.
+func (m *Message) parts() Template {
+	all := slices.Concat(m.Subject, m.Text, m.HTML)
+	for _, field := range m.Data {
+		all = append(all, field.Value...)
+	}
+	return all
 }

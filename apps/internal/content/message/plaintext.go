@@ -45,7 +45,7 @@ func (t Template) fromSlots(text string) (result Template) {
 		}
 		result, from = append(result, Part{Text: text[from:at[0]]}, t[i]), at[1]
 	}
-	return slices.DeleteFunc(append(result, Part{Text: text[from:]}), func(part Part) bool { return part == Part{} })
+	return join(result, Template{{Text: text[from:]}})
 }
 
 // textFromHTML makes the text part of a message that has only HTML. Its variables stay variables.
@@ -71,7 +71,7 @@ func plainText(source string) string {
 	return w.out.String()
 }
 
-// textWriter owes white space until there is text to put after it.
+// textWriter holds back white space until there is text to put after it.
 type textWriter struct {
 	out    strings.Builder
 	breaks int

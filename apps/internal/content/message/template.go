@@ -69,10 +69,19 @@ type Template []Part
 
 // Render returns the text as r gets it.
 func (t Template) Render(r Recipient) string {
+	return t.fill(func(v *Variable) string { return v.Value(r) })
+}
+
+// Fixed returns the text that everybody gets, which is the template without its variables.
+func (t Template) Fixed() string {
+	return t.fill(func(*Variable) string { return "" })
+}
+
+func (t Template) fill(value func(*Variable) string) string {
 	var out strings.Builder
 	for _, part := range t {
 		if part.Variable != nil {
-			out.WriteString(part.Variable.Value(r))
+			out.WriteString(value(part.Variable))
 		} else {
 			out.WriteString(part.Text)
 		}
@@ -80,24 +89,29 @@ func (t Template) Render(r Recipient) string {
 	return out.String()
 }
 
+func (t Template) hasWhere(matches func(*Variable) bool) bool {
+	return slices.ContainsFunc(t, func(part Part) bool { return part.Variable != nil && matches(part.Variable) })
+}
+
 func (t Template) has(column string) bool {
-	return slices.ContainsFunc(t, func(part Part) bool { return part.Variable != nil && part.Variable.Column == column })
+	return t.hasWhere(func(v *Variable) bool { return v.Column == column })
 }
 
-// templateBuilder gathers all the text between two variables into one part.
-type templateBuilder struct {
-	parts Template
-	text  strings.Builder
-}
-
-func (b *templateBuilder) add(v *Variable) { b.parts = append(b.end(), Part{Variable: v}) }
-
-func (b *templateBuilder) end() Template {
-	if b.text.Len() > 0 {
-		b.parts = append(b.parts, Part{Text: b.text.String()})
-		b.text.Reset()
+// join makes a template of any parts: all the text between two variables becomes one part.
+func join(parts ...Template) (joined Template) {
+	for rest := slices.Concat(parts...); len(rest) > 0; {
+		end := slices.IndexFunc(rest, func(part Part) bool { return part.Variable != nil })
+		if end < 0 {
+			end = len(rest)
+		}
+		if end == 0 {
+			joined, end = append(joined, rest[0]), 1
+		} else if text := rest[:end].Fixed(); text != "" {
+			joined = append(joined, Part{Text: text})
+		}
+		rest = rest[end:]
 	}
-	return b.parts
+	return joined
 }
 
 const (
@@ -111,26 +125,21 @@ var tagForm = regexp.MustCompile(`^\{\{` + gap + `(?:` + quoted + `|([\pL_][\pL\
 
 // parseTemplate splits source at its tags. indexOf gives each column its place.
 func parseTemplate(source string, context Context, indexOf func(column string) int) (Template, error) {
-	var template templateBuilder
-	rest := source
-	for {
+	var parts Template
+	for rest := source; ; {
 		open := strings.Index(rest, "{{")
 		if open < 0 {
-			template.text.WriteString(rest)
-			return template.end(), nil
+			return join(parts, Template{{Text: rest}}), nil
 		}
-		template.text.WriteString(rest[:open])
-		rest = rest[open:]
-		match := tagForm.FindStringSubmatch(rest)
+		match := tagForm.FindStringSubmatch(rest[open:])
 		if match == nil {
-			return nil, badTag(source, rest)
+			return nil, badTag(source, rest[open:])
 		}
-		if literal, column := match[1], match[2]; column == "" {
-			template.text.WriteString(unquote(literal))
-		} else {
-			template.add(&Variable{Column: column, Index: indexOf(column), Default: unquote(match[3]), Context: context})
+		tag := Part{Text: unquote(match[1])}
+		if column := match[2]; column != "" {
+			tag.Variable = &Variable{Column: column, Index: indexOf(column), Default: unquote(match[3]), Context: context}
 		}
-		rest = rest[len(match[0]):]
+		parts, rest = append(parts, Part{Text: rest[:open]}, tag), rest[open+len(match[0]):]
 	}
 }
 

@@ -53,21 +53,13 @@ func cutAtEndOfBody(t Template) (body Template, end string) {
 	return append(slices.Clone(t[:len(t)-1]), Part{Text: last[:at[0]]}), last[at[0]:]
 }
 
-// join takes a second template that starts with text.
-func join(first, second Template) Template {
-	if last := len(first) - 1; last >= 0 && first[last].Variable == nil {
-		second[0].Text, first = first[last].Text+second[0].Text, first[:last]
-	}
-	return slices.Concat(first, second)
-}
-
 // isKorean goes by the locale or, without one, by whether the author's words are mostly in Hangul.
-func isKorean(locale string, subject, text Template) bool {
-	if locale != "" {
-		return locale == "ko" || strings.HasPrefix(locale, "ko-")
+func (m *Message) isKorean() bool {
+	if m.Locale != "" {
+		return m.Locale == "ko" || strings.HasPrefix(m.Locale, "ko-")
 	}
 	hangul, others := 0, 0
-	for _, part := range slices.Concat(subject, text) {
+	for _, part := range slices.Concat(m.Subject, m.Text) {
 		for word := range strings.FieldsSeq(part.Text) {
 			if strings.ContainsFunc(word, func(r rune) bool { return unicode.Is(unicode.Hangul, r) }) {
 				hangul++

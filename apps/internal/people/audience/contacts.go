@@ -15,14 +15,12 @@ import (
 // contacts reads what one request needs of the contacts view.
 type contacts struct {
 	*view
-	channel string
-	// devices is nil but for a push.
-	devices          *devices
+	channel          channel.Descriptor
 	variables        int
 	locale, timezone bool
 	// onlyIf is a bracketed expression, or empty.
-	onlyIf            string
-	readSQL, rangeSQL string
+	onlyIf                        string
+	readSQL, rangeSQL, devicesSQL string
 }
 
 func (s *Source) contacts(ctx context.Context, request Request) (*contacts, error) {
@@ -39,11 +37,11 @@ func (v *view) reader(ctx context.Context, request Request) (*contacts, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &contacts{view: v, channel: request.Channel, variables: len(request.Columns), locale: request.Locale, timezone: request.Timezone}
+	c := &contacts{view: v, channel: channel.Of(request.Channel), variables: len(request.Columns), locale: request.Locale, timezone: request.Timezone}
 	if c.onlyIf, err = v.checkCondition(ctx, request.OnlyIf); err != nil {
 		return nil, err
 	}
-	selected := []string{"user_id::text", v.asText(addressColumn(c.channel))}
+	selected := []string{"user_id::text", v.asText(c.channel.AddressColumn)}
 	if c.idType == "bigint" || c.idType == "uuid" {
 		selected[0] = "user_id" // the same text, with less work
 	}
@@ -62,12 +60,10 @@ func (v *view) reader(ctx context.Context, request Request) (*contacts, error) {
 	selectSQL := fmt.Sprintf(`SELECT %s FROM %s WHERE `, strings.Join(selected, ", "), v.Contacts)
 	c.rangeSQL = selectSQL + inRangeSQL
 	c.readSQL = selectSQL + v.amongIDs()
-	if channel.Of(request.Channel).ByDevice {
-		if c.devices, err = v.devices(ctx); err != nil {
-			return nil, err
-		}
+	if c.channel.ByDevice {
+		c.devicesSQL, err = v.devicesSQL(ctx)
 	}
-	return c, nil
+	return c, err
 }
 
 // asText selects a column, or NULL for one that the view need not have.
@@ -108,8 +104,8 @@ var asText = pgx.QueryResultFormats{pgx.TextFormatCode}
 // Read implements People.
 func (c *contacts) Read(ctx context.Context, userIDs []string) ([]Contact, error) {
 	found, err := c.readRows(ctx, userIDs)
-	if err == nil && c.devices != nil {
-		err = c.devices.addTo(ctx, found, userIDs)
+	if err == nil && c.channel.ByDevice {
+		err = c.addDevices(ctx, found, userIDs)
 	}
 	return found, err
 }

@@ -33,22 +33,19 @@ type deduplicator struct {
 	spool
 	hash            func([]byte) uint64
 	parse           func(string) (message.Address, error)
-	isPhone         bool
+	isEmail         bool
 	people          uint32
 	record, mailbox []byte
 }
 
-func (s *Source) newDeduplicator(ch string) *deduplicator {
+func (s *Source) newDeduplicator(channelName string) *deduplicator {
 	seed := maphash.MakeSeed()
-	d := &deduplicator{
-		spool: spool{streams: make([]stream, repeatStreams+parts), room: spoolMemory},
-		hash:  func(mailbox []byte) uint64 { return maphash.Bytes(seed, mailbox) },
-		parse: channel.ParseEmail,
+	return &deduplicator{
+		spool:   spool{streams: make([]stream, repeatStreams+parts), room: spoolMemory},
+		hash:    func(mailbox []byte) uint64 { return maphash.Bytes(seed, mailbox) },
+		parse:   s.AddressParser(channelName),
+		isEmail: channel.Of(channelName).Name == channel.Email,
 	}
-	if ch == channel.SMS {
-		d.parse, d.isPhone = s.AddressParser(ch), true
-	}
-	return d
 }
 
 // add takes the next person, whose ID is of at most maxIDBytes.
@@ -74,16 +71,15 @@ func (d *deduplicator) addID(to int, part byte, userID []byte) error {
 	return d.spool.add(to, d.record)
 }
 
-// mailboxOf is Address.Mailbox, but for ASCII it neither checks nor allocates.
-func (d *deduplicator) mailboxOf(email []byte) []byte {
-	if d.isPhone {
-		address, _ := d.parse(string(email)) // empty if it is none
-		return []byte(address)
+// mailboxOf is Address.Mailbox, or empty. For an email address in ASCII it neither checks nor allocates.
+func (d *deduplicator) mailboxOf(text []byte) []byte {
+	if d.parse == nil {
+		return nil
 	}
-	d.mailbox = append(d.mailbox[:0], bytes.TrimSpace(email)...)
+	d.mailbox = append(d.mailbox[:0], bytes.TrimSpace(text)...)
 	for i, b := range d.mailbox {
-		if b >= utf8.RuneSelf {
-			address, _ := channel.ParseEmail(string(email)) // empty if it is none
+		if !d.isEmail || b >= utf8.RuneSelf {
+			address, _ := d.parse(string(text)) // empty if it is none
 			return []byte(address.Mailbox())
 		} else if 'A' <= b && b <= 'Z' {
 			d.mailbox[i] = b + 'a' - 'A'

@@ -31,6 +31,17 @@ type listAudience struct {
 	fromView []string
 }
 
+// listVariable names the variable that has a member's address on a channel.
+// It is empty on a channel without addresses, and for email, which list_members has as a column.
+func listVariable(channelName string) string {
+	if column := channel.Of(channelName).AddressColumn; column != "email" {
+		return column
+	}
+	return ""
+}
+
+func (l *listAudience) byEmail() bool { return channel.Of(l.request.Channel).AddressColumn == "email" }
+
 func (s *Source) listPeople(ctx context.Context, request Request) (People, error) {
 	v, err := s.describe(ctx)
 	if err != nil {
@@ -51,10 +62,7 @@ func (s *Source) listPeople(ctx context.Context, request Request) (People, error
 		Channel: request.Channel, List: request.List,
 		Columns: l.fromView, OnlyIf: request.OnlyIf, Locale: request.Locale && slices.Contains(v.columns, "locale"), Timezone: request.Timezone,
 	})
-	if err != nil {
-		return nil, err
-	}
-	return l, nil
+	return l, err
 }
 
 // find returns the list's ID, if it exists and has what the request needs.
@@ -75,8 +83,8 @@ func (l *listAudience) find(ctx context.Context, db postgres.Querier) (id int64,
 		return 0, faultf("the content uses {{ %s }}, but neither list %q nor %s has such a column; import a file that has it, or use one of: %.400s",
 			variable, name, l.Contacts, strings.Join(slices.Compact(known), ", "))
 	}
-	if l.request.Channel == channel.SMS && !slices.Contains(known, "phone") {
-		return 0, faultf("neither list %q nor %s has a column phone; import a file that has it", name, l.Contacts)
+	if address := listVariable(l.request.Channel); address != "" && !slices.Contains(known, address) {
+		return 0, faultf("neither list %q nor %s has a column %s; import a file that has it", name, l.Contacts, address)
 	}
 	if l.request.Locale && !slices.Contains(known, "locale") && !slices.Contains(variables, "language") {
 		return 0, faultf("the content has translations, but neither list %q nor %s has a column locale to choose by; import a file that has it", name, l.Contacts)
@@ -108,9 +116,9 @@ func (l *listAudience) readUsers(ctx context.Context, userIDs []string) ([]Conta
 
 // listMember is a row of drumbeat.list_members. A user has no email.
 type listMember struct {
-	found     bool
-	email     string
-	variables map[string]string
+	Found     bool
+	Email     string
+	Variables map[string]string
 }
 
 // A new list has no statistics, so the lateral join forces a look-up by key for each member.
@@ -129,7 +137,7 @@ func (l *listAudience) Read(ctx context.Context, userIDs []string) ([]Contact, e
 	}
 	var matched []string
 	for i, member := range members {
-		if member.found && member.email == "" {
+		if member.Found && member.Email == "" {
 			matched = append(matched, userIDs[i])
 		}
 	}
@@ -139,10 +147,10 @@ func (l *listAudience) Read(ctx context.Context, userIDs []string) ([]Contact, e
 	}
 	found := make([]Contact, len(userIDs))
 	for i, member := range members {
-		if member.email != "" {
+		if member.Email != "" {
 			// A condition on a row of the view cannot be true of someone who has none.
-			found[i] = Contact{Found: true, Address: member.email, Excluded: l.users != nil && l.users.onlyIf != ""}
-		} else if member.found {
+			found[i] = Contact{Found: true, Address: member.Email, Excluded: l.users != nil && l.users.onlyIf != ""}
+		} else if member.Found {
 			found[i], users = users[0], users[1:]
 		}
 		if found[i].Found {
@@ -159,11 +167,7 @@ func (l *listAudience) readMembers(ctx context.Context, userIDs []string) (membe
 		if err != nil {
 			return err
 		}
-		rows, _ := tx.Query(ctx, readMembersSQL, id, userIDs, slices.Concat(l.request.Columns, localeVariables, timezoneVariables, []string{"phone"}))
-		members, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (m listMember, err error) {
-			err = row.Scan(&m.found, &m.email, &m.variables)
-			return m, err
-		})
+		members, err = postgres.Collect[listMember](tx.Query(ctx, readMembersSQL, id, userIDs, slices.Concat(l.request.Columns, localeVariables, timezoneVariables, []string{listVariable(l.request.Channel)})))
 		return err
 	})
 	return members, err
@@ -171,13 +175,13 @@ func (l *listAudience) readMembers(ctx context.Context, userIDs []string) (membe
 
 // overlay puts a member's own values over those from the view.
 func (l *listAudience) overlay(contact *Contact, userID string, member listMember) {
-	variables, byEmail := member.variables, addressColumn(l.request.Channel) == "email"
+	variables, byEmail := member.Variables, l.byEmail()
 	values := make([]string, len(l.request.Columns))
 	for i, name := range l.request.Columns {
 		switch place := slices.Index(l.fromView, name); {
 		case name == "user_id":
 			values[i] = userID
-		case name == "email" && (byEmail || member.email != ""):
+		case name == "email" && (byEmail || member.Email != ""):
 			values[i] = contact.Address
 		case variables[name] == "" && place >= 0 && contact.Values != nil:
 			values[i] = contact.Values[place]
@@ -185,12 +189,12 @@ func (l *listAudience) overlay(contact *Contact, userID string, member listMembe
 			values[i] = variables[name]
 		}
 	}
-	if !byEmail && member.email != "" {
+	if !byEmail && member.Email != "" {
 		contact.Address = ""
 	}
 	// A user's own number comes first, as their own email address does.
-	if l.request.Channel == channel.SMS {
-		contact.Address = cmp.Or(contact.Address, variables["phone"])
+	if address := listVariable(l.request.Channel); address != "" {
+		contact.Address = cmp.Or(contact.Address, variables[address])
 	}
 	contact.Timezone = cmp.Or(variables[timezoneVariables[0]], variables[timezoneVariables[1]], contact.Timezone)
 	contact.Values = values

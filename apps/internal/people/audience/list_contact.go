@@ -10,24 +10,18 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 )
 
 const contactPrefix = "contact:"
 
-// contactIDs names mailboxes without revealing them. It is for one goroutine.
-type contactIDs struct{ pseudonyms *message.Pseudonyms }
-
-func loadContactIDs(ctx context.Context, db postgres.Querier) (contactIDs, error) {
-	var key []byte
-	if err := db.QueryRow(ctx, `SELECT key FROM drumbeat.contact_key`).Scan(&key); err != nil {
-		return contactIDs{}, fmt.Errorf("read drumbeat.contact_key: %w", err)
-	}
-	return contactIDs{message.NewPseudonyms(key)}, nil
+func (s *Source) pseudonyms(ctx context.Context) (*message.Pseudonyms, error) {
+	return (&consent.Store{Pool: s.Lists}).Pseudonyms(ctx)
 }
 
-func (c contactIDs) of(address message.Address) string {
-	mailbox := c.pseudonyms.OfMailbox(address)
+// contactID names a mailbox without revealing it.
+func contactID(pseudonyms *message.Pseudonyms, address message.Address) string {
+	mailbox := pseudonyms.OfMailbox(address)
 	return contactPrefix + hex.EncodeToString(mailbox[:])
 }
 
@@ -47,16 +41,16 @@ func (s *Source) ContactID(ctx context.Context, address string) (string, error) 
 	if err != nil {
 		return "", fmt.Errorf("%.100q: %w", address, err)
 	}
-	ids, err := loadContactIDs(ctx, s.Lists)
+	pseudonyms, err := s.pseudonyms(ctx)
 	if err != nil {
 		return "", err
 	}
-	return ids.of(parsed), nil
+	return contactID(pseudonyms, parsed), nil
 }
 
-// ContactIDsOf returns the IDs that a user's present addresses have as list
+// contactIDsOf returns the IDs that a user's present addresses have as list
 // contacts, which the user is in any list imported before they signed up.
-func (s *Source) ContactIDsOf(ctx context.Context, userID string) (found []string, err error) {
+func (s *Source) contactIDsOf(ctx context.Context, userID string) (found []string, err error) {
 	v, err := s.describe(ctx)
 	if err != nil || v.check(Request{}) != nil {
 		return nil, err
@@ -65,7 +59,7 @@ func (s *Source) ContactIDsOf(ctx context.Context, userID string) (found []strin
 	if !ok {
 		return nil, nil
 	}
-	ids, err := loadContactIDs(ctx, s.Lists)
+	pseudonyms, err := s.pseudonyms(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +68,7 @@ func (s *Source) ContactIDsOf(ctx context.Context, userID string) (found []strin
 		`SELECT DISTINCT email::text FROM %s WHERE user_id = $1::text::%s AND email IS NOT NULL`, s.Contacts, v.idType), id)
 	_, err = pgx.ForEachRow(rows, []any{&email}, func() error {
 		if address, err := channel.ParseEmail(email); err == nil {
-			found = append(found, ids.of(address))
+			found = append(found, contactID(pseudonyms, address))
 		}
 		return nil
 	})
@@ -83,7 +77,7 @@ func (s *Source) ContactIDsOf(ctx context.Context, userID string) (found []strin
 
 // ForgetListMember removes a user or a list contact from every list. With a user go the contacts at their address.
 func (s *Source) ForgetListMember(ctx context.Context, userID string) (removedRows int64, err error) {
-	ids, err := s.ContactIDsOf(ctx, userID)
+	ids, err := s.contactIDsOf(ctx, userID)
 	if err != nil {
 		return 0, err
 	}

@@ -57,13 +57,13 @@ func (l *listAudience) addMembers(ctx context.Context, d *deduplicator) error {
 
 // addChunk reads the users' addresses in a query of their own, because they may be in another database than the list.
 func (l *listAudience) addChunk(ctx context.Context, tx pgx.Tx, d *deduplicator) (more bool, err error) {
-	rows, _ := tx.Query(ctx, fmt.Sprintf(`FETCH %d FROM drumbeat_members`, fetchRows), pgx.QueryExecModeExec)
-	members, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct{ UserID, Email string }])
+	fetch := fmt.Sprintf(`FETCH %d FROM drumbeat_members`, fetchRows)
+	members, err := postgres.Collect[struct{ UserID, Email string }](tx.Query(ctx, fetch, pgx.QueryExecModeExec))
 	if err != nil {
 		return false, err
 	}
 	// An email address is the only one that a member's row has as a column.
-	byEmail, read := addressColumn(l.request.Channel) == "email", l.Read
+	byEmail, read := l.byEmail(), l.Read
 	if byEmail {
 		read = l.readUsers
 	}

@@ -51,7 +51,8 @@ type placeFinder struct {
 }
 
 func (f *placeFinder) find(userID []byte) (place int, ok bool) {
-	if place = f.next; place >= len(f.userIDs) || f.userIDs[place] != string(userID) {
+	place = f.next
+	if place >= len(f.userIDs) || f.userIDs[place] != string(userID) {
 		if f.places == nil {
 			f.places = make(map[string]int, len(f.userIDs))
 			for i, id := range f.userIDs {

@@ -16,8 +16,8 @@ import (
 // Matcher finds the users that the rows of one imported file stand for. It is for one goroutine.
 type Matcher struct {
 	// view is nil on a site that has only lists.
-	view *view
-	ids  contactIDs
+	view       *view
+	pseudonyms *message.Pseudonyms
 	// wanted is a Bloom filter of the mailboxes to look for in the view.
 	wanted []byte
 }
@@ -33,15 +33,15 @@ func (s *Source) Matcher(ctx context.Context) (*Matcher, error) {
 	} else if err := v.check(Request{}); err != nil {
 		return nil, err
 	}
-	ids, err := loadContactIDs(ctx, s.Lists)
-	return &Matcher{view: v, ids: ids}, err
+	pseudonyms, err := s.pseudonyms(ctx)
+	return &Matcher{view: v, pseudonyms: pseudonyms}, err
 }
 
 // HasView reports whether there is a contacts view, and so any user to match.
 func (m *Matcher) HasView() bool { return m.view != nil }
 
 // ContactID returns the ID that an address has in a list if it matches no user.
-func (m *Matcher) ContactID(address message.Address) string { return m.ids.of(address) }
+func (m *Matcher) ContactID(address message.Address) string { return contactID(m.pseudonyms, address) }
 
 // User has an ID as the contacts view spells it, or is empty.
 type User struct{ ID, Email string }
@@ -58,10 +58,8 @@ func (m *Matcher) FindUsers(ctx context.Context, userIDs []string) ([]User, erro
 	if m.view == nil {
 		return users, nil
 	}
-	var (
-		ids    []string
-		places []int
-	)
+	var ids []string
+	var places []int
 	for i, typed := range userIDs {
 		if id, ok := castable(typed, m.view.idType); ok {
 			ids, places = append(ids, id), append(places, i)
@@ -70,10 +68,8 @@ func (m *Matcher) FindUsers(ctx context.Context, userIDs []string) ([]User, erro
 	if len(ids) == 0 {
 		return users, nil
 	}
-	var (
-		place int
-		user  User
-	)
+	var place int
+	var user User
 	rows, _ := m.view.Pool.Query(ctx, fmt.Sprintf(findUsersSQL, m.view.Contacts, m.view.idType), ids, places)
 	_, err := pgx.ForEachRow(rows, []any{&place, &user.ID, &user.Email}, func() error {
 		users[place] = user
@@ -156,7 +152,7 @@ func (m *Matcher) CopyMatches(ctx context.Context, tx pgx.Tx, table pgx.Identifi
 				row := rows.RawValues()
 				if address, err := channel.ParseEmail(string(row[1])); err == nil && row[0] != nil {
 					place++
-					return []any{m.ids.of(address), string(row[0]), place}, nil
+					return []any{m.ContactID(address), string(row[0]), place}, nil
 				}
 			}
 			return nil, nil

@@ -1,5 +1,3 @@
-// Package audience reads who a campaign is for, and how to reach them. It never
-// writes to the user's tables.
 package audience
 
 import (
@@ -106,7 +104,11 @@ func (s *Source) People(ctx context.Context, request Request) (People, error) {
 	if request.List != "" {
 		return s.listPeople(ctx, request)
 	}
-	return s.queryPeople(ctx, request)
+	c, err := s.contacts(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return query{contacts: c, sql: request.SQL}, nil
 }
 
 // Fault is a mistake in a campaign or the contacts view. Trying again cannot help.

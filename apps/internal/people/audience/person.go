@@ -2,10 +2,14 @@ package audience
 
 import (
 	"context"
+	"fmt"
 	"slices"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // Person is who a user ID or an address may stand for.
@@ -28,13 +32,11 @@ func (p Person) AllIDs() (all []string) {
 // Identify reads the whole contacts view if it is given an address. With an error, it returns what it had found by then.
 func (s *Source) Identify(ctx context.Context, typed string) (p Person, err error) {
 	id, err := s.StoredID(ctx, typed)
-	if p.IDs = []string{typed}; id != typed {
-		p.IDs = append(p.IDs, id)
+	p.IDs = slices.Compact([]string{typed, id})
+	if err != nil {
+		return p, err
 	}
-	var asContact []string
-	if err == nil {
-		asContact, err = s.ContactIDsOf(ctx, id)
-	}
+	asContact, err := s.contactIDsOf(ctx, id)
 	p.IDs = append(p.IDs, asContact...)
 	address, notAnAddress := channel.ParseEmail(typed)
 	if err != nil || notAnAddress != nil {
@@ -44,7 +46,7 @@ func (s *Source) Identify(ctx context.Context, typed string) (p Person, err erro
 		return p, err
 	}
 	p.IDs = append(p.IDs, id)
-	p.UsersAtAddress, err = s.UsersAt(ctx, address)
+	p.UsersAtAddress, err = s.usersAt(ctx, address)
 	return p, err
 }
 
@@ -57,4 +59,41 @@ func (p Person) Pseudonyms(of *message.Pseudonyms, others ...string) (all []mess
 		}
 	}
 	return all
+}
+
+// StoredID returns a user ID as the ledger spells it: 007 is 7, and a UUID is in lower case.
+func (s *Source) StoredID(ctx context.Context, typed string) (string, error) {
+	v, err := s.describe(ctx)
+	if err != nil || v.idType == "" {
+		return typed, err
+	}
+	var stored string
+	err = s.Pool.QueryRow(ctx, fmt.Sprintf(
+		`SELECT coalesce((SELECT user_id::text FROM %s WHERE user_id = $1::text::%s LIMIT 1), $1::text::%[2]s::text)`, s.Contacts, v.idType), typed).Scan(&stored)
+	if _, refused := postgres.Refusal(err); refused {
+		return typed, nil // not of the view's type, as a list contact's ID is not
+	} else if err != nil {
+		return typed, err
+	}
+	return stored, nil
+}
+
+// usersAt returns the users whose address is now this mailbox. It reads the whole view.
+func (s *Source) usersAt(ctx context.Context, address message.Address) ([]string, error) {
+	v, err := s.describe(ctx)
+	if err != nil || v.check(Request{}) != nil {
+		return nil, err
+	}
+	rows, _ := s.Pool.Query(ctx, fmt.Sprintf(`
+		SELECT user_id::text, email FROM (SELECT user_id, email::text FROM %s) c
+		WHERE %s = (SELECT %[2]s FROM (SELECT $1::text AS email) wanted) ORDER BY c.user_id`, s.Contacts, mailboxSQL), string(address))
+	var userIDs []string
+	var id, email string
+	_, err = pgx.ForEachRow(rows, []any{&id, &email}, func() error {
+		if theirs, err := channel.ParseEmail(email); err == nil && theirs.Mailbox() == address.Mailbox() {
+			userIDs = append(userIDs, id)
+		}
+		return nil
+	})
+	return slices.Compact(userIDs), blame(err, "cannot read "+s.Contacts)
 }

@@ -91,7 +91,8 @@ func blockComment(sql string) (length int, matters bool) {
 		case "/*":
 			depth, i = depth+1, i+1
 		case "*/":
-			if depth, i = depth-1, i+1; depth == 0 {
+			depth, i = depth-1, i+1
+			if depth == 0 {
 				return i + 1, false
 			}
 		}

@@ -5,9 +5,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 )
 
 // view is the contacts view, as it was when described.
@@ -32,7 +35,8 @@ func (s *Source) describeView(ctx context.Context, viewName string) (*view, erro
 	var name, kind string
 	rows, _ := s.Pool.Query(ctx, describeSQL, viewName)
 	_, err := pgx.ForEachRow(rows, []any{&name, &kind}, func() error {
-		if v.columns = append(v.columns, name); name == "user_id" {
+		v.columns = append(v.columns, name)
+		if name == "user_id" {
 			v.idType = widened(kind)
 		}
 		return nil
@@ -59,13 +63,14 @@ func widened(kind string) string {
 
 // check finds a view that is missing, or lacks a column that the request needs.
 func (v *view) check(request Request) error {
-	example := fmt.Sprintf("CREATE VIEW %s AS SELECT id AS user_id, %s, name FROM users", v.Contacts, cmp.Or(addressColumn(request.Channel), "email"))
+	address := channel.Of(request.Channel).AddressColumn
+	example := fmt.Sprintf("CREATE VIEW %s AS SELECT id AS user_id, %s, name FROM users", v.Contacts, cmp.Or(address, "email"))
 	if len(v.columns) == 0 {
 		return faultf("the contacts view %s does not exist; name yours in DRUMBEAT_CONTACTS, or make it: %s", v.Contacts, example)
 	}
-	for _, required := range []string{"user_id", addressColumn(request.Channel)} {
-		// A list's members may have phone numbers of their own.
-		if required != "" && !slices.Contains(v.columns, required) && (required != "phone" || request.List == "") {
+	for _, required := range []string{"user_id", address} {
+		// A list's members may have such an address of their own.
+		if required != "" && !slices.Contains(v.columns, required) && (required != listVariable(request.Channel) || request.List == "") {
 			return faultf("%s has no column %s; make it like this: %s", v.Contacts, required, example)
 		}
 	}
@@ -85,8 +90,8 @@ func (v *view) check(request Request) error {
 }
 
 // Check finds what is wrong with the views that a channel reads. If nothing is, it reports whether an index serves user_id.
-func (s *Source) Check(ctx context.Context, channel string) (indexed bool, err error) {
-	c, err := s.contacts(ctx, Request{Channel: channel})
+func (s *Source) Check(ctx context.Context, channelName string) (indexed bool, err error) {
+	c, err := s.contacts(ctx, Request{Channel: channelName})
 	if err != nil {
 		return false, err
 	}
@@ -102,4 +107,34 @@ func (s *Source) Check(ctx context.Context, channel string) (indexed bool, err e
 		return err
 	})
 	return indexed, err
+}
+
+// Shape is the contacts view as a single message is checked against it.
+type Shape struct{ view *view }
+
+// Shape reads it.
+func (s *Source) Shape(ctx context.Context) (Shape, error) {
+	v, err := s.describe(ctx)
+	if err == nil {
+		err = v.check(Request{Channel: channel.Webhook}) // which needs no column but user_id
+	}
+	return Shape{v}, err
+}
+
+// Has reports whether contacts have a column.
+func (s Shape) Has(column string) bool { return slices.Contains(s.view.columns, column) }
+
+// UserID returns an ID as the view spells it. Its error says what it should have been.
+func (s Shape) UserID(typed string) (string, error) {
+	id, ok := castable(typed, s.view.idType)
+	switch {
+	case !ok:
+		return "", fmt.Errorf("must be of the type of %s.user_id (%s), and at most %d bytes", s.view.Contacts, s.view.idType, maxIDBytes)
+	case s.view.idType == "uuid":
+		return strings.ToLower(strings.Join([]string{id[:8], id[8:12], id[12:16], id[16:20], id[20:]}, "-")), nil
+	case s.view.idType == "bigint":
+		number, _ := strconv.ParseInt(id, 10, 64) // castable has parsed it
+		return strconv.FormatInt(number, 10), nil
+	}
+	return id, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // Kind is a kind of message. An empty field stands for all.
@@ -19,7 +20,7 @@ func (k Kind) Covers(other Kind) bool {
 	return (k.Channel == "" || k.Channel == other.Channel) && (k.Topic == "" || k.Topic == other.Topic)
 }
 
-// Choice is a person's word on one kind of message.
+// Choice is whether a person wants one kind of message.
 type Choice struct {
 	Kind
 	Wanted bool
@@ -54,7 +55,7 @@ func (s *Store) ChoicesOf(ctx context.Context, pseudonyms ...message.Pseudonym) 
 	})
 }
 
-// Owners returns the pseudonyms that a link speaks for: its person's and then its mailbox's, if it has them.
+// Owners returns the pseudonyms that a link chooses for: its person's and then its mailbox's, if it has them.
 func (s *Store) Owners(ctx context.Context, link Link) (owners []message.Pseudonym, err error) {
 	pseudonyms, err := s.Pseudonyms(ctx)
 	if err == nil && link.UserID != "" {
@@ -81,7 +82,7 @@ func (s *Store) Choose(ctx context.Context, link Link, choices ...Choice) error 
 	owners, err := s.Owners(ctx, link)
 	if err == nil {
 		err = pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
-			// Two posts at once, as from a double tap, take turns.
+			// Two posts at once, as from a double tap, run one after the other.
 			_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('drumbeat.choose'), hashtext($1::uuid::text))`, [16]byte(owners[len(owners)-1]))
 			for i := 0; err == nil && i < len(choices); i++ {
 				_, err = tx.Exec(ctx, chooseSQL, uuids(owners), link.UserID, choices[i].Channel, choices[i].Topic, choices[i].Wanted, s.Now())
@@ -106,4 +107,34 @@ func (s *Store) Forget(ctx context.Context, pseudonyms ...message.Pseudonym) (re
 			WHERE (mailbox = ANY ($1) OR person = ANY ($1)) AND address IS NOT NULL RETURNING 1)
 		SELECT (SELECT count(*) FROM ids) + (SELECT count(*) FROM addresses)`, uuids(pseudonyms)).Scan(&removed)
 	return removed, err
+}
+
+// maxOffers bounds the preference page.
+const maxOffers = 200
+
+// Offer is a kind of message that the preference page lets people choose.
+type Offer struct {
+	Kind
+	Title, KoreanTitle string
+}
+
+// A topic that is not listed is still shown to whoever has had it or has chosen about it.
+const offersSQL = `
+	SELECT channel, topic, coalesce(title, topic), coalesce(title_ko, title, topic) FROM (
+		SELECT channel, topic, bool_or(own) AS own FROM (
+			SELECT channel, topic, false AS own FROM drumbeat.sent_topics
+			UNION ALL
+			SELECT *, true FROM unnest($1::text[], $2::text[])) kinds
+		GROUP BY 1, 2) kinds
+	LEFT JOIN drumbeat.topics ON name = topic
+	WHERE (own OR listed IS NOT false) AND channel <> '' AND topic NOT IN ('', 'service')
+	ORDER BY own DESC, topic, channel LIMIT $3`
+
+// Offers returns the kinds that have gone out, and a person's own, in no order.
+func (s *Store) Offers(ctx context.Context, own []Kind) ([]Offer, error) {
+	var channels, topics []string
+	for _, kind := range own {
+		channels, topics = append(channels, kind.Channel), append(topics, kind.Topic)
+	}
+	return postgres.Collect[Offer](s.Pool.Query(ctx, offersSQL, channels, topics, maxOffers))
 }

@@ -8,9 +8,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // LinkPath is where the gateway serves links.
@@ -89,8 +88,7 @@ func (l *Links) Read(ctx context.Context, token string) (Link, error) {
 	if link, ok := sealed.open(current); ok {
 		return link, nil
 	}
-	rows, _ := l.Store.Pool.Query(ctx, `SELECT key FROM drumbeat.link_keys`)
-	keys, err := pgx.CollectRows(rows, pgx.RowTo[[]byte])
+	keys, err := postgres.Column[[]byte](l.Store.Pool.Query(ctx, `SELECT key FROM drumbeat.link_keys`))
 	if err != nil {
 		return Link{}, fmt.Errorf("read drumbeat.link_keys: %w", err)
 	}

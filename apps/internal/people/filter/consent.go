@@ -2,7 +2,9 @@ package filter
 
 import (
 	"context"
+	"slices"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
@@ -20,4 +22,43 @@ func (refusals Consent) Apply(ctx context.Context, batch Batch) ([]Decision, err
 		decisions[i].Skip = reason
 	}
 	return decisions, err
+}
+
+// LiveDevices takes dead tokens off a push's recipients, and skips whoever has none left. It is a look-up that returns those that are suppressed.
+type LiveDevices func(ctx context.Context, tokens []string) (map[string]bool, error)
+
+// Apply implements Filter.
+func (suppressedAmong LiveDevices) Apply(ctx context.Context, batch Batch) ([]Decision, error) {
+	if !channel.Of(batch.Channel).ByDevice {
+		return nil, nil
+	}
+	var tokens []string
+	for _, r := range batch.Recipients {
+		for _, device := range r.Devices {
+			tokens = append(tokens, device.Token)
+		}
+	}
+	dead, err := suppressedAmong(ctx, tokens)
+	if err != nil {
+		return nil, err
+	}
+	decisions, taken := make([]Decision, len(batch.Recipients)), make(map[string]bool, len(tokens))
+	for i := range batch.Recipients {
+		r := &batch.Recipients[i]
+		r.Devices = slices.DeleteFunc(r.Devices, func(d message.Device) bool { return dead[d.Token] })
+		if len(r.Devices) == 0 {
+			decisions[i].Skip = "suppressed"
+			continue
+		}
+		// Two users who have signed in on one phone.
+		r.Devices = slices.DeleteFunc(r.Devices, func(d message.Device) bool { return taken[d.Token] })
+		if len(r.Devices) == 0 {
+			decisions[i].Skip = "duplicate_address"
+		}
+		r.Devices = r.Devices[:min(len(r.Devices), message.MostDevices)]
+		for _, device := range r.Devices {
+			taken[device.Token] = true
+		}
+	}
+	return decisions, nil
 }

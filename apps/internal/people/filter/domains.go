@@ -7,12 +7,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 const (
@@ -28,8 +28,7 @@ type DomainSource func(ctx context.Context) ([]string, error)
 // DomainTable reads drumbeat.blocked_domains.
 func DomainTable(pool *pgxpool.Pool) DomainSource {
 	return func(ctx context.Context) ([]string, error) {
-		rows, _ := pool.Query(ctx, `SELECT domain FROM drumbeat.blocked_domains`)
-		domains, err := pgx.CollectRows(rows, pgx.RowTo[string])
+		domains, err := postgres.Column[string](pool.Query(ctx, `SELECT domain FROM drumbeat.blocked_domains`))
 		if err != nil {
 			return nil, fmt.Errorf("cannot read drumbeat.blocked_domains: %w", err)
 		}
@@ -44,7 +43,7 @@ type BlockedDomains struct {
 
 	mu         sync.Mutex
 	blocked    map[string]bool
-	freshUntil time.Time
+	validUntil time.Time
 }
 
 // Apply implements Filter.
@@ -66,11 +65,12 @@ func (f *BlockedDomains) Apply(ctx context.Context, batch Batch) ([]Decision, er
 	}), nil
 }
 
+// load holds the lock while it reads, which a cache.Cache would not, so that a huge list is read once for all senders.
 func (f *BlockedDomains) load(ctx context.Context) (map[string]bool, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	start := f.Now()
-	if start.Before(f.freshUntil) {
+	if start.Before(f.validUntil) {
 		return f.blocked, nil
 	}
 	blocked := map[string]bool{}
@@ -84,6 +84,6 @@ func (f *BlockedDomains) load(ctx context.Context) (map[string]bool, error) {
 			blocked[strings.Trim(domain, ".")] = true // an ideographic full stop has only now become a dot
 		}
 	}
-	f.blocked, f.freshUntil = blocked, start.Add(min(f.Now().Sub(start)*reuseFactor, longestReuse))
+	f.blocked, f.validUntil = blocked, start.Add(min(f.Now().Sub(start)*reuseFactor, longestReuse))
 	return blocked, nil
 }

@@ -1,4 +1,3 @@
-// Package filter holds the rules that keep a message from some of its audience.
 package filter
 
 import (
@@ -18,7 +17,7 @@ type Batch struct {
 	Recipients      []message.Recipient
 }
 
-// Decision is a filter's word on one recipient. The zero value lets them through.
+// Decision is what a filter decides for one recipient. The zero value lets them through.
 type Decision struct {
 	// Skip is the reason that they get nothing from this run.
 	Skip string

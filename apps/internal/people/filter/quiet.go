@@ -7,7 +7,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 )
 
-// Quiet is the filter that keeps a batch's QuietHours. It is the clock.
+// Quiet is the filter that keeps a batch's QuietHours. The function tells the time.
 type Quiet func() time.Time
 
 // Apply implements Filter.

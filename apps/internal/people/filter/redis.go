@@ -50,7 +50,8 @@ func (r RedisDomains) Domains(ctx context.Context) ([]string, error) {
 	}
 	// Again under a lock, so that an older reading never overwrites a newer one.
 	err = pgx.BeginFunc(ctx, r.Pool, func(tx pgx.Tx) error {
-		if inForce, changed, err = r.compare(ctx, tx, " FOR UPDATE"); err != nil || !changed {
+		inForce, changed, err = r.compare(ctx, tx, " FOR UPDATE")
+		if err != nil || !changed {
 			return err
 		}
 		var wasVanished bool

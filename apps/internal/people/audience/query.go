@@ -29,25 +29,17 @@ type query struct {
 	sql string
 }
 
-func (s *Source) queryPeople(ctx context.Context, request Request) (People, error) {
-	c, err := s.contacts(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	return query{contacts: c, sql: request.SQL}, nil
-}
-
 // Stream implements People. It runs the query once, and leaves out any ID that is NULL.
 func (c query) Stream(ctx context.Context, do func(Member) error) error {
-	r := c.newDeduplicator(c.channel)
-	defer r.close()
-	if err := c.run(ctx, r); err != nil {
+	d := c.newDeduplicator(c.channel.Name)
+	defer d.close()
+	if err := c.run(ctx, d); err != nil {
 		return err
 	}
-	return r.each(ctx, c.Read, do)
+	return d.each(ctx, c.Read, do)
 }
 
-func (c query) run(ctx context.Context, r *deduplicator) error {
+func (c query) run(ctx context.Context, d *deduplicator) error {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout+timeoutGrace)
 	defer cancel()
 	// A proxy may drop a cancel request, so the server keeps the time itself.
@@ -67,7 +59,7 @@ func (c query) run(ctx context.Context, r *deduplicator) error {
 	streamCtx, stop := context.WithCancel(ctx)
 	defer stop()
 	rows := tx.Conn().PgConn().ExecParams(streamCtx, c.snapshotSQL(sql, firstColumn), nil, nil, nil, nil)
-	err = enrol(rows, r)
+	err = addRows(rows, d)
 	if err != nil {
 		stop() // or closing would read the rest of the audience
 	}
@@ -117,7 +109,7 @@ func (c query) snapshotSQL(sql, firstColumn string) string {
 	if firstColumn == c.idType {
 		cast = "drumbeat_id" // so that its index can give the order
 	}
-	address := c.asText(addressColumn(c.channel))
+	address := c.asText(c.channel.AddressColumn)
 	columns, grouping := "a.id, "+address, ""
 	switch c.idType {
 	case "bigint", "uuid":
@@ -130,8 +122,8 @@ func (c query) snapshotSQL(sql, firstColumn string) string {
 	return fmt.Sprintf(snapshotSQL, sql, c.Contacts, cast, columns, grouping)
 }
 
-// enrol adds each person once, though the view may have several rows for them.
-func enrol(rows *pgconn.ResultReader, r *deduplicator) error {
+// addRows adds each person once, though the view may have several rows for them.
+func addRows(rows *pgconn.ResultReader, d *deduplicator) error {
 	var userID, email []byte
 	started := false
 	for rows.NextRow() {
@@ -139,10 +131,11 @@ func enrol(rows *pgconn.ResultReader, r *deduplicator) error {
 		if len(row[0]) > maxIDBytes {
 			return faultf("audience_sql returned an ID of %d bytes, and the limit is %d; put the user ID in its first column", len(row[0]), maxIDBytes)
 		}
-		if samePerson := started && bytes.Equal(row[0], userID); samePerson && !preferred(string(row[1]), string(email)) {
+		samePerson := started && bytes.Equal(row[0], userID)
+		if samePerson && !preferred(string(row[1]), string(email)) {
 			continue
 		} else if started && !samePerson {
-			if err := r.add(userID, email); err != nil {
+			if err := d.add(userID, email); err != nil {
 				return err
 			}
 		}
@@ -151,7 +144,7 @@ func enrol(rows *pgconn.ResultReader, r *deduplicator) error {
 	if !started {
 		return nil
 	}
-	return r.add(userID, email)
+	return d.add(userID, email)
 }
 
 func (c query) explain(err error) error {
