@@ -197,7 +197,7 @@ func TestATemplateThatNeedsALinkIsRefusedWithoutAPublicURL(t *testing.T) {
 	c.want(422, "", `{"event_id": "unlinked", "user_id": 1, "template": "code"}`, "data.unsubscribe_url", "DRUMBEAT_PUBLIC_URL")
 	c.want(202, "", `{"event_id": "own link", "user_id": 2, "template": "code", "data": {"unsubscribe_url": "https://example.com/leave"}}`)
 	c.Run()
-	c.WantReceipt("own link", "sent accepted")
+	c.WantSingleStatus("own link", "sent accepted")
 }
 
 func wantText(t *testing.T, text string, parts ...string) {

@@ -73,7 +73,7 @@ func TestAWebhooksAnswerThatIsCutOffIsNoAcceptance(t *testing.T) {
 	site.AddCodeTemplates()
 	site.Notify("cut", 1, "webhook")
 	site.Send()
-	site.WantReceipt("cut", "unknown")
+	site.WantSingleStatus("cut", "unknown")
 }
 
 func TestAnOutageOfOnePlatformHoldsTheLaneAndAnyRecipientCanOpenIt(t *testing.T) {
@@ -108,7 +108,7 @@ func TestOneSingleMessageThatKeepsFailingDelaysNoOtherAndItsDataStaysOutOfTheRea
 			for site.Send() {
 				continue
 			}
-			site.WantReceipt(fmt.Sprint("good", status, i), "sent")
+			site.WantSingleStatus(fmt.Sprint("good", status, i), "sent")
 		}
 	}
 	site.Box.OnSend(func(sandbox.Call) sandbox.Answer {

@@ -41,7 +41,7 @@ func TestASingleMessageGoesOnEachChannelWhileItsCampaignsAreHeld(t *testing.T) {
 		site.Check(site.App.Ledger.Lanes.Hold(t.Context(), channel, ledger.Hold{Kind: ledger.HoldThrottled, Until: testsite.Start.Add(time.Hour)}))
 		site.Notify(channel, 1, channel)
 		site.Send()
-		site.WantReceipt(channel, "sent accepted")
+		site.WantSingleStatus(channel, "sent accepted")
 	}
 	wantEqual(t, "the email", site.LastTo("user1@example.com").Text, "User 1: <012345>")
 	wantEqual(t, "the rest", notesOf(site), "fcm fcm1 User 1: <012345>\ntwilio +821000000001 User 1: <012345>\nwebhook 1 User 1: <012345>")
@@ -61,16 +61,16 @@ func TestAnOutageHoldsOneChannelAndItsMessagesGoOrExpire(t *testing.T) {
 	site.RunFor(30 * time.Second)
 	site.Notify("push", 3, "push")
 	site.Send()
-	site.WantReceipt("push", "sent")
-	site.WantReceipt("old", "pending Twilio answered 503")
+	site.WantSingleStatus("push", "sent")
+	site.WantSingleStatus("old", "pending Twilio answered 503")
 
 	site.Clock.Advance(9 * time.Minute)
 	site.Notify("new", 2, "sms")
 	site.RunFor(40 * time.Second)
 	down = false
 	site.Run()
-	site.WantReceipt("old", "skipped expired")
-	site.WantReceipt("new", "sent")
+	site.WantSingleStatus("old", "skipped expired")
+	site.WantSingleStatus("new", "sent")
 	wantEqual(t, "what arrived", notesOf(site), "fcm fcm3 User 3: <012345>\ntwilio +821000000002 User 2: <012345>")
 	site.WantSlack("instant sms lane is held", "outage")
 	site.WantSlack("by sms are expiring")
@@ -100,7 +100,7 @@ func TestASingleMessageIsNeverResentBlindly(t *testing.T) {
 		})
 		site.Notify(fmt.Sprint(i), i+1, "email")
 		site.Run()
-		site.WantReceipt(fmt.Sprint(i), c.outcome)
+		site.WantSingleStatus(fmt.Sprint(i), c.outcome)
 		wantEqual(t, fmt.Sprint("copies after ", c.answer), fmt.Sprint(site.Box.Copies()[fmt.Sprintf("user%d@example.com", i+1)]), c.copies)
 		if c.answer.Status == 429 && calls[1].Sub(calls[0]) < 45*time.Second {
 			t.Errorf("the calls came at %v", calls)
@@ -111,7 +111,7 @@ func TestASingleMessageIsNeverResentBlindly(t *testing.T) {
 	site.Box.OnNote(func(sandbox.Note) sandbox.Answer { return sandbox.Answer{Accept: true, HangUp: true} })
 	site.Notify("no log", 9, "sms")
 	site.Run()
-	site.WantReceipt("no log", "unknown")
+	site.WantSingleStatus("no log", "unknown")
 	wantEqual(t, "SMS", len(site.Box.Notes()), 1)
 	site.WantSlack("unknown whether a single message by sms")
 }
@@ -121,7 +121,7 @@ func TestASingleMessageOutlivesItsQueueAndItsSender(t *testing.T) {
 	site.Notify("lost", 1, "email")
 	site.Restart()
 	site.Run()
-	site.WantReceipt("lost", "sent")
+	site.WantSingleStatus("lost", "sent")
 
 	site.Notify("repeated", 2, "email")
 	delivery, _, _ := site.Queues[app.SinglesQueue("email")].Receive(t.Context())
@@ -140,12 +140,12 @@ func TestASingleMessageOutlivesItsQueueAndItsSender(t *testing.T) {
 	site.Box.OnSend(func(sandbox.Call) sandbox.Answer {
 		site.Clock.Advance(time.Minute)
 		site.Check(site.Steps.Requeuer.Requeue(t.Context()))
-		site.WantReceipt("late", "unknown")
+		site.WantSingleStatus("late", "unknown")
 		return sandbox.Answer{}
 	})
 	site.Send()
 	site.Box.OnSend(nil)
-	site.WantReceipt("late", "sent accepted")
+	site.WantSingleStatus("late", "sent accepted")
 
 	site.Notify("dead", 4, "email")
 	letter, _, _ := site.Queues[app.SinglesQueue("email")].Receive(t.Context())
@@ -167,7 +167,7 @@ func TestASingleMessageKeepsTheRulesOfItsTopic(t *testing.T) {
 	} {
 		site.Notify(fmt.Sprint(i), c.user, c.template)
 		site.Send()
-		if site.WantReceipt(fmt.Sprint(i), c.want); i == 4 {
+		if site.WantSingleStatus(fmt.Sprint(i), c.want); i == 4 {
 			site.OneClick("user2@example.com")
 		}
 	}
@@ -175,13 +175,13 @@ func TestASingleMessageKeepsTheRulesOfItsTopic(t *testing.T) {
 	_, err := site.App.Ledger.Singles.Forget(t.Context(), "3")
 	site.Check(err)
 	site.Send()
-	site.WantReceipt("forgotten", "skipped forgotten")
+	site.WantSingleStatus("forgotten", "skipped forgotten")
 
 	site.Notify("edited", 1, "email")
 	site.Exec(`UPDATE drumbeat.templates SET text_body = '{{ pin }}'`)
 	site.Clock.Advance(5 * time.Second)
 	site.Send()
-	site.WantReceipt("edited", "failed the template uses {{ pin }}")
+	site.WantSingleStatus("edited", "failed the template uses {{ pin }}")
 }
 
 func TestASingleMessageWaitsWhenAFilterSaysSo(t *testing.T) {
@@ -192,10 +192,10 @@ func TestASingleMessageWaitsWhenAFilterSaysSo(t *testing.T) {
 	site.Notify("soon", 1, "email")
 	site.Notify("too late", 2, "email")
 	site.RunFor(time.Minute)
-	site.WantReceipt("soon", "pending")
+	site.WantSingleStatus("soon", "pending")
 	site.Run()
-	site.WantReceipt("soon", "sent accepted")
-	site.WantReceipt("too late", "skipped expired")
+	site.WantSingleStatus("soon", "sent accepted")
+	site.WantSingleStatus("too late", "skipped expired")
 	if at := onlyMessageTo(site, "user1@example.com").At; at.Before(soon) {
 		t.Errorf("it went at %v, before %v", at, soon)
 	}

@@ -44,7 +44,9 @@ func isProvider(pkg string) bool {
 
 // brokenRule says why one package may not import another, or is empty. Both are named from apps/internal, and programs from the root.
 func brokenRule(from, to string) string {
-	rank := func(pkg string) int { return slices.IndexFunc(areas, func(area string) bool { return under(pkg, area) }) }
+	rank := func(pkg string) int {
+		return slices.IndexFunc(areas, func(area string) bool { return under(pkg, area) })
+	}
 	switch {
 	case under(from, standAlone...) && !under(to, "scripts/servers", "scripts/history") && !under(to, standAlone...):
 		return "it checks the product, so it shares no code with it"

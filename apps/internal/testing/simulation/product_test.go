@@ -38,7 +38,6 @@ func (w *world) newProcess() *process {
 
 func (w *world) extractQueue() *queue.Memory { return w.Queues[app.ExtractQueue] }
 func (w *world) laneQueue() *queue.Memory    { return w.Queues[w.channel()] }
-func (w *world) singlesQueue() *queue.Memory { return w.Queues[app.SinglesQueue(w.channel())] }
 func (w *world) deadLetters() *queue.Memory  { return w.Queues[app.DeadLetterQueue] }
 
 func (w *world) tryExtract() bool    { return w.consume("extract", app.ExtractQueue) }

@@ -48,8 +48,8 @@ func (d Database) AddCodeTemplates() {
 		FROM unnest('{email,push,sms,webhook}'::text[]) channel`)
 }
 
-// WantReceipt checks a single message's outcome and the start of its reason.
-func (s *Site) WantReceipt(eventID, want string) {
+// WantSingleStatus checks a single message's outcome and the start of its reason.
+func (s *Site) WantSingleStatus(eventID, want string) {
 	s.T.Helper()
 	r, err := s.App.Ledger.Singles.Status(s.T.Context(), eventID)
 	s.Check(err)
