@@ -2,6 +2,8 @@ package sheet
 
 import (
 	"archive/zip"
+	"bytes"
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -11,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/xuri/excelize/v2"
 	htmlcharset "golang.org/x/net/html/charset"
 )
 
@@ -23,7 +26,8 @@ const (
 var descriptionParts = regexp.MustCompile(`(styles|workbook|theme1|types\])\.xml$|\.rels$`)
 
 // checkArchive refuses a zip file that is not a sound workbook within the limits. It has to read the XML through,
-// because excelize ignores checksums, takes broken XML for the end of the rows, and reads a missing text as empty.
+// because excelize ignores checksums, takes broken XML for the end of the rows, reads a missing text as empty,
+// and joins rows or shifts cells that are out of order.
 func checkArchive(content *io.SectionReader) error {
 	archive, err := zip.NewReader(content, content.Size())
 	if err != nil {
@@ -33,7 +37,7 @@ func checkArchive(content *io.SectionReader) error {
 	room, isWorkbook := uint64(MaxFileBytes), false
 	var xmlParts []*zip.File
 	for _, part := range archive.File {
-		switch name := strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/")); {
+		switch name := partName(part); {
 		case part.UncompressedSize64 > room:
 			return tooLarge("unzipped, the file is")
 		case otherArchives[name] != nil:
@@ -50,23 +54,25 @@ func checkArchive(content *io.SectionReader) error {
 	if !isWorkbook {
 		return notATable("a zip archive", unpack)
 	}
-	var shared sharedStrings
+	var cells cellChecker
 	for _, part := range xmlParts {
-		if err := shared.count(part); err != nil {
+		if err := cells.read(part); err != nil {
 			return err
 		}
 	}
-	if shared.needed > shared.present {
+	if cells.textsNeeded > cells.texts {
 		return damaged(errors.New("the text of some cells is missing"))
 	}
 	return nil
 }
 
-// sharedStrings counts the texts that a workbook's cells refer to by number.
-type sharedStrings struct{ present, needed int }
+func partName(part *zip.File) string { return strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/")) }
 
-// count reads a part to its end, and fails if it is not well formed.
-func (s *sharedStrings) count(part *zip.File) error {
+// cellChecker follows the cells of a workbook, and the shared texts that they refer to by number.
+type cellChecker struct{ texts, textsNeeded, row, column int }
+
+// read reads a part to its end, and fails if it is not well formed.
+func (c *cellChecker) read(part *zip.File) error {
 	content, err := part.Open()
 	if err != nil {
 		return damaged(err)
@@ -75,7 +81,9 @@ func (s *sharedStrings) count(part *zip.File) error {
 	limited := &io.LimitedReader{R: content}
 	decoder := xml.NewDecoder(limited)
 	decoder.CharsetReader = htmlcharset.NewReaderLabel
-	var isSharedCell, isIndex bool
+	hasTexts := partName(part) == "xl/sharedstrings.xml" // excelize looks nowhere else
+	var isSheet, isSharedCell, isIndex bool
+	c.row = 0
 	for {
 		limited.N = maxTokenBytes
 		token, err := decoder.Token()
@@ -90,12 +98,41 @@ func (s *sharedStrings) count(part *zip.File) error {
 		if start, ok := token.(xml.StartElement); ok {
 			isIndex = isSharedCell && start.Name.Local == "v"
 			isSharedCell = slices.Contains(start.Attr, xml.Attr{Name: xml.Name{Local: "t"}, Value: "s"})
-			if start.Name.Local == "si" {
-				s.present++
+			isSheet = isSheet || start.Name.Local == "worksheet"
+			if hasTexts && start.Name.Local == "si" {
+				c.texts++
+			} else if isSheet {
+				err = c.advance(start)
 			}
-		} else if text, ok := token.(xml.CharData); ok && isIndex {
-			index, _ := strconv.Atoi(string(text)) // excelize too takes anything else for 0
-			s.needed = max(s.needed, index+1)
+		} else if text, ok := token.(xml.CharData); ok && isIndex && len(bytes.TrimSpace(text)) > 0 {
+			var index uint64
+			index, err = strconv.ParseUint(string(bytes.TrimSpace(text)), 10, 31)
+			c.textsNeeded = max(c.textsNeeded, int(index)+1)
+		}
+		if err != nil {
+			return damaged(err)
 		}
 	}
+}
+
+// advance moves to a row or a cell, which must come after the last one.
+func (c *cellChecker) advance(start xml.StartElement) (err error) {
+	row, column, place := c.row, c.column+1, ""
+	if i := slices.IndexFunc(start.Attr, func(a xml.Attr) bool { return a.Name.Local == "r" }); i >= 0 {
+		place = start.Attr[i].Value
+	}
+	switch {
+	case start.Name.Local == "row":
+		stated, _ := strconv.Atoi(place)
+		row, column = cmp.Or(stated, row+1), 0
+	case start.Name.Local != "c":
+		return nil
+	case place != "":
+		column, _, err = excelize.CellNameToCoordinates(place)
+	}
+	if row < c.row || row == c.row && column <= c.column {
+		return cmp.Or(err, fmt.Errorf("the cells of row %d are out of order", row))
+	}
+	c.row, c.column = row, column
+	return err
 }

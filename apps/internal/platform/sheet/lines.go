@@ -35,7 +35,7 @@ type charset struct {
 	marked  bool
 }
 
-// charsetFor takes the value of --encoding, which a byte-order mark overrides. Nothing is guessed.
+// charsetFor takes the value of --encoding, which a byte-order mark overrides unless it names UTF-32. Nothing is guessed.
 func charsetFor(flag string, head []byte) (charset, error) {
 	name := cmp.Or(strings.ToLower(strings.TrimSpace(flag)), "utf-8")
 	switch name { // BOMOverride would take UTF-32's mark for UTF-16's

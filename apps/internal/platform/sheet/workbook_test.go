@@ -194,6 +194,27 @@ func TestADamagedOrOversizedWorkbookIsRefused(t *testing.T) {
 	wantError(t, zipped(t, parts{"content.xml": ""}, nil), "", "OpenDocument", "save it")
 }
 
+// excelize reports none of these, and would join two people's rows, shift a column, or read an empty or wrong text.
+func TestAWorkbookThatWouldBeMisreadIsRefused(t *testing.T) {
+	t.Parallel()
+	a, b := inline("a@x"), inline("b@x")
+	for _, rows := range []string{
+		`<row r="2">` + a + `</row><row r="2">` + b + `</row>`,
+		`<row r="3">` + a + `</row><row r="2">` + b + `</row>`,
+		`<row><c r="B1"><v>1</v></c><c r="A1"><v>2</v></c></row>`,
+		`<row><c r="7"><v>1</v></c></row>`,
+		`<row>` + a + `</row><row><c t="s"><v>-1</v></c></row>`,
+		`<row>` + a + `</row><row><c t="s"><v> 3 </v></c></row>`,
+		`<row>` + a + `</row><row><c t="s"><v>x</v></c></row>`,
+	} {
+		wantError(t, zipped(t, book(rows, nil), nil), "", "damaged")
+	}
+	elsewhere := parts{"xl/sharedStrings.xml": "<sst></sst>", "xl/strings.xml": "<sst><si><t>b@x</t></si></sst>"}
+	wantError(t, zipped(t, book(`<row>`+a+`</row><row><c t="s"><v>0</v></c></row>`, elsewhere), nil), "", "text of some cells is missing")
+	formulas := parts{"xl/calcChain.xml": `<calcChain xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><c r="B1"/><c r="A1"/></calcChain>`}
+	wantRows(t, zipped(t, book(`<row><c t="s"><v> 0 </v></c></row>`, formulas), nil), "", "1:email")
+}
+
 func TestAWorkbookWithoutTemporarySpaceNamesTheFix(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir()+"/missing")
 	wantError(t, zipped(t, book(`<row><c t="s"><v>0</v></c></row>`, nil), nil), "", "set TMPDIR")
