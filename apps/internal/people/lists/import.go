@@ -1,6 +1,7 @@
 package lists
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,9 +26,7 @@ type Tally struct {
 // Add counts a row. Rows come in order of line.
 func (t *Tally) Add(line int) {
 	t.Rows++
-	if t.Rows == 1 {
-		t.FirstLine = line
-	}
+	t.FirstLine = cmp.Or(t.FirstLine, line)
 }
 
 // Imported counts what became of a file's rows.

@@ -75,12 +75,7 @@ func (p Pace) Within(d time.Duration) int {
 }
 
 // CallLimit is the most recipients that one call may carry.
-func (p Pace) CallLimit() int {
-	if p.Off() {
-		return math.MaxInt32
-	}
-	return p.Count
-}
+func (p Pace) CallLimit() int { return cmp.Or(p.Count, math.MaxInt32) }
 
 // SecondsEach is the time that one recipient takes, or 0 when the pace is off.
 func (p Pace) SecondsEach() float64 {

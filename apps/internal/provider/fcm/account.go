@@ -17,8 +17,8 @@ import (
 
 var keyFile = config.KeyFile("the text of a service account's JSON file, which has a private_key", func(text string) string {
 	var a account
-	err := json.Unmarshal([]byte(text), &a)
-	if err != nil || a.PrivateKey == "" {
+	_ = json.Unmarshal([]byte(text), &a) // parseAccount explains the other fields
+	if a.PrivateKey == "" {
 		return ""
 	}
 	return text

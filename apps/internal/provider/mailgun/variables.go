@@ -104,16 +104,9 @@ func variablesJSON(v *email.Variables, recipients []message.Recipient) []byte {
 	return append(out, '}')
 }
 
-var needsEscape = func() (table [256]bool) {
-	for b := range table {
-		table[b] = b < ' ' || b == '"' || b == '\\'
-	}
-	return table
-}()
-
 func isPlain(text string) bool {
 	for i := range len(text) {
-		if needsEscape[text[i]] {
+		if b := text[i]; b < ' ' || b == '"' || b == '\\' {
 			return false
 		}
 	}

@@ -2,6 +2,7 @@ package push
 
 import (
 	"fmt"
+	"maps"
 	"sync"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
@@ -30,34 +31,29 @@ func (b *breaker) review(attempts [][]attempt, results []provider.Result) {
 	if b.inARow == nil {
 		b.inARow = map[route]int{}
 	}
-	var settled []route
+	settled := map[route]bool{}
+	isSettled := func(r route, _ int) bool { return settled[r] }
 	for _, ofPerson := range attempts {
 		counted := map[route]bool{} // one person's many old devices are not evidence
 		for _, t := range ofPerson {
 			if t.Verdict == provider.Accepted {
-				settled = append(settled, t.route)
+				settled[t.route] = true
 			} else if t.Suspect != "" && !counted[t.route] {
 				counted[t.route] = true
 				b.inARow[t.route]++
 			}
 		}
 	}
-	b.reset(settled)
+	maps.DeleteFunc(b.inARow, isSettled)
 	for i, ofPerson := range attempts {
 		for _, t := range ofPerson {
 			if t.Suspect != "" && b.inARow[t.route] >= breakerLimit && results[i].Verdict == provider.Refused {
 				results[i].Verdict = provider.CampaignFault
 				results[i].Reason = fmt.Sprintf("%s, for %d or more people in a row; check %s, or else take those tokens out of the devices view",
 					t.Reason, breakerLimit, t.Suspect)
-				settled = append(settled, t.route)
+				settled[t.route] = true
 			}
 		}
 	}
-	b.reset(settled)
-}
-
-func (b *breaker) reset(routes []route) {
-	for _, r := range routes {
-		delete(b.inARow, r)
-	}
+	maps.DeleteFunc(b.inARow, isSettled)
 }

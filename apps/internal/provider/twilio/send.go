@@ -51,7 +51,8 @@ func (p Provider) Send(ctx context.Context, call provider.Call) []provider.Resul
 			return provider.Refused.Because(fmt.Sprintf("with their values, the SMS is over the limit of %d characters", longestBody))
 		}
 		if p.PublicURL != "" {
-			form.Set("StatusCallback", p.callbackURL(call.ID, r.Person))
+			query := url.Values{"call": {call.ID}, "person": {hex.EncodeToString(r.Person[:])}}
+			form.Set("StatusCallback", p.PublicURL+WebhookPath+"?"+query.Encode())
 		}
 		answer, failure := p.exchange(ctx, http.MethodPost, "/Messages.json", form)
 		if answer == nil {
@@ -63,10 +64,6 @@ func (p Provider) Send(ctx context.Context, call provider.Call) []provider.Resul
 		}
 		return result
 	})
-}
-
-func (p Provider) callbackURL(callID string, person message.Pseudonym) string {
-	return p.PublicURL + WebhookPath + "?" + url.Values{"call": {callID}, "person": {hex.EncodeToString(person[:])}}.Encode()
 }
 
 const checkSender = "; check from_address, or else DRUMBEAT_TWILIO_FROM"
