@@ -59,8 +59,8 @@ func (a *App) fillTables(s *Steps, p Platform) {
 	if p.CrawlsInProcess {
 		s.addChore(Crawl, Chore{Step: "crawler", Do: func(ctx context.Context) error { return a.Crawler.Work(ctx, crawl.WorkPeriod) }})
 	}
-	for _, to := range s.Courier.Destinations() {
-		s.addChore(Deliver, Chore{"outbox", string(to), func(ctx context.Context) error { return s.Courier.Flush(ctx, to) }})
+	for _, to := range s.Relay.Destinations() {
+		s.addChore(Deliver, Chore{"outbox", string(to), func(ctx context.Context) error { return s.Relay.Flush(ctx, to) }})
 	}
 	s.Consumers = []Consumer{
 		{"extractor", ExtractQueue, snapshotWorkers, s.Extractor.Handle},
@@ -120,6 +120,6 @@ func (a *App) Idle(ctx context.Context, s *Steps, deadLetters *queue.Memory) (bo
 	if open, err := a.Ledger.Singles.AnyOpen(ctx); open || err != nil {
 		return false, err
 	}
-	waiting, err := s.Courier.Waiting(ctx)
+	waiting, err := s.Relay.Waiting(ctx)
 	return err == nil && waiting == 0, err
 }

@@ -15,7 +15,7 @@ import (
 // ResultsTimeout bounds writing a run's files, which for twenty million people takes minutes.
 const ResultsTimeout = 10 * time.Minute
 
-func (a *App) courier(ctx context.Context) (*outbox.Courier, error) {
+func (a *App) relay(ctx context.Context) (*outbox.Relay, error) {
 	s := a.Settings
 	routes := map[outbox.Destination]outbox.Route{outbox.ToSlack: {Sink: a.Slack()}}
 	if s.EventsURL != "" {
@@ -37,7 +37,7 @@ func (a *App) courier(ctx context.Context) (*outbox.Courier, error) {
 		client := s3.NewFromConfig(account, func(o *s3.Options) { o.UsePathStyle = o.BaseEndpoint != nil })
 		routes[outbox.ToResults] = outbox.Route{Sink: notify.Results{Runs: a.Report.Runs, S3: client, Bucket: s.ResultsBucket}, Timeout: ResultsTimeout}
 	}
-	return &outbox.Courier{Pool: a.Pool, Routes: routes, Now: a.Clock.Now, Log: a.LogFor("outbox")}, nil
+	return &outbox.Relay{Pool: a.Pool, Routes: routes, Now: a.Clock.Now, Log: a.LogFor("outbox")}, nil
 }
 
 // Slack returns where notices go, which is the log if no webhook is set.

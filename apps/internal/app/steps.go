@@ -24,7 +24,7 @@ type Steps struct {
 	Extractor      *extract.Extractor
 	Requeuer       *dispatch.Requeuer
 	Notifier       *notify.Notifier
-	Courier        *outbox.Courier
+	Relay          *outbox.Relay
 	CrawlScheduler *crawl.Scheduler
 	// Lanes is by channel.
 	Lanes map[string]*Lane
@@ -45,7 +45,7 @@ type Lane struct {
 
 // Steps builds the handlers.
 func (a *App) Steps(ctx context.Context, p Platform) (*Steps, error) {
-	courier, err := a.courier(ctx)
+	relay, err := a.relay(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (a *App) Steps(ctx context.Context, p Platform) (*Steps, error) {
 		Extractor:      &extract.Extractor{Ledger: l, Audience: a.Audience, BatchSize: a.Settings.BatchSize, Now: a.Clock.Now, Log: a.LogFor("extractor")},
 		Requeuer:       &dispatch.Requeuer{Ledger: l, Queues: p.singlesQueues()},
 		Notifier:       &notify.Notifier{Ledger: l, Schema: a.Schema, Labels: queueNames(), Slack: a.Slack(), Now: a.Clock.Now, Log: a.LogFor("notifier")},
-		Courier:        courier,
+		Relay:          relay,
 		CrawlScheduler: crawlScheduler,
 		Lanes:          map[string]*Lane{},
 	}

@@ -78,11 +78,11 @@ const (
 func (s *site) tryOutbox(ctx context.Context, limit time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	err := app.AtOnce(s.steps.Courier.Destinations(), func(to outbox.Destination) error {
+	err := app.AtOnce(s.steps.Relay.Destinations(), func(to outbox.Destination) error {
 		if to == outbox.ToResults {
 			return nil
 		}
-		return s.steps.Courier.FlushIfHealthy(ctx, to)
+		return s.steps.Relay.FlushIfHealthy(ctx, to)
 	})
 	if err != nil {
 		s.log.Warn("left the outbox to the next tick", "error", err)
@@ -94,9 +94,9 @@ func (s *site) emptyOutbox(ctx context.Context) error {
 	if err := s.checkSchema(ctx); err != nil {
 		return err
 	}
-	return app.AtOnce(s.steps.Courier.Destinations(), func(to outbox.Destination) error {
+	return app.AtOnce(s.steps.Relay.Destinations(), func(to outbox.Destination) error {
 		if to == outbox.ToResults {
-			return s.steps.Courier.Flush(ctx, to)
+			return s.steps.Relay.Flush(ctx, to)
 		}
 		ctx, cancel := context.WithTimeout(ctx, outboxTime)
 		defer cancel()
@@ -106,12 +106,12 @@ func (s *site) emptyOutbox(ctx context.Context) error {
 
 // flushWhileItShrinks waits out a rate limit, which would otherwise let through one entry a tick.
 func (s *site) flushWhileItShrinks(ctx context.Context, to outbox.Destination) error {
-	courier := &outbox.Courier{Pool: s.Pool, Routes: map[outbox.Destination]outbox.Route{to: {}}}
+	relay := &outbox.Relay{Pool: s.Pool, Routes: map[outbox.Destination]outbox.Route{to: {}}}
 	for before := math.MaxInt; ; {
-		if err := s.steps.Courier.Flush(ctx, to); err != nil {
+		if err := s.steps.Relay.Flush(ctx, to); err != nil {
 			return err
 		}
-		left, err := courier.Waiting(ctx)
+		left, err := relay.Waiting(ctx)
 		if err != nil || left == 0 || left >= before {
 			return err
 		}

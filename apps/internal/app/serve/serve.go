@@ -107,7 +107,7 @@ func (s *server) leave(ctx context.Context) {
 		}
 	}
 	for _, to := range append(s.EventDestinations(), outbox.ToSlack) {
-		errs = append(errs, s.steps.Courier.FlushIfHealthy(ctx, to))
+		errs = append(errs, s.steps.Relay.FlushIfHealthy(ctx, to))
 	}
 	if err := errors.Join(errs...); err != nil {
 		s.Log.Warn("left some chores to the next start", "step", "stop", "error", err)

@@ -42,7 +42,7 @@ func newResultsSite(t *testing.T) resultsSite {
 		}
 		return answer
 	})
-	return resultsSite{site, site.Steps.Courier.Routes[outbox.ToResults].Sink.(notify.Results)}
+	return resultsSite{site, site.Steps.Relay.Routes[outbox.ToResults].Sink.(notify.Results)}
 }
 
 func (s resultsSite) makeBucket() {
@@ -112,7 +112,7 @@ func TestSlowWriterDoesNotLeaveOlderResults(t *testing.T) {
 	t.Parallel()
 	s := newResultsSite(t)
 	s.makeBucket()
-	routes, slow := s.Steps.Courier.Routes, s.Results
+	routes, slow := s.Steps.Relay.Routes, s.Results
 	working := routes[outbox.ToResults]
 	slow.S3 = s3.New(s.S3.Options(), func(o *s3.Options) {
 		next := o.HTTPClient

@@ -130,7 +130,7 @@ func TestEventsReachSNSAfterItsOutage(t *testing.T) {
 	})
 	site.Check(err)
 
-	routes := site.Steps.Courier.Routes
+	routes := site.Steps.Relay.Routes
 	working, dead := routes[outbox.ToTopic], sns.NewFromConfig(testenv.AWSAt(nowhere), func(o *sns.Options) { o.Retryer = aws.NopRetryer{} })
 	routes[outbox.ToTopic] = outbox.Route{Sink: outbox.Topic{ARN: *topic.TopicArn, Client: dead}}
 	sendThroughOutage(site, 3)

@@ -1,7 +1,7 @@
 // Package outbox stores notices and events in the transaction of the fact that
 // they report, and delivers them afterwards, at least once.
 //
-// [Add] and [Alert] store an entry for a [Destination]. A [Courier] later leases it, hands it to that destination's
+// [Add] and [Alert] store an entry for a [Destination]. A [Relay] later leases it, hands it to that destination's
 // [Sink], such as [Slack], [Webhook] or [Topic], and deletes it or sets the time of its retry.
 package outbox
 

@@ -46,7 +46,7 @@ func wantList(t *testing.T, got []string, want ...string) {
 
 func waiting(site *testsite.Site) int {
 	site.T.Helper()
-	n, err := site.Steps.Courier.Waiting(site.T.Context())
+	n, err := site.Steps.Relay.Waiting(site.T.Context())
 	site.Check(err)
 	return n
 }

@@ -96,7 +96,7 @@ func TestNoErrorOrLogHoldsTheURL(t *testing.T) {
 				t.Errorf("%s: got %v, want an error without the token", url, err)
 			}
 		}
-		site.Steps.Courier.Routes[outbox.ToSlack] = outbox.Route{Sink: slack}
+		site.Steps.Relay.Routes[outbox.ToSlack] = outbox.Route{Sink: slack}
 		add(site, outbox.ToSlack, "x")
 		site.Clock.Advance(time.Minute)
 		site.Flush()

@@ -32,16 +32,16 @@ type Route struct {
 	Timeout time.Duration
 }
 
-// Courier empties the outbox. Any number may run at once.
-type Courier struct {
+// Relay empties the outbox. Any number may run at once.
+type Relay struct {
 	Pool   *pgxpool.Pool
 	Routes map[Destination]Route
 	Now    func() time.Time
 	Log    *slog.Logger
 }
 
-// Destinations lists those that the courier can deliver to.
-func (c *Courier) Destinations() []Destination { return slices.Sorted(maps.Keys(c.Routes)) }
+// Destinations lists those that the relay can deliver to.
+func (r *Relay) Destinations() []Destination { return slices.Sorted(maps.Keys(r.Routes)) }
 
 // People read Slack, so its notices keep their order: only the oldest is ever tried.
 const leaseOldestSQL = `
@@ -65,16 +65,16 @@ const leaseNextSQL = `
 
 // Flush delivers what is due for one destination, until a delivery fails. Its
 // error is the database's: a failed delivery is logged and tried again later.
-func (c *Courier) Flush(ctx context.Context, to Destination) error { return c.flush(ctx, to, false) }
+func (r *Relay) Flush(ctx context.Context, to Destination) error { return r.flush(ctx, to, false) }
 
 // FlushIfHealthy is Flush for a caller with other work to do: it leaves a
 // destination that has been failing to the next Flush.
-func (c *Courier) FlushIfHealthy(ctx context.Context, to Destination) error {
-	return c.flush(ctx, to, true)
+func (r *Relay) FlushIfHealthy(ctx context.Context, to Destination) error {
+	return r.flush(ctx, to, true)
 }
 
-func (c *Courier) flush(ctx context.Context, to Destination, onlyIfHealthy bool) error {
-	route, ok := c.Routes[to]
+func (r *Relay) flush(ctx context.Context, to Destination, onlyIfHealthy bool) error {
+	route, ok := r.Routes[to]
 	if !ok {
 		return nil
 	}
@@ -85,15 +85,15 @@ func (c *Courier) flush(ctx context.Context, to Destination, onlyIfHealthy bool)
 	}
 	for ctx.Err() == nil {
 		var e entry
-		now := c.Now()
-		err := c.Pool.QueryRow(ctx, leaseSQL, to, now, now.Add(route.Timeout+time.Second), onlyIfHealthy).
+		now := r.Now()
+		err := r.Pool.QueryRow(ctx, leaseSQL, to, now, now.Add(route.Timeout+time.Second), onlyIfHealthy).
 			Scan(&e.id, &e.payload, &e.attempts, &e.failures)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return nil
 		} else if err != nil {
 			return fmt.Errorf("read the %s outbox: %w", to, err)
 		}
-		removed, err := c.deliver(ctx, to, route, e)
+		removed, err := r.deliver(ctx, to, route, e)
 		if err != nil {
 			return fmt.Errorf("update the %s outbox: %w", to, err)
 		} else if !removed {
@@ -111,7 +111,7 @@ type entry struct {
 	failures int
 }
 
-func (c *Courier) deliver(ctx context.Context, to Destination, route Route, e entry) (removed bool, err error) {
+func (r *Relay) deliver(ctx context.Context, to Destination, route Route, e entry) (removed bool, err error) {
 	deliverCtx, cancel := context.WithTimeout(ctx, route.Timeout)
 	failure := route.Sink.Deliver(deliverCtx, e.payload)
 	cancel()
@@ -123,26 +123,26 @@ func (c *Courier) deliver(ctx context.Context, to Destination, route Route, e en
 	switch {
 	case failure == nil:
 	case refusal != nil && refusal.final:
-		c.Log.Error("refused for good, and dropped", "destination", to, "error", failure,
+		r.Log.Error("refused for good, and dropped", "destination", to, "error", failure,
 			"payload", fmt.Sprintf("%.4000s", e.payload))
 	default:
 		wait := min(firstBackoff<<min(e.failures-1, 10), longestBackoff)
 		if refusal != nil {
 			wait = max(wait, refusal.retryAfter)
 		}
-		c.Log.Warn("not delivered yet", "destination", to, "attempt", e.attempts, "retry_in", wait.String(), "error", failure)
-		_, err = c.Pool.Exec(ctx, `UPDATE drumbeat.outbox SET failing = true, not_before = $2 WHERE id = $1`,
-			e.id, c.Now().Add(wait))
+		r.Log.Warn("not delivered yet", "destination", to, "attempt", e.attempts, "retry_in", wait.String(), "error", failure)
+		_, err = r.Pool.Exec(ctx, `UPDATE drumbeat.outbox SET failing = true, not_before = $2 WHERE id = $1`,
+			e.id, r.Now().Add(wait))
 		return false, err
 	}
-	_, err = c.Pool.Exec(ctx, `DELETE FROM drumbeat.outbox WHERE id = $1`, e.id)
+	_, err = r.Pool.Exec(ctx, `DELETE FROM drumbeat.outbox WHERE id = $1`, e.id)
 	return true, err
 }
 
-// Waiting counts the entries that this courier has yet to deliver.
-func (c *Courier) Waiting(ctx context.Context) (int, error) {
+// Waiting counts the entries that this relay has yet to deliver.
+func (r *Relay) Waiting(ctx context.Context) (int, error) {
 	var n int
-	if err := c.Pool.QueryRow(ctx, `SELECT count(*) FROM drumbeat.outbox WHERE destination = ANY($1)`, c.Destinations()).Scan(&n); err != nil {
+	if err := r.Pool.QueryRow(ctx, `SELECT count(*) FROM drumbeat.outbox WHERE destination = ANY($1)`, r.Destinations()).Scan(&n); err != nil {
 		return 0, fmt.Errorf("count the outbox: %w", err)
 	}
 	return n, nil

@@ -21,7 +21,7 @@ func eventBodies(site *testsite.Site) (bodies []string) {
 	return slices.Sorted(slices.Values(bodies))
 }
 
-func TestCouriersAtOnceDeliverEachEntryOnce(t *testing.T) {
+func TestRelaysAtOnceDeliverEachEntryOnce(t *testing.T) {
 	t.Parallel()
 	site, payloads := testsite.New(t, eventsURL), numbered(40)
 	var all sync.WaitGroup
@@ -31,7 +31,7 @@ func TestCouriersAtOnceDeliverEachEntryOnce(t *testing.T) {
 	for _, process := range []*testsite.Process{site.Process, site.NewProcess(app.Options{})} {
 		for _, to := range []outbox.Destination{outbox.ToSlack, outbox.ToSlack, outbox.ToWebhook, outbox.ToWebhook} {
 			all.Go(func() {
-				if err := process.Steps.Courier.Flush(t.Context(), to); err != nil {
+				if err := process.Steps.Relay.Flush(t.Context(), to); err != nil {
 					t.Error(err)
 				}
 			})
@@ -42,11 +42,11 @@ func TestCouriersAtOnceDeliverEachEntryOnce(t *testing.T) {
 	wantList(t, eventBodies(site), payloads...)
 }
 
-func TestEntryOfACourierThatHangsIsTakenOverAfterItsTimeOut(t *testing.T) {
+func TestEntryOfARelayThatHangsIsTakenOverAfterItsTimeOut(t *testing.T) {
 	t.Parallel()
 	site := testsite.New(t)
 	add(site, outbox.ToSlack, "a")
-	hanging := *site.Steps.Courier
+	hanging := *site.Steps.Relay
 	hanging.Routes = map[outbox.Destination]outbox.Route{outbox.ToSlack: {Timeout: time.Minute, Sink: sinkFunc(func(context.Context, string) error {
 		site.Clock.Advance(time.Minute)
 		site.Flush()
@@ -65,7 +65,7 @@ func TestOutageWithABacklogIsTriedOnceAMinute(t *testing.T) {
 	site.Box.OnEvent(func(sandbox.Event) sandbox.Answer { tries++; return sandbox.Answer{Status: 503} })
 	add(site, outbox.ToWebhook, numbered(40)...)
 	for range 125 {
-		site.Check(site.Steps.Courier.Flush(t.Context(), outbox.ToWebhook))
+		site.Check(site.Steps.Relay.Flush(t.Context(), outbox.ToWebhook))
 		site.Clock.Advance(time.Second)
 	}
 	if tries != 8 { // at 0, 1, 3, 7, 15, 31, 63 and 123 seconds
@@ -91,10 +91,10 @@ func TestBusyCallerLeavesAFailingDestinationToTheTick(t *testing.T) {
 	t.Parallel()
 	site, tries := testsite.New(t, "EVENTS_URL=http://127.0.0.1:0/events"), 0
 	for _, to := range []outbox.Destination{outbox.ToSlack, outbox.ToWebhook} {
-		site.Steps.Courier.Routes[to] = outbox.Route{Sink: sinkFunc(func(context.Context, string) error { tries++; return errors.New("down") })}
+		site.Steps.Relay.Routes[to] = outbox.Route{Sink: sinkFunc(func(context.Context, string) error { tries++; return errors.New("down") })}
 		add(site, to, numbered(2)...)
 		for range 2 {
-			site.Check(site.Steps.Courier.FlushIfHealthy(t.Context(), to))
+			site.Check(site.Steps.Relay.FlushIfHealthy(t.Context(), to))
 			site.Clock.Advance(time.Hour)
 		}
 	}
