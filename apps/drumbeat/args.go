@@ -12,11 +12,9 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 )
 
-type runAction func(ctx context.Context, a *app.App, run ledger.Run) error
-
 // onRun makes a command act on the run that a CAMPAIGN argument or --run names.
 // Given forAll, the command also takes --all in their place.
-func (c *cli) onRun(command *cobra.Command, do runAction, forAll action) *cobra.Command {
+func (c *cli) onRun(command *cobra.Command, do func(context.Context, *app.App, ledger.Run) error, forAll action) *cobra.Command {
 	runID := command.Flags().Int64("run", 0, "the `ID` of a run, instead of the campaign's current one")
 	all, choices := new(bool), "a CAMPAIGN or --run ID"
 	if forAll != nil {

@@ -34,44 +34,40 @@ enabled, which is left as it is. If the file has a fault, nothing is changed.
   html_body_file: terms.html`,
 		Example: `  drumbeat campaign apply campaigns/new-terms.yaml`,
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
-			return c.applyCampaign(ctx, a, args[0], again)
+			file, err := campaign.Read(args[0])
+			if err != nil {
+				return err
+			}
+			applied, err := a.Ledger.ApplyCampaign(ctx, file.Columns, again)
+			if rule, broken := errors.AsType[ledger.BrokenRule](err); broken {
+				return file.Blame(string(rule))
+			} else if err != nil || !applied.Changed {
+				return c.sayDone(err, "Campaign %q is unchanged.", file.Name)
+			}
+			name := words.Argument(file.Name)
+			campaign, err := a.Report.Campaigns.Find(ctx, file.Name)
+			if err != nil {
+				return fmt.Errorf("the campaign was applied, but cannot be read back: %w", err)
+			}
+			verb := "updated"
+			if applied.Created {
+				verb = "created"
+			}
+			c.sayf("Campaign %q was %s. %s", file.Name, verb, whatFollows(campaign.Schedule, applied, a.Clock.Now()))
+			const keeps = "Run %d keeps its earlier content. To send the rest as it now is: "
+			switch {
+			case campaign.OtherAudience:
+				c.sayf("Warning: run %d keeps its earlier audience, which is fixed. To stop it: drumbeat pause %s", campaign.RunID, name)
+			case campaign.Paused:
+				c.sayf(keeps+"drumbeat resume %s", campaign.RunID, name)
+			case campaign.RunID != 0:
+				c.sayf(keeps+"drumbeat pause %s && drumbeat resume %[2]s", campaign.RunID, name)
+			}
+			return nil
 		}),
 	}
 	apply.Flags().BoolVar(&again, "again", false, "take a new send_at even if the audience then gets the message twice")
 	return parent("campaign", "Keep campaigns in files", apply)
-}
-
-func (c *cli) applyCampaign(ctx context.Context, a *app.App, path string, again bool) error {
-	file, err := campaign.Read(path)
-	if err != nil {
-		return err
-	}
-	applied, err := a.Ledger.ApplyCampaign(ctx, file.Columns, again)
-	if rule, broken := errors.AsType[ledger.BrokenRule](err); broken {
-		return file.Blame(string(rule))
-	} else if err != nil || !applied.Changed {
-		return c.sayDone(err, "Campaign %q is unchanged.", file.Name)
-	}
-	name := words.Argument(file.Name)
-	campaign, err := a.Report.Campaigns.Find(ctx, file.Name)
-	if err != nil {
-		return fmt.Errorf("the campaign was applied, but cannot be read back: %w", err)
-	}
-	verb := "updated"
-	if applied.Created {
-		verb = "created"
-	}
-	c.sayf("Campaign %q was %s. %s", file.Name, verb, whatFollows(campaign.Schedule, applied, a.Clock.Now()))
-	const keeps = "Run %d keeps its earlier content. To send the rest as it now is: "
-	switch {
-	case campaign.OtherAudience:
-		c.sayf("Warning: run %d keeps its earlier audience, which is fixed. To stop it: drumbeat pause %s", campaign.RunID, name)
-	case campaign.Paused:
-		c.sayf(keeps+"drumbeat resume %s", campaign.RunID, name)
-	case campaign.RunID != 0:
-		c.sayf(keeps+"drumbeat pause %s && drumbeat resume %[2]s", campaign.RunID, name)
-	}
-	return nil
 }
 
 // whatFollows says when the campaign will send, so that a wrong day or zone is seen at once.

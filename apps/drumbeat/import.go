@@ -31,10 +31,8 @@ If the file cannot be read or has no usable row, nothing is changed.`,
 	}, c.importList)
 }
 
-type fileAction func(ctx context.Context, a *app.App, args []string, file *lists.File) error
-
 // onFile makes a command import the file that its last argument names.
-func (c *cli) onFile(command *cobra.Command, do fileAction) *cobra.Command {
+func (c *cli) onFile(command *cobra.Command, do func(ctx context.Context, a *app.App, args []string, file *lists.File) error) *cobra.Command {
 	encoding := command.Flags().String("encoding", "", "for a text file that is not UTF-8 or marked UTF-16: windows-1252, cp949, shift_jis, utf-16le, ...")
 	command.RunE = c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
 		path := args[len(args)-1]

@@ -26,29 +26,27 @@ Given an address, it looks for the users who have it now, which reads the whole
 contacts view, and for a contact of an imported list.`,
 		Example: `  drumbeat who 42
   drumbeat who ada@example.com --json`,
-		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error { return c.who(ctx, a, args[0], asJSON) }),
+		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
+			p, contactsErr := a.Audience.Identify(ctx, args[0])
+			history, err := a.Operator.Who(ctx, p, singleMessagesShown)
+			// The ledger alone answers for an ID as it is stored, even while the contacts are out of reach.
+			if len(history.Events) == 0 {
+				err = errors.Join(err, contactsErr)
+			}
+			if err != nil {
+				return err
+			} else if asJSON {
+				return json.NewEncoder(c.out).Encode(history.Events)
+			}
+			c.sayf("%s", historyPage(args[0], history))
+			return nil
+		}),
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print an array of the rows of drumbeat.history, each with its user_id and delivery")
 	return command
 }
 
 const singleMessagesShown = 50
-
-func (c *cli) who(ctx context.Context, a *app.App, typed string, asJSON bool) error {
-	p, contactsErr := a.Audience.Identify(ctx, typed)
-	history, err := a.Operator.Who(ctx, p, singleMessagesShown)
-	// The ledger alone answers for an ID as it is stored, even while the contacts are out of reach.
-	if len(history.Events) == 0 {
-		err = errors.Join(err, contactsErr)
-	}
-	if err != nil {
-		return err
-	} else if asJSON {
-		return json.NewEncoder(c.out).Encode(history.Events)
-	}
-	c.sayf("%s", historyPage(typed, history))
-	return nil
-}
 
 func historyPage(typed string, h operate.History) string {
 	events := [][]string{{"USER", "RUN", "CAMPAIGN", "OUTCOME", "AT", "REASON", ""}}

@@ -28,32 +28,33 @@ who would be skipped and why, empty variables, how long it would take, a sample 
 each language, and the links that are broken. It exits 1 if the run would fail, or
 be paused by check_links.`,
 		Example: `  drumbeat plan new-terms`,
-		RunE:    c.withLedger(func(ctx context.Context, a *app.App, args []string) error { return c.plan(ctx, a, args[0], !noLinks) }),
+		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
+			name, progress := args[0], c.progressLine()
+			checkLinks := func(content message.Content) (crawl.Findings, error) {
+				progress.erase()
+				if noLinks {
+					return nil, nil
+				}
+				return c.checkLinks(ctx, a, content)
+			}
+			plan, err := a.Operator.Plan(ctx, name, func(people int64) { progress.show("Read so far: " + words.People(people)) }, checkLinks)
+			progress.erase()
+			if err != nil {
+				return err
+			}
+			c.sayf("%s", planPage{plan})
+			if limit := plan.Definition.MaxAudience; limit != nil && plan.Audience > *limit {
+				return fmt.Errorf("campaign %q would fail: its audience of %s is over its max_audience of %s; check the audience, or raise max_audience",
+					name, words.Number(plan.Audience), words.Number(*limit))
+			}
+			if plan.Definition.CheckLinks {
+				return brokenLinks(name, plan.Links)
+			}
+			return nil
+		}),
 	}
 	command.Flags().BoolVar(&noLinks, "no-links", false, "do not fetch its links")
 	return command
-}
-
-func (c *cli) plan(ctx context.Context, a *app.App, name string, checkLinks bool) error {
-	progress := c.progressLine()
-	options := operate.PlanOptions{Progress: func(people int64) { progress.show("Read so far: " + words.People(people)) }}
-	if checkLinks {
-		options.CheckLinks = func(content message.Content) (crawl.Findings, error) { return c.checkLinks(ctx, a, content) }
-	}
-	plan, err := a.Operator.Plan(ctx, name, options)
-	progress.erase()
-	if err != nil {
-		return err
-	}
-	c.sayf("%s", planPage{plan})
-	if limit := plan.Definition.MaxAudience; limit != nil && plan.Audience > *limit {
-		return fmt.Errorf("campaign %q would fail: its audience of %s is over its max_audience of %s; check the audience, or raise max_audience",
-			name, words.Number(plan.Audience), words.Number(*limit))
-	}
-	if plan.Definition.CheckLinks {
-		return brokenLinks(name, plan.Links)
-	}
-	return nil
 }
 
 const sampleLines = 40
@@ -66,7 +67,7 @@ func (p planPage) String() string {
 		fmt.Sprintf("Plan for campaign %q. Nothing has been sent.", p.Schedule.Campaign), p.people(), p.emptyVariables(), p.segments(), p.times(),
 	}
 	for _, locale := range slices.Sorted(maps.Keys(p.Languages)) {
-		sections = append(sections, p.sample(p.Languages[locale].Sample))
+		sections = append(sections, p.sample(p.Samples[locale]))
 	}
 	if len(p.Links) > 0 {
 		sections = append(sections, linksPage(p.Links, p.Message))

@@ -131,15 +131,14 @@ func (c *cli) suppressRemoveCommand() *cobra.Command {
 		Args:    takesAddresses(&entries),
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, _ []string) error {
 			for _, entry := range entries {
-				address := entry.Address
-				reasons, err := a.Consent.Unsuppress(ctx, address)
+				reasons, err := a.Consent.Unsuppress(ctx, entry.Address)
 				if err != nil {
 					return err
 				}
 				if len(reasons) == 0 {
-					c.sayf("%s was not suppressed.", address)
+					c.sayf("%s was not suppressed.", entry.Address)
 				} else {
-					c.sayf("%s is no longer suppressed (it was for: %s).", address, strings.Join(reasons, ", "))
+					c.sayf("%s is no longer suppressed (it was for: %s).", entry.Address, strings.Join(reasons, ", "))
 				}
 			}
 			c.sayf("Choices made on the preference page still hold.\n" +
@@ -226,24 +225,22 @@ func (c *cli) suppressSyncCommand() *cobra.Command {
 		Long: `Adds the bounces, complaints and unsubscribes that Mailgun keeps for the domain.
 It removes nothing, and changes nothing at Mailgun. It needs an account key.`,
 		Example: `  drumbeat suppress sync`,
-		RunE:    c.withLedger(c.syncSuppressions),
+		RunE: c.withLedger(func(ctx context.Context, a *app.App, _ []string) error {
+			suppressor, err := a.Suppressor(ctx)
+			if err != nil {
+				return err
+			}
+			s, err := a.Operator.SyncSuppressions(ctx, suppressor)
+			if err != nil && s.Added > 0 {
+				return fmt.Errorf("%w\nThe entries added so far (%s) are kept, and it is safe to run this again", err, words.Number(s.Added))
+			} else if err != nil {
+				return err
+			}
+			c.sayf("%s", suppressSummary(s))
+			if s.Refused > 0 {
+				c.sayf("Note: entries left out because their address is malformed, so that Drumbeat never sends to it: %s.", words.Number(s.Refused))
+			}
+			return nil
+		}),
 	}
-}
-
-func (c *cli) syncSuppressions(ctx context.Context, a *app.App, _ []string) error {
-	suppressor, err := a.Suppressor(ctx)
-	if err != nil {
-		return err
-	}
-	s, err := a.Operator.SyncSuppressions(ctx, suppressor)
-	if err != nil && s.Added > 0 {
-		return fmt.Errorf("%w\nThe entries added so far (%s) are kept, and it is safe to run this again", err, words.Number(s.Added))
-	} else if err != nil {
-		return err
-	}
-	c.sayf("%s", suppressSummary(s))
-	if s.Refused > 0 {
-		c.sayf("Note: entries left out because their address is malformed, so that Drumbeat never sends to it: %s.", words.Number(s.Refused))
-	}
-	return nil
 }

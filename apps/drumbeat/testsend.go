@@ -34,29 +34,27 @@ For an SMS, --to is a phone number. For a push or a webhook it is a user ID.`,
 			test.To = to[0]
 			return nil
 		},
-		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error { return c.test(ctx, a, args[0], test) }),
+		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
+			campaign, err := a.Report.Campaigns.Find(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			sent, err := a.Operator.SendTest(ctx, campaign.Definition, &test)
+			if errors.Is(err, operate.ErrBadAddress) {
+				c.began = false // a fault of the command line, though only now can it be seen
+				return fmt.Errorf("--to %w", err)
+			} else if err != nil {
+				return err
+			}
+			c.sayf("The provider accepted one message to %s, in %s.", test.To, message.LanguageName(sent.Locale))
+			if test.As == "" && a.Audience.AddressParser(campaign.Definition.Channel) != nil && len(sent.Columns) > 0 {
+				c.sayf("Its variables are empty. For a real user's, add --as USER_ID.")
+			}
+			return nil
+		}),
 	}
 	command.Flags().StringArrayVar(&to, "to", nil, "the `ADDRESS` that gets it")
 	command.Flags().StringVar(&test.As, "as", "", "the `USER_ID` whose message it is")
 	command.Flags().StringVar(&test.Locale, "locale", "", "the translation to send, such as ko")
 	return command
-}
-
-func (c *cli) test(ctx context.Context, a *app.App, name string, test operate.Test) error {
-	campaign, err := a.Report.Campaigns.Find(ctx, name)
-	if err != nil {
-		return err
-	}
-	sent, err := a.Operator.SendTest(ctx, campaign.Definition, &test)
-	if errors.Is(err, operate.ErrBadAddress) {
-		c.began = false // a fault of the command line, though only now can it be seen
-		return fmt.Errorf("--to %w", err)
-	} else if err != nil {
-		return err
-	}
-	c.sayf("The provider accepted one message to %s, in %s.", test.To, message.LanguageName(sent.Locale))
-	if test.As == "" && a.Audience.AddressParser(campaign.Definition.Channel) != nil && len(sent.Columns) > 0 {
-		c.sayf("Its variables are empty. For a real user's, add --as USER_ID.")
-	}
-	return nil
 }

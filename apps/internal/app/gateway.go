@@ -19,8 +19,8 @@ func (a *App) Gateway(p Platform) http.Handler {
 		Queues: p.singlesQueues(), Now: a.Clock.Now, Log: a.LogFor("gateway"),
 	}
 	pages := &console.Console{
-		Operator: a.Operator, Ledger: a.Ledger, Report: a.Report, Audience: a.Audience, Providers: a.Providers, Keys: a.Keys,
-		PublicURL: a.Settings.PublicURL, BatchSize: a.Settings.BatchSize, NoTestSends: p.NoTestSends, Now: a.Clock.Now, Log: a.LogFor("console"),
+		Operator: a.Operator, Keys: a.Keys, PublicURL: a.Settings.PublicURL, BatchSize: a.Settings.BatchSize,
+		NoTestSends: p.NoTestSends, Log: a.LogFor("console"),
 	}
 	routes := http.NewServeMux()
 	routes.Handle("/", public.Handler())

@@ -30,10 +30,10 @@ type Plan struct {
 	Message *message.Message
 	// Audience counts everyone, and Recipients those who would be sent to.
 	Audience, Recipients int64
-	// Languages has the recipients, by the locale of their translation.
-	Languages map[string]*Language
-	// Skipped is by reason, and Empty by column.
-	Skipped, Empty map[string]*Tally
+	// Languages has the recipients by the locale of their translation. Skipped is by reason, and Empty by column.
+	Languages, Skipped, Empty map[string]*Tally
+	// Samples has the first recipient of each language.
+	Samples map[string]message.Recipient
 	// Segments counts the people who get an SMS of each length. Outsider is a character that forces some into UCS-2.
 	Segments map[int]*Tally
 	Outsider rune
@@ -61,43 +61,28 @@ type Tally struct {
 	Examples []string
 }
 
-// Language is the people who get one translation.
-type Language struct {
-	People int64
-	Sample message.Recipient
-}
-
-// PlanOptions says how a plan is made.
-type PlanOptions struct {
-	// Progress is called with the number of people read so far.
-	Progress func(people int64)
-	// CheckLinks is nil if the links are not to be fetched.
-	CheckLinks func(message.Content) (crawl.Findings, error)
-}
-
 // Plan puts a campaign's whole audience through the steps of a real run, short of the claim and the call.
-func (o *Operator) Plan(ctx context.Context, name string, options PlanOptions) (*Plan, error) {
+// It calls progress with the number of people read so far, and then checkLinks.
+func (o *Operator) Plan(ctx context.Context, name string, progress func(int64), checkLinks func(message.Content) (crawl.Findings, error)) (*Plan, error) {
 	c, err := o.Report.Campaigns.Find(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	p := &Plan{
-		Campaign: c, Languages: map[string]*Language{}, Skipped: map[string]*Tally{}, Empty: map[string]*Tally{},
-		Segments: map[int]*Tally{}, byDomain: map[string]int{}, byZone: map[string]*Tally{},
+		Campaign: c, Languages: map[string]*Tally{}, Skipped: map[string]*Tally{}, Empty: map[string]*Tally{},
+		Samples: map[string]message.Recipient{}, Segments: map[int]*Tally{}, byDomain: map[string]int{}, byZone: map[string]*Tally{},
 	}
 	err = o.planSchedule(ctx, p)
 	if err == nil {
-		err = o.planAudience(ctx, p, options.Progress)
+		err = o.planAudience(ctx, p, progress)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("campaign %q would fail: %w", name, err)
 	}
 	p.warnOfEnd()
 	o.warnOfRules(p)
-	if options.CheckLinks != nil {
-		p.Links, err = options.CheckLinks(c.Definition.Content)
-		p.warnIf(err != nil, "its links could not be checked: %v", err)
-	}
+	p.Links, err = checkLinks(c.Definition.Content)
+	p.warnIf(err != nil, "its links could not be checked: %v", err)
 	p.warnOfContent()
 	return p, ctx.Err()
 }
@@ -177,9 +162,9 @@ func (o *Operator) addToPlan(p *Plan, screened *screen.Result) {
 func (p *Plan) addRecipient(r message.Recipient) {
 	if p.Languages[r.Locale] == nil {
 		r.Values = slices.Clone(r.Values)
-		p.Languages[r.Locale] = &Language{Sample: r}
+		p.Samples[r.Locale] = r
 	}
-	p.Languages[r.Locale].People++
+	count(p.Languages, r.Locale, r.UserID)
 	p.Recipients++
 	for i, value := range r.Values {
 		filled := r.UnsubscribeURL != "" && p.Message.Columns[i] == message.UnsubscribeURL

@@ -106,8 +106,7 @@ func (o *Operator) warnOfRules(p *Plan) {
 	unset := o.Providers.Missing(d.Channel)
 	p.warnIf(unset != nil && d.Channel != channel.Default, "nothing would send it from here: %v", unset)
 	p.warnIf(channel.Of(d.Channel).OffersUnsubscribe && message.NormalTopic(d.Topic) != message.ServiceTopic && o.Screener.Links == nil, "%s", notice.NoLinkWarning)
-	usesTemplate := slices.ContainsFunc(append([]*message.Message{p.Message}, p.Message.Translations...),
-		func(m *message.Message) bool { return m.ProviderTemplate != "" })
+	usesTemplate := slices.ContainsFunc(p.Message.Languages(), func(m *message.Message) bool { return m.ProviderTemplate != "" })
 	p.warnIf(p.Message.OneClick && usesTemplate, "no footer can be added to a provider's template, so see that it shows the variable unsubscribe_url")
 
 	hasCanary := d.Canary > 0 && d.Canary < p.Audience

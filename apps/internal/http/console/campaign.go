@@ -29,7 +29,7 @@ func (c *Console) campaign(v *visit, campaign report.Campaign) error {
 
 func (c *Console) showCampaign(v *visit, status int, p campaignPage) (err error) {
 	name := p.Definition.Campaign
-	if p.Status, err = c.Operator.Status(v.ctx, operate.StatusQuery{Campaign: name, Finished: activeShown, Upcoming: 1}); err != nil {
+	if p.Status, err = c.Status(v.ctx, operate.StatusQuery{Campaign: name, Finished: activeShown, Upcoming: 1}); err != nil {
 		return err
 	}
 	if p.Actions, err = c.Report.Campaigns.Actions(v.ctx, name, rowsShown); err != nil {
@@ -52,7 +52,7 @@ func (c *Console) test(v *visit, campaign report.Campaign) error {
 	var sendErr error
 	err := c.Ledger.Runs.RecordTest(v.ctx, v.actor(), ledger.Run{ID: campaign.RunID, Campaign: d.Campaign, Lane: d.Channel}, func() string {
 		var sent *message.Message
-		sent, sendErr = c.Operator.SendTest(v.ctx, d, &operate.Test{To: v.Get("to"), As: v.Get("as"), Locale: v.Get("locale")})
+		sent, sendErr = c.SendTest(v.ctx, d, &operate.Test{To: v.Get("to"), As: v.Get("as"), Locale: v.Get("locale")})
 		switch {
 		case sendErr == nil:
 			return "accepted, in " + message.LanguageName(sent.Locale)

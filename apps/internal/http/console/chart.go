@@ -96,9 +96,8 @@ func roundUp(n int64) int64 {
 	for step*10 <= n {
 		step *= 10
 	}
-	if n >= step*5/2 && step > 2 {
-		return (n/step + 1) * step
+	if n < step*5/2 {
+		step = max(step/2, 2)
 	}
-	step = max(step/2, 2)
 	return (n/step + 1) * step
 }

@@ -5,18 +5,13 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/tally"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/cache"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 const (
@@ -28,18 +23,13 @@ const (
 
 // Console is the pages and /metrics.
 type Console struct {
-	Operator  *operate.Operator
-	Ledger    *ledger.Ledger
-	Report    report.Report
-	Audience  *audience.Source
-	Providers *provider.Set
-	Keys      *access.Keys
+	*operate.Operator
+	Keys *access.Keys
 	// PublicURL may be empty.
 	PublicURL string
 	BatchSize int
 	// NoTestSends says why the console sends no tests, or is nil.
 	NoTestSends error
-	Now         func() time.Time
 	Log         *slog.Logger
 
 	origins http.CrossOriginProtection

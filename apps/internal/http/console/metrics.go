@@ -1,7 +1,6 @@
 package console
 
 import (
-	"bytes"
 	"net/http"
 	"strconv"
 	"strings"
@@ -49,10 +48,6 @@ func (c *Console) metrics(w http.ResponseWriter, r *http.Request, _ []byte) erro
 	if err != nil {
 		return err
 	}
-	var text bytes.Buffer
-	if err := metricsText.Execute(&text, map[string]any{"Health": health, "Runs": runs, "Lanes": lanes, "LastTick": installation.LastTick}); err != nil {
-		return err
-	}
-	render.Bytes(w, http.StatusOK, headers("text/plain; version=0.0.4; charset=utf-8", "sandbox"), text.Bytes())
-	return nil
+	gauges := map[string]any{"Health": health, "Runs": runs, "Lanes": lanes, "LastTick": installation.LastTick}
+	return render.Page(w, http.StatusOK, headers("text/plain; version=0.0.4; charset=utf-8", "sandbox"), metricsText, gauges)
 }

@@ -27,7 +27,7 @@ type overviewPage struct {
 
 func (c *Console) overview(v *visit) (err error) {
 	var p overviewPage
-	if p.Status, err = c.Operator.Status(v.ctx, operate.StatusQuery{Finished: rowsShown, Upcoming: activeShown}); err != nil {
+	if p.Status, err = c.Status(v.ctx, operate.StatusQuery{Finished: rowsShown, Upcoming: activeShown}); err != nil {
 		return err
 	}
 	if p.Lanes, err = c.Report.System.Lanes(v.ctx, p.Runs); err != nil {

@@ -43,7 +43,7 @@ func (c *Console) person(v *visit) error {
 	}
 	who.UsersAtAddress, p.MoreUsers = first(who.UsersAtAddress, usersShown)
 	p.Users = who.UsersAtAddress
-	if p.History, err = c.Operator.Who(v.ctx, who, activeShown); err != nil {
+	if p.History, err = c.Who(v.ctx, who, activeShown); err != nil {
 		return err
 	}
 	slices.Reverse(p.Singles)

@@ -45,7 +45,7 @@ type sample struct {
 }
 
 func (c *Console) sample(v *visit, d campaign.Definition) (*sample, error) {
-	all, r, err := c.Operator.Preview(v.ctx, d, v.Get("as"))
+	all, r, err := c.Preview(v.ctx, d, v.Get("as"))
 	if err != nil {
 		return nil, err
 	}

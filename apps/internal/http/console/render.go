@@ -27,9 +27,7 @@ var (
 func parsePages(names ...string) map[string]*template.Template {
 	all := map[string]*template.Template{}
 	for _, name := range names {
-		all[name] = template.Must(template.New("layout.html").Funcs(functions).Funcs(template.FuncMap{
-			"style": func() template.CSS { return template.CSS(style) }, "script": func() template.JS { return template.JS(script) },
-		}).ParseFS(sources, "pages/layout.html", "pages/parts.html", "pages/"+name+".html"))
+		all[name] = template.Must(template.New("layout.html").Funcs(functions).ParseFS(sources, "pages/layout.html", "pages/parts.html", "pages/"+name+".html"))
 	}
 	return all
 }

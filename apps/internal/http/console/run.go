@@ -71,16 +71,11 @@ func (p runPage) CanRedrive() bool {
 	return p.Failed+p.Unknown > 0 && !p.Pruned && p.State != ledger.RunCancelled
 }
 
-// Counts has the number of people with each outcome.
-func (p runPage) Counts() []tally.Reason { return operate.Counts(p.RunStatus) }
-
 // Downloads has the outcomes that anyone has, the troubling ones first.
 func (p runPage) Downloads() []tally.Reason {
-	all := p.Counts()
+	all := operate.Counts(p.RunStatus)
 	return slices.DeleteFunc(slices.Concat(all[2:4], all[:2]), func(c tally.Reason) bool { return c.People == 0 })
 }
-
-func (runPage) MostCSVRows() int64 { return mostCSVRows }
 
 func (c *Console) run(v *visit, run ledger.Run) (err error) {
 	p, runs := runPage{Lane: run.Lane}, c.Report.Runs
@@ -149,7 +144,7 @@ func (c *Console) recipients(v *visit, run ledger.Run) error {
 		return tooLarge
 	}
 	var file cappedFile
-	if err := c.Operator.WriteOutcomes(v.ctx, &file, run, outcome); errors.Is(err, bytes.ErrTooLarge) {
+	if err := c.WriteOutcomes(v.ctx, &file, run, outcome); errors.Is(err, bytes.ErrTooLarge) {
 		return tooLarge
 	} else if err != nil {
 		return explain(err)

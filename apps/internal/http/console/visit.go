@@ -63,7 +63,7 @@ func (c *Console) withVisit(do handler) limits.Endpoint {
 		if err := c.origins.Check(r); err != nil {
 			return limits.Refusal{Status: http.StatusForbidden, Why: "this form was sent from another site, so nothing was done; behind a proxy, set DRUMBEAT_PUBLIC_URL"}
 		}
-		v := &visit{w: w, r: r, ctx: r.Context(), form: r.URL.Query(), Now: c.Now()}
+		v := &visit{w: w, r: r, ctx: r.Context(), form: r.URL.Query(), Now: c.Clock.Now()}
 		if r.Method == http.MethodPost {
 			if v.form, err = url.ParseQuery(string(body)); err != nil {
 				return limits.Refusal{Status: http.StatusBadRequest, Why: "the form cannot be read"}
@@ -133,7 +133,7 @@ func onCampaign(do func(*Console, *visit, report.Campaign) error) handler {
 // explain shows an error that is a rule of Drumbeat's, as the command would. A server's failure goes only to the log.
 func explain(err error) error {
 	switch {
-	case err == nil || postgres.Failed(err):
+	case postgres.Failed(err):
 		return err
 	case errors.Is(err, ledger.ErrNotFound):
 		return limits.Refusal{Status: http.StatusNotFound, Why: err.Error()}

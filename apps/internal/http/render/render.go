@@ -5,7 +5,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
-	"html/template"
+	"io"
 	"net/http"
 )
 
@@ -16,7 +16,7 @@ func Hash(inline string) string {
 }
 
 // Page writes a whole page or, if its template fails, nothing.
-func Page(w http.ResponseWriter, status int, headers map[string]string, page *template.Template, data any) error {
+func Page(w http.ResponseWriter, status int, headers map[string]string, page interface{ Execute(io.Writer, any) error }, data any) error {
 	var body bytes.Buffer
 	if err := page.Execute(&body, data); err != nil {
 		return err
