@@ -97,7 +97,7 @@ func (c *cellChecker) read(part *zip.File) error {
 		}
 		if start, ok := token.(xml.StartElement); ok {
 			isIndex = isSharedCell && start.Name.Local == "v"
-			isSharedCell = slices.Contains(start.Attr, xml.Attr{Name: xml.Name{Local: "t"}, Value: "s"})
+			isSharedCell = isSheet && slices.Contains(start.Attr, xml.Attr{Name: xml.Name{Local: "t"}, Value: "s"})
 			isSheet = isSheet || start.Name.Local == "worksheet"
 			if hasTexts && start.Name.Local == "si" {
 				c.texts++

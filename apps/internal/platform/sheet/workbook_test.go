@@ -125,7 +125,8 @@ func TestTheVisibleSheetWithTheHeaderIsRead(t *testing.T) {
 func TestOnlyACellsValueRefersToASharedString(t *testing.T) {
 	t.Parallel()
 	const sheet = `<worksheet><sheetData><row><c t="s"><v>0</v></c></row></sheetData><formula1>100</formula1></worksheet>`
-	wantRows(t, zipped(t, book("", parts{firstSheet: sheet}), nil), "", "1:email")
+	const link = `<externalLink><sheetData><row r="1"><cell r="A1" t="s"><v>Ada</v></cell></row></sheetData></externalLink>`
+	wantRows(t, zipped(t, book("", parts{firstSheet: sheet, "xl/externalLinks/externalLink1.xml": link}), nil), "", "1:email")
 }
 
 func TestLongIDsKeepTheirDigitsInEveryRow(t *testing.T) {
