@@ -3,7 +3,9 @@ package fetch
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -76,19 +78,43 @@ func download(answer *http.Response, wire io.Reader, limit int64, truncate bool)
 		// The first bytes decide, as servers get the header wrong in both directions.
 		packed := bufio.NewReader(decoded)
 		decoded = packed
-		if start, _ := packed.Peek(len(gzipMagic)); string(start) != gzipMagic {
+		if !startsGzip(packed) {
 			break
 		}
-		unpacked, err := gzip.NewReader(packed)
+		member, err := gzip.NewReader(packed)
 		if err != nil {
 			return nil, err
 		}
-		decoded = &meter{from: unpacked, wire: received, limit: limit, slack: packingSlack}
+		decoded = &meter{from: gzipReader{member, packed}, wire: received, limit: limit, slack: packingSlack}
 	}
 	if truncate {
 		return keep(io.LimitReader(decoded, limit))
 	}
 	return keep(&meter{from: decoded, wire: received, limit: limit})
+}
+
+func startsGzip(r *bufio.Reader) bool {
+	start, _ := r.Peek(len(gzipMagic))
+	return string(start) == gzipMagic
+}
+
+// gzipReader ignores what follows the last member, such as a script's stray newline. Browsers do, and gzip.Reader does not.
+type gzipReader struct {
+	member *gzip.Reader
+	packed *bufio.Reader
+}
+
+func (g gzipReader) Read(p []byte) (int, error) {
+	g.member.Multistream(false)
+	n, err := g.member.Read(p)
+	switch {
+	case !errors.Is(err, io.EOF):
+		return n, err
+	case startsGzip(g.packed):
+		return n, g.member.Reset(g.packed)
+	}
+	_, err = io.Copy(io.Discard, g.packed)
+	return n, cmp.Or(err, io.EOF)
 }
 
 // keep reads r to its end.

@@ -64,6 +64,8 @@ func TestBodiesAreDecodedWithinLimits(t *testing.T) {
 		"a gzip file":         {wire: small, limit: 1000, want: text},
 		"a gzipped gzip file": {header: gzipped, wire: string(packed(small)), limit: 1000, want: text},
 		"two members":         {header: gzipped, wire: small + small, limit: 2000, want: text + text},
+		"members and a tail":  {header: gzipped, wire: small + small + "\n", limit: 2000, want: text + text},
+		"a long tail":         {header: gzipped, wire: small + "<!-- served in 0.1 s -->", limit: 1000, want: text},
 		"gzip in name only":   {header: gzipped, wire: text, limit: 1000, want: text},
 		"a nonsense encoding": {header: "Content-Encoding: utf-8\r\n", wire: text, limit: 1000, want: text},
 		"small but dense":     {wire: string(packed(mebibyte)), limit: 1 << 30, want: mebibyte},
