@@ -3,6 +3,7 @@ package page
 import (
 	"bufio"
 	"encoding/xml"
+	"html"
 	"regexp"
 	"unicode/utf8"
 )
@@ -12,8 +13,8 @@ const (
 	mostTagBytes   = 64 << 10 // outside quotes, so an image in an attribute does not count
 )
 
-// forbiddenReference is what follows the & of a character that XML forbids, as in &#8; or &#x1F;.
-var forbiddenReference = regexp.MustCompile(`(?i)^#(0*([0-8]|1[124-9]|2\d|3[01]|6553[45])|x0*([0-8bcef]|1[\da-f]|fff[ef]));`)
+// controlReference is what follows the & of a control character. XML forbids &#8;, and HTML reads &#146; as an apostrophe.
+var controlReference = regexp.MustCompile(`(?i)^#(0*([0-8]|1[124-9]|2\d|3[01]|12[89]|1[3-5]\d|6553[45])|x0*([0-8bcef]|[189][\da-f]|fff[ef]));`)
 
 // A tokenGuard feeds an xml.Decoder. It drops the control characters that feeds often hold and that even a lenient
 // decoder refuses. It refuses an endless text or tag, which the decoder would hold whole in memory.
@@ -70,9 +71,10 @@ func (g *tokenGuard) allowed(r rune) []byte {
 		return nil
 	case r == '&':
 		ahead, _ := g.Peek(len("#x000000;"))
-		if reference := forbiddenReference.Find(ahead); reference != nil {
+		if reference := controlReference.Find(ahead); reference != nil {
+			r, _ = utf8.DecodeRuneInString(html.UnescapeString("&" + string(reference)))
 			_, _ = g.Discard(len(reference)) // it is buffered
-			return nil
+			return g.allowed(r)
 		}
 	}
 	return utf8.AppendRune(g.buffer[:0], r)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"regexp"
 	"strings"
 
 	"golang.org/x/net/html/atom"
@@ -53,8 +54,11 @@ func parseXML(body *bufio.Reader, decoded bool, kind Kind, read func(x *xmlReade
 	return x.Document, x.err
 }
 
+var prolog = regexp.MustCompile(`(?s)^(\s|<\?.*?>|<!--.*?-->)*`)
+
 // rootName names the first element of a body, unless text comes before it.
 func rootName(head string) string {
+	head = head[len(prolog.FindString(head)):] // a fault in it is for the parser to report
 	return newXMLReader(bufio.NewReader(strings.NewReader(head)), true).root().Name.Local
 }
 

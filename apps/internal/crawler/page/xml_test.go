@@ -26,7 +26,7 @@ func TestFeedsAndSitemapsGiveTheirLinks(t *testing.T) {
 		{"else content", rssOf(link + "<description>&lt;img src=x></description><content:encoded><![CDATA[<b>C</b>d<o:p>]]></content:encoded>"), "a|||Cd"},
 		{"unescaped HTML", rssOf(link+"<description>A<br>B</p><link rel=x></description>", "<link>b</link>"), "a|||A B b"},
 		{"slips", "\uFEFF\n\n<?xml version=\"1.0\"?><?xml-stylesheet href='s'?><!-- a - b -->" +
-			rssOf("<link>a?b=1&copy=2&c;</link><title>A&nbsp;&check;\x00\x0bB&#8;&#x1F;&#0;&rsquo;&unknown;\xff</title>") + "<script>junk<", "a?b=1&copy=2&c;||A ✓ B’&unknown;\uFFFD"},
+			rssOf("<link>a?b=1&copy=2&c;</link><title>A&nbsp;&check;\x00\x0bB&#8;&#x1F;&#146;&rsquo;&#0;&unknown;\xff</title>") + "<script>junk<", "a?b=1&copy=2&c;||A ✓ B’’\uFFFD&unknown;\uFFFD"},
 		{"a DTD", `<!DOCTYPE rss [<!ENTITY e "big"><!ENTITY f SYSTEM "f.txt">]>` + rssOf(link+"<title>&e;&f;</title>"), "a||&e;&f;"},
 		{"RSS 1.0", `<rdf:RDF xmlns:rdf="urn:r" xmlns="http://purl.org/rss/1.0/"><channel><items><rdf:Seq/></items></channel><image><link>i</link></image>` +
 			`<item rdf:about="1"><dc:title>D</dc:title><title>T</title>` + link + `</item></rdf:RDF>`, "a|1|T"},
@@ -85,7 +85,10 @@ func TestABrokenListIsAnErrorAndNotAPartOfIt(t *testing.T) {
 		rssOf("\n\n<title>A", "<title>B</title>"):          "the XML is broken at line 3: </item> comes where <title> is still open",
 		rssOf("<title>a < b</title>"):                      "the XML is broken at line 1: expected element name after <",
 		"<?xml version='1.0' encoding='klingon'?><rss/>":   `the XML is broken at line 1: unsupported charset: "klingon"`,
-		rssOf("<item>"): "the XML is broken at line 1: </channel> comes where <item> is still open",
+		"<?xml version='1.1'?><rss/>":                      `xml: unsupported version "1.1"; only version 1.0 is supported`,
+		"<!-- a -- b --><rss/>":                            `the XML is broken at line 1: invalid sequence "--" not allowed in comments`,
+		rssOf("<title>]]></title>"):                        "the XML is broken at line 1: unescaped ]]> not in CDATA section",
+		rssOf("<item>"):                                    "the XML is broken at line 1: </channel> comes where <item> is still open",
 		atomOf(`<link href="a/>`, `<link href="b"/>`):      "the XML is broken at line 1: unescaped < inside quoted string",
 		rssOf("x<a" + strings.Repeat(" b", 40_000) + "/>"): "the XML is broken at line 1: a tag is over 64 KiB long",
 		rssOf(strings.Repeat("x", 8<<20+1)):                "the XML is broken at line 1: a text is over 8 MiB long",
