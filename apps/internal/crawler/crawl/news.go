@@ -40,13 +40,7 @@ func worthFetching(ctx context.Context, u *frontier.Update, at frontier.Position
 		return links, u.MarkKnown(ctx, names...)
 	}
 	known, err := u.Known(ctx, names...)
-	var unknown []frontier.Link
-	for i, link := range links {
-		if !known[names[i]] {
-			unknown = append(unknown, link)
-		}
-	}
-	return unknown, err
+	return slices.DeleteFunc(links, func(link frontier.Link) bool { return known[nameOf(link.URL)] }), err
 }
 
 // namesOf returns all that a web page goes by.

@@ -1,6 +1,7 @@
 package crawl
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -30,18 +31,20 @@ func (f found) url() *url.URL {
 
 // parse reads a page's body. It does the slow work before any transaction begins.
 func (v *visit) parse() {
-	if v.body == nil || v.Role == frontier.RobotsFile {
+	if v.response.Body == nil || v.Role == frontier.RobotsFile {
 		return
 	}
-	document, err := page.Parse(v.body.Reader(), v.contentType)
+	document, err := page.Parse(v.response.Body.Reader(), v.response.ContentType)
 	switch {
 	case errors.Is(err, page.ErrUnknown):
 		v.ignore()
 	case err != nil:
 		v.end(frontier.Failed, err.Error())
 	default:
-		document.Obey(v.robotsTags)
-		v.document, v.result.Hash, v.result.Title, v.result.Summary = document, new(contentHash(document, v.body)), document.Title, document.Summary
+		for _, header := range v.response.RobotsTag {
+			document.Obey(header)
+		}
+		v.document, v.result.Hash, v.result.Title, v.result.Summary = document, new(contentHash(document, v.response.Body)), document.Title, document.Summary
 		v.resolveLinks()
 		if document.Cut {
 			v.result.Reason = "it has too many links, and only the first are followed"
@@ -90,8 +93,6 @@ func (v *visit) resolveLinks() {
 }
 
 func (v *visit) base() *url.URL {
-	if base, err := fetch.Resolve(v.url, v.document.Base); err == nil {
-		return base
-	}
-	return v.url
+	base, _ := fetch.Resolve(v.url, v.document.Base) // browsers too ignore a malformed one
+	return cmp.Or(base, v.url)
 }

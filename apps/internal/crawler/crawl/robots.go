@@ -17,11 +17,11 @@ const mostRobotsRedirects = 5
 // requestRobots leaves the file in v.Rules, if one came.
 func (c *Crawler) requestRobots(ctx context.Context, v *visit) {
 	c.request(ctx, v, fetch.Request{Limit: func(string) int64 { return robots.MostBytes }, Truncate: true})
-	if v.body == nil {
+	if v.response.Body == nil {
 		return
 	}
 	var err error
-	if v.Rules, err = io.ReadAll(v.body.Reader()); err != nil {
+	if v.Rules, err = io.ReadAll(v.response.Body.Reader()); err != nil {
 		v.end(frontier.Failed, err.Error())
 		v.result.Status = 0
 	}
@@ -53,7 +53,7 @@ func closeRobots(ctx context.Context, u *frontier.Update, v *visit) error {
 	switch r := v.result; {
 	case r.Outcome == frontier.Redirected && v.Redirects < mostRobotsRedirects:
 		return u.Redirect(ctx, &v.Lease, r.Location, false)
-	case r.Outcome == frontier.Fetched && v.body != nil:
+	case r.Outcome == frontier.Fetched && v.response.Body != nil:
 		file.Rules = v.Rules
 	case r.Status == 0 && v.Host == fetch.Host(v.ownURL):
 		// Nor would any other page answer, so a link here is as dead as this.

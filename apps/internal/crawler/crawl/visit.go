@@ -43,23 +43,21 @@ type visit struct {
 	next        next
 	result      frontier.Result
 
-	body        *fetch.Body
-	contentType string
-	robotsTags  []string
-	document    *page.Document
+	response fetch.Response
+	document *page.Document
 	// links are the document's, resolved.
 	links []found
 	// elsewhere means that a source's page has redirected to another.
 	elsewhere bool
-	// added counts those that it has brought into the crawl.
+	// added counts the links that it has brought into the crawl.
 	added int
 }
 
 func (v *visit) size() int64 {
-	if v.body == nil {
+	if v.response.Body == nil {
 		return 0
 	}
-	return v.body.Size
+	return v.response.Body.Size
 }
 
 // isRoot reports whether the page is a source's own URL.
@@ -117,7 +115,7 @@ func (c *Crawler) visit(ctx context.Context, v *visit) {
 func (c *Crawler) request(ctx context.Context, v *visit, request fetch.Request) {
 	request.URL = v.url
 	r := c.client.Get(ctx, request)
-	v.body, v.contentType, v.robotsTags = r.Body, r.ContentType, r.RobotsTag
+	v.response = r
 	v.result = frontier.Result{Status: r.Status, ETag: r.ETag, LastModified: r.LastModified}
 	v.interpret(r)
 
@@ -163,7 +161,7 @@ func (v *visit) interpret(r fetch.Response) {
 }
 
 func (v *visit) ignore() {
-	v.end(frontier.Ignored, fmt.Sprintf("it is not a page, a feed or a sitemap, but %.80q", v.contentType))
+	v.end(frontier.Ignored, fmt.Sprintf("it is not a page, a feed or a sitemap, but %.80q", v.response.ContentType))
 }
 
 func (v *visit) redirect(location string) {

@@ -158,7 +158,7 @@ func (w *worker) recordAll(ctx context.Context, visits []*visit) error {
 		}
 		// After an error their leases are left to expire, which counts against a page that may have caused it.
 		for _, v := range byCrawl[id] {
-			v.body.Close()
+			v.response.Body.Close()
 			delete(w.leases, v)
 		}
 		if err != nil {
@@ -172,8 +172,8 @@ func (w *worker) recordAll(ctx context.Context, visits []*visit) error {
 func (w *worker) releaseLeases(ctx context.Context) error {
 	w.running.Wait()
 	for v := range w.leases {
-		v.body.Close()
-		v.next, v.body = putBack, nil
+		v.response.Body.Close()
+		v.next, v.response.Body = putBack, nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
 	defer cancel()

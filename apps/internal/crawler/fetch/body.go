@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 )
@@ -35,24 +36,21 @@ var (
 	errTooSlow = &Failure{Trap, "the body arrives too slowly: under 1 KB a second"}
 
 	// Browsers ignore a Content-Encoding that they do not know, such as "none" or "utf-8".
-	unaskedEncodings = wordSet(`br zstd deflate compress`)
+	unaskedEncodings = strings.Fields(`br zstd deflate compress`)
 )
 
 // Body is a decoded body. A large one lies in a temporary file that has no
 // name, so many fetches take little memory and a kill leaves nothing behind.
 type Body struct {
-	memory []byte
-	file   *os.File
+	content io.ReaderAt
+	file    *os.File
 	// Size is the number of decoded bytes.
 	Size int64
 }
 
 // Reader returns a new reader from the start, which is good until Close.
 func (b *Body) Reader() io.Reader {
-	if b.file != nil {
-		return io.NewSectionReader(b.file, 0, b.Size)
-	}
-	return bytes.NewReader(b.memory)
+	return io.NewSectionReader(b.content, 0, b.Size)
 }
 
 // Close frees the body. It is safe on nil, and to call twice.
@@ -67,7 +65,7 @@ func download(answer *http.Response, wire io.Reader, limit int64, truncate bool)
 	if answer.ContentLength > limit && !truncate {
 		return nil, tooLarge(limit)
 	}
-	if encoding := strings.ToLower(answer.Header.Get("Content-Encoding")); unaskedEncodings[encoding] {
+	if encoding := strings.ToLower(answer.Header.Get("Content-Encoding")); slices.Contains(unaskedEncodings, encoding) {
 		return nil, &Failure{Unreachable, "the body is compressed with " + encoding + ", which was not asked for"}
 	}
 	// Every layer is metered, since gzip can take in bytes without end and give out none.
@@ -124,13 +122,13 @@ func keep(r io.Reader) (*Body, error) {
 		return nil, err
 	}
 	if len(start) <= mostInMemory {
-		return &Body{memory: start, Size: int64(len(start))}, nil
+		return &Body{content: bytes.NewReader(start), Size: int64(len(start))}, nil
 	}
 	file, err := os.CreateTemp("", "drumbeat-body-")
 	if err != nil {
 		return nil, err
 	}
-	body := &Body{file: file}
+	body := &Body{content: file, file: file}
 	err = os.Remove(file.Name())
 	if err == nil {
 		body.Size, err = io.Copy(file, io.MultiReader(bytes.NewReader(start), r))

@@ -21,13 +21,13 @@ const (
 )
 
 var (
-	dateParameters = wordSet(`year yr month mon week wk day date ym ymd jahr monat woche datum annee mois semaine`)
+	dateParameters = strings.Fields(`year yr month mon week wk day date ym ymd jahr monat woche datum annee mois semaine`)
 	// These name a thing. On a calendar's own page, any other number is a step through time.
-	itemParameters = wordSet(`id p eid uid event eventid item cat category`)
-	calendarWords  = wordSet(`calendar calendars cal agenda kalender calendrier calendario`)
-	weekWords      = wordSet(`week w`)
+	itemParameters = strings.Fields(`id p eid uid event eventid item cat category`)
+	calendarWords  = strings.Fields(`calendar calendars cal agenda kalender calendrier calendario`)
+	weekWords      = strings.Fields(`week w`)
 	// What may stand in or beside a date without making it an article's address.
-	dateFillers = wordSet(`year month week day date list view w t z index html htm php asp aspx jsp`)
+	dateFillers = strings.Fields(`year month week day date list view w t z index html htm php asp aspx jsp`)
 
 	wordOrNumber = regexp.MustCompile(`\pL+|[0-9]+`)
 	wordStart    = regexp.MustCompile(`([a-z])([A-Z])`)
@@ -114,15 +114,15 @@ func tokens(escaped string) []string {
 	return wordOrNumber.FindAllString(strings.ToLower(wordStart.ReplaceAllString(unescape(escaped), "$1 $2")), -1)
 }
 
-func hasWord(escaped string, words map[string]bool) bool {
-	return slices.ContainsFunc(tokens(escaped), func(token string) bool { return words[token] })
+func hasWord(escaped string, words []string) bool {
+	return slices.ContainsFunc(tokens(escaped), func(token string) bool { return slices.Contains(words, token) })
 }
 
 // namesCalendar goes by the last word: team-calendar is one, and calendar-tips is not.
 func namesCalendar(escaped string) bool {
 	for _, token := range slices.Backward(tokens(escaped)) {
-		if !isNumber(token) && !isMonthName(token) && !dateFillers[token] {
-			return calendarWords[token]
+		if !isNumber(token) && !isMonthName(token) && !slices.Contains(dateFillers, token) {
+			return slices.Contains(calendarWords, token)
 		}
 	}
 	return false
@@ -134,7 +134,7 @@ func dateParts(escaped string) (parts []string, ok bool) {
 		switch {
 		case isNumber(token) || isMonthName(token):
 			parts = append(parts, token)
-		case !dateFillers[token] && !calendarWords[token]:
+		case !slices.Contains(dateFillers, token) && !slices.Contains(calendarWords, token):
 			return nil, false
 		}
 	}

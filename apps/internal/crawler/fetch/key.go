@@ -45,12 +45,12 @@ func sortedQuery(pairs []string) string {
 
 var (
 	trackingPrefixes = []string{"utm_", "mtm_", "hsa_", "aspsessionid"}
-	trackingNames    = wordSet(`fbclid gclid gclsrc dclid gbraid wbraid gad_source gad_campaignid srsltid _ga _gl
+	trackingNames    = strings.Fields(`fbclid gclid gclsrc dclid gbraid wbraid gad_source gad_campaignid srsltid _ga _gl
 		msclkid yclid twclid ttclid igshid li_fat_id mc_cid mc_eid mkt_tok _hsenc _hsmi __hssc __hstc __hsfp
 		hsctatracking vero_id vero_conv oly_anon_id oly_enc_id pk_campaign pk_kwd pk_source pk_medium pk_content
 		jsessionid phpsessid cfid cftoken oscsid zenid`)
 	// These also number stories and a conference's talks, so they go only with a value like a token.
-	doubtfulNames = wordSet(`sid sessid sessionid session_id`)
+	doubtfulNames = strings.Fields(`sid sessid sessionid session_id`)
 	sessionToken  = regexp.MustCompile(`^[0-9A-Za-z]{24,}$`)
 	// Java's path parameter, and the segment of ASP.NET without cookies.
 	sessionInPath = regexp.MustCompile(`(?i);(jsessionid|phpsessid)=[^/;]*|/\(S\([0-9a-z]{24}\)\)`)
@@ -72,21 +72,13 @@ func isTracking(parameter string) bool {
 	name, value, _ := strings.Cut(parameter, "=")
 	// A link that was escaped twice for HTML has amp; before each name.
 	name = strings.TrimPrefix(strings.ToLower(name), "amp;")
-	return trackingNames[name] || doubtfulNames[name] && sessionToken.MatchString(value) ||
+	return slices.Contains(trackingNames, name) || slices.Contains(doubtfulNames, name) && sessionToken.MatchString(value) ||
 		slices.ContainsFunc(trackingPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // parameters returns the name=value pairs of u's query, as written.
 func parameters(u *url.URL) []string {
 	return strings.FieldsFunc(u.RawQuery, func(r rune) bool { return r == '&' })
-}
-
-func wordSet(words string) map[string]bool {
-	set := map[string]bool{}
-	for word := range strings.FieldsSeq(words) {
-		set[word] = true
-	}
-	return set
 }
 
 // isToken reports whether a parameter's value may be made anew for each request, as a nonce or a time is.

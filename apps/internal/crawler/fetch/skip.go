@@ -62,7 +62,7 @@ func isNumber(text string) bool {
 }
 
 // Endings that are as often a domain or a name in a page's path (.com, .sh, .ai) are left out.
-var fileExtensions = wordSet(`
+var fileExtensions = strings.Fields(`
 	apng avif bmp eps gif heic ico jpeg jpg png psd svg svgz tif tiff webp
 	3gp avi flv m3u8 m4v mkv mov mp4 mpeg mpg ogv swf webm wmv
 	aac aiff flac m4a mid midi mp3 oga ogg opus wav wma
@@ -80,5 +80,5 @@ func IsFile(u *url.URL) bool {
 	if strings.HasSuffix(name, ".xml.gz") {
 		return false
 	}
-	return fileExtensions[strings.TrimPrefix(path.Ext(name), ".")]
+	return slices.Contains(fileExtensions, strings.TrimPrefix(path.Ext(name), "."))
 }

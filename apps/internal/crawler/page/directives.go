@@ -15,15 +15,9 @@ var (
 	botPrefix       = regexp.MustCompile(`^\s*([a-z*][\w.-]*)\s*:`)
 )
 
-// Obey applies the values of a response's X-Robots-Tag headers, except the parts addressed to another bot.
-func (d *Document) Obey(robotsTags []string) {
-	for _, value := range robotsTags {
-		d.obey(value)
-	}
-}
-
-// obey reads a list such as "noarchive, otherbot: noindex, nofollow". A bot's name applies up to the next name.
-func (d *Document) obey(list string) {
+// Obey applies a robots meta element or an X-Robots-Tag header, such as "noarchive, otherbot: noindex, nofollow".
+// It skips what is addressed to another bot, whose name applies up to the next name.
+func (d *Document) Obey(list string) {
 	forUs := true
 	for part := range strings.SplitSeq(valuedDirective.ReplaceAllString(strings.ToLower(list), ""), ",") {
 		if named := botPrefix.FindStringSubmatch(part); named != nil {

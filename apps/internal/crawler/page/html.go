@@ -2,6 +2,7 @@ package page
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -52,7 +53,7 @@ type htmlPage struct {
 }
 
 func parseHTML(text io.Reader, charsetName string) (*Document, error) {
-	p := htmlPage{builder: newBuilder(HTML), charset: charsetName, prose: newProse()}
+	p := htmlPage{builder: newBuilder(HTML), charset: charsetName, prose: prose{open: openElements{}, shown: sha256.New(), paragraphs: sha256.New()}}
 	z := html.NewTokenizer(text)
 	for token := z.Next(); token != html.ErrorToken; token = z.Next() {
 		switch token {
@@ -131,7 +132,7 @@ func (p *htmlPage) meta(a attributes) {
 	for _, name := range []string{a["name"], a["property"]} {
 		switch strings.ToLower(strings.TrimSpace(name)) {
 		case "robots", botName:
-			p.obey(a["content"])
+			p.Obey(a["content"])
 		case "og:title":
 			p.ogTitle = cmp.Or(p.ogTitle, oneLine(a["content"], titleLength))
 		case "description":

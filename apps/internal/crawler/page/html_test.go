@@ -60,7 +60,9 @@ func TestRobotsDirectivesCountWhenAddressedToUs(t *testing.T) {
 		{headers: []string{"max-snippet: 20, unavailable_after: Friday, 25-Jun-27 15:00:00 PST, noindex"}, noIndex: true},
 	} {
 		got := mustParse(t, c.body, "text/html")
-		got.Obey(c.headers)
+		for _, header := range c.headers {
+			got.Obey(header)
+		}
 		if got.NoIndex != c.noIndex || got.NoFollow != c.noFollow {
 			t.Errorf("%s %q: noindex %v, nofollow %v", c.body, c.headers, got.NoIndex, got.NoFollow)
 		}

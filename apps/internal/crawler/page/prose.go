@@ -3,9 +3,9 @@ package page
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"encoding/hex"
 	"hash"
+	"slices"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
@@ -35,10 +35,6 @@ type prose struct {
 	paragraphBytes        int
 }
 
-func newProse() prose {
-	return prose{open: openElements{}, shown: sha256.New(), paragraphs: sha256.New()}
-}
-
 func (p *prose) tag(token html.TokenType, tag atom.Atom) {
 	starts := token == html.StartTagToken
 	if tag == atom.A {
@@ -49,7 +45,7 @@ func (p *prose) tag(token html.TokenType, tag atom.Atom) {
 	switch {
 	case tag == atom.Br:
 		p.write(" ")
-	case isBlock(tag):
+	case slices.Contains(blocks, tag):
 		p.open[atom.Svg] = 0 // a block ends an SVG that was left open
 		p.write(" ")
 		p.endParagraph()

@@ -67,17 +67,11 @@ func oneLine(text string, length int) string {
 var invisible = []atom.Atom{atom.Script, atom.Style, atom.Template, atom.Svg, atom.Iframe, atom.Noscript,
 	atom.Noembed, atom.Noframes, atom.Textarea, atom.Select, atom.Title}
 
-// isBlock reports whether a tag ends a paragraph.
-func isBlock(tag atom.Atom) bool {
-	switch tag {
-	case atom.Address, atom.Article, atom.Aside, atom.Blockquote, atom.Body, atom.Dd, atom.Details, atom.Div,
-		atom.Dl, atom.Dt, atom.Fieldset, atom.Figcaption, atom.Figure, atom.Footer, atom.Form, atom.H1, atom.H2,
-		atom.H3, atom.H4, atom.H5, atom.H6, atom.Header, atom.Hr, atom.Li, atom.Main, atom.Nav, atom.Ol, atom.P,
-		atom.Pre, atom.Section, atom.Summary, atom.Table, atom.Td, atom.Th, atom.Tr, atom.Ul:
-		return true
-	}
-	return false
-}
+// blocks are the elements that end a paragraph.
+var blocks = []atom.Atom{atom.Address, atom.Article, atom.Aside, atom.Blockquote, atom.Body, atom.Dd, atom.Details, atom.Div,
+	atom.Dl, atom.Dt, atom.Fieldset, atom.Figcaption, atom.Figure, atom.Footer, atom.Form, atom.H1, atom.H2,
+	atom.H3, atom.H4, atom.H5, atom.H6, atom.Header, atom.Hr, atom.Li, atom.Main, atom.Nav, atom.Ol, atom.P,
+	atom.Pre, atom.Section, atom.Summary, atom.Table, atom.Td, atom.Th, atom.Tr, atom.Ul}
 
 // openElements counts the open elements of each name, which is all of the tree that is needed.
 type openElements map[atom.Atom]int
@@ -117,7 +111,7 @@ func markupLine(markup string, length int) string {
 			switch {
 			case token == html.SelfClosingTagToken && slices.Contains(invisible, tag):
 				z.NextIsNotRawText()
-			case tag == atom.Br || isBlock(tag):
+			case tag == atom.Br || slices.Contains(blocks, tag):
 				l.write(" ")
 			case open.any(invisible) || open[atom.Math] > 0: // SVG and MathML have tags of their own
 			case tag == 0 && token == html.StartTagToken && !hasAttributes && !bytes.ContainsAny(name, ":-"):
