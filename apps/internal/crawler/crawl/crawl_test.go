@@ -224,3 +224,12 @@ func TestLoopOfListedRedirectsIsFoundInEachRound(t *testing.T) {
 	r.web.Page("/c", "C")
 	r.wantLines(r.crawl(r.plan(r.web.URL+"/a")), "/a 302 redirected", "/b 302 redirected", "/c 200 fetched")
 }
+
+func TestMalformedFeedFailsWithItsReason(t *testing.T) {
+	r := newRig(t)
+	r.web.Page("/", "Home", "/bracket", "/version")
+	r.web.Serve("/bracket", "application/rss+xml", "<rss><channel><title>a < b</title></channel></rss>")
+	r.web.Serve("/version", "application/rss+xml", `<?xml version="1.1"?><rss><channel/></rss>`)
+	r.wantLines(r.crawl(r.plan(r.web.URL+"/")), "/ 200 fetched",
+		"/bracket 200 failed the XML is broken at line 1", `/version 200 failed xml: unsupported version "1.1"`)
+}
