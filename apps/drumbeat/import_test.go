@@ -78,9 +78,9 @@ func (s listSite) wantInbox(want ...string) {
 
 func (s listSite) contactID(address string) string {
 	s.T.Helper()
-	id, err := s.App.Audience.ContactID(s.T.Context(), address)
+	person, err := s.App.Audience.Identify(s.T.Context(), address)
 	s.Check(err)
-	return id
+	return person.IDs[len(person.IDs)-1]
 }
 
 func TestImportStoresWhatWasTypedOrNothing(t *testing.T) {

@@ -19,7 +19,7 @@ func (s *Source) pseudonyms(ctx context.Context) (*message.Pseudonyms, error) {
 	return (&consent.Store{Pool: s.Lists}).Pseudonyms(ctx)
 }
 
-// contactID names a mailbox without revealing it.
+// contactID is the user ID that an address has in every list where it matched no user. It does not reveal the address.
 func contactID(pseudonyms *message.Pseudonyms, address message.Address) string {
 	mailbox := pseudonyms.OfMailbox(address)
 	return contactPrefix + hex.EncodeToString(mailbox[:])
@@ -33,19 +33,6 @@ func MailboxOfContact(userID string) (mailbox message.Pseudonym, ok bool) {
 		return mailbox, false
 	}
 	return message.Pseudonym(decoded), true
-}
-
-// ContactID returns the user ID that an address has in every list where it matched no user.
-func (s *Source) ContactID(ctx context.Context, address string) (string, error) {
-	parsed, err := channel.ParseEmail(address)
-	if err != nil {
-		return "", fmt.Errorf("%.100q: %w", address, err)
-	}
-	pseudonyms, err := s.pseudonyms(ctx)
-	if err != nil {
-		return "", err
-	}
-	return contactID(pseudonyms, parsed), nil
 }
 
 // contactIDsOf returns the IDs that a user's present addresses have as list

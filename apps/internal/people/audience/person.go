@@ -3,6 +3,7 @@ package audience
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -42,10 +43,11 @@ func (s *Source) Identify(ctx context.Context, typed string) (p Person, err erro
 	if err != nil || notAnAddress != nil {
 		return p, err
 	}
-	if id, err = s.ContactID(ctx, typed); err != nil {
+	pseudonyms, err := s.pseudonyms(ctx)
+	if err != nil {
 		return p, err
 	}
-	p.IDs = append(p.IDs, id)
+	p.IDs = append(p.IDs, contactID(pseudonyms, address))
 	p.UsersAtAddress, err = s.usersAt(ctx, address)
 	return p, err
 }
@@ -78,6 +80,9 @@ func (s *Source) StoredID(ctx context.Context, typed string) (string, error) {
 	return stored, nil
 }
 
+// asciiStart is as much of a mailbox as the server can compare in any locale and encoding: its local part, while that is ASCII.
+var asciiStart = regexp.MustCompile(`^[^@[:^ascii:]]*@?`)
+
 // usersAt returns the users whose address is now this mailbox. It reads the whole view.
 func (s *Source) usersAt(ctx context.Context, address message.Address) ([]string, error) {
 	v, err := s.describe(ctx)
@@ -86,7 +91,7 @@ func (s *Source) usersAt(ctx context.Context, address message.Address) ([]string
 	}
 	rows, _ := s.Pool.Query(ctx, fmt.Sprintf(`
 		SELECT user_id::text, email FROM (SELECT user_id, email::text FROM %s) c
-		WHERE %s = (SELECT %[2]s FROM (SELECT $1::text AS email) wanted) ORDER BY c.user_id`, s.Contacts, mailboxSQL), string(address))
+		WHERE strpos(lower(email COLLATE "C"), $1) > 0 ORDER BY c.user_id`, s.Contacts), asciiStart.FindString(address.Mailbox()))
 	var userIDs []string
 	var id, email string
 	_, err = pgx.ForEachRow(rows, []any{&id, &email}, func() error {
