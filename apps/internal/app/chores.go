@@ -99,7 +99,7 @@ func AtOnce[T any](items []T, do func(T) error) error {
 	return errors.Join(errs...)
 }
 
-// Handler returns that of a queue, or nil.
+// Handler returns a queue's handler, or nil.
 func (s *Steps) Handler(queueName string) queue.Handler {
 	for _, c := range s.Consumers {
 		if c.Queue == queueName {

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
-
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 
 	// Each provider registers its descriptor. A new one needs a line here, and no other change outside its folder.
@@ -18,14 +17,9 @@ import (
 	_ "github.com/drumbeat-mail/drumbeat/apps/internal/provider/webhook"
 )
 
-// Provider returns a channel's provider, or an error that names the settings which it lacks. It makes no request.
-func (a *App) Provider(ctx context.Context, channel string) (provider.Provider, error) {
-	return a.Providers.Provider(ctx, channel)
-}
-
 // Suppressor returns the email provider's own list of addresses that it will not deliver to.
 func (a *App) Suppressor(ctx context.Context) (provider.Suppressor, error) {
-	p, err := a.Provider(ctx, channel.Email)
+	p, err := a.Providers.Provider(ctx, channel.Email)
 	if err != nil {
 		return nil, err
 	}

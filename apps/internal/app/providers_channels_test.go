@@ -39,7 +39,7 @@ func TestTheSandboxsSettingsLeadEveryChannelToIt(t *testing.T) {
 			UserID: "u1", Address: "+821012345678", Values: []string{"Ada"}, Devices: []message.Device{{Platform: "ios", Token: "0a0b"}, {Platform: "android", Token: "f:1"}},
 		}}}
 		for _, ch := range []string{channel.Push, channel.SMS, channel.Webhook} {
-			p, err := a.Provider(t.Context(), ch)
+			p, err := a.Providers.Provider(t.Context(), ch)
 			if err != nil || !a.Providers.Wants(ch) {
 				t.Fatal(ch, err)
 			}

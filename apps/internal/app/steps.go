@@ -38,7 +38,7 @@ type Lane struct {
 	// Releaser is nil if the channel has only a queue of single messages.
 	Releaser *dispatch.Releaser
 	Settler  *send.Settler
-	// The senders are nil if the provider cannot be built. A process that is to send checks App.Provider first.
+	// The senders are nil if the provider cannot be built. A process that is to send checks App.Providers first.
 	Sender  *send.Sender
 	Singles *send.SingleSender
 }
@@ -81,7 +81,7 @@ func (a *App) lane(ctx context.Context, l *ledger.Ledger, channel string, p Plat
 			Groups: s.Lanes[channel].Concurrency, Tick: p.Tick, MaxBatches: p.MaxBatches, Log: a.LogFor("extractor"),
 		}
 	}
-	if built, err := a.Provider(ctx, channel); err == nil {
+	if built, err := a.Providers.Provider(ctx, channel); err == nil {
 		caller := func(step string) send.Caller {
 			return send.Caller{
 				Ledger: l, Screener: a.screener(), Provider: built, Timeout: s.SendTimeout, Clock: a.Clock, Log: a.LogFor(step),
@@ -99,7 +99,7 @@ func (a *App) settler(l *ledger.Ledger, channel string) *send.Settler {
 	s := a.Settings
 	settler := &send.Settler{
 		Ledger: l, Lane: channel, MaxAttempts: s.MaxAttempts, Settle: s.Settle, Timeout: s.SendTimeout, Clock: a.Clock, Log: a.LogFor("settler"),
-		Provider: func(ctx context.Context) (provider.Provider, error) { return a.Provider(ctx, channel) },
+		Provider: func(ctx context.Context) (provider.Provider, error) { return a.Providers.Provider(ctx, channel) },
 	}
 	if !a.Providers.HasLog(channel) {
 		settler.Provider = func(context.Context) (provider.Provider, error) { return nil, nil }

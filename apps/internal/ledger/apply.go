@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -85,7 +84,7 @@ func (l *Ledger) ApplyCampaign(ctx context.Context, columns map[string]any, agai
 			err = tx.QueryRow(ctx, runsSoFarSQL, row, restarts).Scan(&mailed, &running, &a.HadItsRun)
 		}
 		switch {
-		case err != nil && !errors.Is(err, pgx.ErrNoRows):
+		case noRowsAs(nil, err) != nil:
 			return err
 		case again || !restarts || a.HadItsRun:
 		case mailed > 0:
@@ -95,10 +94,7 @@ func (l *Ledger) ApplyCampaign(ctx context.Context, columns map[string]any, agai
 		}
 		err = tx.QueryRow(ctx, sql, row).Scan(&a.Created)
 		a.Changed = err == nil
-		if errors.Is(err, pgx.ErrNoRows) {
-			return nil
-		}
-		return err
+		return noRowsAs(nil, err)
 	})
 	if rule := postgres.Constraint(err); rule != "" {
 		return a, BrokenRule(rule)

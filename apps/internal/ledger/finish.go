@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/tally"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
@@ -30,7 +31,7 @@ const finishSQL = `
 			greatest(r.started_at, (SELECT coalesce(max(closed_at), $2) FROM drumbeat.batches WHERE run_id = $1)) END
 	WHERE r.id = $1 AND ` + completeSQL + `
 	RETURNING r.campaign, r.state = 'cancelled', r.started_at, r.finished_at, coalesce(r.audience, 0), r.sent, r.skipped, r.failed, r.unknown,
-		r.lane = 'email' AND r.sent > 0 AND lower(btrim(r.definition ->> 'topic')) <> 'service'`
+		r.sent > 0 AND lower(btrim(r.definition ->> 'topic')) <> 'service'`
 
 // Finished is a run that has ended, and its counts.
 type Finished struct {
@@ -67,13 +68,13 @@ func (l Runs) finish(ctx context.Context, tx pgx.Tx, f *Finished) error {
 		return guarded(err)
 	}
 	var startedAt, finishedAt time.Time
-	var neededLink bool
+	var sentMarketing bool
 	err := tx.QueryRow(ctx, finishSQL, f.ID, l.now(), l.options.Results).
-		Scan(&f.Campaign, &f.Cancelled, &startedAt, &finishedAt, &f.Audience, &f.Sent, &f.Skipped, &f.Failed, &f.Unknown, &neededLink)
+		Scan(&f.Campaign, &f.Cancelled, &startedAt, &finishedAt, &f.Audience, &f.Sent, &f.Skipped, &f.Failed, &f.Unknown, &sentMarketing)
 	if err != nil {
 		return guarded(err)
 	}
-	f.Took, f.LackedLink = finishedAt.Sub(startedAt), neededLink && l.options.PublicURL == ""
+	f.Took, f.LackedLink = finishedAt.Sub(startedAt), sentMarketing && channel.Of(f.Lane).OffersUnsubscribe && l.options.PublicURL == ""
 	d := &f.Delivery
 	err = tx.QueryRow(ctx, finishedCountsSQL, f.ID).Scan(&f.DeadLetters, &d.Delivered, &d.Bounced, &d.Undelivered, &d.Complained, &d.Unsubscribed, &d.Opened, &d.Clicked)
 	if err == nil {

@@ -28,7 +28,7 @@ func readInstallation(ctx context.Context, db postgres.RowQuerier) (i Installati
 	return i, err
 }
 
-// Installation reads it.
+// Installation returns the deployment that owns the ledger, and its last tick.
 func (l *Ledger) Installation(ctx context.Context) (Installation, error) {
 	return readInstallation(ctx, l.pool)
 }

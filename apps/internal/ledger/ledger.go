@@ -79,7 +79,7 @@ type (
 // New returns the ledger in a database.
 func New(pool *pgxpool.Pool, clock clock.Clock, options Options) *Ledger {
 	s := &shared{pool: pool, now: clock.Now, options: options}
-	return &Ledger{s.runs(), s.lanes(), s.batches(), Singles{s}, s.deadLetters(), s}
+	return &Ledger{s.runs(), s.lanes(), s.batches(), Singles{s}, DeadLetters{s}, s}
 }
 
 // shared is what every part has, and its way to the other parts within one transaction.
@@ -94,8 +94,6 @@ func (l *shared) runs() Runs { return Runs{shared: l} }
 func (l *shared) lanes() Lanes { return Lanes{l} }
 
 func (l *shared) batches() Batches { return Batches{l} }
-
-func (l *shared) deadLetters() DeadLetters { return DeadLetters{l} }
 
 func (l *shared) inTx(ctx context.Context, do func(tx pgx.Tx) error) error {
 	return postgres.InTx(ctx, l.pool, do)

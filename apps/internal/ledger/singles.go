@@ -70,7 +70,7 @@ func (l Singles) Accept(ctx context.Context, o SingleRequest) (r SingleStatus, i
 	return r, false, err
 }
 
-// Status returns that of an event's message.
+// Status returns the status of an event's message.
 func (l Singles) Status(ctx context.Context, eventID string) (SingleStatus, error) {
 	status, found, err := query[SingleStatus](ctx, l.pool, `SELECT `+clause.SingleStatusColumns+` FROM drumbeat.notifications WHERE event_id = $1`, eventID).first()
 	if err == nil && !found {

@@ -36,7 +36,7 @@ const singleSQL = `
 		(SELECT coalesce(deployment = $2, false) FROM drumbeat.installation), ` + laneColumns + `
 	FROM drumbeat.notifications n JOIN drumbeat.lanes l ON l.name = 'instant ' || n.channel WHERE n.id = $1 AND n.state = 'pending'`
 
-// Read reads one. It returns ErrStale unless that is pending.
+// Read reads a single message. It returns ErrStale unless the message is pending.
 func (l Singles) Read(ctx context.Context, id int64) (*Single, error) {
 	n := &Single{ID: id}
 	err := l.prepared().QueryRow(ctx, singleSQL, id, l.options.Deployment).Scan(append([]any{

@@ -35,7 +35,7 @@ const overdueSQL = `
 func (l Batches) sweepOverdue(ctx context.Context, tx pgx.Tx, lane string) error {
 	return l.lockEach(ctx, tx, query[idRow](ctx, tx, overdueSQL, lane, l.now()), func(b *Batch) error {
 		if b.State == Failed {
-			return l.deadLetters().fileBatchLetter(ctx, tx, notice.DeadLetter{Queue: lane}, b)
+			return DeadLetters(l).fileBatchLetter(ctx, tx, notice.DeadLetter{Queue: lane}, b)
 		}
 		_, err := l.abandonCall(ctx, tx, b, reasonSenderStopped)
 		return err

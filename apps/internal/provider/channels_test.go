@@ -42,7 +42,7 @@ func runOverTLS(t *testing.T, suite providertest.Suite, faults answers) {
 			t.Fatal(err)
 		}
 		t.Cleanup(a.Close)
-		if rig.Provider, err = a.Provider(t.Context(), suite.Channel); err != nil {
+		if rig.Provider, err = a.Providers.Provider(t.Context(), suite.Channel); err != nil {
 			t.Fatal(err)
 		}
 		rig.Secrets = a.Env.Secrets

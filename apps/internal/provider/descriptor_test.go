@@ -42,7 +42,7 @@ func TestADescriptorIsAllThatAProviderNeeds(t *testing.T) {
 	var log strings.Builder
 	a := open(t, &log, "EMAIL_PROVIDER=pigeon", "PIGEON_KEY="+key, "PIGEON_URL="+server.URL)
 
-	p, err := a.Provider(t.Context(), channel.Email)
+	p, err := a.Providers.Provider(t.Context(), channel.Email)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -75,7 +75,7 @@ func TestHasLogIsTrueOfWhatIsBuilt(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"mailgun", "smtp"} {
 		a := open(t, io.Discard, "EMAIL_PROVIDER="+name, "MAILGUN_API_KEY=k", "MAILGUN_DOMAIN=a", "MAILGUN_URL=http://127.0.0.1:1", "SMTP_URL=smtp://127.0.0.1:1")
-		p, err := a.Provider(t.Context(), channel.Email)
+		p, err := a.Providers.Provider(t.Context(), channel.Email)
 		if _, isLog := p.(provider.Log); err != nil || isLog != a.Providers.Email.HasLog {
 			t.Errorf("%s is a Log: %t; %v", name, isLog, err)
 		}

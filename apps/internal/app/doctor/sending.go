@@ -25,7 +25,7 @@ func (a doctor) providerChecks(ch string) []check {
 }
 
 func (a doctor) checkSending(ctx context.Context, channel string) (string, error) {
-	p, err := a.Provider(ctx, channel)
+	p, err := a.Providers.Provider(ctx, channel)
 	if err != nil {
 		return "", err
 	}
@@ -37,7 +37,7 @@ func (a doctor) checkSending(ctx context.Context, channel string) (string, error
 }
 
 func (a doctor) checkLog(ctx context.Context) (string, error) {
-	p, err := a.Provider(ctx, channel.Email)
+	p, err := a.Providers.Provider(ctx, channel.Email)
 	if log, ok := p.(provider.LogChecker); ok {
 		err = log.CheckLog(ctx)
 	}

@@ -6,13 +6,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log"
 	"log/slog"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
+	runtime "github.com/aws/aws-lambda-go/lambda"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/schema"
@@ -43,7 +46,7 @@ type Function struct {
 	onMessages func(*site, context.Context, events.SQSEvent) (events.SQSEventResponse, error)
 	servesHTTP bool
 
-	openQueue    queueOpener
+	openQueue    func(ctx context.Context, a *app.App, url string) (queue.Queue, error)
 	tickPatience time.Duration
 
 	// Lambda gives a process one invocation at a time, so these need no lock.
@@ -67,6 +70,12 @@ func newFunction(options app.Options, l Function) *Function {
 	options.JSONLog = true
 	l.options, l.openQueue, l.tickPatience = options, openSQS, tickPatience
 	return &l
+}
+
+// Start hands a function to the Lambda runtime, and does not return.
+func Start(function func(app.Options) *Function) {
+	log.SetFlags(0) // leaves the runtime's report of an error as plain JSON
+	runtime.Start(function(app.Options{Environ: os.Environ(), Log: os.Stdout}))
 }
 
 // Invoke takes an SQS event, or any other JSON object as a tick; or in the gateway, a request.

@@ -41,7 +41,7 @@ func Extractor(options app.Options) *Function {
 	return newFunction(options, Function{step: "extractor", onMessages: (*site).takeSnapshots, check: (*site).checkForQueueing})
 }
 
-// Sender takes the queue of the lane that DRUMBEAT_LANE names, or every instant queue.
+// Sender takes the queue of the lane that DRUMBEAT_LANE names, or every queue of single messages.
 func Sender(options app.Options) *Function {
 	return newFunction(options, Function{step: "sender", onMessages: (*site).sendBatches, check: (*site).checkForSending})
 }
@@ -174,7 +174,7 @@ func (s *site) checkForSending(ctx context.Context) error {
 		problems = append(problems, missingQueue(s.Settings.Lane))
 	}
 	for _, ch := range channels {
-		_, err := s.Provider(ctx, ch)
+		_, err := s.Providers.Provider(ctx, ch)
 		problems = append(problems, err)
 	}
 	return errors.Join(problems...)

@@ -43,8 +43,6 @@ func missingQueue(name string) error {
 	return config.Missing(strings.ToUpper(name)+"_QUEUE_URL", "the URL of that SQS queue")
 }
 
-type queueOpener func(ctx context.Context, a *app.App, url string) (queue.Queue, error)
-
 func openSQS(ctx context.Context, a *app.App, url string) (queue.Queue, error) {
 	config, err := a.AWS(ctx, "")
 	if err != nil {

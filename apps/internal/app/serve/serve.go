@@ -41,7 +41,7 @@ type Options struct {
 // Run serves until ctx ends, and then finishes the calls in flight. Once started, it outlasts any error but the loss of its port.
 func Run(ctx context.Context, a *app.App, o Options) error {
 	for _, channel := range a.Channels() {
-		if _, err := a.Provider(ctx, channel); err != nil {
+		if _, err := a.Providers.Provider(ctx, channel); err != nil {
 			return err
 		}
 	}
@@ -138,7 +138,7 @@ func (s *server) listen(ctx context.Context, address string, fail context.Cancel
 		<-ctx.Done()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 		defer cancel()
-		if httpServer.Shutdown(ctx) != nil {
+		if err := httpServer.Shutdown(ctx); err != nil {
 			_ = httpServer.Close() // whoever is cut off gets no 200, and so tries again
 		}
 	})

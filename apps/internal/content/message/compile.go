@@ -94,7 +94,7 @@ func compileOne(content Content, indexOf func(string) int) (m *Message, err erro
 func compileData(data map[string]json.RawMessage, indexOf func(string) int) (fields []Field, err error) {
 	for _, name := range slices.Sorted(maps.Keys(data)) {
 		var text string
-		if json.Unmarshal(data[name], &text) != nil {
+		if err := json.Unmarshal(data[name], &text); err != nil {
 			text = string(data[name])
 		}
 		value, err := parseTemplate(text, InText, indexOf)

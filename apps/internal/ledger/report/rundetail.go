@@ -24,7 +24,7 @@ type RunFacts struct {
 	Pauses                                ledger.Pauses
 }
 
-// Facts reads them.
+// Facts returns a run's RunFacts.
 func (r Runs) Facts(ctx context.Context, runID int64) (f RunFacts, err error) {
 	err = r.pool.QueryRow(ctx, `
 		SELECT coalesce(c.name, ''), greatest(r.seconds_each, l.seconds_each), r.pruned, coalesce(c.id IS NOT NULL AND `+clause.OtherAudience+`, false),

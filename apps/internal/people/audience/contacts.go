@@ -99,7 +99,7 @@ func (v *view) checkCondition(ctx context.Context, condition string) (string, er
 	return bracketed, nil
 }
 
-var asText = pgx.QueryResultFormats{pgx.TextFormatCode}
+var textFormat = pgx.QueryResultFormats{pgx.TextFormatCode}
 
 // Read implements People.
 func (c *contacts) Read(ctx context.Context, userIDs []string) ([]Contact, error) {
@@ -111,10 +111,10 @@ func (c *contacts) Read(ctx context.Context, userIDs []string) ([]Contact, error
 }
 
 func (c *contacts) readRows(ctx context.Context, userIDs []string) ([]Contact, error) {
-	sql, args := c.readSQL, []any{asText, userIDs}
+	sql, args := c.readSQL, []any{textFormat, userIDs}
 	if c.idType == "bigint" {
 		if low, high, members, dense := denseRange(userIDs); dense {
-			sql, args = c.rangeSQL, []any{asText, low, high, members}
+			sql, args = c.rangeSQL, []any{textFormat, low, high, members}
 		}
 	}
 	if c.onlyIf == "" {

@@ -63,7 +63,8 @@ func (c query) run(ctx context.Context, d *deduplicator) error {
 	if err != nil {
 		stop() // or closing would read the rest of the audience
 	}
-	if _, queryErr := rows.Close(); err == nil {
+	_, queryErr := rows.Close()
+	if err == nil {
 		return c.explain(queryErr)
 	}
 	return err

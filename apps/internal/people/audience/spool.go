@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 )
 
 const spoolChunk = 16 << 10
@@ -68,9 +69,7 @@ func (s *spool) read(from int, do func(records []byte) error) error {
 	var buffer []byte
 	for _, c := range s.streams[from].chunks {
 		if c.data == nil {
-			if buffer == nil {
-				buffer = make([]byte, spoolChunk)
-			}
+			buffer = slices.Grow(buffer, spoolChunk)
 			c.data = buffer[:c.size]
 			if _, err := s.file.ReadAt(c.data, c.offset); err != nil {
 				return errors.Join(errors.New("cannot read the audience back from temporary space"), err)

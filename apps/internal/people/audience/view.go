@@ -112,7 +112,7 @@ func (s *Source) Check(ctx context.Context, channelName string) (indexed bool, e
 // Shape is the contacts view as a single message is checked against it.
 type Shape struct{ view *view }
 
-// Shape reads it.
+// Shape describes the contacts view, which must exist and have a user_id.
 func (s *Source) Shape(ctx context.Context) (Shape, error) {
 	v, err := s.describe(ctx)
 	if err == nil {

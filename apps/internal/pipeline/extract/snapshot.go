@@ -37,10 +37,8 @@ func (e *Extractor) Handle(ctx context.Context, delivery queue.Delivery) error {
 	}
 	log := e.Log.With("run", ticket.RunID)
 	snapshot, err := e.Ledger.Runs.BeginSnapshot(ctx, ticket.RunID)
-	if errors.Is(err, ledger.ErrStale) {
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return ledger.UnlessStale(err)
 	}
 	began := e.Now()
 	size, err := e.take(ctx, snapshot)
@@ -86,19 +84,22 @@ func (e *Extractor) take(ctx context.Context, snapshot *ledger.Snapshot) (int64,
 	toSend := batcher{snapshot: snapshot, size: size}
 	afterCanary := batcher{snapshot: snapshot, size: size, reason: ledger.ReasonCanary}
 	duplicates := batcher{snapshot: snapshot, size: skippedPerRow, reason: "duplicate_address"}
-	canary := sampler{wanted: definition.Canary}
-	var count int64
+	count, toDraw := int64(0), definition.Canary
 	err = people.Stream(ctx, func(m audience.Member) error {
 		count++
 		if definition.MaxAudience != nil && count > *definition.MaxAudience {
 			return audience.Fault(fmt.Sprintf(
 				"the audience has more than the %d people that max_audience allows; check the audience, or raise max_audience", *definition.MaxAudience))
 		}
-		first := definition.Canary == 0 || canary.draw(m.Of)
+		// Knuth's Algorithm S gives everyone the same chance of being in the canary.
+		drawn := toDraw > 0 && rand.Int64N(max(m.Of-count+1, 1)) < toDraw
+		if drawn {
+			toDraw--
+		}
 		switch {
 		case m.SharesMailbox:
 			return duplicates.add(ctx, m.UserID)
-		case first:
+		case drawn || definition.Canary == 0:
 			return toSend.add(ctx, m.UserID)
 		}
 		return afterCanary.add(ctx, m.UserID)
@@ -134,18 +135,4 @@ func (b *batcher) flush(ctx context.Context) error {
 	full := b.userIDs
 	b.userIDs = make([]string, 0, len(full))
 	return b.snapshot.Add(ctx, full, b.reason)
-}
-
-// sampler draws a canary from people as they stream past, each with the same chance (Knuth's Algorithm S).
-type sampler struct{ wanted, seen int64 }
-
-// draw reports whether the next of all these people is in the sample.
-func (s *sampler) draw(all int64) bool {
-	left := all - s.seen
-	s.seen++
-	if s.wanted == 0 || rand.Int64N(max(left, 1)) >= s.wanted {
-		return false
-	}
-	s.wanted--
-	return true
 }

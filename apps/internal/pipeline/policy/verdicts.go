@@ -116,14 +116,3 @@ func ForTest(results []provider.Result) error {
 		return errors.New("the provider did not take the message: " + result.Reason)
 	}
 }
-
-// AfterLookUp returns what the provider's log makes of an unconfirmed call. Pending means that the call may be made again.
-func AfterLookUp(found bool, lookUpErr error, lastError string) (state ledger.State, reason string) {
-	switch {
-	case lookUpErr != nil:
-		return ledger.Unknown, lastError
-	case found:
-		return ledger.Sent, ledger.ReasonFoundInLog
-	}
-	return ledger.Pending, lastError
-}

@@ -77,7 +77,7 @@ func (c Caller) recordWithRetries(ctx context.Context, record func(context.Conte
 	}
 }
 
-// confirmCall looks for the last call in the provider's log before another is made.
+// confirmCall looks for the last call in the provider's log before another is made. Pending means that it may be made again.
 func (c Caller) confirmCall(ctx context.Context, log *slog.Logger, call ledger.Call, lastError string) (_ ledger.State, reason string, _ error) {
 	found, err := lookUp(ctx, c.Provider, call, c.Clock.Now(), c.Timeout)
 	switch {
@@ -85,11 +85,12 @@ func (c Caller) confirmCall(ctx context.Context, log *slog.Logger, call ledger.C
 		return "", "", ctx.Err()
 	case err != nil:
 		log.Warn("cannot check the call before a retry", "call", call.ID, "error", err)
+		return ledger.Unknown, lastError, nil
 	case found:
 		log.Info("found in the log", "call", call.ID)
+		return ledger.Sent, ledger.ReasonFoundInLog, nil
 	}
-	state, reason := policy.AfterLookUp(found, err, lastError)
-	return state, reason, nil
+	return ledger.Pending, lastError, nil
 }
 
 func (c Caller) takeQuota(ctx context.Context, screened *screen.Result, call provider.Call) (bool, error) {
