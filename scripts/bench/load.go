@@ -50,7 +50,7 @@ const (
 		`"enhanced-code":"5.1.1","bounce-type":"hard","message":"5.1.1 The account that you tried to reach does not exist",`
 	webhookFormat = `{"signature":{"timestamp":"%[1]s","token":"%[2]s","signature":"%[3]x"},"event-data":{%[4]s` +
 		`"description":"","attempt-no":1,"mx-host":"mx.example.com","session-seconds":0.43,"tls":true,"utf8":true,"certificate-verified":true},` +
-		`"id":"%[2].22s","timestamp":%[1]s.25,"recipient":"%[5]s","recipient-domain":"example.com","tags":[],"campaigns":[],` +
+		`"id":"%[8]s","timestamp":%[1]s.25,"recipient":"%[5]s","recipient-domain":"example.com","tags":[],"campaigns":[],` +
 		`"envelope":{"transport":"smtp","sender":"bench@example.com","sending-ip":"192.0.2.1","targets":"%[5]s"},` +
 		`"flags":{"is-routed":false,"is-authenticated":true,"is-system-test":false,"is-test-mode":false},` +
 		`"message":{"headers":{"to":"%[5]s","message-id":"%[6]s@` + sendingDomain + `","from":"` + sender + `","subject":"` + subject + `"},` +
@@ -60,7 +60,7 @@ const (
 // webhook is signed now, with a new token.
 func (m mail) webhook(outcome string) string {
 	now, token := strconv.FormatInt(time.Now().Unix(), 10), (rand.Text() + rand.Text())[:50]
-	return fmt.Sprintf(webhookFormat, now, token, sign([]byte(webhookKey), now+token), outcome, m.address, m.callID, m.person)
+	return fmt.Sprintf(webhookFormat, now, token, sign([]byte(webhookKey), now+token), outcome, m.address, m.callID, m.person, token[:22])
 }
 
 // load is the posts that were made to the gateway.

@@ -21,7 +21,7 @@ func TestAnAddressThatIsNotAllowedIsNeverDialled(t *testing.T) {
 
 	for _, allow := range [][]netip.Prefix{{}, prefixes("127.0.0.1/32")} {
 		c := newTestClient(t, Options{Allow: allow})
-		for _, host := range []string{"127.0.0.2", "2.test", "[::ffff:127.0.0.2]"} {
+		for _, host := range []string{"127.0.0.2", "2.test", "0x7f.2", "[::ffff:127.0.0.2]"} {
 			wantFailure(t, c.get(named(private.URL, host), Request{}), 0, Refused,
 				"127.0.0.2 is not a public address; name it in DRUMBEAT_CRAWL_ALLOW")
 		}

@@ -3,7 +3,6 @@ package fetch
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"net/url"
 	"regexp"
@@ -78,9 +77,32 @@ func normalHost(name string) (string, error) {
 	if err != nil || len(name) > longestHostName || !hostName.MatchString(name) {
 		return "", errBadHost
 	}
-	// Old forms of an address, such as 127.1 and 0x7f000001, are refused, since resolvers disagree on them.
-	if numberForm.MatchString(name[strings.LastIndexByte(name, '.')+1:]) && net.ParseIP(name) == nil {
-		return "", errBadHost
+	if labels := strings.Split(name, "."); numberForm.MatchString(labels[len(labels)-1]) {
+		return normalIPv4(labels)
 	}
 	return name, nil
+}
+
+// normalIPv4 reads the old forms that browsers still take, such as 127.1,
+// 0x7f.0.0.1 and 2130706433, so that one server has one name.
+func normalIPv4(labels []string) (string, error) {
+	if len(labels) > 4 {
+		return "", errBadHost
+	}
+	var address uint64
+	for i, label := range labels {
+		bits := 8
+		if i == len(labels)-1 {
+			bits = 32 - 8*i
+		}
+		if label == "0x" {
+			label = "0"
+		}
+		number, err := strconv.ParseUint(label, 0, bits)
+		if err != nil || !numberForm.MatchString(label) {
+			return "", errBadHost
+		}
+		address = address<<bits | number
+	}
+	return netip.AddrFrom4([4]byte{byte(address >> 24), byte(address >> 16), byte(address >> 8), byte(address)}).String(), nil
 }

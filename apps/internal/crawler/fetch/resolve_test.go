@@ -25,6 +25,7 @@ var resolved = map[string]string{
 	// The cases of RFC 3986, 5.4.
 	"g": "http://a.test/b/c/g", "./g/": "http://a.test/b/c/g/", "/g": "http://a.test/g", "//g": "http://g/",
 	"?y": "http://a.test/b/c/d;p?y", "#s": pageURL + "#s", "": pageURL, ";x": "http://a.test/b/c/;x",
+	"//2130706433": "http://127.0.0.1/", "//0x7F.1": "http://127.0.0.1/", "//0177.0x.0.01.": "http://127.0.0.1/",
 	".": "http://a.test/b/c/", "..": "http://a.test/b/", "../../../g": "http://a.test/g", "/./g": "http://a.test/g",
 	"g..": "http://a.test/b/c/g..", "g;x=1/../y": "http://a.test/b/c/y", "http:g": "http://a.test/b/c/g",
 	"g?y/../x#s/../x": "http://a.test/b/c/g?y/../x#s/../x",
@@ -86,7 +87,7 @@ func TestResolveSaysWhyNot(t *testing.T) {
 		errBadPort:     {"http://h.test:0", "http://h.test:65536", "http://h.test:+1", "http://ada:secret/@h.test"},
 		errBadHost: {"http://a b/", "http://a..b/", "http://./", "http://h\xff.test", "http://h%2F.test", "http://a／b.test",
 			"http://[::1", "http://[1.2.3.4]", "http://[fe80::1%25eth0]", "http://1.2.3.256", "http://1.2.3.4.5", "http://1_0.1",
-			"http://2130706433", "http://0x7F.1", "http://0177.0x.0.01.", "http://08.1", "http://4294967296", "http://" + strings.Repeat("a.", 127) + "a"},
+			"http://08.1", "http://4294967296", "http://" + strings.Repeat("a.", 127) + "a"},
 	} {
 		for _, link := range links {
 			if got, err := Resolve(nil, link); got != nil || !errors.Is(err, want) {
