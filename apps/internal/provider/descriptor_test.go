@@ -65,7 +65,7 @@ func TestANewProviderSaysWhatItLacks(t *testing.T) {
 		"EMAIL_PROVIDER=pigeon": "DRUMBEAT_PIGEON_KEY is not set; set it to a Pigeon API key",
 		"PIGEON_KEY=k":          "DRUMBEAT_EMAIL_PROVIDER is not set; set it to pigeon, to send through DRUMBEAT_PIGEON_KEY",
 	} {
-		if _, err := open(t, io.Discard, setting).Provider(t.Context(), channel.Email); err == nil || err.Error() != want {
+		if _, err := open(t, io.Discard, setting).Providers.Provider(t.Context(), channel.Email); err == nil || err.Error() != want {
 			t.Errorf("%s gives %v", setting, err)
 		}
 	}
