@@ -69,7 +69,8 @@ func (e *element) attribute(name string) string {
 
 // resolve applies xml:base to a ref in e. The result is still relative if the base is.
 func (e *element) resolve(ref string) string {
-	if ref = cleanRef(ref); e.base == "" || ref == "" {
+	ref = cleanRef(ref)
+	if e.base == "" || ref == "" {
 		return ref
 	}
 	base, baseErr := url.Parse(e.base)
