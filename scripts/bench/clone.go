@@ -11,11 +11,9 @@ import (
 	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
-// changes gives the SQL for the columns in which a copy differs.
-type changes map[string]string
-
 // copyRows inserts the rows that from selects, in which the table is named original.
-func (s *site) copyRows(table string, differs changes, from string) {
+// differs gives the SQL for the columns in which a copy differs.
+func (s *site) copyRows(table string, differs map[string]string, from string) {
 	columns := servers.Value[[]string](s.Site, `SELECT array_agg(quote_ident(attname)) FROM pg_attribute
 		WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped AND attidentity = '' AND attgenerated = ''`, table)
 	values := make([]string, len(columns))
@@ -28,15 +26,15 @@ func (s *site) copyRows(table string, differs changes, from string) {
 
 // cloneRun adds copies of the ledger's only run.
 func (s *site) cloneRun(copies int) {
-	s.copyRows("drumbeat.runs", changes{"scheduled_for": `original.scheduled_for - n * interval '1 hour'`},
+	s.copyRows("drumbeat.runs", map[string]string{"scheduled_for": `original.scheduled_for - n * interval '1 hour'`},
 		fmt.Sprintf(`generate_series(1, %d) n`, copies))
-	s.copyRows("drumbeat.batches", changes{"run_id": "run.id"},
+	s.copyRows("drumbeat.batches", map[string]string{"run_id": "run.id"},
 		`drumbeat.runs run WHERE run.id <> original.run_id ORDER BY run.id, original.id`)
 }
 
 // reopenRun makes the ledger's only run so many times as large, with all that is added still to send.
 func (s *site) reopenRun(scale int) {
-	waiting := changes{"state": "'waiting'"}
+	waiting := map[string]string{"state": "'waiting'"}
 	for _, column := range []string{"reason", "call_id", "call_account", "called_at", "closed_at"} {
 		waiting[column] = "NULL"
 	}

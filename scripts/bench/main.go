@@ -38,12 +38,10 @@ type options struct {
 }
 
 // A scenario has its own defaults for some flags.
-type scenario struct {
+var scenarios = map[string]struct {
 	measure  func(*servers.Script, options)
 	defaults map[string]string
-}
-
-var scenarios = map[string]scenario{
+}{
 	"throughput": {measureThroughput, nil},
 	"pace":       {measurePace, map[string]string{"latency": "300ms"}},
 	"many":       {measureMany, nil},

@@ -14,12 +14,7 @@ func (t traffic) between(from, to time.Time) (within traffic) {
 	return within
 }
 
-func (t traffic) requests() (n int) {
-	for _, hits := range t {
-		n += len(hits)
-	}
-	return n
-}
+func (t traffic) requests() int { return len(slices.Concat(t...)) }
 
 // gaps are the times from the end of a request to the start of its host's next, shortest first.
 func (t traffic) gaps() (gaps []time.Duration) {

@@ -11,12 +11,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/scripts/servers"
 )
 
-// planAlarms reads the alarms from a plan, since the upgrade has to leave its own out. The steps go on meanwhile.
-func (s *rehearsal) planAlarms() {
-	s.planning.Go(func() error { return servers.Try(s.readPlannedAlarms) })
-	s.Cleanup(func() { _ = s.planning.Wait() }) // checkLogs reads the result
-}
-
+// readPlannedAlarms reads the alarms from a plan, since the upgrade has to leave its own out. The steps go on meanwhile.
 func (s *rehearsal) readPlannedAlarms() {
 	type plan struct {
 		Changes []struct {

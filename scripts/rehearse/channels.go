@@ -28,15 +28,11 @@ const (
 // note is a text as the sandbox shows it.
 type note struct{ To, Body, Callback string }
 
-// holdEmail leaves Mailgun refusing the account, and a campaign waiting for it.
-func (s *rehearsal) holdEmail() {
+// sendTexts leaves Mailgun refusing the account, and a campaign waiting for it.
+func (s *rehearsal) sendTexts() {
 	s.sandbox.Do(http.MethodPost, "/api/faults", `{"status": 401}`)
 	s.addCampaign("stuck", `SELECT id FROM users WHERE id BETWEEN 101 AND 110`, "service")
 	s.awaitRow("email", `SELECT string_agg(name, ' ') FROM drumbeat.lanes WHERE probing`)
-}
-
-func (s *rehearsal) sendTexts() {
-	s.holdEmail()
 	s.Exec(textsSQL)
 	s.awaitSlack("texts", "is done", "sent: 50")
 	notes := servers.Get[[]note](s.sandbox, "/api/notes")

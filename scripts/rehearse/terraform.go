@@ -38,7 +38,8 @@ func (s *rehearsal) addGateway() {
 	s.editQueues(func(resource string, _ []instance) []instance { return s.allQueues[resource] })
 	s.useProvider("GATEWAY_PROVIDER")
 	s.apply(upgrade, inModule+"aws_lambda_event_source_mapping.work", inModule+"aws_lambda_event_source_mapping.dead")
-	s.planAlarms()
+	s.planning.Go(func() error { return servers.Try(s.readPlannedAlarms) })
+	s.Cleanup(func() { _ = s.planning.Wait() }) // checkLogs reads the result
 	s.checkURLPermissions()
 	s.recreateQueues()
 }

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -56,12 +57,7 @@ func (r *reader) refuse(line int, cause error) {
 	}
 }
 
-func resolved(node *yaml.Node) *yaml.Node {
-	if node.Alias != nil {
-		return node.Alias
-	}
-	return node
-}
+func resolved(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
 
 func (r *reader) mapping(node *yaml.Node, keys keySet) (columns map[string]any, lines map[string]int) {
 	columns, lines = map[string]any{}, map[string]int{}

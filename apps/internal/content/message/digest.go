@@ -3,8 +3,8 @@ package message
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"html"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -120,18 +120,16 @@ func (p Page) heading() string { return cmp.Or(oneLine(p.Title), p.link(), oneLi
 
 // link is empty unless the URL is http or https. It escapes what would end a URL in plain text, and no more.
 func (p Page) link() string {
-	url := strings.TrimSpace(p.URL)
-	if at := webScheme.FindStringIndex(url); at == nil || at[0] > 0 || at[1] == len(url) {
+	link := strings.TrimSpace(p.URL)
+	if at := webScheme.FindStringIndex(link); at == nil || at[0] > 0 || at[1] == len(link) {
 		return ""
 	}
 	var out strings.Builder
-	for _, r := range url {
+	for _, r := range link {
 		if unicode.IsPrint(r) && !strings.ContainsRune(` <>"`, r) {
 			out.WriteRune(r)
-			continue
-		}
-		for _, b := range []byte(string(r)) {
-			fmt.Fprintf(&out, "%%%02X", b)
+		} else {
+			out.WriteString(url.PathEscape(string(r)))
 		}
 	}
 	return out.String()

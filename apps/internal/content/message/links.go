@@ -23,19 +23,35 @@ type Link struct {
 
 // Links returns the links and images of every language, each once, in order of appearance.
 // It leaves out what points into the message itself: #fragment, data: and cid:.
-func (m *Message) Links() []Link {
-	list := linkList{places: map[string]int{}}
-	for _, language := range m.Languages() {
-		list.add(language.Locale, language.Subject, linksInText)
-		if !language.textIsFromHTML {
-			list.add(language.Locale, language.Text, linksInText)
-		}
-		list.add(language.Locale, language.HTML, linksInHTML)
-		for _, field := range language.Data {
-			list.add(language.Locale, field.Value, linksInText)
+func (m *Message) Links() (links []Link) {
+	places := map[string]int{}
+	add := func(locale string, t Template, find func(source string, t Template) []mention) {
+		for _, use := range find(t.withSlots(), t) {
+			url := t.fromSlots(use.url).fill(func(v *Variable) string { return "{{ " + v.Column + " }}" })
+			place, seen := places[url]
+			if !seen {
+				place, places[url] = len(links), len(links)
+				links = append(links, Link{URL: url, Variable: hasPlaceholder(url), Unsubscribe: LooksLikeUnsubscribe(url)})
+			}
+			link := &links[place]
+			link.Image = link.Image || use.image
+			link.Unsubscribe = link.Unsubscribe || saysUnsubscribe(use.label)
+			if !slices.Contains(link.Locales, locale) {
+				link.Locales = append(link.Locales, locale)
+			}
 		}
 	}
-	return list.links
+	for _, language := range m.Languages() {
+		add(language.Locale, language.Subject, linksInText)
+		if !language.textIsFromHTML {
+			add(language.Locale, language.Text, linksInText)
+		}
+		add(language.Locale, language.HTML, linksInHTML)
+		for _, field := range language.Data {
+			add(language.Locale, field.Value, linksInText)
+		}
+	}
+	return links
 }
 
 // Links is that of the compiled message, and then the pages of any digest. The digest's variables
@@ -66,28 +82,6 @@ type mention struct {
 	image      bool
 	// at is its place in the visible text.
 	at int
-}
-
-type linkList struct {
-	links  []Link
-	places map[string]int
-}
-
-func (l *linkList) add(locale string, t Template, find func(source string, t Template) []mention) {
-	for _, use := range find(t.withSlots(), t) {
-		url := t.fromSlots(use.url).fill(func(v *Variable) string { return "{{ " + v.Column + " }}" })
-		place, seen := l.places[url]
-		if !seen {
-			place, l.places[url] = len(l.links), len(l.links)
-			l.links = append(l.links, Link{URL: url, Variable: hasPlaceholder(url), Unsubscribe: LooksLikeUnsubscribe(url)})
-		}
-		link := &l.links[place]
-		link.Image = link.Image || use.image
-		link.Unsubscribe = link.Unsubscribe || saysUnsubscribe(use.label)
-		if !slices.Contains(link.Locales, locale) {
-			link.Locales = append(link.Locales, locale)
-		}
-	}
 }
 
 var (

@@ -23,13 +23,6 @@ func (t testCase) arm(fault Fault, to string) {
 	}
 }
 
-func (t testCase) requests() int {
-	if t.Front != nil {
-		return int(t.Front.sends.Load())
-	}
-	return t.Requests()
-}
-
 func (t testCase) copiesFor(r message.Recipient) []Copy {
 	return slices.DeleteFunc(slices.Clone(t.Received()), func(c Copy) bool { return c.To != To(r) })
 }
@@ -37,7 +30,7 @@ func (t testCase) copiesFor(r message.Recipient) []Copy {
 // send makes a call to people who have had no copy, and checks what must hold whatever the answer.
 func (t testCase) send(ctx context.Context, call provider.Call) []provider.Result {
 	t.Helper()
-	before := t.requests()
+	before := t.Requests()
 	results := t.Provider.Send(ctx, call)
 	if len(results) != len(call.Recipients) {
 		t.Fatalf("%d results for %d recipients", len(results), len(call.Recipients))
@@ -56,7 +49,7 @@ func (t testCase) send(ctx context.Context, call provider.Call) []provider.Resul
 	if t.Batched {
 		tried = min(tried, 1)
 	}
-	if made := t.requests() - before; made > tried {
+	if made := t.Requests() - before; made > tried {
 		t.Errorf("%d requests where there should be %d, so something retries", made, tried)
 	}
 	return results

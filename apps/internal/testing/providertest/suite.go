@@ -36,7 +36,11 @@ func (s Suite) Run(t *testing.T) {
 	run := func(name string, reachable bool, check func(testCase)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			check(testCase{t, s, s.New(t, reachable)})
+			rig := s.New(t, reachable)
+			if rig.Front != nil {
+				rig.Requests = func() int { return int(rig.Front.sends.Load()) }
+			}
+			check(testCase{t, s, rig})
 		})
 	}
 	run("accepted", true, testCase.accepted)
@@ -121,8 +125,8 @@ func (t testCase) fullCall() {
 	if t.Batched {
 		want = 1
 	}
-	if len(results) != limit || len(reached) != limit || len(t.Received()) != limit || t.requests() != want {
-		t.Errorf("a call to %d has %d results, and made %d requests and %d copies for %d", limit, len(results), t.requests(), len(t.Received()), len(reached))
+	if len(results) != limit || len(reached) != limit || len(t.Received()) != limit || t.Requests() != want {
+		t.Errorf("a call to %d has %d results, and made %d requests and %d copies for %d", limit, len(results), t.Requests(), len(t.Received()), len(reached))
 	}
 }
 
@@ -144,11 +148,11 @@ func (t testCase) fault(fault Fault) {
 	case fault == TooLarge && !t.Batched: // a smaller call would not help
 		want = []provider.Verdict{provider.CampaignFault, provider.Refused}
 	}
-	before := t.requests()
+	before := t.Requests()
 	results := t.send(t.Context(), call)
 	t.wantAll(results, want...)
-	if t.requests() == before || takesEffect(fault) == (len(t.Received()) == 1) {
-		t.Errorf("the server did not act out the fault: it has seen %d requests and has %d messages", t.requests(), len(t.Received()))
+	if t.Requests() == before || takesEffect(fault) == (len(t.Received()) == 1) {
+		t.Errorf("the server did not act out the fault: it has seen %d requests and has %d messages", t.Requests(), len(t.Received()))
 	}
 	for _, result := range results {
 		if fault == ThrottledWithWait && result.Verdict == provider.Throttled && result.Wait != Wait {

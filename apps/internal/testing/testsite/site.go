@@ -9,6 +9,7 @@
 package testsite
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -96,12 +97,8 @@ func prefixed(settings []string) (environ []string) {
 func (s *Site) NewProcess(options app.Options) *Process {
 	s.T.Helper()
 	options.Environ, options.Log, options.JSONLog = slices.Concat(s.Environ, options.Environ), &s.log, true
-	if options.Clock == nil {
-		options.Clock = s.Clock
-	}
-	if options.Transport == nil {
-		options.Transport = s.Box.Client().Transport
-	}
+	options.Clock = cmp.Or[clock.Clock](options.Clock, s.Clock)
+	options.Transport = cmp.Or(options.Transport, s.Box.Client().Transport)
 	options.Resolver = Names{}
 	a, err := app.Open(s.T.Context(), options)
 	s.Check(err)
