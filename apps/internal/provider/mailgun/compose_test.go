@@ -148,7 +148,7 @@ func FuzzVariablesAgainstEncodingJSON(f *testing.F) {
 			return
 		}
 		v := &email.Variables{All: []email.Variable{{Name: name, Value: message.Variable{}.Value}, {Name: "other", Value: message.Variable{Index: 1}.Value}}}
-		ours := variablesJSON(v, []message.Recipient{
+		ours := appendVariables(nil, v, []message.Recipient{
 			{Address: message.Address(address), Values: []string{value, ""}}, {Address: "b", Values: []string{"", value}},
 		})
 		theirs, err := json.Marshal(map[string]map[string]string{address: {name: value, "other": ""}, "b": {name: "", "other": value}})

@@ -20,9 +20,15 @@ func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Resu
 	if err != nil {
 		return provider.ForAll(call, provider.CampaignFault.Because(err.Error()))
 	}
-	recorder := &provider.Recorder{Transport: withVariables{p.Transport, variablesJSON(variables, call.Recipients)}}
+	buffer := buffers.Get().(*[]byte)
+	*buffer = appendVariables((*buffer)[:0], variables, call.Recipients)
+	recorder := &provider.Recorder{Transport: withVariables{p.Transport, *buffer}}
 	_, id, err := p.api(recorder.Client()).Send(ctx, m)
-	return provider.ForAll(call, p.judge(id, err, recorder, len(call.Recipients)))
+	result := p.judge(id, err, recorder, len(call.Recipients))
+	if result.Verdict == provider.Accepted {
+		buffers.Put(buffer) // after any other answer, the transport may still be reading it
+	}
+	return provider.ForAll(call, result)
 }
 
 func (p *Provider) api(client *http.Client) *mailgungo.MailgunImpl {

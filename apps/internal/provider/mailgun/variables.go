@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
@@ -81,13 +82,15 @@ func (w withVariables) RoundTrip(request *http.Request) (*http.Response, error) 
 	return w.next.RoundTrip(whole)
 }
 
-// variablesJSON is our own because mailgun-go takes the variables only as maps for encoding/json, which makes
+// buffers hold the variables of calls, which are a sixth of all that a run would otherwise allocate.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// appendVariables is our own because mailgun-go takes the variables only as maps for encoding/json, which makes
 // a call several times as costly: compare BenchmarkSend with BenchmarkLibraryAlone.
 //
 // A recipient has an object even with no variables: without one, everyone would see the whole To list.
-func variablesJSON(v *email.Variables, recipients []message.Recipient) []byte {
-	const usualSize = 48 // of an address, or of a name and its value
-	out := append(make([]byte, 0, usualSize*(1+len(v.All))*len(recipients)), '{')
+func appendVariables(out []byte, v *email.Variables, recipients []message.Recipient) []byte {
+	out = append(out, '{')
 	for i, r := range recipients {
 		if i > 0 {
 			out = append(out, ',')
