@@ -13,6 +13,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/schedule"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/send"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/outbox"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
@@ -89,6 +90,10 @@ func (a *App) lane(ctx context.Context, l *ledger.Ledger, channel string, p Plat
 			}
 		}
 		lane.Sender = &send.Sender{Caller: caller("sender"), Pace: a.Rules.Paces[channel], DomainPaces: a.Rules.DomainPaces, OwnPaceWait: 2 * p.Tick}
+		// With more workers, batches overlap anyway.
+		if q, inMemory := p.Queues[channel].(*queue.Memory); inMemory && s.Lanes[channel].Concurrency == 1 {
+			lane.Sender.Peek = q.Peek
+		}
 		lane.Singles = &send.SingleSender{Caller: caller(SinglesLane)}
 	}
 	return lane

@@ -32,7 +32,12 @@ func (j *job) callWhenReady(ctx context.Context, b *ledger.Batch, screened *scre
 	var results []provider.Result
 	err = j.Clock.Sleep(ctx, b.ReadyAt().Sub(j.Clock.Now()))
 	if err == nil && j.situation(ctx).HasTime(b.ReadyAt()) {
+		began := j.Clock.Now()
+		if size == len(screened.Recipients) {
+			j.prefetchNext(ctx, b, size)
+		}
 		results, err = j.call(ctx, b, screened.Skips, call)
+		j.callTook.Store(int64(j.Clock.Now().Sub(began)))
 	}
 	j.afterSend(ctx, screened, call, results)
 	return err

@@ -3,6 +3,7 @@ package send
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
@@ -64,22 +65,27 @@ func (j *job) screen(ctx context.Context, b *ledger.Batch) (*screen.Result, erro
 		last.KeepOnly(b.Members)
 		return last.Result, nil
 	}
-	j.screened = screening{}
-	content, err := j.content(ctx, b)
+	var err error
+	j.screened, err = j.screenAfresh(ctx, b, b.Members, math.MaxInt64)
+	return j.screened.Result, err
+}
+
+// screenAfresh screens some people of b's run. The screening is valid for at most longestLife.
+func (s *Sender) screenAfresh(ctx context.Context, b *ledger.Batch, userIDs []string, longestLife time.Duration) (screening, error) {
+	content, err := s.content(ctx, b)
 	if err != nil {
-		return nil, err
+		return screening{}, err
 	}
-	began := j.Clock.Now()
+	began := s.Clock.Now()
 	ctx, cancel := context.WithTimeout(ctx, screeningTimeout)
 	defer cancel()
-	result, err := j.Screener.People(ctx, content, b.Members)
+	result, err := s.Screener.People(ctx, content, userIDs)
 	if err != nil {
-		return nil, err
+		return screening{}, err
 	}
-	ended := j.Clock.Now()
-	j.screeningTook.Store(int64(ended.Sub(began)))
-	j.screened = screening{result, b.RunRevision, ended.Add(j.lead() + screeningLife)}
-	return result, nil
+	ended := s.Clock.Now()
+	s.screeningTook.Store(int64(ended.Sub(began)))
+	return screening{result, b.RunRevision, ended.Add(min(s.lead()+screeningLife, longestLife))}, nil
 }
 
 // content is cached, which saves reading and parsing a large body for every batch.

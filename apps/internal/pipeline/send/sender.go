@@ -26,10 +26,13 @@ type Sender struct {
 	DomainPaces pace.Domains
 	// OwnPaceWait is how long a batch that needs several calls may keep the lane waiting for its campaign's own pace.
 	OwnPaceWait time.Duration
+	// Peek, if set, returns the queue's next message, so that its batch can be screened during the call before it.
+	Peek func() queue.Delivery
 
-	contents cache.Cache[runRevision, *screen.Content]
-	// screeningTook is the time.Duration of the last screening.
-	screeningTook atomic.Int64
+	prefetched atomic.Pointer[prefetch]
+	contents   cache.Cache[runRevision, *screen.Content]
+	// These are the time.Duration of the last screening, and of the last call with its claim and record.
+	screeningTook, callTook atomic.Int64
 }
 
 // job is the work on one delivery of a ticket.
@@ -55,6 +58,9 @@ func (s *Sender) Handle(ctx context.Context, delivery queue.Delivery) error {
 		return queue.RetryAfter(0, err)
 	}
 	j := &job{Sender: s, ticket: ticket, began: s.Clock.Now(), log: s.Log.With("run", ticket.RunID, "batch", ticket.BatchID)}
+	if p := s.prefetched.Swap(nil); p != nil && p.deliveryID == delivery.ID {
+		j.screened = p.wait()
+	}
 	for !j.closed {
 		b, err := s.Ledger.Batches.Read(ctx, ticket)
 		if err != nil {

@@ -130,6 +130,16 @@ func (m *Memory) Delay(_ context.Context, receipt string, d time.Duration) error
 	return nil
 }
 
+// Peek returns the message after the first, or the zero Delivery. It leaves both as they are.
+func (m *Memory) Peek() Delivery {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.messages.Len() < 2 {
+		return Delivery{}
+	}
+	return m.messages.Front().Next().Value.(*storedMessage).latest
+}
+
 // Len counts the messages, hidden ones too.
 func (m *Memory) Len() int {
 	m.mu.Lock()
