@@ -3,7 +3,6 @@ package ledger
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 )
@@ -41,36 +40,11 @@ func SingleMessages(tickets ...Ticket) (messages []queue.Message) {
 // ParseTicket reads a message's body.
 func ParseTicket(body string) (Ticket, error) {
 	var t Ticket
-	rest, userIDs := cutPlainIDs(body)
-	err := json.Unmarshal([]byte(rest), &t)
-	if userIDs != nil {
-		t.UserIDs = userIDs
-	}
-	if err != nil {
+	if err := json.Unmarshal([]byte(body), &t); err != nil {
 		return t, fmt.Errorf("the message is not Drumbeat's: %w", err)
 	}
 	if (t.RunID > 0) == (t.SingleID > 0 || t.Crawl) || t.RunID < 0 || t.BatchID < 0 || t.Generation < 0 || t.Generation > 1<<30 {
 		return t, fmt.Errorf("the message is not Drumbeat's: it names run %d and batch %d", t.RunID, t.BatchID)
 	}
 	return t, nil
-}
-
-// cutPlainIDs takes the IDs off a body as Body writes it, if none has an escape.
-// That is several times as quick as decoding them. Any other body is returned whole.
-func cutPlainIDs(body string) (rest string, userIDs []string) {
-	head, list, found := strings.Cut(body, `,"user_ids":["`)
-	list, last := strings.CutSuffix(list, `"]}`)
-	if !found || !last {
-		return body, nil
-	}
-	for i := range len(list) {
-		if list[i] < ' ' || list[i] > '~' || list[i] == '\\' {
-			return body, nil
-		}
-	}
-	userIDs = strings.Split(list, `","`)
-	if strings.Count(list, `"`) != 2*(len(userIDs)-1) {
-		return body, nil
-	}
-	return head + "}", userIDs
 }

@@ -20,6 +20,9 @@ import (
 // On its way out, the process gives what it has left in the outbox this long.
 const leaveTimeout = 2 * time.Second
 
+// startProfile does nothing unless the build has the tag profile.
+var startProfile = func() (stop func(), err error) { return func() {}, nil }
+
 type server struct {
 	*app.App
 	steps  *app.Steps
@@ -64,6 +67,7 @@ func Run(ctx context.Context, a *app.App, o Options) error {
 	if err != nil {
 		return err
 	}
+	defer stopProfile()
 	for _, channel := range a.Channels() {
 		s.Log.Info("serving", "step", "start", "channel", channel, "pace", a.Rules.Paces[channel], "concurrency", a.Settings.Lanes[channel].Concurrency)
 	}
@@ -93,7 +97,7 @@ func Run(ctx context.Context, a *app.App, o Options) error {
 	if cause := context.Cause(ctx); errors.Is(cause, errGatewayStopped) {
 		return cause
 	}
-	return stopProfile()
+	return nil
 }
 
 // leave hands this process's queued work to any other at once.

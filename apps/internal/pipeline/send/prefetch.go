@@ -19,8 +19,8 @@ const (
 // prefetch is the screening of a ticket that is still in its queue.
 type prefetch struct {
 	deliveryID string
-	// wait returns the zero screening if it failed. The ticket's own job then finds out why.
-	wait func() screening
+	// wait returns a zero value for what failed. The ticket's own job then finds out why.
+	wait func() (ledger.Ticket, screening)
 }
 
 // prefetchNext screens the run's next batch beside a call, if the lane would otherwise wait for that.
@@ -30,13 +30,13 @@ func (j *job) prefetchNext(ctx context.Context, b *ledger.Batch, size int) {
 		return
 	}
 	next := j.Peek()
-	wait := sync.OnceValue(func() screening {
+	wait := sync.OnceValues(func() (ledger.Ticket, screening) {
 		ticket, err := ledger.ParseTicket(next.Body)
 		if err != nil || ticket.RunID != b.Run.ID {
-			return screening{}
+			return ledger.Ticket{}, screening{}
 		}
 		screened, _ := j.screenAfresh(ctx, b, ticket.UserIDs, life)
-		return screened
+		return ticket, screened
 	})
 	j.prefetched.Store(&prefetch{next.ID, wait})
 	go wait()

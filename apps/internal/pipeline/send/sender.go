@@ -1,6 +1,7 @@
 package send
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -50,19 +51,20 @@ type job struct {
 
 // Handle is the lane's handler. Cancelling ctx ends any wait, but not a call in flight.
 func (s *Sender) Handle(ctx context.Context, delivery queue.Delivery) error {
-	ticket, err := ledger.ParseTicket(delivery.Body)
-	if err == nil && ticket.BatchID == 0 {
-		err = errors.New("the message names no batch")
-	}
-	if err != nil {
-		return queue.RetryAfter(0, err)
-	}
-	j := &job{Sender: s, ticket: ticket, began: s.Clock.Now(), log: s.Log.With("run", ticket.RunID, "batch", ticket.BatchID)}
+	j := &job{Sender: s, began: s.Clock.Now()}
 	if p := s.prefetched.Swap(nil); p != nil && p.deliveryID == delivery.ID {
-		j.screened = p.wait()
+		j.ticket, j.screened = p.wait()
 	}
+	var err error
+	if j.ticket.BatchID == 0 {
+		j.ticket, err = ledger.ParseTicket(delivery.Body)
+	}
+	if err != nil || j.ticket.BatchID == 0 {
+		return queue.RetryAfter(0, cmp.Or(err, errors.New("the message names no batch")))
+	}
+	j.log = s.Log.With("run", j.ticket.RunID, "batch", j.ticket.BatchID)
 	for !j.closed {
-		b, err := s.Ledger.Batches.Read(ctx, ticket)
+		b, err := s.Ledger.Batches.Read(ctx, j.ticket)
 		if err != nil {
 			return ledger.UnlessStale(err)
 		}
@@ -77,7 +79,7 @@ func (s *Sender) Handle(ctx context.Context, delivery queue.Delivery) error {
 			return queue.RetryAfter(step.Wait, errors.New(step.Why))
 		case policy.GiveBack:
 			j.log.Debug("returned to the ledger", "why", step.Why)
-			return s.Ledger.Batches.GiveBack(ctx, b.Run.Lane, ticket)
+			return s.Ledger.Batches.GiveBack(ctx, b.Run.Lane, j.ticket)
 		case policy.PauseRun:
 			err = s.Ledger.Runs.PauseForFault(ctx, b, step.Why)
 		case policy.Fail:
