@@ -10,7 +10,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/filter"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testenv"
@@ -42,7 +42,7 @@ func TestTheCapSlidesAndSparesServiceNotices(t *testing.T) {
 func TestOnlyAMessageThatMayHaveGoneCountsAndOnlyOnce(t *testing.T) {
 	site := cappedSite(t, "2/24h")
 	site.AddCampaign("planned", testsite.Columns{"send_at": nil})
-	_, err := site.App.Operator.Plan(t.Context(), "planned", operate.PlanOptions{Progress: func(int64) {}})
+	_, err := site.App.Operator.Plan(t.Context(), "planned", func(int64) {}, func(message.Content) (crawl.Findings, error) { return nil, nil })
 	site.Check(err)
 
 	script := []int{503, 503, 503, 500, 429, 500}
