@@ -118,7 +118,7 @@ func TestOnlyIfThatTimesOutPausesItsRunAndHoldsNoOther(t *testing.T) {
 	site.WantCounts("slow", "paused pending=3")
 	site.WantCounts("other", "done sent=3")
 	site.WantSlack(`"slow"`, "index what only_if looks up")
-	if held := site.SlackPostsWith("lane is held"); held != nil {
+	if held := site.SlackPostsWith("lane is held"); len(held) > 0 {
 		t.Errorf("the lane was held: %v", held)
 	}
 }
