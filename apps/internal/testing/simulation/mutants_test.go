@@ -24,7 +24,7 @@ var mutants = []mutant{
 	{
 		name:  "the claim's guard is removed",
 		right: "b.state = 'queued' AND b.generation = $7 AND b.revision = $8 AND b.call_id IS NULL", wrong: "$7::int + $8::int >= 0",
-		verdict: secondCopy + "|add up|several|not forgotten", needs: anySeed, seed: 22, quick: true,
+		verdict: secondCopy + "|add up|several|not forgotten", needs: anySeed, seed: 37, quick: true,
 	},
 	{
 		name:  "a lost answer is resent blindly",
@@ -66,7 +66,7 @@ var mutants = []mutant{
 	{
 		name:  "the claim ignores a pause",
 		right: "r.state = 'sending' AND drumbeat.may_send(r.campaign_id, $4, $18)", wrong: "drumbeat.may_send(r.campaign_id, $4, $18)",
-		verdict: "not stopped", needs: anySeed, seed: 4, quick: true,
+		verdict: "not stopped", needs: anySeed, seed: 10, quick: true,
 	},
 	{
 		name:  "an hour with no tick pauses nothing",
@@ -92,7 +92,7 @@ var mutants = []mutant{
 	{
 		name:  "a single message's lost answer is resent blindly",
 		right: "t.State, t.Fault = ledger.Unknown, true", wrong: "t.Fault = true",
-		verdict: secondCopy, needs: withSingles, seed: 7, quick: true,
+		verdict: secondCopy, needs: withSingles, seed: 32, quick: true,
 	},
 	{
 		name:  "a single message that a queue loses stays lost",
