@@ -50,7 +50,7 @@ var mutants = []mutant{
 	{
 		name:  "a campaign's calls are not spaced",
 		right: "b.own.PacedAt.Add(b.Pace.Cost(b.own.PacedSize))", wrong: "b.own.PacedAt",
-		verdict: "campaign's pace is broken", needs: func(f features) bool { return f.betaPace.count > 0 }, seed: 13,
+		verdict: "campaign's pace is broken", needs: func(f features) bool { return f.betaPace.count > 0 }, seed: 14,
 	},
 	{
 		name:  "a domain's calls are not spaced",
@@ -87,7 +87,7 @@ var mutants = []mutant{
 	{
 		name:  "a single message's claim has no guard",
 		right: "revision = $2 AND state = 'pending' AND expires_at > $5", wrong: "$2::int >= 0 AND expires_at > $5",
-		verdict: secondCopy + "|not forgotten|final_has_no_data", needs: withSingles, seed: 14,
+		verdict: secondCopy + "|not forgotten|final_has_no_data", needs: withSingles, seed: 26,
 	},
 	{
 		name:  "a single message's lost answer is resent blindly",
@@ -118,6 +118,6 @@ var mutants = []mutant{
 	{
 		name:  "forget leaves a queued batch in its queue",
 		right: "state = CASE state WHEN 'queued' THEN 'waiting' ELSE state END, due_at = CASE WHEN state <> 'queued' THEN due_at END", wrong: "due_at = due_at",
-		verdict: "not forgotten", needs: func(f features) bool { return f.forget }, seed: 46,
+		verdict: "not forgotten", needs: func(f features) bool { return f.forget }, seed: 74,
 	},
 }
