@@ -7,51 +7,12 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
-
-// tabTo presses Tab until the element with this text has the focus.
-func (b *browser) tabTo(text string) {
-	b.t.Helper()
-	for range 30 {
-		if run(b, chromedp.Evaluate[string](`document.activeElement.innerText`)) == text {
-			return
-		}
-		b.do(chromedp.KeyEvent(kb.Tab))
-	}
-	b.t.Fatalf("the keyboard does not reach %q", text)
-}
-
-// press follows a link, or submits a form, by the keyboard alone.
-func (b *browser) press(text string) {
-	b.t.Helper()
-	b.tabTo(text)
-	b.load(chromedp.KeyEvent(kb.Enter))
-}
-
-// enter types into the field that has the focus, and submits its form.
-func (b *browser) enter(s *site, text string) {
-	b.t.Helper()
-	b.await(s, `document.activeElement.tagName == 'INPUT'`)
-	b.do(chromedp.KeyEvent(text))
-	b.load(chromedp.KeyEvent(kb.Enter))
-}
-
-func (b *browser) await(s *site, condition string) {
-	b.t.Helper()
-	s.await(condition, func() bool { return run(b, chromedp.Evaluate[bool]("Boolean("+condition+")")) })
-}
-
-func (s *site) newKey(name, role string) string {
-	s.T.Helper()
-	p := s.start("keys", "create", name, "--role", role)
-	p.wantExit(0)
-	return strings.TrimSpace(p.output())
-}
 
 func TestAnOperatorRunsASendFromAPhoneByKeyboard(t *testing.T) {
 	t.Parallel()
@@ -104,7 +65,7 @@ func TestAnOperatorRunsASendFromAPhoneByKeyboard(t *testing.T) {
 	s.awaitSQL(`state = 'done' FROM drumbeat.run_status`)
 	s.wantOneCopyEach(40)
 
-	b.press("Look up a person")
+	b.press("People")
 	b.enter(s, "user7@example.com")
 	shows("The provider took it")
 
@@ -118,4 +79,26 @@ func TestAnOperatorRunsASendFromAPhoneByKeyboard(t *testing.T) {
 	if n := fetched.Load(); n > 0 {
 		t.Errorf("the preview made %d requests to another server", n)
 	}
+}
+
+func TestEachRoleHasItsOwnMenuAndTimesInItsOwnZone(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t)
+	s := newSite(t, testsite.WithGateway()...)
+	s.AddCampaign("later", testsite.Columns{"send_at": "2099-01-05T23:30:00Z"})
+	console := s.serveBehindProxy()
+	b.do(command(emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Asia/Seoul"}))
+
+	m := b.signIn(s, console, "abe", "author")
+	m.lacks("People")
+	m.isRefused("person")
+
+	m = b.signIn(s, console, "sam", "support")
+	m.press("People")
+	m.look("person-empty")
+	m.open("campaign?name=later")
+	m.shows("6 Jan 2099, 08:30:00", "Times are in Asia/Seoul")
+	m.fill("Show UTC", " ")
+	m.open("campaign?name=later")
+	m.shows("5 Jan 2099, 23:30:00", "Times are in UTC")
 }

@@ -28,7 +28,8 @@ func (c *cli) createKeyCommand() *cobra.Command {
 		Use:   "create NAME",
 		Short: "Make a key, and print key:secret",
 		Long: "Makes a key, and prints key:secret and nothing else. Only a hash of the secret is stored, so it cannot be shown again.\n" +
-			"A sender's key is for the API alone. A viewer's reads the console and /metrics, and an operator's also steers runs there.\n" +
+			"A sender's key is for the API alone. A viewer's reads the console and /metrics.\n" +
+			"In the console, support changes people's choices, an author writes drafts, and an operator does both, publishes and steers runs.\n" +
 			"A sender's key may send any template to any address, unless --templates or --users-only limits it.",
 		Example: `  KEY=$(drumbeat keys create login-service)
   drumbeat keys create batch-job --rate 600/1m
@@ -36,7 +37,7 @@ func (c *cli) createKeyCommand() *cobra.Command {
   drumbeat keys create ada --role operator`,
 		PreRunE: func(command *cobra.Command, _ []string) (err error) {
 			if !slices.Contains(access.Roles, access.Role(role)) {
-				return fmt.Errorf("--role %q is not sender, viewer or operator", role)
+				return fmt.Errorf("--role %q is not sender, viewer, support, author or operator", role)
 			}
 			if access.Role(role) != access.Sender && (limits.UsersOnly || limits.Templates != nil) {
 				return errors.New("--templates and --users-only are for a sender's key; leave out --role")
@@ -62,7 +63,7 @@ func (c *cli) createKeyCommand() *cobra.Command {
 			return c.sayDone(err, "%s:%s", id, secret)
 		}),
 	}
-	command.Flags().StringVar(&role, "role", string(access.Sender), "what the key may do: sender, viewer or operator")
+	command.Flags().StringVar(&role, "role", string(access.Sender), "what the key may do: sender, viewer, support, author or operator")
 	command.Flags().StringVar(&typedRate, "rate", "500/s", "the most requests in a period, which may come as one burst")
 	command.Flags().StringSliceVar(&limits.Templates, "templates", nil, "the only templates whose messages it may send, read and cancel")
 	command.Flags().BoolVar(&limits.UsersOnly, "users-only", false, "refuse the field to, so that it reaches only the addresses in your contacts")

@@ -23,21 +23,6 @@ import (
 // KeptFor is how long a process caches a key, and so how soon one that is revoked stops.
 const KeptFor = 5 * time.Second
 
-// Role is what a key may do. The names are stored, so they never change.
-type Role string
-
-const (
-	// Sender may send single messages, and read their outcomes.
-	Sender Role = "sender"
-	// Viewer may read the console and the metrics.
-	Viewer Role = "viewer"
-	// Operator is a Viewer who may also steer runs and send tests.
-	Operator Role = "operator"
-)
-
-// Roles lists them all.
-var Roles = []Role{Sender, Viewer, Operator}
-
 // ErrNoSuchKey is for a wrong secret and a revoked key too, which callers must not be able to tell apart.
 var ErrNoSuchKey = errors.New("the key or its secret is wrong, or it has been revoked")
 

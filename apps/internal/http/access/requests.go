@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
@@ -16,8 +15,8 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
-// Require lets a request through if its Basic auth is a key that has one of the roles and is within its rate.
-func (k *Keys) Require(do limits.Endpoint, otherwise string, roles ...Role) limits.Endpoint {
+// Require lets a request through if its Basic auth is a key that has the permission and is within its rate.
+func (k *Keys) Require(do limits.Endpoint, otherwise string, needs Permission) limits.Endpoint {
 	return func(w http.ResponseWriter, r *http.Request, body []byte) error {
 		id, secret, given := r.BasicAuth()
 		key, err := k.Verify(r.Context(), id, secret)
@@ -30,7 +29,7 @@ func (k *Keys) Require(do limits.Endpoint, otherwise string, roles ...Role) limi
 			return limits.Refusal{Status: http.StatusUnauthorized, Why: err.Error()}
 		case err != nil:
 			return err
-		case !slices.Contains(roles, key.Role):
+		case !key.Role.May(needs):
 			return limits.Refusal{Status: http.StatusForbidden, Why: otherwise}
 		}
 		limit, err := pace.Parse(key.Rate)

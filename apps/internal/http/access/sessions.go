@@ -18,9 +18,6 @@ const SessionLife = 12 * time.Hour
 
 var signInLimit = pace.Pace{Count: 10, Period: 10 * time.Minute}
 
-// SignsIn reports whether the role is one for the console.
-func (r Role) SignsIn() bool { return r == Viewer || r == Operator }
-
 // TakeSignIn counts an attempt to sign in, and returns how long to wait if there have been too many.
 //
 // Everyone behind one proxy is one client. So a client has a bucket for each live key, and one

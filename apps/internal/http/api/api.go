@@ -48,9 +48,9 @@ type API struct {
 func (a *API) Mount(mux *http.ServeMux) {
 	const mayNotSend = "this key may not send; make one with: drumbeat keys create NAME"
 	senders := limits.New(largestRequest, writeProblem, a.Log)
-	mux.Handle("POST "+notificationsPath, senders.Handler(a.Keys.Require(a.notify, mayNotSend, access.Sender)))
-	mux.Handle("GET "+notificationsPath+"/{event_id...}", senders.Handler(a.Keys.Require(a.showStatus, mayNotSend, access.Sender)))
-	mux.Handle("DELETE "+notificationsPath+"/{event_id...}", senders.Handler(a.Keys.Require(a.cancel, mayNotSend, access.Sender)))
+	mux.Handle("POST "+notificationsPath, senders.Handler(a.Keys.Require(a.notify, mayNotSend, access.Send)))
+	mux.Handle("GET "+notificationsPath+"/{event_id...}", senders.Handler(a.Keys.Require(a.showStatus, mayNotSend, access.Send)))
+	mux.Handle("DELETE "+notificationsPath+"/{event_id...}", senders.Handler(a.Keys.Require(a.cancel, mayNotSend, access.Send)))
 	for pattern, allowed := range map[string]string{notificationsPath: "POST", notificationsPath + "/": "GET, HEAD, DELETE"} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Allow", allowed)

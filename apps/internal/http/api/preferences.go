@@ -25,8 +25,8 @@ const (
 // mountPreferences adds the routes by which an application's own settings page reads and changes a user's choices.
 func (a *API) mountPreferences(mux *http.ServeMux, senders *limits.Limits) {
 	const needsSender = "this key may not read or change preferences; make one with: drumbeat keys create NAME"
-	mux.Handle("GET "+preferencesPath, senders.Handler(a.Keys.Require(a.showPreferences, needsSender, access.Sender)))
-	mux.Handle("PUT "+preferencesPath, senders.Handler(a.Keys.Require(a.setPreferences, needsSender, access.Sender)))
+	mux.Handle("GET "+preferencesPath, senders.Handler(a.Keys.Require(a.showPreferences, needsSender, access.Send)))
+	mux.Handle("PUT "+preferencesPath, senders.Handler(a.Keys.Require(a.setPreferences, needsSender, access.Send)))
 	mux.HandleFunc(preferencesPath, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Allow", "GET, HEAD, PUT")
 		writeProblem(w, r, limits.Refusal{Status: http.StatusMethodNotAllowed, Why: "this path takes GET, HEAD, PUT"})

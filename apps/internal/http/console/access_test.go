@@ -15,13 +15,14 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
 
-func TestOnlyAnOperatorsOwnFormChangesAnything(t *testing.T) {
+func TestOnlyTheOwnFormOfAKeyThatMayChangesAnything(t *testing.T) {
 	t.Parallel()
 	s := testsite.New(t, testsite.WithGateway()...)
 	s.AddUsers(3)
 	s.AddCampaign("hush-hush")
 	s.Tick()
 	viewer, operator := signIn(s, "vic", access.Viewer), signIn(s, "olga", access.Operator)
+	others := map[access.Role]*member{access.Viewer: viewer, access.Support: signIn(s, "sam", access.Support), access.Author: signIn(s, "abe", access.Author)}
 	const fields = "id=1&name=hush-hush&q=1&outcome=pending&people=3&to=me@example.com"
 	for _, route := range console.Routes() {
 		page := route.Page + "?" + fields
@@ -31,9 +32,14 @@ func TestOnlyAnOperatorsOwnFormChangesAnything(t *testing.T) {
 				t.Errorf("%v gave a stranger %v %s", route, response.Header(), response.Body)
 			}
 		}
-		if route.Method == http.MethodPost && route.Page != "sign-out" || route.ForOperators {
-			viewer.ask(http.StatusForbidden, route.Method, page, fields+"&csrf="+viewer.csrf)
-		} else if route.Method == http.MethodGet {
+		for role, m := range others {
+			if !role.May(route.Needs) {
+				m.wantIn(m.ask(http.StatusForbidden, route.Method, page, fields+"&csrf="+m.csrf).Body.String(), "may not "+string(route.Needs))
+			}
+		}
+		if route.Method == http.MethodPost && route.Page != "sign-out" && access.Viewer.May(route.Needs) {
+			t.Errorf("%v lets a viewer change something", route)
+		} else if route.Method == http.MethodGet && access.Viewer.May(route.Needs) {
 			response := viewer.ask(http.StatusOK, route.Method, page, "")
 			if h := response.Header(); h.Get("Cache-Control") != "no-store" || h.Get("Content-Security-Policy") == "" || strings.Count(response.Body.String(), `method="post"`) > 1 {
 				t.Errorf("%v has the headers %v, or offers a viewer more than to sign out", route, h)
@@ -44,7 +50,7 @@ func TestOnlyAnOperatorsOwnFormChangesAnything(t *testing.T) {
 			operator.ask(http.StatusForbidden, route.Method, page, fields+"&csrf="+viewer.csrf)
 			operator.post(http.StatusForbidden, page, fields, "Sec-Fetch-Site", "same-site")
 			operator.post(http.StatusForbidden, page, fields, "Origin", "https://other.example")
-			operator.post(http.StatusRequestEntityTooLarge, page, fields+strings.Repeat("x", 9000))
+			operator.post(http.StatusRequestEntityTooLarge, page, fields+strings.Repeat("x", int(route.LargestBody)))
 		}
 	}
 	operator.get(http.StatusSeeOther, "pause?"+fields+"&csrf="+operator.csrf)

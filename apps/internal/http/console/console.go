@@ -40,33 +40,6 @@ type Console struct {
 	slowReasons cache.Cache[int64, []tally.Reason]
 }
 
-// route is a page or an action behind the sign-in.
-type route struct {
-	method, page string
-	least        access.Role
-	do           handler
-}
-
-type handler func(*Console, *visit) error
-
-var routes = []route{
-	{http.MethodGet, "{$}", access.Viewer, (*Console).overview},
-	{http.MethodGet, "run", access.Viewer, onRun((*Console).run)},
-	{http.MethodGet, "recipients.csv", access.Viewer, onRun((*Console).recipients)},
-	{http.MethodGet, "campaign", access.Viewer, onCampaign((*Console).campaign)},
-	{http.MethodGet, "preview", access.Viewer, onCampaign((*Console).preview)},
-	{http.MethodGet, "person", access.Viewer, (*Console).person},
-	{http.MethodPost, "sign-out", access.Viewer, (*Console).signOut},
-	{http.MethodPost, "pause", access.Operator, onRun((*Console).pause)},
-	{http.MethodPost, "resume", access.Operator, onRun((*Console).resume)},
-	{http.MethodGet, "cancel", access.Operator, onRun((*Console).askToCancel)},
-	{http.MethodPost, "cancel", access.Operator, onRun((*Console).cancel)},
-	{http.MethodGet, "redrive", access.Operator, onRun((*Console).askToRedrive)},
-	{http.MethodPost, "redrive", access.Operator, onRun((*Console).redrive)},
-	{http.MethodPost, "preference", access.Operator, (*Console).choose},
-	{http.MethodPost, "test", access.Operator, onCampaign((*Console).test)},
-}
-
 // Mount adds the routes.
 func (c *Console) Mount(mux *http.ServeMux) {
 	c.scanning = make(chan struct{}, 1)
@@ -76,7 +49,7 @@ func (c *Console) Mount(mux *http.ServeMux) {
 	}
 	signIns, pages := limits.New(largestForm, refuse, c.Log), limits.New(largestForm, refuse, c.Log)
 	for _, r := range routes {
-		mux.Handle(r.method+" "+notice.ConsolePath+r.page, pages.Handler(c.signedIn(r)))
+		mux.Handle(r.method+" "+notice.ConsolePath+r.page, pages.Allowing(r.largestBody).Handler(c.signedIn(r)))
 	}
 	mux.Handle("GET "+notice.ConsolePath+"sign-in", signIns.Handler(c.withVisit((*Console).showSignIn)))
 	mux.Handle("POST "+notice.ConsolePath+"sign-in", signIns.Handler(c.withVisit((*Console).signIn)))
@@ -85,7 +58,7 @@ func (c *Console) Mount(mux *http.ServeMux) {
 		redirect(w, strings.Repeat("../", strings.Count(r.URL.EscapedPath(), "/")-2))
 	})
 	mux.Handle("GET /metrics", bearerAsBasic(limits.New(0, limits.Plain, c.Log).Handler(c.Keys.Require(c.metrics,
-		"this key may not read metrics; make one with: drumbeat keys create NAME --role viewer", access.Viewer, access.Operator))))
+		"this key may not read metrics; make one with: drumbeat keys create NAME --role viewer", access.Scrape))))
 }
 
 // redirect keeps its target relative, which http.Redirect would not.

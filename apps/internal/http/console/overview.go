@@ -3,6 +3,7 @@ package console
 import (
 	"net/http"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
 )
@@ -11,6 +12,10 @@ const (
 	activeShown = 30
 	rowsShown   = 15
 )
+
+var overviewRoutes = []route{
+	get("{$}", access.Browse, (*Console).overview).inMenu("Overview"),
+}
 
 type overviewPage struct {
 	operate.Status

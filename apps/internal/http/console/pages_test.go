@@ -33,7 +33,7 @@ func TestAnOperatorFollowsARunAndSteersIt(t *testing.T) {
 
 	m.sees("", name+" #1 sending 50%", "10 sent of 60 · 30 pending · 10 failed · 10 unknown", "email 2 a second 30 sending", "webhook no run yet 0 idle",
 		"instant sms at once 0 held <evil> key", "later in 26 h", "Open dead letters 1")
-	m.sees("run?id=1", "Sent 10 Skipped 0 Failed 10 Unknown 10 Pending 30", "Bounced brake at 5% 1 10%", "The pace now, 2 a second", "09:00:00: 10",
+	m.sees("run?id=1", "Sent 10 Skipped 0 Failed 10 Unknown 10 Pending 30", "Bounced brake at 5% 1 10%", "The pace now, 2 a second", "09:00:00 UTC: 10",
 		"failed 10 people: 41 , 42 , 43 , … <evil> says no", "Snapshot")
 	m.sees("person?q=USER1@example.com", "Users at this address now: 1", "suppressed bounce, by email", "news, by email suppressed", "and they have opted out", "turned off news, by email through link", "as 1 sent The provider took it accepted bounced unsubscribed")
 	m.sees("person?q=045", "failed <evil> says no")

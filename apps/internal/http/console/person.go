@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
@@ -19,6 +20,11 @@ const (
 	usersShown      = 10
 	eventsShown     = 200
 )
+
+var personRoutes = []route{
+	get("person", access.LookUp, (*Console).person).inMenu("People"),
+	post("preference", access.ChangePeople, (*Console).choose),
+}
 
 type personPage struct {
 	operate.History

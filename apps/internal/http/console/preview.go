@@ -11,6 +11,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/render"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 )
@@ -27,6 +28,11 @@ const (
 	largestPreview = 4 << 20
 	fieldsShown    = 50
 )
+
+var previewRoutes = []route{
+	get("preview", access.Browse, onCampaign((*Console).preview)),
+	post("test", access.Publish, onCampaign((*Console).test)),
+}
 
 // A policy does not restrict <link rel="preconnect">, nor a frame's srcdoc, which may hold one. A mail reader ignores both.
 var unsafeTags = regexp.MustCompile(`(?i)<(link|iframe)[\s/]`)

@@ -3,7 +3,11 @@ package console
 import (
 	"embed"
 	"html/template"
+	"io/fs"
+	"maps"
 	"net/http"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
@@ -11,23 +15,45 @@ import (
 )
 
 var (
-	//go:embed pages/*.html pages/metrics.txt
+	//go:embed pages
 	sources embed.FS
-	//go:embed pages/console.css
-	style string
-	//go:embed pages/live.js
-	script string
 
-	policy = "default-src 'none'; style-src " + render.Hash(style) + "; script-src " + render.Hash(script) +
+	// A page takes any of these with <style>{{style "NAME"}}</style> or <script>{{script "NAME"}}</script>.
+	styles, scripts = readAll(".css"), readAll(".js")
+
+	policy = "default-src 'none'; style-src " + hashes(styles) + "; script-src " + hashes(scripts) +
 		"; img-src data:; connect-src 'self'; frame-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
 
-	templates = parsePages("sign-in", "problem", "overview", "run", "cancel", "redrive", "campaign", "person")
+	templates = parsePages()
 )
 
-func parsePages(names ...string) map[string]*template.Template {
+// readAll returns the files of one kind by their names, without the ending.
+func readAll(ending string) map[string]string {
+	all := map[string]string{}
+	files, _ := fs.Glob(sources, "pages/*"+ending) // embedded files are always readable
+	for _, file := range files {
+		text, _ := sources.ReadFile(file)
+		all[strings.TrimSuffix(path.Base(file), ending)] = string(text)
+	}
+	return all
+}
+
+func hashes(files map[string]string) string {
+	var all []string
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		all = append(all, render.Hash(files[name]))
+	}
+	return strings.Join(all, " ")
+}
+
+// parsePages makes a page of each HTML file but the layout and the parts*.html, which every page has.
+func parsePages() map[string]*template.Template {
+	frame := template.Must(template.New("layout.html").Funcs(functions).ParseFS(sources, "pages/layout.html", "pages/parts*.html"))
 	all := map[string]*template.Template{}
-	for _, name := range names {
-		all[name] = template.Must(template.New("layout.html").Funcs(functions).ParseFS(sources, "pages/layout.html", "pages/parts.html", "pages/"+name+".html"))
+	for name := range readAll(".html") {
+		if name != "layout" && !strings.HasPrefix(name, "parts") {
+			all[name] = template.Must(template.Must(frame.Clone()).ParseFS(sources, "pages/"+name+".html"))
+		}
 	}
 	return all
 }
@@ -36,9 +62,8 @@ func parsePages(names ...string) map[string]*template.Template {
 func (v *visit) show(status int, name string, data any) error {
 	return render.Page(v.w, status, headers(htmlType, policy), templates[name], struct {
 		*visit
-		Name string
 		Page any
-	}{v, name, data})
+	}{v, data})
 }
 
 const htmlType = "text/html; charset=utf-8"

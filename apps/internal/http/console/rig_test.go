@@ -29,7 +29,7 @@ func signIn(s *testsite.Site, name string, role access.Role) *member {
 	s.T.Helper()
 	m := &member{Site: s}
 	m.cookie, _, _ = strings.Cut(m.post(http.StatusSeeOther, "sign-in", "key="+newKey(s, name, role)).Header().Get("Set-Cookie"), ";")
-	m.csrf = regexp.MustCompile(`name="csrf" value="(.+?)"`).FindStringSubmatch(m.get(http.StatusOK, "person"))[1]
+	m.csrf = regexp.MustCompile(`name="csrf" value="(.+?)"`).FindStringSubmatch(m.get(http.StatusOK, ""))[1]
 	return m
 }
 
@@ -54,8 +54,10 @@ func (m *member) post(status int, page, form string, headers ...string) *httptes
 
 var markup = regexp.MustCompile(`(?s)<style>.*?</style>|<script>.*?</script>|<[^>]*>`)
 
+var inline = regexp.MustCompile(`</?(b|bdi|time)( [^>]*)?>`)
+
 func textOf(page string) string {
-	page = strings.NewReplacer("<b>", "", "</b>", "", "<bdi>", "", "</bdi>", "").Replace(page)
+	page = inline.ReplaceAllString(page, "")
 	return strings.Join(strings.Fields(html.UnescapeString(markup.ReplaceAllString(page, " "))), " ")
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/tally"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/render"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
@@ -28,6 +29,11 @@ const (
 	mostCSVRows  = 50_000
 	mostCSVBytes = 4 << 20
 )
+
+var runRoutes = []route{
+	get("run", access.Browse, onRun((*Console).run)),
+	get("recipients.csv", access.LookUp, onRun((*Console).recipients)),
+}
 
 type runPage struct {
 	report.RunStatus

@@ -15,8 +15,12 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 )
 
+var sessionRoutes = []route{
+	post("sign-out", access.Browse, (*Console).signOut),
+}
+
 // With no slash, dot or colon before its query, a page cannot lead out of /console/.
-var ownPage = regexp.MustCompile(`^[a-z]+(\?[\w%=&+.~@-]*)?$`)
+var ownPage = regexp.MustCompile(`^[a-z][a-z-]*(\?[\w%=&+.~@-]*)?$`)
 
 func (*Console) showSignIn(v *visit) error { return v.show(http.StatusOK, "sign-in", "") }
 
@@ -46,8 +50,8 @@ func (c *Console) startSession(v *visit) error {
 		return limits.Refusal{Status: http.StatusForbidden, Why: err.Error()}
 	case err != nil:
 		return err
-	case !key.Role.SignsIn():
-		return limits.Refusal{Status: http.StatusForbidden, Why: "this key is for sending; the console takes a viewer's or an operator's"}
+	case !key.Role.May(access.Browse):
+		return limits.Refusal{Status: http.StatusForbidden, Why: "this key is for sending; the console takes one of the role " + either(access.Browse.Roles())}
 	}
 	token, err := c.Keys.StartSession(v.ctx, key)
 	if err == nil {

@@ -8,10 +8,20 @@ import (
 	"strconv"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 )
+
+var steerRoutes = []route{
+	post("pause", access.Steer, onRun((*Console).pause)),
+	post("resume", access.Steer, onRun((*Console).resume)),
+	get("cancel", access.Steer, onRun((*Console).askToCancel)),
+	post("cancel", access.Steer, onRun((*Console).cancel)),
+	get("redrive", access.Steer, onRun((*Console).askToRedrive)),
+	post("redrive", access.Steer, onRun((*Console).redrive)),
+}
 
 // steered goes back to the run's page, which says what was done, or explains why it was not.
 func (v *visit) steered(run ledger.Run, done string, err error) error {

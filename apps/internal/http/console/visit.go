@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -40,8 +41,16 @@ func (v *visit) Get(name string) string {
 	return strings.TrimSpace(postgres.Storable(v.form.Get(name)))
 }
 
-// MaySteer decides which buttons are shown. The routes decide what is allowed.
-func (v *visit) MaySteer() bool { return v.Key.Role == access.Operator }
+// page is the last part of the path.
+func (v *visit) page() string { return strings.TrimPrefix(v.r.URL.Path, notice.ConsolePath) }
+
+// zone is the reader's, which times.js puts in a form's hidden field of that name. Without it, times are in UTC.
+func (v *visit) zone() *time.Location {
+	if zone, err := time.LoadLocation(v.Get("zone")); err == nil && zone != time.Local {
+		return zone
+	}
+	return time.UTC
+}
 
 // CSRF is the token that the session's forms carry. It does not give the session away.
 func (v *visit) CSRF() string {
@@ -87,15 +96,16 @@ func (c *Console) signedIn(to route) limits.Endpoint {
 			v.Key, err = c.Keys.Session(v.ctx, v.session)
 		}
 		switch posts := to.method == http.MethodPost; {
-		case errors.Is(err, access.ErrNoSuchKey) || err == nil && !v.Key.Role.SignsIn():
+		case errors.Is(err, access.ErrNoSuchKey) || err == nil && !v.Key.Role.May(access.Browse):
 			if page := strings.TrimPrefix(v.r.URL.RequestURI(), notice.ConsolePath); page != "" && !posts {
 				return v.goTo("sign-in?next=" + url.QueryEscape(page))
 			}
 			return v.goTo("sign-in")
 		case err != nil:
 			return err
-		case to.least == access.Operator && !v.MaySteer():
-			return limits.Refusal{Status: http.StatusForbidden, Why: "a viewer's key changes nothing; for this, sign in with an operator's"}
+		case !v.Key.Role.May(to.needs):
+			return limits.Refusal{Status: http.StatusForbidden, Why: fmt.Sprintf(
+				"a key of the role %s may not %s; for this, sign in with one of the role %s", v.Key.Role, to.needs, either(to.needs.Roles()))}
 		case posts && !hmac.Equal([]byte(v.Get("csrf")), []byte(v.CSRF())):
 			return limits.Refusal{Status: http.StatusForbidden, Why: "this form is from another sign-in, so nothing was done; load its page again"}
 		}

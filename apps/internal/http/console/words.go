@@ -24,7 +24,9 @@ var functions = template.FuncMap{
 	"meaning":  func(reason string) string { return meanings[reason] },
 	"channel":  channel.Of, "counts": operate.Counts, "otherAccount": report.OtherAccount, "mostCSVRows": func() int64 { return mostCSVRows },
 	"describeChoice": operate.DescribeChoice, "describeOrigin": operate.DescribeOrigin,
-	"style": func() template.CSS { return template.CSS(style) }, "script": func() template.JS { return template.JS(script) },
+	"utc":    utc,
+	"style":  func(name string) template.CSS { return template.CSS(styles[name]) },
+	"script": func(name string) template.JS { return template.JS(scripts[name]) },
 }
 
 // meanings explains each reason, for support staff.
@@ -39,7 +41,18 @@ var meanings = map[string]string{
 	"scheduled": "waits for its send_at", "cancelled": "it was cancelled first", "expired": "it expired first", "forgotten": "asked to be forgotten",
 }
 
-func when(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05") }
+func utc(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05") }
+
+// when writes a time that times.js shows in the reader's zone.
+func when(t time.Time) template.HTML {
+	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%[2]s UTC">%[2]s</time>`, t.UTC().Format(time.RFC3339), utc(t)))
+}
+
+// either writes "a, b or c".
+func either(choices []string) string {
+	last := len(choices) - 1
+	return strings.TrimPrefix(strings.Join(choices[:last], ", ")+" or "+choices[last], " or ")
+}
 
 // span writes a duration in its two largest units.
 func span(d time.Duration) string {

@@ -34,7 +34,10 @@ async function update() {
       if (answer.redirected) return location.reload(); // the session has ended
       fresh = new DOMParser().parseFromString(await answer.text(), "text/html").querySelector("[data-live]");
     } catch {} // the notice below says so
-    if (fresh) patch(live(), fresh);
+    if (fresh) {
+      showTimes(fresh);
+      patch(live(), fresh);
+    }
     document.getElementById("stale").hidden = Boolean(fresh);
   }
   setTimeout(update, live().dataset.live * 1000);
