@@ -54,46 +54,51 @@ func (l Runs) Start(ctx context.Context, campaign string, again bool) (runID int
 	if err := l.checkDeployment(ctx); err != nil {
 		return 0, err
 	}
-	now := l.now()
 	err = l.inTx(ctx, func(tx pgx.Tx) error {
-		var (
-			id                        int64
-			enabled, expired, toStart bool
-			mailed                    int64
-		)
-		// Locking the schedule shuts out a tick and a second Start.
-		err := tx.QueryRow(ctx, `
-			SELECT c.id, c.enabled, coalesce(c.expires_at <= $2, false), c.send_at IS NOT NULL AND s.due_at IS NOT NULL
-					AND NOT EXISTS (SELECT FROM drumbeat.runs WHERE campaign_id = c.id AND scheduled_for = c.send_at),
-				CASE WHEN c.cron IS NULL AND c.source IS NULL THEN `+mailedSQL+` ELSE 0 END
-			FROM drumbeat.campaigns c JOIN drumbeat.schedules s ON s.campaign_id = c.id
-			WHERE c.name = $1 FOR UPDATE OF s`, campaign, now).Scan(&id, &enabled, &expired, &toStart, &mailed)
-		if err != nil {
-			return noRowsAs(NoSuchCampaign(campaign), err)
-		}
-		previous, err := unfinishedRun(ctx, tx, id)
-		switch {
-		case err != nil:
-			return err
-		case !enabled:
-			return fmt.Errorf("campaign %q is disabled; set enabled = true first", campaign)
-		case expired:
-			return errExpired(campaign)
-		case previous != 0:
-			return fmt.Errorf("run %d of campaign %q has not finished; wait for it, or run: drumbeat cancel --run %[1]d", previous, campaign)
-		case toStart && !again:
-			return fmt.Errorf("campaign %q will start by itself at its send_at, so this would mail everyone twice; "+
-				"set send_at = NULL first, or add --again", campaign)
-		case mailed > 0 && !again:
-			return fmt.Errorf("campaign %q has already mailed %s; to mail its whole audience again, add --again", campaign, words.People(mailed))
-		}
-		// A run that failed this very instant holds this time, so take the next free one.
-		for at := now; runID == 0 && err == nil; at = at.Add(time.Microsecond) {
-			runID, err = insertRun(ctx, tx, id, at, RunExtracting, "", now)
-		}
-		return cmp.Or(err, exec(ctx, tx, `UPDATE drumbeat.runs SET steered_at = $2 WHERE id = $1`, runID, now))
+		runID, err = l.start(ctx, tx, campaign, again)
+		return err
 	})
 	return runID, err
+}
+
+func (l Runs) start(ctx context.Context, tx pgx.Tx, campaign string, again bool) (runID int64, err error) {
+	now := l.now()
+	var (
+		id                        int64
+		enabled, expired, toStart bool
+		mailed                    int64
+	)
+	// Locking the schedule shuts out a tick and a second Start.
+	err = tx.QueryRow(ctx, `
+		SELECT c.id, c.enabled, coalesce(c.expires_at <= $2, false), c.send_at IS NOT NULL AND s.due_at IS NOT NULL
+				AND NOT EXISTS (SELECT FROM drumbeat.runs WHERE campaign_id = c.id AND scheduled_for = c.send_at),
+			CASE WHEN c.cron IS NULL AND c.source IS NULL THEN `+mailedSQL+` ELSE 0 END
+		FROM drumbeat.campaigns c JOIN drumbeat.schedules s ON s.campaign_id = c.id
+		WHERE c.name = $1 FOR UPDATE OF s`, campaign, now).Scan(&id, &enabled, &expired, &toStart, &mailed)
+	if err != nil {
+		return 0, noRowsAs(NoSuchCampaign(campaign), err)
+	}
+	previous, err := unfinishedRun(ctx, tx, id)
+	switch {
+	case err != nil:
+		return 0, err
+	case !enabled:
+		return 0, fmt.Errorf("campaign %q is disabled; set enabled = true first", campaign)
+	case expired:
+		return 0, errExpired(campaign)
+	case previous != 0:
+		return 0, fmt.Errorf("run %d of campaign %q has not finished; wait for it, or run: drumbeat cancel --run %[1]d", previous, campaign)
+	case toStart && !again:
+		return 0, fmt.Errorf("campaign %q will start by itself at its send_at, so this would mail everyone twice; "+
+			"set send_at = NULL first, or add --again", campaign)
+	case mailed > 0 && !again:
+		return 0, fmt.Errorf("campaign %q has already mailed %s; to mail its whole audience again, add --again", campaign, words.People(mailed))
+	}
+	// A run that failed this very instant holds this time, so take the next free one.
+	for at := now; runID == 0 && err == nil; at = at.Add(time.Microsecond) {
+		runID, err = insertRun(ctx, tx, id, at, RunExtracting, "", now)
+	}
+	return runID, cmp.Or(err, exec(ctx, tx, `UPDATE drumbeat.runs SET steered_at = $2 WHERE id = $1`, runID, now))
 }
 
 func errExpired(campaign string) error {

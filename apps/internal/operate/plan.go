@@ -34,6 +34,8 @@ type Plan struct {
 	Accounts []string
 	// Audience counts everyone, and Recipients those who would be sent to.
 	Audience, Recipients int64
+	// Unscreened counts those of the Recipients for whom there was no time, and of whom some may be skipped.
+	Unscreened int64
 	// Languages has the recipients by the locale of their translation. Skipped and Failed are by reason, and Empty by variable.
 	Languages, Skipped, Failed, Empty map[string]*Tally
 	// LeftBlank has those in Empty that are used without a default.
@@ -51,6 +53,7 @@ type Plan struct {
 	// Warnings lists what may not go as the campaign's author expects.
 	Warnings []string
 
+	planOptions
 	// start is that of the first run: the first of Starts, or now.
 	start   time.Time
 	cohorts map[cohort]int64
@@ -75,8 +78,23 @@ func (o *Operator) Plan(ctx context.Context, name string, progress func(int64), 
 	if err != nil {
 		return nil, err
 	}
+	return o.plan(ctx, c, planOptions{progress: func(read, _ int64) { progress(read) }, checkLinks: checkLinks})
+}
+
+// planOptions is what differs between the command's plan and one in the background.
+type planOptions struct {
+	progress   func(read, audience int64)
+	checkLinks func(message.Content) (crawl.Findings, error)
+	// Unless it is zero, whoever has not been screened by until is counted as a recipient.
+	until time.Time
+	// noSecrets means that this process is not meant to have the providers' secrets.
+	noSecrets bool
+}
+
+// plan takes a campaign that need not be stored.
+func (o *Operator) plan(ctx context.Context, c report.Campaign, options planOptions) (_ *Plan, err error) {
 	p := &Plan{
-		Campaign: c, Languages: map[string]*Tally{}, Skipped: map[string]*Tally{}, Empty: map[string]*Tally{},
+		planOptions: options, Campaign: c, Languages: map[string]*Tally{}, Skipped: map[string]*Tally{}, Empty: map[string]*Tally{},
 		Failed: map[string]*Tally{}, LeftBlank: map[string]bool{}, Branches: map[*message.Branch]*Tally{}, unencoded: map[string]*Tally{},
 		Segments: map[int]*Tally{}, cohorts: map[cohort]int64{}, byZone: map[string]*Tally{},
 	}
@@ -87,10 +105,10 @@ func (o *Operator) Plan(ctx context.Context, name string, progress func(int64), 
 		err = o.planSchedule(ctx, p)
 	}
 	if err == nil {
-		err = o.planAudience(ctx, p, progress)
+		err = o.planAudience(ctx, p)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("campaign %q would fail: %w", name, err)
+		return nil, fmt.Errorf("campaign %q would fail: %w", c.Definition.Campaign, err)
 	}
 	if err := o.planTimes(ctx, p); err != nil {
 		return nil, err
@@ -102,30 +120,35 @@ func (o *Operator) Plan(ctx context.Context, name string, progress func(int64), 
 		"only_if, or a part of it, never looks at the contact, and so is the same for everyone; in a subquery, write contact.user_id for the contact's ID")
 	p.warnIf(o.Audience.IgnoresContact(ctx, p.Rules.OnlyIf),
 		"its topic's only_if, or a part of it, never looks at the contact, and so is the same for everyone; in a subquery, write contact.user_id for the contact's ID")
-	p.Links, err = checkLinks(c.Definition.Content)
+	p.Links, err = p.checkLinks(c.Definition.Content)
 	p.warnIf(err != nil, "its links could not be checked: %v", err)
 	p.warnOfContent()
 	return p, ctx.Err()
 }
 
-func (o *Operator) planAudience(ctx context.Context, p *Plan, progress func(int64)) error {
+func (o *Operator) planAudience(ctx context.Context, p *Plan) error {
 	c, err := o.Screener.Prepare(ctx, p.Definition, screen.ForPlan, 0)
 	if err != nil {
 		return err
 	}
 	p.Message, p.Rules, p.quiet, p.inQueries = c.Message, c.Rules, c.Quiet, c.Message.InQueries()
 	var userIDs []string
+	var audienceSize int64
 	values, valueBytes := map[string]audience.Values{}, 0
 	c.People, c.LinkShown = c.People.WithValues(values), o.linkShown(c)
 	screenBatch := func() error {
 		err := o.screenForPlan(ctx, p, c, userIDs)
-		progress(p.Audience)
+		p.progress(p.Audience, audienceSize)
 		userIDs, valueBytes = userIDs[:0], 0
 		clear(values)
 		return err
 	}
 	err = c.People.Stream(ctx, func(m audience.Member) error {
-		p.Audience++
+		if len(userIDs) == 0 && !p.until.IsZero() && o.Clock.Now().After(p.until) {
+			p.takeOnTrust(m.Of - p.Audience)
+			return errOutOfTime
+		}
+		p.Audience, audienceSize = p.Audience+1, m.Of
 		if m.Skip != "" {
 			count(p.Skipped, m.Skip, m.UserID)
 			return nil
@@ -139,10 +162,20 @@ func (o *Operator) planAudience(ctx context.Context, p *Plan, progress func(int6
 		}
 		return nil
 	})
-	if err != nil || len(userIDs) == 0 {
+	if errors.Is(err, errOutOfTime) {
+		return nil
+	} else if err != nil || len(userIDs) == 0 {
 		return err
 	}
 	return screenBatch()
+}
+
+var errOutOfTime = errors.New("the plan is out of time")
+
+// takeOnTrust counts people who were not screened as recipients, which makes the plan's number an upper bound.
+func (p *Plan) takeOnTrust(people int64) {
+	p.Unscreened, p.Audience, p.Recipients = people, p.Audience+people, p.Recipients+people
+	p.cohorts[cohort{}] += people
 }
 
 // linkShown makes no real link, which would let whoever reads the plan unsubscribe someone.

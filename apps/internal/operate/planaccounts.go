@@ -25,6 +25,9 @@ func (o *Operator) warnOfAccounts(p *Plan) {
 			continue
 		}
 		unset := account.Missing(ch)
+		if p.noSecrets {
+			unset = nil
+		}
 		if p.NamesAccounts() || len(o.Providers.Accounts) > 1 {
 			p.warnIf(unset != nil, "the account %s would not send it from here: %v", name, unset)
 		} else {
@@ -50,7 +53,7 @@ func (p *Plan) warnOfEmailAccount(account *provider.Account) {
 		whose = "for the account " + account.Name + ", "
 	}
 	noEvents := account.Email.NoEvents
-	p.warnIf(p.hasCanary() && noEvents != nil, "%s%v; if that is so of the gateway too, the canary gets no events and waits for drumbeat resume", whose, noEvents)
+	p.warnIf(p.hasCanary() && noEvents != nil && !p.noSecrets, "%s%v; if that is so of the gateway too, the canary gets no events and waits for drumbeat resume", whose, noEvents)
 }
 
 // senderDomains lists those of every language, each once.

@@ -3,6 +3,7 @@ package operate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/schedule"
 )
@@ -31,7 +33,7 @@ func (p *Plan) warnIf(applies bool, format string, args ...any) {
 func (o *Operator) planSchedule(ctx context.Context, p *Plan) error {
 	d, s := p.Definition, p.Schedule
 	runs, err := o.Report.Runs.Statuses(ctx, s.Campaign, 1)
-	if err != nil {
+	if err != nil && !errors.Is(err, ledger.ErrNotFound) { // a draft is not stored yet
 		return err
 	}
 	if err := p.findStarts(o.Clock.Now(), runs); err != nil {

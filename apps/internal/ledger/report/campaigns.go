@@ -28,13 +28,23 @@ type Campaign struct {
 }
 
 // Find reads the campaign with this name.
-func (r Campaigns) Find(ctx context.Context, name string) (c Campaign, err error) {
+func (r Campaigns) Find(ctx context.Context, name string) (Campaign, error) {
+	return r.find(ctx, `drumbeat.campaigns`, name)
+}
+
+// AsIf reads the campaign that a row, given as JSON, would be once it was stored.
+func (r Campaigns) AsIf(ctx context.Context, name string, row []byte) (Campaign, error) {
+	return r.find(ctx, `jsonb_populate_record(NULL::drumbeat.campaigns, jsonb_build_object('id', 0, 'created_at', $3::timestamptz) || $2::jsonb)`,
+		name, string(row), r.clock.Now())
+}
+
+func (r Campaigns) find(ctx context.Context, from, name string, args ...any) (c Campaign, err error) {
 	s := &c.Schedule
 	err = r.pool.QueryRow(ctx, `
 		SELECT drumbeat.definition(c) || `+clause.PreviewDigest+`, c.id, c.name, c.enabled, c.send_at, c.cron, c.timezone, c.expires_at, c.canary_wait,
 			coalesce(r.id, 0), coalesce(r.state = 'paused', false), `+clause.OtherAudience+`
-		FROM drumbeat.campaigns c LEFT JOIN drumbeat.runs r ON r.campaign_id = c.id AND r.finished_at IS NULL AND r.state <> 'cancelled'
-		WHERE c.name = $1 ORDER BY r.id DESC LIMIT 1`, name).
+		FROM `+from+` c LEFT JOIN drumbeat.runs r ON r.campaign_id = c.id AND r.finished_at IS NULL AND r.state <> 'cancelled'
+		WHERE c.name = $1 ORDER BY r.id DESC LIMIT 1`, append([]any{name}, args...)...).
 		Scan(&c.Definition, &s.CampaignID, &s.Campaign, &s.Enabled, &s.SendAt, &s.Cron, &s.Timezone, &s.ExpiresAt, &c.CanaryWait,
 			&c.RunID, &c.Paused, &c.OtherAudience)
 	if errors.Is(err, pgx.ErrNoRows) {
