@@ -25,6 +25,10 @@ type Test struct {
 	As string
 	// Locale overrides the user's.
 	Locale string
+	// Data is laid over the user's variables, as a single message's is.
+	Data message.Data
+	// AsPreviewed takes no variable from To, and no unsubscribe link from the row of As, so that the message is the one that Preview gave.
+	AsPreviewed bool
 }
 
 // ErrBadAddress is for a Test whose To is not what its channel takes.
@@ -43,42 +47,6 @@ func (t *Test) normalise(ctx context.Context, source *audience.Source, ch string
 		t.As, err = source.StoredID(ctx, t.As)
 	}
 	return err
-}
-
-// Preview is a campaign's message for one person.
-type Preview struct {
-	Sample
-	// All has every language, and OwnLocale is that of the one which the person would get.
-	All       *message.Message
-	OwnLocale string
-}
-
-// Preview renders a campaign for a user, in their language or in that of a locale. Its link leads nowhere.
-// Without a user, the variables are empty. It stores nothing.
-func (o *Operator) Preview(ctx context.Context, definition campaign.Definition, userID, locale string) (p Preview, err error) {
-	c, err := o.Screener.Prepare(ctx, definition, screen.ForPlan, 0)
-	if err != nil {
-		return p, err
-	}
-	contact := audience.Contact{Values: c.Message.NewValues()}
-	if userID != "" {
-		p.UserID, err = o.Audience.StoredID(ctx, userID)
-		if err == nil {
-			contact, err = readContact(ctx, c, "the user", p.UserID)
-		}
-		if err != nil {
-			return p, err
-		}
-	}
-	p.Address, _ = c.AddressOf(contact) // someone who has none can still lend their variables
-	p.All, p.OwnLocale, p.UnsubscribeURL = c.Message, c.Message.For(contact.Locale).Locale, "https://unsubscribe.invalid/"
-	p.Values, p.Locale = inLocale(c.Message, contact, locale)
-	c.Message.Set(p.Values, message.UnsubscribeURL, "") // a link from their own row is live too
-	if err := c.NewRenderer(o.Clock.Now()).Render(&p.Recipient); err != nil && !errors.Is(err, message.ErrBlank) {
-		return p, audience.Fault(explainRendering(err).Error() + "; give the ID of a user who gets it")
-	}
-	p.Message = c.Message.For(p.Locale).Shared([]message.Recipient{p.Recipient})
-	return p, nil
 }
 
 // inLocale returns a contact's values and the locale of their translation, as if they had a given locale, unless that is empty or changes nothing.
@@ -108,6 +76,9 @@ func (o *Operator) SendTest(ctx context.Context, definition campaign.Definition,
 	}
 	recipient, err := testRecipient(ctx, c, *test)
 	if err != nil {
+		return nil, err
+	}
+	if c.ExcusesOptOut, err = o.Consent.LeftOnlyAsTester(ctx, recipient.Address); err != nil {
 		return nil, err
 	}
 	screened, err := o.screenTest(ctx, c, recipient)
@@ -190,11 +161,18 @@ func testRecipient(ctx context.Context, c *screen.Content, test Test) (r message
 	}
 	if err == nil && test.As != "" {
 		contact, err = readContact(ctx, c, "--as", test.As)
+	} else if test.AsPreviewed {
+		contact = audience.Contact{Values: c.Message.NewValues()}
 	}
-	if err == nil {
-		r.Values, r.Locale = inLocale(c.Message, contact, test.Locale)
+	if err != nil {
+		return r, err
 	}
-	return r, err
+	c.Message.Lay(contact.Values, test.Data)
+	r.Values, r.Locale = inLocale(c.Message, contact, test.Locale)
+	if test.AsPreviewed {
+		r.UnsubscribeURL = withoutOwnLink(c.Message, r.Values, deadLink)
+	}
+	return r, nil
 }
 
 func readContact(ctx context.Context, c *screen.Content, flag, userID string) (audience.Contact, error) {

@@ -44,8 +44,17 @@ func TestATestSendsLinkIsTheTestersOwn(t *testing.T) {
 	o.AddCampaign("news", testsite.Columns{"send_at": nil, "quiet_hours": "08:00-10:00"})
 	o.does("test news --to qa@example.com --as 1")
 	o.OneClick("qa@example.com")
-	o.exits(1, "test news --to qa@example.com", "skipped as unsubscribed")
+	o.does("test news --to qa@example.com", "accepted one message")
 	o.does("plan news", "To send 1")
+
+	// It holds for a run, and an opt-out that a recipient has made holds for a test.
+	o.AddUser("qa@example.com", "QA")
+	o.Mail("real")
+	o.WantOutcomes("real", "accepted", "unsubscribed")
+	o.OneClick("user1@example.com")
+	o.exits(1, "test news --to user1@example.com", "skipped as unsubscribed")
+	o.does("suppress add qa@example.com --reason unsubscribe")
+	o.exits(1, "test news --to qa@example.com", "skipped as unsubscribed")
 }
 
 func TestPlanWarnsOfWhatTheRulesWillDo(t *testing.T) {

@@ -22,7 +22,7 @@ func (c *cli) testCommand() *cobra.Command {
 no run. With --as it has that user's variables and language; without, the variables
 are empty. Blocked domains, suppressions, opt-outs and DRUMBEAT_ALLOW_RECIPIENTS
 apply, and so does the topic's subject prefix, but not its other rules. Its unsubscribe
-link is for that address, and never for the user of --as.
+link is for that address, and never for the user of --as, and stops no later test.
 For an SMS, --to is a phone number. For a push or a webhook it is a user ID.`,
 		Example: `  drumbeat test new-terms --to me@example.com --as 42
   drumbeat test new-terms --to me@example.com --locale ko`,

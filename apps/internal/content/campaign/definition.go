@@ -23,6 +23,8 @@ type Definition struct {
 	Canary     int64  `json:"canary"`
 	CanaryWait string `json:"canary_wait"`
 	CheckLinks bool   `json:"check_links"`
+	// IsTemplate is for the preview or the test of a template, whose variables may come with each message.
+	IsTemplate bool `json:"-"`
 	// Rules are not copied, but read from drumbeat.topics by whoever is about to screen people.
 	Rules TopicRules `json:"-"`
 }

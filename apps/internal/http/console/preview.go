@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"html"
 	"net/http"
@@ -14,6 +15,8 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/render"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 )
 
 const (
@@ -27,6 +30,8 @@ const (
 	defaultLocale  = "default"
 	largestPreview = 4 << 20
 	fieldsShown    = 50
+	// It travels in the address of the frame, where each byte may take three.
+	largestSampleData = 2000
 )
 
 var previewRoutes = []route{
@@ -39,26 +44,70 @@ var unsafeTags = regexp.MustCompile(`(?i)<(link|iframe)[\s/]`)
 
 // sample is a campaign's message for one user, in one language.
 type sample struct {
+	// UserID is empty without a user.
+	UserID string
 	Locale string
 	// Own is the locale that the user gets.
 	Own     string
 	Locales []string
 	Fields  [][2]string
 	HasHTML bool
+	// Warnings say why it would not go as it is shown.
+	Warnings []string
 
 	message   *message.Message
 	recipient message.Recipient
 }
 
+// viewed reads whose message a form asks for. A template may also be given the data of a single message.
+func (c *Console) viewed(v *visit, d campaign.Definition) (_ operate.Test, err error) {
+	test := operate.Test{Locale: v.Get("locale"), AsPreviewed: true}
+	if data := v.Get("with"); data != "" && d.IsTemplate {
+		var fields map[string]json.RawMessage
+		if len(data) > largestSampleData || json.Unmarshal([]byte(data), &fields) != nil {
+			return test, fmt.Errorf(`the sample data must be a JSON object of at most %d bytes, such as {"code": "123456"}`, largestSampleData)
+		}
+		test.Data = message.DataOf(fields)
+	}
+	test.As, err = c.userAt(v, v.Get("as"), d.List != "")
+	return test, err
+}
+
+// userAt takes an ID as it is, and finds the first user at an address. Someone on a list may be no user.
+func (c *Console) userAt(v *visit, typed string, ofList bool) (string, error) {
+	if _, _, notAnAddress := channel.ParseAddress(typed); notAnAddress != nil {
+		return typed, nil //nolint:nilerr // it is an ID
+	}
+	who, err := c.identify(v.ctx, typed)
+	if err != nil {
+		return "", err
+	}
+	id := append(who.Recipients(), typed)[0]
+	if _, isNoUser := audience.MailboxOfContact(id); isNoUser && !ofList {
+		return "", fmt.Errorf("no user has the address %.200q; check its spelling, or give a user's ID", typed)
+	}
+	return id, nil
+}
+
 func (c *Console) sample(v *visit, d campaign.Definition) (*sample, error) {
-	preview, err := c.Preview(v.ctx, d, v.Get("as"), v.Get("locale"))
+	viewed, err := c.viewed(v, d)
+	if err != nil {
+		return nil, err
+	}
+	preview, err := c.Preview(v.ctx, d, viewed)
 	if err != nil {
 		return nil, err
 	}
 	m, r := preview.Message, preview.Recipient
 	s := &sample{
 		Locale: cmp.Or(m.Locale, defaultLocale), Own: cmp.Or(preview.OwnLocale, defaultLocale), Locales: []string{defaultLocale},
-		HasHTML: len(m.HTML) > 0, message: m, recipient: r,
+		HasHTML: len(m.HTML) > 0, message: m, recipient: r, UserID: r.UserID,
+	}
+	if reason := preview.Skipped; reason != "" {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("user %s would not get it: %s", r.UserID, cmp.Or(meanings[reason], reason)))
+	}
+	if preview.Refused != nil {
+		s.Warnings = append(s.Warnings, "it would not be sent: "+preview.Refused.Error())
 	}
 	for _, translation := range preview.All.Translations {
 		s.Locales = append(s.Locales, translation.Locale)

@@ -47,6 +47,8 @@ type Content struct {
 	ParseAddress func(string) (message.Address, error)
 	// LinkShown, if set, gives what stands for a recipient's link in a plan.
 	LinkShown func(userID string) string
+	// ExcusesOptOut lets a tester through who has unsubscribed.
+	ExcusesOptOut bool
 
 	purpose  Purpose
 	origin   provider.Origin
@@ -83,7 +85,7 @@ func (s *Screener) Prepare(ctx context.Context, d campaign.Definition, purpose P
 		return nil, audience.Fault(fmt.Sprintf("topic has over %d bytes, which is too long for an unsubscribe link; shorten it", consent.LongestTopic))
 	}
 	request := s.Request(compiled)
-	request.AnyColumns, request.RunID = purpose == ForSingles, runID
+	request.AnyColumns, request.RunID = purpose == ForSingles || d.IsTemplate, runID
 	if purpose == ForRun || purpose == ForPlan {
 		request.MostBytes = mostBytesRead
 	}

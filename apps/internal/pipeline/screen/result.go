@@ -13,6 +13,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/filter"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
@@ -118,7 +119,7 @@ func (s *Result) apply(decisions []filter.Decision, now time.Time) {
 	kept := s.Recipients[:0]
 	for i, r := range s.Recipients {
 		switch decision := decisions[i]; {
-		case decision.Skip != "":
+		case decision.Skip != "" && (!s.ExcusesOptOut || decision.Skip != consent.ReasonUnsubscribed):
 			s.Skips.Add(r.UserID, decision.Skip)
 		case decision.NotBefore.After(now):
 			s.keepWaiting(r, decision)

@@ -62,6 +62,23 @@ func checkContent(m *message.Message) error {
 	return nil
 }
 
+// Check says why neither service would take someone's push, or is nil.
+func Check(m *message.Message, r message.Recipient) error {
+	if err := checkContent(m); err != nil {
+		return err
+	}
+	_, err := notificationFor(m, r)
+	return err
+}
+
+func notificationFor(m *message.Message, r message.Recipient) (*Notification, error) {
+	note := newNotification(m.Subject.Render(r), m.Text.Render(r), m.RenderData(r))
+	if len(note.Payload) > largestPayload {
+		return nil, fmt.Errorf("with their values, the push is over the limit of %d bytes", largestPayload)
+	}
+	return note, nil
+}
+
 func isReserved(key string) bool {
 	return slices.Contains([]string{"", "aps", "from", "message_type", "collapse_key", "notification", "gcm", "google"}, key) ||
 		strings.HasPrefix(key, "google.") || strings.HasPrefix(key, "gcm.")

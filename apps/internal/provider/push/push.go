@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -75,9 +74,9 @@ func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Resu
 	collapseID := call.MessageID("")
 	return provider.Each(ctx, len(call.Recipients), peopleAtOnce, func(i int) provider.Result {
 		r := call.Recipients[i]
-		note := newNotification(m.Subject.Render(r), m.Text.Render(r), m.RenderData(r))
-		if len(note.Payload) > largestPayload {
-			return provider.Refused.Because(fmt.Sprintf("with their values, the push is over the limit of %d bytes", largestPayload))
+		note, err := notificationFor(m, r)
+		if err != nil {
+			return provider.Refused.Because(err.Error())
 		}
 		note.CollapseID, note.ExpiresAt = collapseID, call.ExpiresAt
 		return combine(p.pushToAll(ctx, r.Devices, note))
