@@ -46,7 +46,7 @@ func (a *applier) compile(c storedContent) (warnings []string, _ error) {
 	d.Content = d.WithSampleDigest()
 	compiled, err := d.Compile()
 	if err == nil {
-		return compiled.Message.Warnings(), nil
+		return compiled.Warnings(), nil
 	}
 	d.NotAtHand = true
 	if _, anyway := d.Compile(); a.folder.IsOneFile && anyway != nil {

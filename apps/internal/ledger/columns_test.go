@@ -16,7 +16,7 @@ func TestTheTableOfColumnsAgreesWithTheDatabase(t *testing.T) {
 	t.Parallel()
 	site := testsite.New(t)
 	const ofCampaigns = ` FROM information_schema.columns WHERE table_schema = 'drumbeat' AND table_name = 'campaigns'`
-	const aValue = `CASE data_type WHEN 'ARRAY' THEN '{a}' WHEN 'timestamp with time zone' THEN '2030-01-01' ELSE '1' END`
+	const aValue = `CASE data_type WHEN 'ARRAY' THEN '{a}' WHEN 'timestamp with time zone' THEN '2030-01-01' WHEN 'time without time zone' THEN '09:00' ELSE '1' END`
 	kept := strings.Fields(site.Text(`SELECT string_agg(key, ' ') FROM jsonb_object_keys(drumbeat.definition(jsonb_populate_record(
 		NULL::drumbeat.campaigns, (SELECT jsonb_object_agg(column_name, ` + aValue + `)` + ofCampaigns + `)))) key`))
 
@@ -45,7 +45,7 @@ func TestTheTableOfColumnsAgreesWithTheDatabase(t *testing.T) {
 	}
 
 	// A run adds these to its campaign's columns.
-	kept = append(kept, "template_channel", "digest", "partials", "other_partials", "files", "other_files", "-")
+	kept = append(kept, "template_channel", "digest", "partials", "other_partials", "files", "other_files", "first_list", "-")
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[campaign.Definition]()) {
 		if tag := field.Tag.Get("json"); field.IsExported() && !field.Anonymous && !slices.Contains(kept, tag) {
 			t.Errorf("Definition.%s reads %q, which drumbeat.definition() does not have", field.Name, tag)

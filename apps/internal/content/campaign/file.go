@@ -141,8 +141,10 @@ func (r *reader) checkWhole(f *File) {
 	if end, ends := f.Columns["expires_at"].(time.Time); len(r.problems) == 0 && starts && ends && !end.After(start) {
 		r.refuse(f.lines["expires_at"], errors.New("expires_at is not after send_at, so everyone would be skipped; move one of them"))
 	}
-	if line := cmp.Or(f.lines["translations"], f.lines["source"]); len(r.problems) == 0 && (f.Columns["translations"] != nil || f.Columns["source"] != nil) {
-		r.refuse(line, checkContent(f.Columns))
+	for _, key := range []string{"variants", "translations", "source"} {
+		if len(r.problems) == 0 && f.Columns[key] != nil {
+			r.refuse(f.lines[key], checkContent(f.Columns))
+		}
 	}
 }
 
@@ -158,7 +160,7 @@ func checkContent(columns map[string]any) error {
 		content.Source = "" // the body that shows the digest is in the database
 	}
 	if err == nil {
-		_, err = message.Compile(content.WithSampleDigest())
+		_, err = message.CompileVariants(content.WithSampleDigest())
 	}
 	return err
 }

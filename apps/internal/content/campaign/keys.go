@@ -25,8 +25,8 @@ type valueReader func(r *reader, node *yaml.Node) (any, error)
 // keySet says how to read each key of a mapping.
 type keySet map[string]valueReader
 
-// The keys of a campaign, of a template, and of one translation. They are set in init, since reading translations needs them.
-var campaignKeys, templateKeys, translationKeys = keySet{}, keySet{}, keySet{}
+// The keys of a campaign, of a template, of one translation and of one variant. They are set in init, since reading translations needs them.
+var campaignKeys, templateKeys, translationKeys, variantKeys = keySet{}, keySet{}, keySet{}, keySet{}
 
 func init() {
 	for _, column := range Columns {
@@ -40,6 +40,9 @@ func init() {
 		}
 		if column.translated {
 			maps.Copy(translationKeys, keys)
+		}
+		if column.translated || column.Name == "translations" || column.Name == "data" {
+			maps.Copy(variantKeys, keys)
 		}
 	}
 }

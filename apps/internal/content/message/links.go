@@ -23,7 +23,9 @@ type Link struct {
 
 // Links returns the links and images of every language and branch, each once, in order of appearance.
 // It leaves out what points into the message itself: #fragment, data: and cid:.
-func (m *Message) Links() (links []Link) {
+func (m *Message) Links() []Link { return linksIn(m.Languages()) }
+
+func linksIn(languages []*Message) (links []Link) {
 	places := map[string]int{}
 	add := func(locale string, t Template, find func(source string, t Template) []mention) {
 		for _, use := range find(t.withSlots(), t) {
@@ -41,7 +43,7 @@ func (m *Message) Links() (links []Link) {
 			}
 		}
 	}
-	for _, language := range m.Languages() {
+	for _, language := range languages {
 		for sketch := range language.sketches() {
 			for place, t := range sketch.templates() {
 				if place == htmlSource {
@@ -60,15 +62,20 @@ func (m *Message) Links() (links []Link) {
 func (c Content) Links() ([]Link, error) {
 	pages := c.Digest
 	c.Source = ""
-	m, err := Compile(c)
+	variants, err := CompileVariants(c)
 	if err != nil {
 		return nil, err
 	}
-	links := m.Links()
+	var languages []*Message
 	var locales []string
-	for _, language := range m.Languages() {
-		locales = append(locales, language.Locale)
+	for _, variant := range variants {
+		for _, language := range variant.Languages() {
+			if languages = append(languages, language); !slices.Contains(locales, language.Locale) {
+				locales = append(locales, language.Locale)
+			}
+		}
 	}
+	links := linksIn(languages)
 	for _, page := range pages {
 		if page.URL != "" {
 			links = append(links, Link{URL: page.URL, Locales: locales, Unsubscribe: LooksLikeUnsubscribe(page.URL)})

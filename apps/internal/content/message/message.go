@@ -21,6 +21,8 @@ type Content struct {
 	ProviderTemplate  string             `json:"provider_template"`
 	ProviderVariables []string           `json:"provider_variables"`
 	Translations      map[string]Content `json:"translations"`
+	// Variants are by name. Compile goes by the content without them.
+	Variants map[string]Content `json:"variants"`
 	Tracking
 	// An empty Channel is email. TemplateChannel is that of the row of drumbeat.templates that was used, if any.
 	Channel         string                     `json:"channel"`

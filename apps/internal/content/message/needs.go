@@ -88,3 +88,10 @@ func CellJSON(cell string) string {
 	}
 	return quoteJSON(cell)
 }
+
+// Add takes in the variables of other content. The places of those in Columns and Typed then no longer fit either's Values.
+func (n *Needs) Add(other Needs) {
+	for i, name := range other.Names() {
+		n.add(name, i >= len(other.Columns), other.uses[name])
+	}
+}
