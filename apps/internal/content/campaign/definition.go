@@ -38,6 +38,7 @@ type Definition struct {
 	TestPercent    float64 `json:"test_percent"`
 	HoldoutPercent float64 `json:"holdout_percent"`
 	WinnerBy       string  `json:"winner_by"`
+	GoalSQL        string  `json:"goal_sql"`
 	// LocalFrom and Overlapping are of the run itself: the time from which LocalTime comes,
 	// and whether an earlier run had people pending when it started.
 	LocalFrom   time.Time `json:"-"`

@@ -97,6 +97,18 @@ AS $function$
                       OR jsonb_typeof(text) NOT IN ('string', 'null')) END) END
 $function$;
 
+CREATE OR REPLACE FUNCTION drumbeat.are_variants(value jsonb)
+ RETURNS boolean
+ LANGUAGE sql
+ IMMUTABLE STRICT
+AS $function$
+    SELECT CASE WHEN jsonb_typeof(value) <> 'object' THEN false ELSE (
+        SELECT count(*) BETWEEN 1 AND 10 AND bool_and(CASE WHEN name !~ '^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$' OR lower(name) = 'holdout' OR jsonb_typeof(fields) <> 'object' THEN false
+            ELSE drumbeat.are_translations(jsonb_build_object('en', fields - 'translations' - 'data'))
+                AND drumbeat.are_translations(nullif(fields -> 'translations', 'null')) IS NOT FALSE AND drumbeat.is_data(nullif(fields -> 'data', 'null')) IS NOT FALSE END)
+        FROM jsonb_each(value) AS v (name, fields)) END
+$function$;
+
 CREATE OR REPLACE FUNCTION drumbeat.is_data(value jsonb)
  RETURNS boolean
  LANGUAGE sql
@@ -267,11 +279,24 @@ CREATE TABLE drumbeat.campaigns (
     tags                    text[],
     headers                 jsonb,
     max_undelivered_percent double precision NOT NULL DEFAULT 10,
+    follows                 text,
+    follow_after            interval,
+    follow_if               text,
+    local_time              time without time zone,
+    variants                jsonb,
+    test_percent            double precision,
+    test_wait               interval NOT NULL DEFAULT '04:00:00'::interval,
+    winner_by               text,
+    holdout_percent         double precision,
+    goal_sql                text,
+    goal_window             interval NOT NULL DEFAULT '7 days'::interval,
 
     CONSTRAINT campaigns_pkey
         PRIMARY KEY (id),
     CONSTRAINT campaigns_name_key
         UNIQUE (name),
+    CONSTRAINT "follows must name a campaign, which stays while it is followed"
+        FOREIGN KEY (follows) REFERENCES drumbeat.campaigns(name) ON UPDATE CASCADE,
     CONSTRAINT "layout must name a row of drumbeat.partials"
         FOREIGN KEY (layout) REFERENCES drumbeat.partials(name) ON UPDATE CASCADE,
     CONSTRAINT "source must name a row of drumbeat.sources"
@@ -300,26 +325,40 @@ CREATE TABLE drumbeat.campaigns (
         CHECK (drumbeat.is_data(data)),
     CONSTRAINT "expires_at must be a time between the years 1970 and 9999"
         CHECK (expires_at >= '1970-01-01 00:00:00+00'::timestamp with time zone AND expires_at <= '9999-01-01 00:00:00+00'::timestamp with time zone),
+    CONSTRAINT "follow_after and follow_if are for a campaign with follows"
+        CHECK (follows IS NOT NULL OR num_nonnulls(follow_after, follow_if) = 0),
+    CONSTRAINT "follow_after must be from zero to 10 years"
+        CHECK (follow_after >= '00:00:00'::interval AND follow_after <= '10 years'::interval),
+    CONSTRAINT "follow_if must be opened, clicked, not_opened or not_clicked"
+        CHECK (follow_if = ANY (ARRAY['opened'::text, 'clicked'::text, 'not_opened'::text, 'not_clicked'::text])),
     CONSTRAINT "from_address must be one line of at most 500 characters"
         CHECK (length(from_address) <= 500 AND from_address !~ '[\r\n]'::text),
     CONSTRAINT "give audience_sql or list, not both"
-        CHECK ((COALESCE(audience_sql, ''::text) <> ''::text) <> (COALESCE(list, ''::text) <> ''::text)),
+        CHECK (follows IS NOT NULL OR (COALESCE(audience_sql, ''::text) <> ''::text) <> (COALESCE(list, ''::text) <> ''::text)),
     CONSTRAINT "give from_address and subject, or a template"
-        CHECK (channel <> 'email'::text OR provider_template IS NOT NULL OR template IS NOT NULL OR COALESCE(from_address, ''::text) <> ''::text AND COALESCE(subject, ''::text) <> ''::text),
+        CHECK (channel <> 'email'::text OR num_nonnulls(provider_template, template, variants) > 0 OR COALESCE(from_address, ''::text) <> ''::text AND COALESCE(subject, ''::text) <> ''::text),
     CONSTRAINT "give one of: the bodies, template or provider_template"
-        CHECK (num_nonnulls(NULLIF(concat(text_body, html_body), ''::text), template, provider_template) = 1 OR num_nonnulls(NULLIF(concat(text_body, html_body), ''::text), template, provider_template) =
+        CHECK (num_nonnulls(NULLIF(concat(text_body, html_body), ''::text), template, provider_template) >=
         CASE
-            WHEN channel = 'webhook'::text AND data IS NOT NULL THEN 0
+            WHEN channel = 'webhook'::text AND data IS NOT NULL OR variants IS NOT NULL THEN 0
             ELSE 1
-        END),
+        END AND num_nonnulls(NULLIF(concat(text_body, html_body), ''::text), template, provider_template) <= 1),
     CONSTRAINT "give send_at or cron, not both"
         CHECK (send_at IS NULL OR cron IS NULL),
+    CONSTRAINT "goal_sql must be one statement of at most 1 MiB"
+        CHECK (btrim(goal_sql) <> ''::text AND octet_length(goal_sql) <= 1048576),
+    CONSTRAINT "goal_window must be above zero and at most 1 year"
+        CHECK (goal_window > '00:00:00'::interval AND goal_window <= '1 year'::interval),
     CONSTRAINT "headers must map up to 10 names to one line each, for an email"
         CHECK (headers IS NULL OR channel = 'email'::text AND drumbeat.are_headers(headers)),
+    CONSTRAINT "holdout_percent must be from 0 to below 100"
+        CHECK (holdout_percent >= 0::double precision AND holdout_percent < 100::double precision),
     CONSTRAINT "html_body must be at most 2 MiB"
         CHECK (octet_length(html_body) <= 2097152),
     CONSTRAINT "list must be at most 200 characters"
         CHECK (length(list) <= 200),
+    CONSTRAINT "local_time must be a whole minute from 00:00 to 23:59"
+        CHECK (local_time < '24:00:00'::time without time zone AND EXTRACT(second FROM local_time) = 0::numeric),
     CONSTRAINT "max_audience must not be negative"
         CHECK (max_audience >= 0),
     CONSTRAINT "max_bounce_percent must be from 0 to 100"
@@ -358,6 +397,12 @@ CREATE TABLE drumbeat.campaigns (
         CHECK (length(subject) <= 998 AND subject !~ '[\r\n]'::text),
     CONSTRAINT "tags must list up to 3 of 1 to 128 characters, for an email"
         CHECK (tags IS NULL OR channel = 'email'::text AND drumbeat.are_tags(tags)),
+    CONSTRAINT "test_percent and winner_by need variants, and no follows"
+        CHECK (COALESCE(test_percent, 100::double precision) = 100::double precision AND winner_by IS NULL OR variants IS NOT NULL AND follows IS NULL),
+    CONSTRAINT "test_percent must be above 0 and at most 100"
+        CHECK (test_percent > 0::double precision AND test_percent <= 100::double precision),
+    CONSTRAINT "test_wait must be above zero and at most 30 days"
+        CHECK (test_wait > '00:00:00'::interval AND test_wait <= '30 days'::interval),
     CONSTRAINT "text_body must be at most 2 MiB"
         CHECK (octet_length(text_body) <= 2097152),
     CONSTRAINT "topic must be one line of 1 to 200 characters"
@@ -366,9 +411,18 @@ CREATE TABLE drumbeat.campaigns (
         CHECK (octet_length(translations::text) <= 8388608),
     CONSTRAINT "translations must map a locale to its subject and bodies"
         CHECK (drumbeat.are_translations(translations)),
+    CONSTRAINT "variants must be at most 8 MiB"
+        CHECK (octet_length(variants::text) <= 8388608),
+    CONSTRAINT "variants must map 1 to 10 short names to subject and bodies"
+        CHECK (drumbeat.are_variants(variants)),
+    CONSTRAINT "winner_by must be clicked, opened or, with goal_sql, goal"
+        CHECK ((winner_by = ANY (ARRAY['clicked'::text, 'opened'::text])) OR winner_by = 'goal'::text AND goal_sql IS NOT NULL),
+    CONSTRAINT "with follows, leave out audience_sql, list, source and schedule"
+        CHECK (follows IS NULL OR num_nonnulls(NULLIF(audience_sql, ''::text), NULLIF(list, ''::text), source, send_at, cron) = 0),
     CONSTRAINT "with template, leave out subject and translations"
         CHECK (template IS NULL OR num_nonnulls(subject, translations) = 0)
 );
+CREATE INDEX campaigns_following ON drumbeat.campaigns USING btree (follows) WHERE follows IS NOT NULL;
 
 CREATE TABLE drumbeat.schedules (
     campaign_id bigint NOT NULL,
@@ -480,6 +534,9 @@ CREATE TABLE drumbeat.runs (
     passed_over          jsonb NOT NULL DEFAULT '{}'::jsonb,
     refusals             jsonb NOT NULL DEFAULT '{}'::jsonb,
     accepted_undelivered bigint NOT NULL DEFAULT 0,
+    overlaps_from        timestamp with time zone,
+    local_from           timestamp with time zone,
+    unreported           boolean NOT NULL DEFAULT false,
 
     CONSTRAINT runs_pkey
         PRIMARY KEY (id),
@@ -502,6 +559,7 @@ CREATE INDEX runs_to_trim ON drumbeat.runs USING btree (finished_at) WHERE finis
 CREATE INDEX runs_unfinished ON drumbeat.runs USING btree (campaign_id) WHERE finished_at IS NULL;
 CREATE INDEX runs_unindexed ON drumbeat.runs USING btree (campaign_id, COALESCE(finished_at, 'infinity'::timestamp with time zone)) WHERE NOT indexed;
 CREATE INDEX runs_unindexed_by_name ON drumbeat.runs USING btree (campaign, COALESCE(finished_at, 'infinity'::timestamp with time zone)) WHERE NOT indexed;
+CREATE INDEX runs_unreported ON drumbeat.runs USING btree (finished_at) WHERE unreported;
 CREATE INDEX runs_with_extras ON drumbeat.runs USING btree (id) WHERE has_extras;
 
 CREATE TABLE drumbeat.batches (
@@ -536,6 +594,7 @@ CREATE TABLE drumbeat.batches (
     reach_index_id  bigint,
     id_bloom        bigint[],
     account         text,
+    variant         text NOT NULL DEFAULT ''::text,
 
     CONSTRAINT batches_pkey
         PRIMARY KEY (id),
@@ -551,10 +610,11 @@ CREATE INDEX batches_by_bounds ON drumbeat.batches USING btree (high_id, low_id)
 CREATE INDEX batches_by_call ON drumbeat.batches USING btree (call_id) WHERE call_id IS NOT NULL;
 CREATE INDEX batches_by_run ON drumbeat.batches USING btree (run_id);
 CREATE INDEX batches_due ON drumbeat.batches USING btree (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX batches_in_waves ON drumbeat.batches USING btree (run_id, not_before, id) WHERE state = 'waiting'::text AND reason = 'local_time'::text;
 CREATE INDEX batches_quiet ON drumbeat.batches USING btree (run_id, not_before, id) WHERE state = 'waiting'::text AND reason = 'quiet_hours'::text;
 CREATE INDEX batches_reached ON drumbeat.batches USING spgist (drumbeat.id_range(low_id, high_id, '[]'::text)) WHERE state = ANY (ARRAY['sent'::text, 'unknown'::text]);
 CREATE INDEX batches_to_join ON drumbeat.batches USING btree (run_id, not_before, domain, locale, size) WHERE state = 'waiting'::text AND locale IS NOT NULL;
-CREATE INDEX batches_to_retry ON drumbeat.batches USING btree (not_before) WHERE (state = ANY (ARRAY['waiting'::text, 'queued'::text])) AND not_before > '1970-01-01 00:00:00+00'::timestamp with time zone AND (reason <> ALL (ARRAY['quiet_hours'::text, 'canary'::text]));
+CREATE INDEX batches_to_retry ON drumbeat.batches USING btree (not_before) WHERE (state = ANY (ARRAY['waiting'::text, 'queued'::text])) AND not_before > '1970-01-01 00:00:00+00'::timestamp with time zone AND (reason <> ALL (ARRAY['quiet_hours'::text, 'local_time'::text, 'canary'::text, 'test_wait'::text]));
 CREATE INDEX batches_unindexed ON drumbeat.batches USING btree (run_id, high_id, low_id) WHERE (state = ANY (ARRAY['sent'::text, 'unknown'::text])) AND reach_index_id IS NULL AND called_at IS NOT NULL;
 CREATE INDEX batches_waiting ON drumbeat.batches USING btree (run_id, domain, id) WHERE state = 'waiting'::text;
 
@@ -1233,6 +1293,79 @@ CREATE TABLE drumbeat.choice_changes (
 CREATE INDEX choice_changes_by_mailbox ON drumbeat.choice_changes USING btree (mailbox) WHERE mailbox IS NOT NULL;
 CREATE INDEX choice_changes_by_person ON drumbeat.choice_changes USING btree (person) WHERE person IS NOT NULL;
 
+CREATE TABLE drumbeat.steps (
+    id           bigint NOT NULL GENERATED ALWAYS AS IDENTITY,
+    campaign_id  bigint,
+    campaign     text NOT NULL,
+    followed_id  bigint,
+    follow_after interval,
+    active       boolean NOT NULL DEFAULT true,
+
+    CONSTRAINT steps_pkey
+        PRIMARY KEY (id),
+    CONSTRAINT steps_campaign_id_key
+        UNIQUE (campaign_id),
+    CONSTRAINT steps_campaign_id_fkey
+        FOREIGN KEY (campaign_id) REFERENCES drumbeat.campaigns(id) ON UPDATE CASCADE ON DELETE SET NULL
+);
+CREATE INDEX steps_by_followed ON drumbeat.steps USING btree (followed_id);
+
+CREATE TABLE drumbeat.follow_ups (
+    batch_id   bigint NOT NULL,
+    step_id    bigint NOT NULL,
+    run_id     bigint NOT NULL,
+    reached_at timestamp with time zone NOT NULL,
+    people     integer NOT NULL,
+    taken      boolean NOT NULL DEFAULT false,
+
+    CONSTRAINT follow_ups_pkey
+        PRIMARY KEY (batch_id, step_id),
+    CONSTRAINT follow_ups_batch_id_fkey
+        FOREIGN KEY (batch_id) REFERENCES drumbeat.batches(id) ON DELETE CASCADE,
+    CONSTRAINT follow_ups_step_id_fkey
+        FOREIGN KEY (step_id) REFERENCES drumbeat.steps(id) ON DELETE CASCADE
+);
+CREATE INDEX follow_ups_by_run ON drumbeat.follow_ups USING btree (run_id) WHERE NOT taken;
+CREATE INDEX follow_ups_in_order ON drumbeat.follow_ups USING btree (step_id, reached_at) WHERE NOT taken;
+
+CREATE TABLE drumbeat.experiments (
+    run_id        bigint NOT NULL,
+    variants      text[] NOT NULL,
+    undecided     boolean NOT NULL,
+    holds_rest    boolean NOT NULL,
+    tested_at     timestamp with time zone,
+    asked         boolean NOT NULL DEFAULT false,
+    winner        text,
+    verdict       text,
+    converted     jsonb NOT NULL DEFAULT '{}'::jsonb,
+    goal_read_at  timestamp with time zone,
+    goal_due_at   timestamp with time zone,
+    goal_lease    timestamp with time zone,
+    goal_turn     integer NOT NULL DEFAULT 0,
+    goal_failures integer NOT NULL DEFAULT 0,
+    goal_error    text,
+
+    CONSTRAINT experiments_pkey
+        PRIMARY KEY (run_id),
+    CONSTRAINT experiments_run_id_fkey
+        FOREIGN KEY (run_id) REFERENCES drumbeat.runs(id) ON DELETE CASCADE
+);
+CREATE INDEX experiments_to_read ON drumbeat.experiments USING btree (goal_due_at) WHERE goal_due_at IS NOT NULL;
+CREATE INDEX experiments_undecided ON drumbeat.experiments USING btree (run_id) WHERE undecided;
+
+CREATE TABLE drumbeat.variant_counts (
+    run_id  bigint NOT NULL,
+    variant text NOT NULL,
+    fate    smallint NOT NULL,
+    slot    smallint NOT NULL,
+    people  bigint NOT NULL,
+
+    CONSTRAINT variant_counts_pkey
+        PRIMARY KEY (run_id, variant, fate, slot),
+    CONSTRAINT variant_counts_run_id_fkey
+        FOREIGN KEY (run_id) REFERENCES drumbeat.runs(id) ON DELETE CASCADE
+) WITH (fillfactor=50);
+
 --
 -- Functions
 --
@@ -1294,6 +1427,20 @@ DECLARE
 BEGIN
     INSERT INTO drumbeat.outbox (destination, payload, about, not_before)
     SELECT unnest(event_destinations), event, array_remove(add_event.about, NULL), to_timestamp(CASE WHEN is_bulk THEN 2 ELSE 1 END) FROM drumbeat.installation;
+END $function$;
+
+CREATE OR REPLACE FUNCTION drumbeat.add_follow_ups()
+ RETURNS trigger
+ LANGUAGE plpgsql
+ SECURITY DEFINER
+ SET search_path TO 'pg_catalog', 'pg_temp'
+AS $function$
+BEGIN
+    INSERT INTO drumbeat.follow_ups (batch_id, step_id, run_id, reached_at, people)
+    SELECT NEW.id, id, NEW.run_id, greatest(NEW.called_at, NEW.closed_at), NEW.size FROM drumbeat.steps
+    WHERE followed_id = (SELECT campaign_id FROM drumbeat.runs WHERE id = NEW.run_id) AND campaign_id IS NOT NULL
+    ON CONFLICT DO NOTHING;
+    RETURN NULL;
 END $function$;
 
 CREATE OR REPLACE FUNCTION drumbeat.add_suppression_event(s drumbeat.suppressions, is_bulk boolean)
@@ -1457,8 +1604,8 @@ AS $function$
         coalesce((SELECT jsonb_strip_nulls(to_jsonb(t) - 'name') || jsonb_build_object('template_channel', t.channel)
                   FROM drumbeat.templates t WHERE t.name = c.template), '{}')
         || jsonb_strip_nulls(to_jsonb(c) - '{send_at,cron,enabled,priority,expires_at,on_unknown,created_at}'::text[]
-            || jsonb_build_object('text_body', nullif(c.text_body, ''), 'html_body', nullif(c.html_body, ''),
-                                  'from_address', nullif(c.from_address, ''))))
+            || jsonb_build_object('text_body', nullif(c.text_body, ''), 'html_body', nullif(c.html_body, ''), 'from_address', nullif(c.from_address, ''),
+                                  'first_list', CASE WHEN c.follows IS NOT NULL THEN (SELECT max(list) FROM drumbeat.followed_by(c)) END)))
 $function$;
 
 CREATE OR REPLACE FUNCTION drumbeat.drop_audience_values()
@@ -1500,6 +1647,14 @@ CREATE OR REPLACE FUNCTION drumbeat.event_time(at timestamp with time zone)
  STABLE
 AS $function$
     SELECT to_char(at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')
+$function$;
+
+CREATE OR REPLACE FUNCTION drumbeat.exactly(span interval)
+ RETURNS interval
+ LANGUAGE sql
+ IMMUTABLE
+AS $function$
+    SELECT make_interval(secs => coalesce(extract(epoch FROM span), 0)::float8)
 $function$;
 
 CREATE OR REPLACE FUNCTION drumbeat.files_for(listed jsonb, texts text)
@@ -1567,6 +1722,15 @@ BEGIN
     END LOOP;
     RETURN drumbeat.keyed_hash(decode('02', 'hex') || convert_to(content, 'UTF8'));
 END $function$;
+
+CREATE OR REPLACE FUNCTION drumbeat.followed_by(step drumbeat.campaigns)
+ RETURNS SETOF drumbeat.campaigns
+ LANGUAGE sql
+ STABLE ROWS 3
+AS $function$
+    WITH RECURSIVE earlier (name) AS (SELECT step.follows UNION SELECT c.follows FROM earlier JOIN drumbeat.campaigns c USING (name))
+    SELECT c.* FROM earlier JOIN drumbeat.campaigns c USING (name)
+$function$;
 
 CREATE OR REPLACE FUNCTION drumbeat.history(user_id text)
  RETURNS TABLE(campaign text, run_id bigint, outcome text, reason text, at timestamp with time zone)
@@ -1839,7 +2003,7 @@ AS $function$
                 ELSE drumbeat.seconds_each(domain_paces ->> b.domain) END FROM drumbeat.installation WHERE b.domain <> '') AS domain_each
         FROM run r LEFT JOIN LATERAL (
             SELECT state, domain, CASE WHEN is_open THEN not_before END AS not_before, is_open,
-                CASE WHEN NOT is_open THEN NULL WHEN reason IN ('quiet_hours', 'canary') THEN reason
+                CASE WHEN NOT is_open THEN NULL WHEN reason IN ('quiet_hours', 'local_time') THEN 'hour' WHEN reason IN ('canary', 'test_wait') THEN 'sample'
                     WHEN reason <> 'domain_pace' AND state <> 'sending' AND (attempts > 0 OR deferred) THEN 'retry' END AS waits_for,
                 sum(size) AS people, sum(skipped) AS skips, count(*) AS batches, max(size) AS largest, min(id) AS first_id, max(queue_group) AS last_group,
                 min(called_at) AS called_at, max(greatest(closed_at, skipped_at, CASE WHEN state = 'sending' THEN called_at END)) AS moved_at
@@ -1847,23 +2011,23 @@ AS $function$
             WHERE run_id = r.id GROUP BY 1, 2, 3, 4, 5) b ON true
     ), timed AS (
         SELECT *, greatest(not_before, (call ->> 'at')::timestamptz + drumbeat.seconds((call ->> 'size')::int * domain_each)) AS ready_at,
-            sum(people) FILTER (WHERE is_open AND waits_for IS DISTINCT FROM 'canary') OVER (PARTITION BY id ORDER BY not_before DESC) AS from_then,
+            sum(people) FILTER (WHERE is_open AND waits_for IS DISTINCT FROM 'sample') OVER (PARTITION BY id ORDER BY not_before DESC) AS from_then,
             sum(people) FILTER (WHERE is_open) OVER (PARTITION BY id, domain ORDER BY not_before DESC) AS at_domain
         FROM alike)
     SELECT id, coalesce(sum(people) FILTER (WHERE state = 'sent'), 0), coalesce(sum(people) FILTER (WHERE state = 'skipped'), 0) + coalesce(sum(skips), 0),
         coalesce(sum(people) FILTER (WHERE state = 'failed'), 0), coalesce(sum(people) FILTER (WHERE state = 'unknown'), 0),
         coalesce(sum(people) FILTER (WHERE is_open), 0), max(own_each), max(own_ready_at),
         coalesce(sum(people) FILTER (WHERE is_open AND ready_at <= at), 0),
-        coalesce(sum(people) FILTER (WHERE waits_for = 'quiet_hours' AND not_before > at), 0),
+        coalesce(sum(people) FILTER (WHERE waits_for = 'hour' AND not_before > at), 0),
         coalesce(sum(people) FILTER (WHERE is_open AND domain_each > 0 AND not_before <= at), 0),
         coalesce(sum(people) FILTER (WHERE waits_for = 'retry'), 0),
         coalesce(sum(batches) FILTER (WHERE is_open), 0), coalesce(sum(batches) FILTER (WHERE state = 'queued' AND not_before <= at), 0),
         coalesce(sum(batches) FILTER (WHERE state = 'sending'), 0), coalesce(max(largest), 0), min(first_id) FILTER (WHERE waits_for = 'retry'),
         coalesce(max(last_group), 0) + 1, min(called_at), max(moved_at), min(ready_at) FILTER (WHERE is_open),
-        min(not_before) FILTER (WHERE waits_for = 'quiet_hours' AND not_before > at),
-        max(not_before) FILTER (WHERE waits_for = 'quiet_hours' AND not_before > at),
+        min(not_before) FILTER (WHERE waits_for = 'hour' AND not_before > at),
+        max(not_before) FILTER (WHERE waits_for = 'hour' AND not_before > at),
         max(greatest(not_before, at) + drumbeat.seconds(greatest(from_then * each, at_domain * domain_each)))
-            FILTER (WHERE is_open AND waits_for IS DISTINCT FROM 'canary')
+            FILTER (WHERE is_open AND waits_for IS DISTINCT FROM 'sample')
     FROM timed GROUP BY id
 $function$;
 
@@ -1893,6 +2057,19 @@ BEGIN
         UNION ALL
         SELECT pseudonym FROM drumbeat.choices WHERE added_by >= low AND added_by < high OR added_by = ANY (going)
         LIMIT most;
+END $function$;
+
+CREATE OR REPLACE FUNCTION drumbeat.read_goal_again()
+ RETURNS trigger
+ LANGUAGE plpgsql
+ SECURITY DEFINER
+ SET search_path TO 'pg_catalog', 'pg_temp'
+AS $function$
+BEGIN
+    UPDATE drumbeat.experiments SET goal_due_at = CASE WHEN NEW.goal_sql IS NOT NULL THEN 'epoch'::timestamptz END,
+        goal_read_at = NULL, goal_lease = NULL, goal_turn = goal_turn + 1, goal_failures = 0, goal_error = NULL
+    WHERE run_id IN (SELECT id FROM drumbeat.runs WHERE campaign_id = NEW.id AND NOT pruned);
+    RETURN NULL;
 END $function$;
 
 CREATE OR REPLACE FUNCTION drumbeat.refusals(asked uuid[], on_channel text, on_topic text, OUT suppressed uuid[], OUT unsubscribed uuid[])
@@ -1927,6 +2104,21 @@ BEGIN
                 ORDER BY pseudonym, topic = '', channel = '') narrowest
             WHERE NOT wanted);
     END IF;
+END $function$;
+
+CREATE OR REPLACE FUNCTION drumbeat.refuse_cycle()
+ RETURNS trigger
+ LANGUAGE plpgsql
+ SECURITY DEFINER
+ SET search_path TO 'pg_catalog', 'pg_temp'
+AS $function$
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('drumbeat.follows'), 0);
+    IF EXISTS (SELECT FROM drumbeat.followed_by(NEW) WHERE id = NEW.id) THEN
+        RAISE check_violation USING CONSTRAINT = 'follows must not make a cycle; follow an earlier campaign',
+            MESSAGE = format('campaign "%s" cannot follow "%s", since that makes a cycle; follow an earlier campaign', NEW.name, NEW.follows);
+    END IF;
+    RETURN NULL;
 END $function$;
 
 CREATE OR REPLACE FUNCTION drumbeat.refuse_unless(ok boolean, why text)
@@ -2128,6 +2320,16 @@ BEGIN
     RETURN NULL;
 END $function$;
 
+CREATE OR REPLACE FUNCTION drumbeat.variant_of_call(id text)
+ RETURNS text
+ LANGUAGE plpgsql
+ STABLE
+ SET enable_seqscan TO 'off'
+AS $function$
+BEGIN
+    RETURN (SELECT variant FROM drumbeat.batches WHERE call_id = variant_of_call.id LIMIT 1);
+END $function$;
+
 CREATE OR REPLACE FUNCTION drumbeat.wants_event(event_type text)
  RETURNS boolean
  LANGUAGE plpgsql
@@ -2220,7 +2422,9 @@ CREATE VIEW drumbeat.run_status AS
                     installation.last_tick_at,
                     installation.clock_offset,
                     installation.domain_paces,
-                    installation.set_back_from
+                    installation.set_back_from,
+                    installation.event_types,
+                    installation.event_destinations
                    FROM drumbeat.installation
                  LIMIT 1) i,
             LATERAL ( SELECT now() + i.clock_offset AS at) clock
@@ -2273,6 +2477,7 @@ CREATE VIEW drumbeat.run_status AS
             btrim(c.pace) AS pace,
             c.quiet_hours,
             c.timezone,
+            c.local_time,
             GREATEST(l.lane_held_until, a.held_until) AS held_until,
             a.faults,
             a.seconds_each AS account_each,
@@ -2292,11 +2497,12 @@ CREATE VIEW drumbeat.run_status AS
                     WHEN a.account <> n.named[1] THEN format('it goes through the account %s, while %s is held: %s'::text, a.account, n.named[1], (l.healths -> n.named[1]) ->> 'reason'::text)
                     ELSE NULL::text
                 END AS failover,
-                CASE r.canary
-                    WHEN 'sending'::text THEN l.at
-                    WHEN 'waiting'::text THEN r.canary_sent_at
+            canary.canary_ends,
+            x.tested_at,
+                CASE
+                    WHEN x.holds_rest THEN COALESCE(x.tested_at, canary.canary_ends, l.at) + c.test_wait
                     ELSE NULL::timestamp with time zone
-                END + c.canary_wait AS canary_ends,
+                END AS test_ends,
                 CASE
                     WHEN r.call_time > '00:00:00'::interval THEN EXTRACT(epoch FROM r.screen_time + r.call_time)::double precision * p.open::double precision / NULLIF(p.pending, 0)::double precision / max(p.senders) OVER (PARTITION BY r.lane)::double precision
                     WHEN l.seconds_each = 0::double precision THEN (EXTRACT(epoch FROM p.moved_at - p.first_call_at) / NULLIF(p.sent, 0)::numeric)::double precision
@@ -2359,7 +2565,11 @@ CREATE VIEW drumbeat.run_status AS
                     runs.has_extras,
                     runs.values_trimmed_to,
                     runs.passed_over,
-                    runs.refusals
+                    runs.refusals,
+                    runs.accepted_undelivered,
+                    runs.overlaps_from,
+                    runs.local_from,
+                    runs.unreported
                    FROM drumbeat.runs
                   WHERE runs.id = p.run_id
                  OFFSET 0) r
@@ -2405,10 +2615,48 @@ CREATE VIEW drumbeat.run_status AS
                     campaigns.check_links_every,
                     campaigns.layout,
                     campaigns.attachments,
-                    campaigns.accounts
+                    campaigns.accounts,
+                    campaigns.tags,
+                    campaigns.headers,
+                    campaigns.max_undelivered_percent,
+                    campaigns.follows,
+                    campaigns.follow_after,
+                    campaigns.follow_if,
+                    campaigns.local_time,
+                    campaigns.variants,
+                    campaigns.test_percent,
+                    campaigns.test_wait,
+                    campaigns.winner_by,
+                    campaigns.holdout_percent,
+                    campaigns.goal_sql,
+                    campaigns.goal_window
                    FROM drumbeat.campaigns
                   WHERE campaigns.id = r.campaign_id
-                 OFFSET 0) c ON true,
+                 OFFSET 0) c ON true
+             LEFT JOIN LATERAL ( SELECT experiments.run_id,
+                    experiments.variants,
+                    experiments.undecided,
+                    experiments.holds_rest,
+                    experiments.tested_at,
+                    experiments.asked,
+                    experiments.winner,
+                    experiments.verdict,
+                    experiments.converted,
+                    experiments.goal_read_at,
+                    experiments.goal_due_at,
+                    experiments.goal_lease,
+                    experiments.goal_turn,
+                    experiments.goal_failures,
+                    experiments.goal_error
+                   FROM drumbeat.experiments
+                  WHERE experiments.run_id = r.id AND experiments.undecided
+                 OFFSET 0) x ON true,
+            LATERAL ( SELECT
+                        CASE r.canary
+                            WHEN 'sending'::text THEN l.at
+                            WHEN 'waiting'::text THEN r.canary_sent_at
+                            ELSE NULL::timestamp with time zone
+                        END + c.canary_wait AS canary_ends) canary,
             LATERAL ( SELECT drumbeat.accounts_of_run(r.campaign_id, r.passed_over) AS named
                  OFFSET 0) n,
             LATERAL drumbeat.account_in_use(l.healths, n.named, l.at) a(account, held, probing, held_until, reason, faults, seconds_each)
@@ -2461,6 +2709,7 @@ CREATE VIEW drumbeat.run_status AS
             measured.pace,
             measured.quiet_hours,
             measured.timezone,
+            measured.local_time,
             measured.held_until,
             measured.faults,
             measured.account_each,
@@ -2469,6 +2718,8 @@ CREATE VIEW drumbeat.run_status AS
             measured.hold,
             measured.failover,
             measured.canary_ends,
+            measured.tested_at,
+            measured.test_ends,
             measured.timed_each,
             GREATEST(NULLIF(measured.seconds_each, 0::double precision), COALESCE(measured.timed_each,
                 CASE
@@ -2525,6 +2776,7 @@ CREATE VIEW drumbeat.run_status AS
             paced.pace,
             paced.quiet_hours,
             paced.timezone,
+            paced.local_time,
             paced.held_until,
             paced.faults,
             paced.account_each,
@@ -2533,6 +2785,8 @@ CREATE VIEW drumbeat.run_status AS
             paced.hold,
             paced.failover,
             paced.canary_ends,
+            paced.tested_at,
+            paced.test_ends,
             paced.timed_each,
             paced.lane_each,
             paced.pending::double precision * GREATEST(paced.lane_each, NULLIF(paced.own_each, 0::double precision), NULLIF(paced.account_each, 0::double precision)) AS work,
@@ -2590,6 +2844,7 @@ CREATE VIEW drumbeat.run_status AS
             competing.pace,
             competing.quiet_hours,
             competing.timezone,
+            competing.local_time,
             competing.held_until,
             competing.faults,
             competing.account_each,
@@ -2598,6 +2853,8 @@ CREATE VIEW drumbeat.run_status AS
             competing.hold,
             competing.failover,
             competing.canary_ends,
+            competing.tested_at,
+            competing.test_ends,
             competing.timed_each,
             competing.lane_each,
             competing.work,
@@ -2667,13 +2924,23 @@ UNION ALL
                 ELSE NULL::text
             END,
             CASE
+                WHEN queue.test_ends IS NULL THEN NULL::text
+                WHEN queue.tested_at IS NULL THEN 'the test of its variants is going out'::text
+                WHEN queue.test_ends > queue.at THEN 'the test is out, and the rest wait for its winner until '::text || drumbeat.moment(queue.test_ends)
+                ELSE 'the test is over, and the rest wait while its results are counted'::text
+            END,
+            CASE
                 WHEN queue.to_retry > 0 THEN ( SELECT format('%s to be tried again from %s, after: %s'::text, to_char(queue.to_retry, 'FM999,999,999,999'::text), drumbeat.moment(b_1.not_before), b_1.reason) AS format
                    FROM drumbeat.batches b_1
                   WHERE b_1.id = queue.next_retry)
                 ELSE NULL::text
             END,
             CASE
-                WHEN queue.in_quiet_hours > 0 THEN format('%s in quiet hours, which first end at %s'::text, to_char(queue.in_quiet_hours, 'FM999,999,999,999'::text), drumbeat.moment(queue.first_morning))
+                WHEN queue.in_quiet_hours > 0 THEN format(
+                CASE
+                    WHEN queue.local_time IS NULL THEN '%s in quiet hours, which first end at %s'::text
+                    ELSE '%s waiting for their local time, which next comes at %s'::text
+                END, to_char(queue.in_quiet_hours, 'FM999,999,999,999'::text), drumbeat.moment(queue.first_morning))
                 ELSE NULL::text
             END,
             CASE
@@ -2699,9 +2966,9 @@ UNION ALL
         END AS detail
    FROM queue,
     LATERAL ( SELECT queue.to_retry > 0 AND (queue.faults > 1 OR queue.faults > 0 AND queue.due <= queue.to_retry) AS failing,
-            GREATEST(queue.at, queue.held_until, queue.canary_ends,
+            GREATEST(queue.at, queue.held_until, queue.canary_ends, queue.test_ends,
                 CASE
-                    WHEN queue.canary IS NULL THEN queue.due_at
+                    WHEN queue.canary IS NULL AND queue.test_ends IS NULL THEN queue.due_at
                     ELSE NULL::timestamp with time zone
                 END) AS begins) b,
     LATERAL ( SELECT GREATEST(GREATEST(b.begins, queue.own_ready_at) + drumbeat.seconds(queue.work), GREATEST(queue.at, queue.held_until, queue.next_call_at) + drumbeat.seconds(queue.ahead)) AS ends) e;
@@ -2756,9 +3023,31 @@ CREATE VIEW drumbeat.source_status AS
    FROM drumbeat.sources s
      LEFT JOIN drumbeat.crawls c ON c.source = s.name;
 
+CREATE VIEW drumbeat.run_variants AS
+ SELECT x.run_id,
+    v.variant,
+    b.people,
+    b.sent,
+    e.opened,
+    e.clicked,
+    COALESCE((x.converted ->> v.variant)::bigint, 0::bigint) AS converted,
+    NOT v.variant IS DISTINCT FROM x.winner AS winner
+   FROM drumbeat.experiments x,
+    LATERAL unnest(x.variants) v(variant),
+    LATERAL ( SELECT COALESCE(sum(batches.size) FILTER (WHERE batches.state <> 'skipped'::text OR batches.reason = 'holdout'::text), 0::bigint) AS people,
+            COALESCE(sum(batches.size) FILTER (WHERE batches.state = 'sent'::text), 0::bigint) AS sent
+           FROM drumbeat.batches
+          WHERE batches.run_id = x.run_id AND batches.variant = v.variant) b,
+    LATERAL ( SELECT COALESCE(sum(variant_counts.people) FILTER (WHERE variant_counts.fate = 6), 0::numeric)::bigint AS opened,
+            COALESCE(sum(variant_counts.people) FILTER (WHERE variant_counts.fate = 7), 0::numeric)::bigint AS clicked
+           FROM drumbeat.variant_counts
+          WHERE variant_counts.run_id = x.run_id AND variant_counts.variant = v.variant) e;
+
 --
 -- Triggers
 --
+
+CREATE TRIGGER batch_sent AFTER UPDATE OF state ON drumbeat.batches FOR EACH ROW WHEN (new.state = 'sent'::text AND new.size > 0) EXECUTE FUNCTION drumbeat.add_follow_ups();
 
 CREATE TRIGGER batches_truncated AFTER TRUNCATE ON drumbeat.batches FOR EACH STATEMENT EXECUTE FUNCTION drumbeat.drop_reached();
 
@@ -2769,6 +3058,10 @@ CREATE TRIGGER call_lost AFTER UPDATE OF state ON drumbeat.batches FOR EACH ROW 
 CREATE TRIGGER members_joined BEFORE UPDATE OF user_ids, locale ON drumbeat.batches FOR EACH ROW WHEN (new.size > old.size OR new.locale IS NOT NULL AND new.id_bloom IS NULL) EXECUTE FUNCTION drumbeat.fill_bloom();
 
 CREATE TRIGGER members_removed AFTER DELETE OR UPDATE OF user_ids ON drumbeat.batches FOR EACH ROW WHEN (old.reach_index_id IS NOT NULL) EXECUTE FUNCTION drumbeat.drop_reached();
+
+CREATE TRIGGER follows_set AFTER INSERT OR UPDATE OF follows ON drumbeat.campaigns FOR EACH ROW WHEN (new.follows IS NOT NULL) EXECUTE FUNCTION drumbeat.refuse_cycle();
+
+CREATE TRIGGER goal_changed AFTER UPDATE OF goal_sql, goal_window ON drumbeat.campaigns FOR EACH ROW WHEN (old.goal_sql IS DISTINCT FROM new.goal_sql OR old.goal_window IS DISTINCT FROM new.goal_window) EXECUTE FUNCTION drumbeat.read_goal_again();
 
 CREATE TRIGGER schedule_changed AFTER UPDATE ON drumbeat.campaigns FOR EACH ROW WHEN (old.send_at IS DISTINCT FROM new.send_at OR old.cron IS DISTINCT FROM new.cron OR old.timezone IS DISTINCT FROM new.timezone OR old.enabled IS DISTINCT FROM new.enabled OR old.expires_at IS DISTINCT FROM new.expires_at) EXECUTE FUNCTION drumbeat.reschedule();
 

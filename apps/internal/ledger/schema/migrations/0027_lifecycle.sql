@@ -71,14 +71,14 @@ LANGUAGE sql STABLE AS $$
     SELECT drumbeat.with_parts(
         coalesce((SELECT jsonb_strip_nulls(to_jsonb(t) - 'name') || jsonb_build_object('template_channel', t.channel)
                   FROM drumbeat.templates t WHERE t.name = c.template), '{}')
-        || jsonb_strip_nulls(to_jsonb(c) - '{send_at,cron,enabled,priority,expires_at,on_unknown,created_at,goal_sql}'::text[]
+        || jsonb_strip_nulls(to_jsonb(c) - '{send_at,cron,enabled,priority,expires_at,on_unknown,created_at}'::text[]
             || jsonb_build_object('text_body', nullif(c.text_body, ''), 'html_body', nullif(c.html_body, ''), 'from_address', nullif(c.from_address, ''),
                                   'first_list', CASE WHEN c.follows IS NOT NULL THEN (SELECT max(list) FROM drumbeat.followed_by(c)) END)))
 $$;
 
 ALTER TABLE drumbeat.runs
-    -- An earlier run of its campaign had people pending when it started, who are not to be queued again.
-    ADD overlapping boolean NOT NULL DEFAULT false,
+    -- The scheduled_for of its campaign's oldest run that was unfinished when it started, whose people are not to be queued again.
+    ADD overlaps_from timestamptz,
     -- Each person gets it when their clock first shows local_time from here on. NULL stands for scheduled_for.
     ADD local_from timestamptz,
     -- It has finished, and waits for its sequence's daily report.
@@ -148,7 +148,7 @@ CREATE TABLE drumbeat.experiments (
     -- NULL if the difference was within chance.
     winner        text,
     verdict       text,
-    -- By variant, as of the reading of goal_sql that began at goal_read_at.
+    -- By variant. The last reading of goal_sql began at goal_read_at, and if it failed, goal_error says why.
     converted     jsonb NOT NULL DEFAULT '{}',
     goal_read_at  timestamptz,
     goal_due_at   timestamptz,
