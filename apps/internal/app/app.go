@@ -109,7 +109,7 @@ func Open(ctx context.Context, options Options) (*App, error) {
 	a.Crawler = a.newCrawler(options.Resolver)
 	a.Operator = &operate.Operator{
 		Ledger: a.Ledger, Report: a.Report, Screener: a.screener(), Audience: a.Audience, Consent: a.Consent, Crawler: a.Crawler, Providers: a.Providers,
-		Clock: a.Clock, Paces: a.Rules.Paces, AccountPaces: a.Rules.AccountPaces, SendTimeout: s.SendTimeout, HasAllowList: a.Rules.Allowed != nil,
+		Clock: a.Clock, Paces: a.Rules.Paces, AccountPaces: a.Rules.AccountPaces, SendTimeout: s.SendTimeout, Settle: s.Settle, HasAllowList: a.Rules.Allowed != nil,
 	}
 	return a, nil
 }

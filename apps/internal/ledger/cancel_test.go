@@ -24,11 +24,11 @@ func TestARedriveCannotWidenACancel(t *testing.T) {
 	site.Check(err)
 
 	for _, agreed := range []int64{0, 2} {
-		if err := l.Runs.CancelAtMost(t.Context(), run, agreed); !errors.Is(err, ledger.ErrMoreThanAgreed) {
+		if err := l.AgreedBy(ledger.Actor{}).Cancel(t.Context(), run, agreed); !errors.Is(err, ledger.ErrChanged) {
 			t.Errorf("a cancel of 3 with %d agreed to gives %v", agreed, err)
 		}
 	}
 	site.WantCounts("sale", "sending pending=3")
-	site.Check(l.Runs.CancelAtMost(t.Context(), run, 3))
+	site.Check(l.AgreedBy(ledger.Actor{}).Cancel(t.Context(), run, 3))
 	site.WantCounts("sale", "cancelled skipped=3")
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -33,9 +32,11 @@ func (l Runs) Pause(ctx context.Context, run Run) error {
 }
 
 // PauseAll stops every run before its next call, and returns those that were not already waiting for a person.
-func (l Runs) PauseAll(ctx context.Context) (paused []Run, err error) {
+func (l Runs) PauseAll(ctx context.Context) ([]Run, error) { return l.pauseEach(ctx, `true`) }
+
+func (l Runs) pauseEach(ctx context.Context, condition string, args ...any) (paused []Run, err error) {
 	err = l.lanes().withAllLanes(ctx, func(tx pgx.Tx) error {
-		return query[Run](ctx, tx, `SELECT id, campaign, lane FROM drumbeat.runs WHERE finished_at IS NULL ORDER BY id`).each(func(run Run) error {
+		return query[Run](ctx, tx, `SELECT id, campaign, lane FROM drumbeat.runs WHERE finished_at IS NULL AND `+condition+` ORDER BY id`, args...).each(func(run Run) error {
 			stopped, err := l.pauseForOperator(ctx, tx, run)
 			if stopped {
 				paused = append(paused, run)
@@ -142,27 +143,13 @@ func (r lockedRun) checkResumable() error {
 	return wrongState(r, "resume")
 }
 
-// ErrMoreThanAgreed is what CancelAtMost returns when it leaves the run as it was.
-var ErrMoreThanAgreed = errors.New("nothing was cancelled, because more people are pending than you agreed to")
-
 // Cancel skips everyone who is still pending. A call in flight ends as it will.
 func (l Runs) Cancel(ctx context.Context, run Run) error {
-	return l.CancelAtMost(ctx, run, math.MaxInt64)
-}
-
-// CancelAtMost is Cancel for somebody who agreed to a number of people. They are counted with the run locked, so no redrive can add to them.
-func (l Runs) CancelAtMost(ctx context.Context, run Run, agreed int64) error {
 	return l.withRun(ctx, run, func(tx pgx.Tx, r lockedRun) error {
 		if r.state == RunCancelled {
 			return nil
 		} else if !r.state.inProgress() {
 			return wrongState(r, "cancel")
-		}
-		var pending int64
-		if err := tx.QueryRow(ctx, `SELECT pending FROM drumbeat.tally($1)`, run.ID).Scan(&pending); err != nil {
-			return err
-		} else if pending > agreed {
-			return fmt.Errorf("%w (%d, not %d); ask for the cancel again", ErrMoreThanAgreed, pending, agreed)
 		}
 		return cmp.Or(
 			exec(ctx, tx, `UPDATE drumbeat.runs SET state = 'cancelled', pauses = '[]', detail = NULL WHERE id = $1`, run.ID),

@@ -67,9 +67,14 @@ func (l Lanes) Paces(ctx context.Context) ([]LanePace, error) {
 
 // SetPace slows a lane of campaigns from its next call or, given nil, gives it back its configured pace. Slack is told of a change.
 func (l Lanes) SetPace(ctx context.Context, lane string, chosen *pace.Pace) (p LanePace, changed bool, err error) {
+	return l.setPace(ctx, lane, chosen, func(pgx.Tx, LanePace, LanePace) error { return nil })
+}
+
+// setPace calls approve before a change.
+func (l Lanes) setPace(ctx context.Context, lane string, chosen *pace.Pace, approve func(tx pgx.Tx, before, after LanePace) error) (p LanePace, changed bool, err error) {
 	err = l.withLane(ctx, lane, func(tx pgx.Tx, locked Lane) error {
 		p = LanePace{lane, paceOrNil(locked.configuredPace), chosen}
-		if err := p.check(); err != nil {
+		if err := p.Check(); err != nil {
 			return err
 		}
 		var slowedTo string
@@ -80,6 +85,9 @@ func (l Lanes) SetPace(ctx context.Context, lane string, chosen *pace.Pace) (p L
 		if !changed {
 			return nil
 		}
+		if err := approve(tx, LanePace{lane, p.Configured, paceOrNil(locked.slowedTo)}, p); err != nil {
+			return err
+		}
 		// The next release shortens a wait that a slower pace has left.
 		return cmp.Or(
 			exec(ctx, tx, `UPDATE drumbeat.lanes SET pace = nullif($2, ''), seconds_each = $3 WHERE name = $1`, lane, slowedTo, p.InForce().SecondsEach()),
@@ -88,7 +96,8 @@ func (l Lanes) SetPace(ctx context.Context, lane string, chosen *pace.Pace) (p L
 	return p, changed && err == nil, err
 }
 
-func (p LanePace) check() error {
+// Check refuses a choice that could not be put in force.
+func (p LanePace) Check() error {
 	switch {
 	case p.Configured == nil:
 		return fmt.Errorf("%s, so its limit is not known; start drumbeat serve or the Lambdas with that channel on, and try again after a tick", p)

@@ -72,6 +72,8 @@ type (
 		*shared
 		// actor is nil but in the copy that By returns.
 		actor *Actor
+		// guard, if Agreed has set it, may refuse an action once its run is locked.
+		guard func(context.Context, pgx.Tx, lockedRun) error
 	}
 	// Lanes feeds, holds and sweeps the lanes.
 	Lanes struct{ *shared }

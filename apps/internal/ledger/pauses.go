@@ -87,6 +87,9 @@ func lockRun(ctx context.Context, tx pgx.Tx, run Run) (lockedRun, error) {
 func (l Runs) withRun(ctx context.Context, run Run, do func(tx pgx.Tx, r lockedRun) error) error {
 	return l.lanes().withLane(ctx, run.Lane, func(tx pgx.Tx, _ Lane) error {
 		r, err := lockRun(ctx, tx, run)
+		if err == nil && l.guard != nil {
+			err = l.guard(ctx, tx, r)
+		}
 		if err != nil {
 			return err
 		}

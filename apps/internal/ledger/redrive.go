@@ -26,8 +26,6 @@ type RedriveOptions struct {
 	// Again goes on though a later run of a one-off campaign has mailed people.
 	Again  bool
 	DryRun bool
-	// AtMost, unless 0, is how many people somebody agreed to.
-	AtMost int64
 }
 
 const laterRunSQL = `
@@ -54,8 +52,6 @@ func (l Runs) Redrive(ctx context.Context, run Run, o RedriveOptions) (r Redrive
 			FROM drumbeat.batches WHERE `+chosen, run.ID, o.Unknown).Scan(&r.Failed, &r.Unknown)
 		if err != nil || r.Failed+r.Unknown == 0 {
 			return err
-		} else if o.AtMost > 0 && r.Failed+r.Unknown > o.AtMost {
-			return fmt.Errorf("nothing was sent, because it would now reach %s, and you agreed to %d; ask for the redrive again", words.People(r.Failed+r.Unknown), o.AtMost)
 		}
 		err = tx.QueryRow(ctx, laterRunSQL, run.ID).Scan(&r.Disabled, &r.Later)
 		if r.Later != 0 && !o.Again {

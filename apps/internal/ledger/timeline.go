@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -60,25 +59,11 @@ func (l Runs) recordAction(ctx context.Context, tx pgx.Tx, run Run, step, detail
 // RecordTest records a test send before it calls send, so that none goes unrecorded, and adds the result afterwards.
 // The run has no ID if the campaign has none under way.
 func (l Runs) RecordTest(ctx context.Context, actor Actor, run Run, send func() (result string)) error {
-	var id int64
-	err := l.inTx(ctx, func(tx pgx.Tx) (err error) {
-		id, err = l.By(actor).recordAction(ctx, tx, run, "test send", "")
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("record a test send: %w", err)
-	}
-	result := send()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	if err := exec(ctx, l.pool, `UPDATE drumbeat.actions SET detail = $2 WHERE id = $1`, id, result); err != nil {
-		return errors.Join(ErrResultLost, err)
-	}
-	return nil
+	return Agreed{l.By(actor)}.RecordAround(ctx, run, "test send", send)
 }
 
-// ErrResultLost means that a test send was made and recorded, but not its result.
-var ErrResultLost = errors.New("the result of a test send was not recorded")
+// ErrResultLost means that an action was done and recorded, but not its result.
+var ErrResultLost = errors.New("the result of an action was not recorded")
 
 const longestReason = 1000
 

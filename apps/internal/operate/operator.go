@@ -30,6 +30,8 @@ type Operator struct {
 	// AccountPaces is by channel and then by account.
 	AccountPaces map[string]map[string]pace.Pace
 	SendTimeout  time.Duration
+	// Settle is how long a call may take to show in the provider's log.
+	Settle time.Duration
 	// HasAllowList means that DRUMBEAT_ALLOW_RECIPIENTS is set.
 	HasAllowList bool
 }

@@ -35,14 +35,23 @@ func (o *Operator) SetPace(ctx context.Context, lane, value string) (p ledger.La
 	if err := checkLane(lane); err != nil {
 		return p, false, err
 	}
+	chosen, err := ParsePace(lane, value)
+	if err != nil {
+		return p, false, err
+	}
+	return o.Ledger.Lanes.SetPace(ctx, lane, chosen)
+}
+
+// ParsePace reads a pace that someone wants for a lane.
+func ParsePace(lane, value string) (*pace.Pace, error) {
 	chosen, err := pace.Parse(value)
 	if err != nil {
-		return p, false, fmt.Errorf("%q is not a pace; write recipients/period, such as 1000/5s or 50000/24h", value)
+		return nil, fmt.Errorf("%q is not a pace; write recipients/period, such as 1000/5s or 50000/24h", value)
 	} else if chosen.Off() {
-		return p, false, fmt.Errorf("off means no limit, and only the server's setting can be that; "+
+		return nil, fmt.Errorf("off means no limit, and only the server's setting can be that; "+
 			"to go back to the setting, run: drumbeat pace %s --reset; to stop sending, run: drumbeat pause --all", lane)
 	}
-	return o.Ledger.Lanes.SetPace(ctx, lane, &chosen)
+	return &chosen, nil
 }
 
 // ResetPace gives a lane back its configured pace.

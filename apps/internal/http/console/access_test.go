@@ -23,7 +23,7 @@ func TestOnlyTheOwnFormOfAKeyThatMayChangesAnything(t *testing.T) {
 	s.Tick()
 	viewer, operator := signIn(s, "vic", access.Viewer), signIn(s, "olga", access.Operator)
 	others := map[access.Role]*member{access.Viewer: viewer, access.Support: signIn(s, "sam", access.Support), access.Author: signIn(s, "abe", access.Author)}
-	const fields = "id=1&name=hush-hush&q=1&outcome=pending&people=3&to=me@example.com"
+	const fields = "id=1&name=hush-hush&q=1&outcome=pending&people=3"
 	for _, route := range console.Routes() {
 		page := route.Page + "?" + fields
 		for _, cookie := range []string{"", "drumbeat_session=", operator.cookie + "x"} {

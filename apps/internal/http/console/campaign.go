@@ -9,13 +9,15 @@ import (
 )
 
 var campaignRoutes = []route{
+	get("campaigns", access.Browse, (*Console).campaigns).inMenu("Campaigns"),
 	get("campaign", access.Browse, onCampaign((*Console).campaign)),
 }
 
 type campaignPage struct {
 	report.Campaign
 	operate.Status
-	Actions []report.Action
+	History paged[report.RunStatus]
+	Actions paged[report.Action]
 	// Sample is nil when NoSample says why.
 	Sample                      *sample
 	NoSample, NoTest, TestError string
@@ -27,10 +29,13 @@ func (c *Console) campaign(v *visit, campaign report.Campaign) error {
 
 func (c *Console) showCampaign(v *visit, status int, p campaignPage) (err error) {
 	name := p.Definition.Campaign
-	if p.Status, err = c.Status(v.ctx, operate.StatusQuery{Campaign: name, Finished: activeShown, Upcoming: 1}); err != nil {
+	if p.Status, err = c.Status(v.ctx, operate.StatusQuery{Campaign: name, Finished: 1, Upcoming: 1}); err != nil {
 		return err
 	}
-	if p.Actions, err = c.Report.Campaigns.Actions(v.ctx, name, rowsShown); err != nil {
+	if p.History, err = c.findRuns(v, report.RunSearch{Campaign: name}, rowsShown); err != nil {
+		return err
+	}
+	if p.Actions, err = c.actions(v, name); err != nil {
 		return err
 	}
 	if p.Sample, err = c.sample(v, p.Definition); err != nil {

@@ -1,7 +1,6 @@
 package console_test
 
 import (
-	"net/http"
 	"testing"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
@@ -18,9 +17,9 @@ func TestDigestIsShownAndApproved(t *testing.T) {
 	site.Run()
 
 	ada := signIn(site, "ada", access.Operator)
-	ada.sees("run?id=1", "Approve and send", "Pages in its digest <evil title> <evil summary>")
+	ada.sees("run?id=1", "Approve…", "Pages in its digest <evil title> <evil summary>")
 	ada.sees("campaign?name=weekly", "with news from <evil blog>")
-	ada.post(http.StatusSeeOther, "resume", "id=1")
+	ada.confirm("resume?id=1")
 	site.Run()
 	site.WantCounts("weekly", "done sent=1")
 }

@@ -31,10 +31,10 @@ func TestAnOperatorFollowsARunAndSteersIt(t *testing.T) {
 	s.OneClick("user1@example.com")
 	s.Check(s.App.Ledger.Lanes.Hold(t.Context(), "instant sms", ledger.Account{Via: "default"}, ledger.Hold{Kind: ledger.HoldAccount, Reason: "<evil> key", Until: s.Clock.Now()}))
 
-	m.sees("", name+" #1 sending 50%", "10 sent of 60 · 30 pending · 10 failed · 10 unknown", "email 2 a second 30 sending", "webhook no run yet 0 idle",
+	m.sees("", name+" #1 sending 16.6%", "10 sent of 60 · 30 pending · 10 failed · 10 unknown", "email 2 a second 30 sending", "webhook no run yet 0 idle",
 		"instant sms at once 0 held <evil> key", "later in 26 h", "Open dead letters 1")
 	m.sees("run?id=1", "Sent 10 Skipped 0 Failed 10 Unknown 10 Pending 30", "Bounced brake at 5% 1 10%", "The pace now, 2 a second", "09:00:00 UTC: 10",
-		"failed 10 people: 41 , 42 , 43 , … <evil> says no", "Snapshot")
+		"failed 10 people: 41 , 42 , 43 and more <evil> says no", "Snapshot")
 	m.sees("person?q=USER1@example.com", "Users at this address now: 1", "suppressed bounce, by email", "news, by email suppressed", "and they have opted out", "turned off news, by email through link", "as 1 sent The provider took it accepted bounced unsubscribed")
 	m.sees("person?q=045", "failed <evil> says no")
 	m.sees("person?q=%3Cevil%00%ff", "No run had “<evil")
@@ -58,19 +58,20 @@ func TestAnOperatorFollowsARunAndSteersIt(t *testing.T) {
 	if got := s.Detail(name); got != "<evil>ada@example.com paused it in the console" {
 		t.Errorf("the detail is %q", got)
 	}
-	m.sees("redrive?id=1", "Send again to 10 people", "Send again to 20 people, with the unknown", "The run is paused")
-	m.wantIn(m.post(http.StatusConflict, "redrive", "id=1&people=10&unknown=1").Body.String(), "Nothing was sent")
+	m.sees("redrive?id=1", "Send again to 10 people", "The run is paused")
+	m.sees("redrive?id=1&unknown=1", "Send again to 20 people, with the unknown")
+	m.wantIn(m.post(http.StatusConflict, "redrive", "id=1&people=10&unknown=1").Body.String(), "Nothing was done")
 	m.post(http.StatusConflict, "redrive", "id=1")
-	if _, err := s.App.Ledger.Runs.Redrive(t.Context(), s.RunOf(name), ledger.RedriveOptions{Unknown: true, AtMost: 10}); err == nil {
-		t.Error("the ledger redrove more people than were agreed to")
-	}
+	redrive := m.form("redrive?id=1")
+	m.submit(http.StatusSeeOther, redrive)
+	resume := m.form("resume?id=1")
 	for range 2 {
-		m.post(http.StatusSeeOther, "redrive", "id=1&people=10")
-		m.post(http.StatusSeeOther, "resume", "id=1")
+		m.submit(http.StatusSeeOther, redrive)
+		m.submit(http.StatusSeeOther, resume)
 	}
 	m.post(http.StatusSeeOther, "test", "to=me@example.com&name="+url.QueryEscape(name))
-	m.wantIn(m.post(http.StatusOK, "cancel", "id=1").Body.String(), "40 people who are still pending", "Cancel for 40 people")
-	m.wantIn(m.post(http.StatusConflict, "cancel", "id=1&people=30").Body.String(), "Nothing was cancelled", "Cancel for 40 people")
+	m.wantIn(m.post(http.StatusConflict, "cancel", "id=1").Body.String(), "40 people who are still pending", "Cancel for 40 people")
+	m.wantIn(m.post(http.StatusConflict, "cancel", "id=1&people=30").Body.String(), "Nothing was done", "Cancel for 40 people")
 	s.WantCounts(name, "sending sent=10 unknown=10 pending=40")
 	m.post(http.StatusSeeOther, "cancel", "id=1&people=40")
 	s.Run()
@@ -81,7 +82,7 @@ func TestAnOperatorFollowsARunAndSteersIt(t *testing.T) {
 		"paused "+by+"\nredriven "+by+": 10 people\nresumed "+by+"\ntest send "+by+"\ncancelled "+by {
 		t.Errorf("the timeline is:\n%s", got)
 	}
-	m.sees("run?id=1&done=cancelled", by+": 10 people", "Everyone who was pending is skipped")
+	m.sees("run?id=1&done=cancelled", by+": 10 people", "Whoever was not yet in a call is skipped")
 	if strings.Contains(m.get(http.StatusOK, "run?id=1&done=paused"), "Paused. ") {
 		t.Error("the page tells of a pause that is over")
 	}
@@ -177,9 +178,9 @@ func TestTheConsoleWarnsWhereTheCommandNeedsAFlag(t *testing.T) {
 
 	m.post(http.StatusSeeOther, "pause", "id=2")
 	s.Exec(`UPDATE drumbeat.campaigns SET audience_sql = 'SELECT 1'`)
-	m.sees("run?id=2", "Resume with its first audience", "without that canary")
+	m.sees("resume?id=2", "Resume with its first audience", "without that canary")
 	m.post(http.StatusConflict, "resume", "id=2")
-	m.post(http.StatusSeeOther, "resume", "id=2&keep-audience=1")
+	m.confirm("resume?id=2")
 	m.sees("run?id=2", "by ada in the console: with its first audience")
 
 	m.wantIn(m.post(http.StatusConflict, "redrive", "id=1&people=2&later=0").Body.String(), "Run 2 of the same campaign came later")

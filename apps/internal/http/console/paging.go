@@ -25,6 +25,7 @@ func readPage[T any](v *visit, list string, size int, read func(offset, limit in
 	link := func(to int) string {
 		query := v.r.URL.Query()
 		query.Del("done")
+		query.Del("dropped")
 		query.Set(list, strconv.Itoa(to))
 		return "?" + query.Encode() + "#" + list
 	}

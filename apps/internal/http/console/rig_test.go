@@ -4,6 +4,7 @@ import (
 	"html"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"regexp"
 	"strings"
 
@@ -75,6 +76,56 @@ func (m *member) wantIn(body string, texts ...string) {
 	for _, text := range texts {
 		if !strings.Contains(textOf(body), text) {
 			m.T.Errorf("%q is not in: %s", text, textOf(body))
+		}
+	}
+}
+
+// form is a page's own, as its button would send it.
+type form struct{ action, fields string }
+
+var (
+	postedForm = regexp.MustCompile(`(?s)<main.*?<form[^>]* method="post" action="(.*?)".*?</form>`)
+	formField  = regexp.MustCompile(`<(?:input type="hidden"|button) name="(.*?)" value="(.*?)"`)
+)
+
+// form reads the first that changes anything.
+func (m *member) form(page string) form {
+	m.T.Helper()
+	body := m.get(http.StatusOK, page)
+	found := postedForm.FindStringSubmatch(body)
+	if found == nil {
+		m.T.Fatalf("%s has no form: %s", page, textOf(body))
+	}
+	fields := url.Values{}
+	for _, field := range formField.FindAllStringSubmatch(found[0][strings.LastIndex(found[0], "<form"):], -1) {
+		fields.Add(field[1], html.UnescapeString(field[2]))
+	}
+	return form{html.UnescapeString(found[1]), fields.Encode()}
+}
+
+func (m *member) submit(status int, f form) *httptest.ResponseRecorder {
+	m.T.Helper()
+	return m.ask(status, http.MethodPost, f.action, f.fields)
+}
+
+// confirm sends a page's form, and checks the page that follows.
+func (m *member) confirm(page string, texts ...string) {
+	m.T.Helper()
+	m.sees(strings.TrimPrefix(m.submit(http.StatusSeeOther, m.form(page)).Header().Get("Location"), "./"), texts...)
+}
+
+// isAskedAgain checks that a form is refused as out of date.
+func (m *member) isAskedAgain(f form, texts ...string) {
+	m.T.Helper()
+	m.wantIn(m.submit(http.StatusConflict, f).Body.String(), append(texts, "Nothing was done")...)
+}
+
+func (m *member) missesOn(page string, texts ...string) {
+	m.T.Helper()
+	shown := textOf(m.get(http.StatusOK, page))
+	for _, text := range texts {
+		if strings.Contains(shown, text) {
+			m.T.Errorf("%q is in: %s", text, shown)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 // routes has every area's, in the order of the menu.
 var routes = slices.Concat(
 	overviewRoutes,
+	laneRoutes,
 	campaignRoutes,
 	previewRoutes,
 	runRoutes,

@@ -22,6 +22,7 @@ import (
 const (
 	reasonsShown = 30
 	stepsShown   = 40
+	codesShown   = 5
 	// Counting more skips than this by reason would hold the page up, so it is done on request, and kept for a while.
 	mostSkipsCounted = 100_000
 	skipsKeptFor     = 30 * time.Second
@@ -31,52 +32,55 @@ const (
 )
 
 var runRoutes = []route{
-	get("run", access.Browse, onRun((*Console).run)),
+	get("runs", access.Browse, (*Console).runs).inMenu("Runs"),
+	get("run", access.Browse, onStanding((*Console).run)),
 	get("recipients.csv", access.LookUp, onRun((*Console).recipients)),
 }
 
 type runPage struct {
-	report.RunStatus
-	report.RunFacts
-	Codes                  tally.Codes
-	Lane                   string
-	Reasons                []tally.Reason
-	Accounts               []report.AccountShare
-	Steps                  []report.Step
-	Exceptions             []report.Exception
-	MoreReasons, MoreSteps int
-	Digest                 []message.Page
-	Chart                  *chart
-	SkipsUncounted         bool
+	standing
+	Codes      paged[tally.Code]
+	Reasons    paged[tally.Reason]
+	Steps      paged[report.Step]
+	Exceptions paged[report.Exception]
+	Accounts   []report.AccountShare
+	// Failure is the commonest reason of those who failed.
+	Failure tally.Reason
+	// Hold is nil unless one keeps the run from sending.
+	Hold           *report.Hold
+	Digest         []message.Page
+	Chart          *chart
+	SkipsUncounted bool
 }
 
 // Done is what the page says after an action, for as long as that is true.
 func (p runPage) Done(action string) string {
 	switch {
 	case action == "paused" && p.State == ledger.RunPaused:
-		return "Paused. A call that was under way still ends."
+		return "Paused." + p.stillGoing()
 	case action == "resumed" && p.CanPause():
 		return "Resumed, with the campaign's current content."
 	case action == "doubted" && p.CanPause():
 		return "Resumed. Another copy of this database may have gone on sending, so some people could get a second copy; the timeline says how many."
 	case action == "cancelled" && p.State == ledger.RunCancelled:
-		return "Cancelled. Everyone who was pending is skipped."
+		return "Cancelled. Whoever was not yet in a call is skipped." + p.stillGoing()
 	case action == "redriven" && p.Pending > 0:
 		return "Redriven. Those people are pending again."
+	case action == "looking" && p.Sought > 0:
+		return "Drumbeat is looking again."
+	case action == "left" && p.Undecided == 0 && p.Unknown > 0:
+		return "They are left as unknown, and nothing was sent."
+	case action == "closed" && p.Letters.Open == 0:
+		return "The dead letters are closed, and nothing was sent."
 	}
 	return ""
 }
 
-func (p runPage) CanPause() bool {
-	return p.State == ledger.RunSending || p.State == ledger.RunExtracting
-}
-
-func (p runPage) CanResume() bool { return p.State == ledger.RunPaused }
-
-func (p runPage) AwaitsApproval() bool { return p.Pauses.Has(ledger.CauseApproval) }
-
-func (p runPage) CanRedrive() bool {
-	return p.Failed+p.Unknown > 0 && !p.Pruned && p.State != ledger.RunCancelled
+func (p runPage) stillGoing() string {
+	if p.InCall == 0 {
+		return ""
+	}
+	return " A call to " + words.People(p.InCall) + " was under way, and cannot be taken back."
 }
 
 // Downloads has the outcomes that anyone has, the troubling ones first.
@@ -85,54 +89,76 @@ func (p runPage) Downloads() []tally.Reason {
 	return slices.DeleteFunc(slices.Concat(all[2:4], all[:2]), func(c tally.Reason) bool { return c.People == 0 })
 }
 
-func (c *Console) run(v *visit, run ledger.Run) (err error) {
-	p, runs := runPage{Lane: run.Lane}, c.Report.Runs
-	if p.RunStatus, err = runs.Status(v.ctx, run.ID); err != nil {
-		return err
-	}
-	if p.RunFacts, err = runs.Facts(v.ctx, run.ID); err != nil {
-		return err
-	}
-	if p.Codes, err = runs.Codes(v.ctx, run.ID); err != nil {
+func (c *Console) run(v *visit, s standing) (err error) {
+	p, runs := runPage{standing: s}, c.Report.Runs
+	codes, err := runs.AllCodes(v.ctx, s.RunID)
+	if err != nil {
 		return err
 	}
 	if err := c.readReasons(v, &p); err != nil {
 		return err
 	}
-	if p.Accounts, err = runs.Accounts(v.ctx, run.ID); err != nil {
+	if p.Accounts, err = runs.Accounts(v.ctx, s.RunID); err != nil {
 		return err
 	}
-	if p.Steps, err = runs.Timeline(v.ctx, run.ID); err != nil {
+	steps, err := runs.Timeline(v.ctx, s.RunID)
+	if err != nil {
 		return err
 	}
-	if p.Digest, err = runs.Digest(v.ctx, run.ID); err != nil {
+	if p.Digest, err = runs.Digest(v.ctx, s.RunID); err != nil {
 		return err
 	}
 	if p.Chart, err = c.chart(v, p.RunStatus, p.SecondsEach); err != nil {
 		return err
 	}
+	if p.Hold, err = c.holdOn(v, s); err != nil {
+		return err
+	}
 	if p.Failed+p.Unknown > 0 {
-		if p.Exceptions, err = runs.Exceptions(v.ctx, run.ID, rowsShown); err != nil {
+		p.Exceptions, err = readPage(v, "exceptions", rowsShown, func(offset, limit int) ([]report.Exception, error) {
+			return runs.Exceptions(v.ctx, s.RunID, offset, limit)
+		})
+		if err != nil {
 			return err
 		}
 	}
-	slices.Reverse(p.Steps)
-	p.Steps, p.MoreSteps = first(p.Steps, stepsShown)
-	p.Reasons, p.MoreReasons = first(p.Reasons, reasonsShown)
+	slices.Reverse(steps)
+	p.Steps, p.Codes = pageOf(v, "timeline", stepsShown, steps), pageOf(v, "delivery", codesShown, codes)
 	return v.show(http.StatusOK, "run", p)
 }
 
+func (c *Console) holdOn(v *visit, s standing) (*report.Hold, error) {
+	if s.State != ledger.RunSending || s.Pending == 0 {
+		return nil, nil
+	}
+	lanes, err := c.Report.System.Lanes(v.ctx, nil)
+	for _, lane := range lanes {
+		if lane.Name != s.Run.Lane || len(s.SendsThrough) == 0 {
+			continue
+		}
+		if hold, held := lane.HoldOn(s.SendsThrough, v.Now); held {
+			return &hold, nil
+		}
+	}
+	return nil, err
+}
+
 func (c *Console) readReasons(v *visit, p *runPage) (err error) {
+	var reasons []tally.Reason
 	all := func() ([]tally.Reason, error) { return c.Report.Runs.Reasons(v.ctx, p.RunID) }
 	switch {
 	case p.Skipped <= mostSkipsCounted || p.Pruned:
-		p.Reasons, err = all()
+		reasons, err = all()
 	case v.Get("skips") != "":
-		p.Reasons, err = c.slowReasons.Get(p.RunID, v.Now, skipsKeptFor, all)
+		reasons, err = c.slowReasons.Get(p.RunID, v.Now, skipsKeptFor, all)
 	default:
 		p.SkipsUncounted = true
-		p.Reasons, err = c.Report.Runs.ReasonsButSkips(v.ctx, p.RunID)
+		reasons, err = c.Report.Runs.ReasonsButSkips(v.ctx, p.RunID)
 	}
+	if i := slices.IndexFunc(reasons, func(r tally.Reason) bool { return r.Outcome == "failed" }); i >= 0 {
+		p.Failure = reasons[i]
+	}
+	p.Reasons = pageOf(v, "reasons", reasonsShown, reasons)
 	return err
 }
 

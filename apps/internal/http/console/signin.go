@@ -7,10 +7,12 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"path"
 	"regexp"
 	"strings"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 )
@@ -20,7 +22,33 @@ var sessionRoutes = []route{
 }
 
 // With no slash, dot or colon before its query, a page cannot lead out of /console/.
-var ownPage = regexp.MustCompile(`^[a-z][a-z-]*(\?[\w%=&+.~@-]*)?$`)
+var ownPage = regexp.MustCompile(`^[a-z-]*(\?[\w%=&+.~@-]*)?$`)
+
+// Back is the page from which a form was sent, or else the overview.
+func (v *visit) Back() string {
+	from, err := url.Parse(v.r.Referer())
+	if err != nil || v.r.Method != http.MethodPost || !strings.Contains(from.Path, notice.ConsolePath) {
+		return ""
+	}
+	_, page := path.Split(from.Path)
+	query := from.Query()
+	query.Del("done")
+	query.Del("dropped")
+	return ownPage.FindString(strings.TrimSuffix(page+"?"+query.Encode(), "?"))
+}
+
+// signInPage is where to go without a session. It leads back, and says so if a form was dropped.
+func (v *visit) signInPage() string {
+	next := strings.TrimSuffix(v.page()+"?"+v.r.URL.Query().Encode(), "?")
+	switch {
+	case v.page() == "sign-out" || next == "":
+		return "sign-in"
+	case v.r.Method != http.MethodPost:
+		return "sign-in?next=" + url.QueryEscape(next)
+	}
+	page, query, _ := strings.Cut(v.Back(), "?")
+	return "sign-in?dropped=1&next=" + url.QueryEscape(page+"?"+strings.TrimPrefix(query+"&dropped=1", "&"))
+}
 
 func (*Console) showSignIn(v *visit) error { return v.show(http.StatusOK, "sign-in", "") }
 

@@ -2,126 +2,125 @@ package console
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"net/http"
 	"strconv"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 )
 
+// But for a pause, each action has a page of its own name that says what it will do. That page's form carries what it said.
 var steerRoutes = []route{
 	post("pause", access.Steer, onRun((*Console).pause)),
+	get("resume", access.Steer, onStanding(ask)),
 	post("resume", access.Steer, onRun((*Console).resume)),
-	get("cancel", access.Steer, onRun((*Console).askToCancel)),
+	get("cancel", access.Steer, onStanding(ask)),
 	post("cancel", access.Steer, onRun((*Console).cancel)),
-	get("redrive", access.Steer, onRun((*Console).askToRedrive)),
+	get("redrive", access.Steer, onStanding(ask)),
 	post("redrive", access.Steer, onRun((*Console).redrive)),
+	get("look-again", access.Steer, onStanding(ask)),
+	post("look-again", access.Steer, onRun((*Console).lookAgain)),
+	get("leave", access.Steer, onStanding(ask)),
+	post("leave", access.Steer, onRun((*Console).leave)),
+	get("close-letters", access.Steer, orNoRun((*Console).askToClose)),
+	post("close-letters", access.Steer, orNoRun((*Console).closeLetters)),
 }
 
-// steered goes back to the run's page, which says what was done, or explains why it was not.
-func (v *visit) steered(run ledger.Run, done string, err error) error {
-	if err != nil {
+func ask(_ *Console, v *visit, s standing) error { return v.show(http.StatusOK, v.page(), s) }
+
+// steered goes back to the run's page, which says what was done. If more would have been done than was agreed to, it asks again.
+func (c *Console) steered(v *visit, run ledger.Run, done string, err error) error {
+	if errors.Is(err, ledger.ErrChanged) {
+		s, err := c.standing(v, run)
+		if err != nil {
+			return err
+		}
+		s.Changed = true
+		return v.show(http.StatusConflict, v.page(), s)
+	} else if err != nil {
 		return explain(err)
 	}
 	return v.goTo(notice.RunPage(run.ID) + "&done=" + done)
 }
 
+// number reads a figure that a page gave its form. One that cannot be read counts as 0.
+func (v *visit) number(field string) int64 {
+	n, _ := strconv.ParseInt(v.Get(field), 10, 64)
+	return max(n, 0)
+}
+
+// people is how many the form named. Before the snapshot, it says "all".
+func (v *visit) people() int64 {
+	if v.Get("people") == "all" {
+		return math.MaxInt64
+	}
+	return v.number("people")
+}
+
+func (c *Console) agreed(v *visit) ledger.Agreed { return c.Ledger.AgreedBy(v.actor()) }
+
 func (c *Console) pause(v *visit, run ledger.Run) error {
-	return v.steered(run, "paused", c.Ledger.Runs.By(v.actor()).Pause(v.ctx, run))
+	return c.steered(v, run, "paused", c.Ledger.Runs.By(v.actor()).Pause(v.ctx, run))
 }
 
 func (c *Console) resume(v *visit, run ledger.Run) error {
-	resumed, err := c.Ledger.Runs.By(v.actor()).Resume(v.ctx, run, v.Get("keep-audience") != "")
+	resumed, err := c.agreed(v).Resume(v.ctx, run, v.Get("terms"), v.people())
 	switch {
 	case errors.Is(err, ledger.ErrNotPaused):
-		return v.steered(run, "", nil) // a second press
+		return c.steered(v, run, "", nil) // a second press
 	case resumed.Risk.Since != nil:
-		return v.steered(run, "doubted", err)
+		return c.steered(v, run, "doubted", err)
 	}
-	return v.steered(run, "resumed", err)
+	return c.steered(v, run, "resumed", err)
 }
 
-// agreed is how many people the form named. A number that cannot be read counts as 0.
-func (v *visit) agreed() int64 {
-	people, _ := strconv.ParseInt(v.Get("people"), 10, 64)
-	return max(people, 0)
-}
-
-type cancelPage struct {
-	report.RunStatus
-	// Changed means that there are more than were agreed to.
-	Changed bool
-}
-
-func (c *Console) askToCancel(v *visit, run ledger.Run) error {
-	status, err := c.Report.Runs.Status(v.ctx, run.ID)
-	if err != nil {
-		return err
-	} else if status.FinishedAt != nil || status.State == ledger.RunCancelled {
-		return limits.Refusal{Status: http.StatusConflict, Why: fmt.Sprintf("%s is %s, so there is nothing to cancel", run, status.State)}
-	}
-	return v.show(http.StatusOK, "cancel", cancelPage{RunStatus: status})
-}
-
-// cancel asks again if it would skip more people than its form said. Before the snapshot, the form says "all".
 func (c *Console) cancel(v *visit, run ledger.Run) error {
-	agreed := v.agreed()
-	switch v.Get("people") {
-	case "":
-		return c.askToCancel(v, run)
-	case "all":
-		agreed = math.MaxInt64
+	return c.steered(v, run, "cancelled", c.agreed(v).Cancel(v.ctx, run, v.people()))
+}
+
+func (c *Console) redrive(v *visit, run ledger.Run) error {
+	_, err := c.agreed(v).Redrive(v.ctx, run, v.Get("unknown") != "", v.number("people"), v.number("later"))
+	return c.steered(v, run, "redriven", err)
+}
+
+func (c *Console) lookAgain(v *visit, run ledger.Run) error {
+	_, err := c.agreed(v).LookAgain(v.ctx, run, v.number("people"))
+	return c.steered(v, run, "looking", err)
+}
+
+func (c *Console) leave(v *visit, run ledger.Run) error {
+	return c.steered(v, run, "left", c.agreed(v).LeaveUnknown(v.ctx, run, v.number("people")))
+}
+
+// orNoRun is onRun for dead letters, which may belong to none.
+func orNoRun(do func(*Console, *visit, ledger.Run) error) handler {
+	return func(c *Console, v *visit) error {
+		if v.Get("id") == "" {
+			return do(c, v, ledger.Run{})
+		}
+		return onRun(do)(c, v)
 	}
-	if err := c.Ledger.Runs.By(v.actor()).CancelAtMost(v.ctx, run, agreed); !errors.Is(err, ledger.ErrMoreThanAgreed) {
-		return v.steered(run, "cancelled", err)
+}
+
+func (c *Console) askToClose(v *visit, run ledger.Run) (err error) {
+	s := standing{}
+	if run.ID == 0 {
+		s.Letters, err = c.Report.System.LettersOf(v.ctx, 0)
+	} else {
+		s, err = c.standing(v, run)
 	}
-	status, err := c.Report.Runs.Status(v.ctx, run.ID)
 	if err != nil {
 		return err
 	}
-	return v.show(http.StatusConflict, "cancel", cancelPage{RunStatus: status, Changed: true})
+	return ask(c, v, s)
 }
 
-type redrivePage struct {
-	Run ledger.Run
-	ledger.Redriven
-	// Changed means that there are more than were agreed to.
-	Changed bool
-}
-
-func (p redrivePage) Everyone() int64 { return p.Failed + p.Unknown }
-
-// countEveryone counts all whom any redrive could reach.
-var countEveryone = ledger.RedriveOptions{Unknown: true, Again: true, DryRun: true}
-
-func (c *Console) askToRedrive(v *visit, run ledger.Run) error {
-	counted, err := c.Ledger.Runs.Redrive(v.ctx, run, countEveryone)
-	if err != nil {
-		return explain(err)
+func (c *Console) closeLetters(v *visit, run ledger.Run) error {
+	err := c.agreed(v).CloseLetters(v.ctx, run, v.number("latest"))
+	if err == nil && run.ID == 0 {
+		return v.goTo("?done=closed")
 	}
-	return v.show(http.StatusOK, "redrive", redrivePage{Run: run, Redriven: counted})
-}
-
-// redrive asks again if it would reach more people than its form said, or if a later run has begun since.
-func (c *Console) redrive(v *visit, run ledger.Run) error {
-	counted, err := c.Ledger.Runs.Redrive(v.ctx, run, countEveryone)
-	if err != nil {
-		return explain(err)
-	}
-	o, people := ledger.RedriveOptions{Unknown: v.Get("unknown") != "", Again: counted.Later != 0, AtMost: v.agreed()}, counted.Failed
-	if o.Unknown {
-		people += counted.Unknown
-	}
-	if people == 0 {
-		return v.goTo(notice.RunPage(run.ID)) // a second press
-	} else if people > o.AtMost || o.Again && v.Get("later") != fmt.Sprint(counted.Later) {
-		return v.show(http.StatusConflict, "redrive", redrivePage{Run: run, Redriven: counted, Changed: true})
-	}
-	_, err = c.Ledger.Runs.By(v.actor()).Redrive(v.ctx, run, o)
-	return v.steered(run, "redriven", err)
+	return c.steered(v, run, "closed", err)
 }

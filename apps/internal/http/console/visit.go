@@ -97,10 +97,7 @@ func (c *Console) signedIn(to route) limits.Endpoint {
 		}
 		switch posts := to.method == http.MethodPost; {
 		case errors.Is(err, access.ErrNoSuchKey) || err == nil && !v.Key.Role.May(access.Browse):
-			if page := strings.TrimPrefix(v.r.URL.RequestURI(), notice.ConsolePath); page != "" && !posts {
-				return v.goTo("sign-in?next=" + url.QueryEscape(page))
-			}
-			return v.goTo("sign-in")
+			return v.goTo(v.signInPage())
 		case err != nil:
 			return err
 		case !v.Key.Role.May(to.needs):
@@ -118,7 +115,7 @@ func onRun(do func(*Console, *visit, ledger.Run) error) handler {
 	return func(c *Console, v *visit) error {
 		id, err := strconv.ParseInt(v.Get("id"), 10, 64)
 		if err != nil {
-			return limits.Refusal{Status: http.StatusNotFound, Why: "the address names no run; choose one on the overview"}
+			return limits.Refusal{Status: http.StatusNotFound, Why: "the address names no run; choose one under Runs"}
 		}
 		run, err := c.Report.Runs.Find(v.ctx, id)
 		if err != nil {

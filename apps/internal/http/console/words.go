@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"html/template"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -20,10 +21,11 @@ import (
 var functions = template.FuncMap{
 	"number": words.Number, "people": words.People, "runPage": notice.RunPage, "campaignPage": notice.CampaignPage, "argument": words.Argument,
 	"when": when, "span": span, "from": from, "percent": percent, "rate": rate, "sentence": sentence, "segments": segments, "join": strings.Join,
-	"progress": func(r report.RunStatus) string { return percent(r.Audience-r.Pending, r.Audience, 1) },
+	"progress": func(r report.RunStatus) string { return percent(r.Sent+r.Skipped, r.Audience, 1) },
 	"meaning":  func(reason string) string { return meanings[reason] },
 	"channel":  channel.Of, "counts": operate.Counts, "otherAccount": report.OtherAccount, "mostCSVRows": func() int64 { return mostCSVRows },
 	"describeChoice": operate.DescribeChoice, "describeOrigin": operate.DescribeOrigin,
+	"withTimes": withTimes, "channels": func() []string { return channel.Names }, "counted": words.Counted[int64],
 	"utc":    utc,
 	"style":  func(name string) template.CSS { return template.CSS(styles[name]) },
 	"script": func(name string) template.JS { return template.JS(scripts[name]) },
@@ -46,6 +48,18 @@ func utc(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05") }
 // when writes a time that times.js shows in the reader's zone.
 func when(t time.Time) template.HTML {
 	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%[2]s UTC">%[2]s</time>`, t.UTC().Format(time.RFC3339), utc(t)))
+}
+
+var moment = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC`)
+
+// withTimes escapes a sentence of the ledger's, and has its times shown like the page's own.
+func withTimes(text string) template.HTML {
+	return template.HTML(moment.ReplaceAllStringFunc(template.HTMLEscapeString(text), func(found string) string {
+		if at, err := time.Parse(time.DateTime+" UTC", found); err == nil {
+			return string(when(at))
+		}
+		return found
+	}))
 }
 
 // either writes "a, b or c".

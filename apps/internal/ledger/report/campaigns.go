@@ -113,10 +113,10 @@ type Action struct {
 	Detail                    string
 }
 
-// Actions returns the latest, newest first, of one campaign or, when campaign is empty, of all.
-func (r Campaigns) Actions(ctx context.Context, campaign string, limit int) ([]Action, error) {
+// Actions returns a stretch of them, newest first, of one campaign or, when campaign is empty, of all.
+func (r Campaigns) Actions(ctx context.Context, campaign string, offset, limit int) ([]Action, error) {
 	return postgres.Collect[Action](r.pool.Query(ctx, `SELECT at, key_name, action, campaign, coalesce(run_id, 0), detail
-		FROM drumbeat.actions WHERE $1 IN ('', campaign) ORDER BY id DESC LIMIT $2`, campaign, limit))
+		FROM drumbeat.actions WHERE $1 IN ('', campaign) ORDER BY id DESC OFFSET $2 LIMIT $3`, campaign, offset, limit))
 }
 
 // Busy reports whether a run is due, extracting or sending: of one campaign or, when campaign is empty, of any.

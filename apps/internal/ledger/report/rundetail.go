@@ -21,8 +21,14 @@ type RunFacts struct {
 	Pruned, OtherAudience bool
 	// The brake's limits are the campaign's.
 	MaxBouncePercent, MaxComplaintPercent, MaxUndeliveredPercent *float64
-	OpenLetters                                                  int64
 	Pauses                                                       ledger.Pauses
+	// ResumeTerms stands for what a resume would lift and send.
+	ResumeTerms string
+	// LaterRun is the latest run of its campaign after it that has mailed anyone or still may, or 0.
+	LaterRun int64
+	// SendsThrough is the accounts that it may use, in order of preference.
+	SendsThrough []string
+	OnUnknown    string
 }
 
 // Facts returns a run's RunFacts.
@@ -30,15 +36,22 @@ func (r Runs) Facts(ctx context.Context, runID int64) (f RunFacts, err error) {
 	err = r.pool.QueryRow(ctx, `
 		SELECT coalesce(c.name, ''), greatest(r.seconds_each, l.seconds_each), r.pruned, coalesce(c.id IS NOT NULL AND `+clause.OtherAudience+`, false),
 			c.max_bounce_percent, c.max_complaint_percent, c.max_undelivered_percent,
-			(SELECT count(*) FROM drumbeat.dead_letters WHERE run_id = r.id AND closed_at IS NULL), `+clause.Pauses+`
+			`+clause.Pauses+`, CASE WHEN r.state = 'paused' THEN `+clause.ResumeTerms+` ELSE '' END, `+clause.LaterRun+`,
+			drumbeat.accounts_of_run(r.campaign_id, r.passed_over), coalesce(c.on_unknown, 'hold')
 		FROM drumbeat.runs r LEFT JOIN drumbeat.lanes l ON l.name = r.lane LEFT JOIN drumbeat.campaigns c ON c.id = r.campaign_id WHERE r.id = $1`, runID).
-		Scan(&f.CampaignNow, &f.SecondsEach, &f.Pruned, &f.OtherAudience, &f.MaxBouncePercent, &f.MaxComplaintPercent, &f.MaxUndeliveredPercent, &f.OpenLetters, &f.Pauses)
+		Scan(&f.CampaignNow, &f.SecondsEach, &f.Pruned, &f.OtherAudience, &f.MaxBouncePercent, &f.MaxComplaintPercent, &f.MaxUndeliveredPercent,
+			&f.Pauses, &f.ResumeTerms, &f.LaterRun, &f.SendsThrough, &f.OnUnknown)
 	return f, err
 }
 
 // Codes returns the commonest status codes of a run's undelivered messages.
 func (r Runs) Codes(ctx context.Context, runID int64) (tally.Codes, error) {
 	return collect[tally.Code](ctx, r.pool, clause.Codes, runID)
+}
+
+// AllCodes is Codes with the rare ones too.
+func (r Runs) AllCodes(ctx context.Context, runID int64) (tally.Codes, error) {
+	return collect[tally.Code](ctx, r.pool, clause.AllCodes, runID)
 }
 
 // Period is how many were sent to in one stretch of time.
@@ -63,14 +76,14 @@ type Exception struct {
 	UserIDs []string
 }
 
-// Exceptions returns a run's latest.
-func (r Runs) Exceptions(ctx context.Context, runID int64, limit int) ([]Exception, error) {
+// Exceptions returns a stretch of a run's, latest first.
+func (r Runs) Exceptions(ctx context.Context, runID int64, offset, limit int) ([]Exception, error) {
 	return postgres.Collect[Exception](r.pool.Query(ctx, `
 		SELECT state, coalesce(reason, ''), size, coalesce(closed_at, called_at), (drumbeat.without(user_ids, skipped_ids))[1:3]
 		FROM drumbeat.batches WHERE id = ANY (ARRAY(
 			SELECT id FROM drumbeat.batches WHERE run_id = $1 AND state IN ('failed', 'unknown') AND size > 0
-			ORDER BY coalesce(closed_at, called_at) DESC, id DESC LIMIT $2))
-		ORDER BY 4 DESC, id DESC`, runID, limit))
+			ORDER BY coalesce(closed_at, called_at) DESC, id DESC OFFSET $2 LIMIT $3))
+		ORDER BY 4 DESC, id DESC`, runID, offset, limit))
 }
 
 // Digest returns the pages of a run's digest. For a paused run, they are what a resume would send.

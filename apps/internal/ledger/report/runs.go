@@ -67,14 +67,14 @@ const statusSQL = `
 		started_at, finished_at, eta, detail, ` + clause.DeliveryColumns + `
 	FROM drumbeat.run_status JOIN drumbeat.run_delivery USING (run_id) `
 
-// Statuses returns the unfinished runs and the latest finished ones, newest
+// Statuses returns the unfinished runs and those that finished last, newest
 // first, of one campaign or, when campaign is empty, of all.
 func (r Runs) Statuses(ctx context.Context, campaign string, finished int) ([]RunStatus, error) {
 	const wanted = `($1 = '' OR ` + ofCampaignSQL + `)`
 	statuses, err := collect[RunStatus](ctx, r.pool, statusSQL+`WHERE run_id = ANY (ARRAY(
 			SELECT id FROM drumbeat.runs r WHERE finished_at IS NULL AND `+wanted+`
 			UNION ALL
-			(SELECT id FROM drumbeat.runs r WHERE finished_at IS NOT NULL AND `+wanted+` ORDER BY id DESC LIMIT $2)))
+			(SELECT id FROM drumbeat.runs r WHERE finished_at IS NOT NULL AND `+wanted+` ORDER BY finished_at DESC, id DESC LIMIT $2)))
 		ORDER BY run_id DESC`, campaign, finished)
 	if err == nil && len(statuses) == 0 && campaign != "" {
 		err = Campaigns(r).require(ctx, campaign)

@@ -64,12 +64,12 @@ type OpenLetters struct {
 	LatestError     string
 }
 
-// OpenLetters returns up to limit groups, latest first.
-func (r System) OpenLetters(ctx context.Context, limit int) ([]OpenLetters, error) {
+// OpenLetters returns a stretch of the groups, latest first.
+func (r System) OpenLetters(ctx context.Context, offset, limit int) ([]OpenLetters, error) {
 	return postgres.Collect[OpenLetters](r.pool.Query(ctx, `
 		SELECT coalesce(d.run_id, 0), coalesce(r.campaign, ''), d.queue, g.letters, d.received_at, coalesce(d.error, '')
-		FROM (SELECT max(id) AS id, count(*) AS letters FROM drumbeat.dead_letters WHERE closed_at IS NULL GROUP BY run_id, queue ORDER BY 1 DESC LIMIT $1) g
-		JOIN drumbeat.dead_letters d USING (id) LEFT JOIN drumbeat.runs r ON r.id = d.run_id ORDER BY d.id DESC`, limit))
+		FROM (SELECT max(id) AS id, count(*) AS letters FROM drumbeat.dead_letters WHERE closed_at IS NULL GROUP BY run_id, queue ORDER BY 1 DESC OFFSET $1 LIMIT $2) g
+		JOIN drumbeat.dead_letters d USING (id) LEFT JOIN drumbeat.runs r ON r.id = d.run_id ORDER BY d.id DESC`, offset, limit))
 }
 
 // OpenDeadLetters counts the dead letters that wait for a person.

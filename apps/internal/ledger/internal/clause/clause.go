@@ -40,8 +40,11 @@ const Reasons = `
 			SELECT unnest(skipped_reasons) AS reason FROM drumbeat.batches WHERE run_id = $1 AND skipped > 0 AND $2) skips GROUP BY reason
 	) counts GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2`
 
-// Codes gives the commonest status codes of the undelivered of run $1, as rows of tally.Code.
-const Codes = `SELECT code, sum(people)::bigint FROM drumbeat.code_counts WHERE run_id = $1 GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 5`
+// AllCodes gives the status codes of the undelivered of run $1, as rows of tally.Code, and Codes the commonest.
+const (
+	AllCodes = `SELECT code, sum(people)::bigint FROM drumbeat.code_counts WHERE run_id = $1 GROUP BY 1 ORDER BY 2 DESC, 1`
+	Codes    = AllCodes + ` LIMIT 5`
+)
 
 // Mark is how drumbeat.fates stores one person's delivery event: 60 bits of the pseudonym, then 3 of the event.
 func Mark(who message.Pseudonym, kind message.EventKind) int64 {
