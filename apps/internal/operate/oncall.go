@@ -12,6 +12,9 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 )
 
+// OnCall says what is in the way of runs and accounts.
+type OnCall struct{ *Operator }
+
 // Loose is a run's people who are in a call or unknown.
 type Loose struct {
 	report.Loose
@@ -20,7 +23,7 @@ type Loose struct {
 }
 
 // Loose reads the ledger, and changes nothing.
-func (o *Operator) Loose(ctx context.Context, runID int64) (l Loose, err error) {
+func (o OnCall) Loose(ctx context.Context, runID int64) (l Loose, err error) {
 	if l.Loose, err = o.Report.Runs.Loose(ctx, runID); err != nil || l.SoughtSince == nil {
 		return l, err
 	}
@@ -48,7 +51,7 @@ type AccountHealth struct {
 const largestCall = 1000
 
 // AccountHealths lists the accounts of each channel that is set up, and any other of which a lane has something to say.
-func (o *Operator) AccountHealths(lanes []report.LaneStatus) (all []AccountHealth) {
+func (o OnCall) AccountHealths(lanes []report.LaneStatus) (all []AccountHealth) {
 	now := o.Clock.Now()
 	for _, lane := range lanes {
 		known := slices.Collect(maps.Keys(lane.Healths))

@@ -30,7 +30,8 @@ type History struct {
 	Changes     []consent.Change
 }
 
-// Who returns the history of a person whom audience.Source has identified, with up to so many of their latest single messages.
+// Who returns the history of a person whom audience.Source has identified, with up to so many of their latest single messages,
+// and at least as many of their changes of choice.
 func (o *Operator) Who(ctx context.Context, p audience.Person, singles int) (h History, err error) {
 	pseudonyms, err := o.Consent.Pseudonyms(ctx)
 	if err != nil {
@@ -54,7 +55,7 @@ func (o *Operator) Who(ctx context.Context, p audience.Person, singles int) (h H
 	if h.Suppressions, err = o.Consent.SuppressionsOf(ctx, all...); err != nil {
 		return h, err
 	}
-	h.Changes, err = o.Consent.ChangesOf(ctx, changesShown, all...)
+	h.Changes, err = o.Consent.ChangesOf(ctx, max(changesShown, singles), all...)
 	return h, err
 }
 

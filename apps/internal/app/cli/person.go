@@ -15,6 +15,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 )
 
 func (c *cli) whoCommand() *cobra.Command {
@@ -30,7 +31,7 @@ contacts view, and for a contact of an imported list.`,
 		Example: `  drumbeat who 42
   drumbeat who ada@example.com --json`,
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
-			p, contactsErr := a.Audience.Identify(ctx, args[0])
+			p, contactsErr := a.Audience.Identify(ctx, operate.Support{Operator: a.Operator}.Recognise(ctx, args[0]))
 			history, err := a.Operator.Who(ctx, p, singleMessagesShown)
 			// The ledger alone answers for an ID as it is stored, even while the contacts are out of reach.
 			if len(history.Events) == 0 {
@@ -72,12 +73,12 @@ func historyPage(typed string, h operate.History) string {
 	}
 	for _, e := range h.Suppressions {
 		detail := strings.TrimSuffix(string(e.Reason)+", by "+e.Channel+": "+strings.Join(strings.Fields(e.Detail), " "), ": ")
-		suppressions = append(suppressions, []string{localTime(&e.At), "suppressed", detail})
+		suppressions = append(suppressions, []string{localTime(&e.At), "suppressed", detail, words.Cut(string(e.Address), 60)})
 	}
 	for _, change := range h.Changes {
 		changes = append(changes, []string{localTime(&change.At), cmp.Or(change.UserID, "the address"), operate.DescribeChoice(change.Kind, change.Wanted), operate.DescribeOrigin(change.Origin)})
 	}
-	sections := []string{runs, section("Latest single messages", "llllll", singles), section("Suppressions", "lll", suppressions)}
+	sections := []string{runs, section("Latest single messages", "llllll", singles), section("Suppressions", "llll", suppressions)}
 	for _, p := range h.Preferences {
 		sections = append(sections, preferencesPage(p, true))
 	}

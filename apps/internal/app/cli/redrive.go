@@ -32,7 +32,7 @@ func (c *cli) redriveCommand() *cobra.Command {
 			verb = "would send"
 		}
 		c.sayf("%s %s again to %s: %s failed and %s unknown.", run, verb, words.People(r.Failed+r.Unknown), words.Number(r.Failed), words.Number(r.Unknown))
-		if loose, err := a.Operator.Loose(ctx, run.ID); err != nil {
+		if loose, err := a.Report.Runs.Loose(ctx, run.ID); err != nil {
 			return err
 		} else if o.Unknown && loose.Sought > 0 {
 			c.sayf("Drumbeat is still looking for %s. To spare them a second copy, wait until it has finished.", words.People(loose.Sought))

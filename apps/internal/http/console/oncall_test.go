@@ -120,7 +120,7 @@ func TestAResumeLiftsAndSendsOnlyWhatItsPageShowed(t *testing.T) {
 
 	resume := m.form("resume?id=1")
 	s.Exec(`UPDATE drumbeat.campaigns SET subject = 'Edited'`)
-	m.isAskedAgain(resume, "Someone ran drumbeat pause")
+	m.isAskedAgain(resume, "someone ran drumbeat pause")
 	resume = m.form("resume?id=1")
 	s.Clock.Advance(2 * time.Hour) // with no tick, which is one more cause
 	m.isAskedAgain(resume, "If the database was restored, it sends second copies")
@@ -179,7 +179,7 @@ func TestAnOldRunOfACronWarnsOfTheLaterOneAndOpensWithItsCause(t *testing.T) {
 	m.confirm("redrive?id=1", "Redriven")
 
 	s.Mail("broken", testsite.Columns{"audience_sql": "SELECT nothing"})
-	m.sees("run?id=3", `It failed, and nothing was sent Audience_sql is refused: column "nothing" does not exist`)
+	m.sees("run?id=3", `It failed, and nothing was sent audience_sql is refused: column "nothing" does not exist`)
 }
 
 func TestPauseAllStopsTheRunsThatItNamed(t *testing.T) {

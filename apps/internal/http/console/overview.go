@@ -57,7 +57,7 @@ func (c *Console) overview(v *visit) (err error) {
 	if p.Lanes, err = c.Report.System.Lanes(v.ctx, p.Runs); err != nil {
 		return err
 	}
-	p.Accounts = c.AccountHealths(p.Lanes)
+	p.Accounts = c.onCall().AccountHealths(p.Lanes)
 	if err := c.readLists(v, &p); err != nil {
 		return err
 	}

@@ -10,16 +10,24 @@ const furthestPage = 1_000_000
 // paged is one page of a list. The template "pager" shows where it is, and leads to the rest.
 type paged[T any] struct {
 	Rows []T
+	place
+}
+
+type place struct {
 	// First and Last count from 1.
 	First, Last int64
 	// Previous and Next are links, or empty.
 	Previous, Next string
 }
 
+func (v *visit) pageNumber(list string) int {
+	number, _ := strconv.Atoi(v.Get(list)) // anything else is the first
+	return min(max(number, 1), furthestPage)
+}
+
 // readPage reads the page whose number is in the field of the list's name. The list's section has that name as its ID.
 func readPage[T any](v *visit, list string, size int, read func(offset, limit int) ([]T, error)) (paged[T], error) {
-	number, _ := strconv.Atoi(v.Get(list)) // anything else is the first
-	number = min(max(number, 1), furthestPage)
+	number := v.pageNumber(list)
 	offset := (number - 1) * size
 	rows, err := read(offset, size+1)
 	link := func(to int) string {
@@ -29,7 +37,7 @@ func readPage[T any](v *visit, list string, size int, read func(offset, limit in
 		query.Set(list, strconv.Itoa(to))
 		return "?" + query.Encode() + "#" + list
 	}
-	p := paged[T]{Rows: rows[:min(len(rows), size)], First: int64(offset + 1)}
+	p := paged[T]{Rows: rows[:min(len(rows), size)], place: place{First: int64(offset + 1)}}
 	p.Last = int64(offset + len(p.Rows))
 	if len(rows) > size {
 		p.Next = link(number + 1)

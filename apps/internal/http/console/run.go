@@ -162,10 +162,6 @@ func (c *Console) readReasons(v *visit, p *runPage) (err error) {
 	return err
 }
 
-func first[T any](all []T, most int) (kept []T, more int) {
-	return all[:min(len(all), most)], max(len(all)-most, 0)
-}
-
 // recipients gives a whole file or none, since one that was cut short would pass for whole.
 func (c *Console) recipients(v *visit, run ledger.Run) error {
 	status, err := c.Report.Runs.Status(v.ctx, run.ID)

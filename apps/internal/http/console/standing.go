@@ -20,6 +20,8 @@ type standing struct {
 	Changed bool
 }
 
+func (c *Console) onCall() operate.OnCall { return operate.OnCall{Operator: c.Operator} }
+
 // onStanding gives a route the standing of the run that the request names.
 func onStanding(do func(*Console, *visit, standing) error) handler {
 	return onRun(func(c *Console, v *visit, run ledger.Run) error {
@@ -39,7 +41,7 @@ func (c *Console) standing(v *visit, run ledger.Run) (s standing, err error) {
 	if s.RunFacts, err = c.Report.Runs.Facts(v.ctx, run.ID); err != nil {
 		return s, err
 	}
-	if s.Loose, err = c.Loose(v.ctx, run.ID); err != nil {
+	if s.Loose, err = c.onCall().Loose(v.ctx, run.ID); err != nil {
 		return s, err
 	}
 	if s.Letters, err = c.Report.System.LettersOf(v.ctx, run.ID); err != nil {

@@ -118,11 +118,11 @@ func rate(secondsEach float64) string {
 	return fmt.Sprintf("%.3g a day", 86400/secondsEach)
 }
 
-// sentence gives an error, which is worded for the command, a capital.
+// sentence gives an error, which is worded for the command, a capital, unless it begins with a column or an address.
 func sentence(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
-	if size == 0 {
-		return ""
+	if word, _, _ := strings.Cut(text, " "); size == 0 || strings.ContainsAny(word, "_@") {
+		return text
 	}
 	return string(unicode.ToUpper(first)) + text[size:]
 }

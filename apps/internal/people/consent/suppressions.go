@@ -104,13 +104,22 @@ func (s *Store) OptIn(ctx context.Context, db postgres.Querier, mailbox message.
 
 // Unsuppress drops an address's entries, even if its owner has been forgotten, and returns their reasons.
 func (s *Store) Unsuppress(ctx context.Context, address message.Address) (reasons []string, err error) {
+	return s.unsuppress(ctx, s.Pool, address, `true`)
+}
+
+// UnsuppressFor is Unsuppress on db, a pool or a transaction, for the entries that have one of some reasons.
+func (s *Store) UnsuppressFor(ctx context.Context, db postgres.Querier, address message.Address, reasons []string) ([]string, error) {
+	return s.unsuppress(ctx, db, address, `reason = ANY ($2)`, reasons)
+}
+
+func (s *Store) unsuppress(ctx context.Context, db postgres.Querier, address message.Address, condition string, args ...any) (reasons []string, err error) {
 	pseudonyms, err := s.Pseudonyms(ctx)
 	if err != nil {
 		return nil, err
 	}
-	err = s.Pool.QueryRow(ctx, `
-		WITH dropped AS (DELETE FROM drumbeat.suppressions WHERE mailbox = $1 RETURNING reason)
-		SELECT array(SELECT reason FROM dropped ORDER BY reason)`, [16]byte(pseudonyms.OfMailbox(address))).Scan(&reasons)
+	err = db.QueryRow(ctx, `
+		WITH dropped AS (DELETE FROM drumbeat.suppressions WHERE mailbox = $1 AND `+condition+` RETURNING reason)
+		SELECT array(SELECT reason FROM dropped ORDER BY reason)`, append([]any{[16]byte(pseudonyms.OfMailbox(address))}, args...)...).Scan(&reasons)
 	if err != nil {
 		return nil, fmt.Errorf("remove suppressions: %w", err)
 	}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"regexp"
 	_ "embed" // for the pages' templates
 	"html/template"
 	"net/http"
@@ -15,8 +16,11 @@ const (
 	// frame-src also stops a link in a mail from leading its frame elsewhere.
 	pagePolicy = "default-src 'none'; style-src 'unsafe-inline'; frame-src 'self'; form-action 'self'; base-uri 'none'"
 	// The sandbox directive holds even when a mail is opened outside its frame.
-	mailPolicy = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'none'; base-uri 'none'"
+	mailPolicy = "sandbox allow-popups allow-popups-to-escape-sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'none'; base-uri 'none'"
 )
+
+// A link opens a new tab, as in a mail reader. Of two attributes with one name, the first counts.
+var linkStart = regexp.MustCompile(`(?i)<(a|area)\s`)
 
 //go:embed pages.html
 var pagesSource string
@@ -62,7 +66,7 @@ func (s *Server) handleMessage(w http.ResponseWriter, r *http.Request) response 
 		return serveFile(w, found.batch.Files, file)
 	}
 	if strings.HasSuffix(r.URL.Path, "/html") {
-		return htmlResponse(w, mailPolicy, found.Message().withImages())
+		return htmlResponse(w, mailPolicy, linkStart.ReplaceAllString(found.Message().withImages(), `<$1 target="_blank" rel="noreferrer" `))
 	}
 	return renderPage(w, "message", found)
 }

@@ -39,8 +39,8 @@ func TestMarkupShowsOnlyInsideTheLockedFrame(t *testing.T) {
 		equal(t, "raw markup on "+path, strings.Contains(page, "<script"), false)
 	}
 	contains(t, r.get("/").body, "In Slack: &lt;script")
-	contains(t, r.get("/messages/0").body, `<iframe sandbox src="/messages/0/html"`)
+	contains(t, r.get("/messages/0").body, `<iframe sandbox="allow-popups allow-popups-to-escape-sandbox" src="/messages/0/html"`)
 	frame := r.get("/messages/0/html")
 	equal(t, "frame", frame.body, markup)
-	contains(t, frame.header.Get("Content-Security-Policy"), "sandbox; default-src 'none'")
+	contains(t, frame.header.Get("Content-Security-Policy"), "sandbox allow-popups allow-popups-to-escape-sandbox; default-src 'none'")
 }
