@@ -111,7 +111,7 @@ func parseFlags(t *servers.Script) options {
 		"(default 2s for backlog, 1s for slow, 300ms for pace, retries, languages and zones, 50ms for push, crawl and frontier, otherwise 0)")
 	flag.IntVar(&o.batchSize, "batch", 1000, "console: DRUMBEAT_BATCH_SIZE; 100 gives the run 200,000 rows")
 	flag.IntVar(&o.campaigns, "campaigns", 500, "many, runs: campaigns")
-	flag.IntVar(&o.runs, "runs", 100, "idle: finished runs of -users people; there are also 100 times as many of 10 people")
+	flag.IntVar(&o.runs, "runs", 100, "idle: finished runs of -users people; there are also 100 times as many of 10 people, as there are small ones for console")
 	flag.IntVar(&o.suppressed, "suppressed", 200_000, "suppressed addresses; throughput's audience has 1% of them, up to 1% of itself")
 	flag.BoolVar(&o.marketing, "marketing", false, "add unsubscribe links and 200,000 opt-outs, of whom the audience has the same share")
 	flag.BoolVar(&o.capped, "cap", false, "-marketing, and a frequency cap on a Redis that this starts")

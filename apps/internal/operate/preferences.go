@@ -95,10 +95,13 @@ func (s Subscription) ChosenAt() *time.Time {
 }
 
 // Why words the decision's cause.
-func (s Subscription) Why() string {
+func (s Subscription) Why() string { return s.WhyUntil("drumbeat suppress remove") }
+
+// WhyUntil is Why for a reader who has another way to end a suppression.
+func (s Subscription) WhyUntil(lifted string) string {
 	switch s.Cause {
 	case consent.BySuppression:
-		why := "the address is suppressed (" + string(s.Record.Suppression) + "), until drumbeat suppress remove"
+		why := "the address is suppressed (" + string(s.Record.Suppression) + "), until " + lifted
 		if !s.Wanted {
 			why += ", and they have opted out or not opted in"
 		}

@@ -224,10 +224,10 @@ func TestEachAccountsHealthIsShown(t *testing.T) {
 	s, m := onCall(t, 10, testsite.WithBackup()...)
 	s.AddCampaign("terms")
 	s.Tick()
-	m.sees("", "backup email open", "default email open")
+	m.sees("", "backup on email open", "default on email open")
 	s.Check(s.App.Ledger.Lanes.Hold(t.Context(), "email", ledger.Account{Via: "default"},
 		ledger.Hold{Kind: ledger.HoldAccount, Reason: "the key is wrong", Until: s.Clock.Now().Add(3 * time.Minute)}))
-	m.sees("", "backup email open", "default email held The key is wrong. It tries one recipient in 3 min")
+	m.sees("", "backup on email open", "default on email held The key is wrong. It tries one recipient in 3 min")
 	m.sees("run?id=1", "The email lane is held", "next tries one recipient in 3 min", "safe to wait")
 }
 

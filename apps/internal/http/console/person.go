@@ -89,11 +89,13 @@ func (f found) Form() string {
 	return "email address"
 }
 
-// Doubt says how a text that was read as a user ID may have been meant.
+// Doubt says how someone may exist though Nobody was found.
 func (f found) Doubt() string {
 	switch {
-	case f.Form() != "user ID":
-		return ""
+	case f.Form() == "email address":
+		return "Someone who has since changed their address is found by their user ID."
+	case f.Form() == "phone number":
+		return "Only the contacts' column phone is searched, and a number there without a country's code needs DRUMBEAT_SMS_REGION. Try their user ID."
 	case channel.LooksLikePhone(f.Read):
 		return "If it is a phone number, it could not be read as one. Write it with a + and its country's code."
 	case strings.Contains(f.Read, "@"):
