@@ -21,7 +21,7 @@ Scenarios:
   push        a push campaign to the sandbox at concurrency 1: with the pace off, then at 1000/s
   api         single messages at a steady rate beside bulk email: at 10000/s, then with the pace off
   notify      calls of drumbeat.notify at a steady rate, and their time to the provider
-  console     each page of the console beside a run of 20 million, made of copies of -users people
+  console     each page of the console beside 10,000 runs and one of 20 million, which is up to 200 copies of -users people
   crawl       drumbeat crawl over 200 hosts, as a share of what politeness allows
   frontier    a crawl with a million URLs waiting, from pages and then from sitemaps, and after a kill
   variables   memory, with 100 variables for each person: of 200 bytes, then of 1 KB

@@ -4,7 +4,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // RunSearch chooses runs. A field that is zero leaves none out.
@@ -28,8 +31,8 @@ const (
 	Undecided = "undecided"
 )
 
-const searchRunsSQL = statusSQL + `WHERE run_id = ANY (ARRAY(
-	SELECT id FROM drumbeat.runs r
+const searchRunsSQL = `
+	SELECT coalesce(array_agg(id), '{}'), bool_and(finished_at IS NOT NULL) IS NOT FALSE FROM (SELECT id, finished_at FROM drumbeat.runs r
 	WHERE ($1 = '' OR ` + ofCampaignSQL + `) AND $3 IN ('', lane) AND scheduled_for >= coalesce($5::timestamptz, '-infinity') AND scheduled_for < coalesce($6::timestamptz, 'infinity')
 		AND CASE $4::text WHEN '' THEN true
 			WHEN '` + Unfinished + `' THEN finished_at IS NULL
@@ -39,12 +42,27 @@ const searchRunsSQL = statusSQL + `WHERE run_id = ANY (ARRAY(
 			ELSE state = $4 END
 		AND ($2 = '' OR id::text = ltrim($2, '#') OR strpos(lower(campaign), lower($2)) > 0
 			OR campaign_id IN (SELECT id FROM drumbeat.campaigns c WHERE strpos(lower(concat_ws(E'\n', c.name, c.subject)), lower($2)) > 0))
-	ORDER BY id DESC OFFSET $7 LIMIT $8))
-	ORDER BY run_id DESC`
+	ORDER BY id DESC OFFSET $7 LIMIT $8) found`
 
 // Search returns a stretch of the runs that match, newest first.
 func (r Runs) Search(ctx context.Context, s RunSearch, offset, limit int) ([]RunStatus, error) {
-	return collect[RunStatus](ctx, r.pool, searchRunsSQL, s.Campaign, s.Text, s.Channel, s.State, s.From, s.Before, offset, limit)
+	var found []RunStatus
+	err := inRead(ctx, r.pool, func(tx pgx.Tx) error {
+		var ids []int64
+		var allFinished bool
+		err := tx.QueryRow(ctx, searchRunsSQL, s.Campaign, s.Text, s.Channel, s.State, s.From, s.Before, offset, limit).Scan(&ids, &allFinished)
+		if err != nil || len(ids) == 0 {
+			return err
+		}
+		// Unless it is told, the view adds up the batches of every run in progress.
+		condition := `run_id = ANY ($1)`
+		if allFinished {
+			condition += ` AND finished_at IS NOT NULL`
+		}
+		found, err = postgres.Collect[RunStatus](tx.Query(ctx, statusSQL+`WHERE `+condition+` ORDER BY run_id DESC`, ids))
+		return err
+	})
+	return found, err
 }
 
 // CampaignSearch chooses campaigns. A field that is empty leaves none out.
