@@ -61,7 +61,7 @@ locals {
         timeout          = var.snapshot_timeout_seconds + 60
         consumes         = ["extract", local.retry_queue]
         feeds            = local.lanes_on
-        secrets          = concat(local.common_secrets, ["audience_url"])
+        secrets          = concat(local.common_secrets, ["audience_url", "redis_url"]) # the console's plans read the blocklist
         publishes_events = false
       })
       notifier = merge(local.function_defaults, {

@@ -190,7 +190,7 @@ run "each_secret_reaches_only_those_that_use_it" {
       slack_webhook_url = "extractor notifier scheduler sender-email"
       mailgun_api_key   = "scheduler sender-email"
       audience_url      = "extractor sender-email"
-      redis_url         = "sender-email"
+      redis_url         = "extractor sender-email"
       events_url        = "notifier scheduler sender-email"
       events_secret     = "notifier scheduler sender-email"
     }

@@ -72,7 +72,7 @@ func (a *App) fillTables(s *Steps, p Platform) {
 		s.addChore(Deliver, Chore{"outbox", string(to), func(ctx context.Context) error { return s.Relay.Flush(ctx, to) }})
 	}
 	s.Consumers = []Consumer{
-		{"extractor", ExtractQueue, snapshotWorkers, s.Extractor.Handle},
+		{"extractor", ExtractQueue, snapshotWorkers, a.planner(p).Before(s.Extractor.Handle)},
 		{"extractor", RetryQueue, 1, s.Retrier.Handle},
 		{"notifier", DeadLetterQueue, 1, s.Notifier.Handle},
 	}
@@ -125,6 +125,9 @@ func (a *App) Idle(ctx context.Context, s *Steps, deadLetters *queue.Memory) (bo
 		return false, err
 	}
 	if busy, err := s.CrawlScheduler.Busy(ctx); busy || err != nil {
+		return false, err
+	}
+	if busy, err := a.Ledger.Plans.Busy(ctx); busy || err != nil {
 		return false, err
 	}
 	if open, err := a.Ledger.Singles.AnyOpen(ctx); open || err != nil {

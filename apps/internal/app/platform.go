@@ -48,6 +48,8 @@ type Platform struct {
 	MessageCost time.Duration
 	// Metrics is nil where none are published.
 	Metrics metrics.Sink
+	// SecretsByFunction means that only what sends has the providers' secrets.
+	SecretsByFunction bool
 	// NoTestSends says why the console sends no tests, or is nil.
 	NoTestSends error
 	// CrawlsInProcess makes the crawler a chore. Otherwise its queue wakes it, and NoCrawler says why there is none, or is nil.

@@ -2,10 +2,12 @@ package app
 
 import (
 	"context"
+	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/dispatch"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/extract"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/notify"
@@ -86,6 +88,10 @@ func (a *App) extractor(l *ledger.Ledger, p Platform) *extract.Extractor {
 		// One that steps aside must wait for a tick, so one that is much shorter than a tick is let finish.
 		SlowAfter: max(renewEvery, p.Tick/2),
 	}
+}
+
+func (a *App) planner(p Platform) *operate.Planner {
+	return &operate.Planner{Operator: a.Operator, NoSecrets: p.SecretsByFunction, RenewEvery: time.Second, Log: a.LogFor("planner")}
 }
 
 func (a *App) lane(ctx context.Context, l *ledger.Ledger, channel string, p Platform) *Lane {

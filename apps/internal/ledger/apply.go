@@ -53,7 +53,7 @@ type Change struct {
 // Apply writes a folder's rows in one transaction, and checks all the content that they touch.
 // It adds what it refuses to the folder's Faults, and keeps nothing if there are any.
 func (l *Ledger) Apply(ctx context.Context, folder *campaign.Folder, o ApplyOptions) (Applied, error) {
-	a := &applier{folder: folder, ApplyOptions: o, changed: map[campaign.Kind][]string{}}
+	a := newApplier(folder, o)
 	err := l.inTx(ctx, func(tx pgx.Tx) error { return a.apply(ctx, tx) })
 	switch {
 	case err == nil || errors.Is(err, errUndo):
@@ -71,9 +71,16 @@ type applier struct {
 	changed map[campaign.Kind][]string
 }
 
+func newApplier(folder *campaign.Folder, o ApplyOptions) *applier {
+	return &applier{folder: folder, ApplyOptions: o, changed: map[campaign.Kind][]string{}}
+}
+
+// Applies take turns, since each checks what the other changes.
+const takeApplyTurnSQL = `SELECT pg_advisory_xact_lock(hashtext('drumbeat.apply'), 0)`
+
 func (a *applier) apply(ctx context.Context, tx pgx.Tx) error {
-	// Applies take turns, since each checks what the other changes. A dry run neither takes a turn nor queues behind a lock.
-	first := `SELECT pg_advisory_xact_lock(hashtext('drumbeat.apply'), 0)`
+	// A dry run neither takes a turn nor queues behind a lock.
+	first := takeApplyTurnSQL
 	if a.DryRun {
 		first = `SET LOCAL lock_timeout = '3s'`
 	}
@@ -149,10 +156,15 @@ func (a *applier) writeAll(ctx context.Context, tx pgx.Tx, files []*campaign.Fil
 
 // refersToFaulty reports whether a foreign key would refuse the file for another's fault.
 func (a *applier) refersToFaulty(f *campaign.File) bool {
-	layout, _ := f.Columns["layout"].(string)
-	template, _ := f.Columns["template"].(string)
-	return slices.Contains(a.folder.Faulty[campaign.KindPartial], layout) || slices.Contains(a.folder.Faulty[campaign.KindTemplate], template)
+	names := func(column string, kind campaign.Kind) bool {
+		name, _ := f.Columns[column].(string)
+		return slices.Contains(a.folder.Faulty[kind], name)
+	}
+	return names("layout", campaign.KindPartial) || names("template", campaign.KindTemplate) || names("segment", campaign.KindSegment)
 }
+
+const noteFileSQL = `
+	INSERT INTO drumbeat.applied_files AS old (%s, file) VALUES ($1, $2) ON CONFLICT (%[1]s) DO UPDATE SET file = $2 WHERE old.file <> $2`
 
 func (a *applier) write(ctx context.Context, tx pgx.Tx, c *Change) error {
 	err := noRowsAs(nil, tx.QueryRow(ctx, storedRowSQL[c.Kind], c.Name).Scan(&c.Before))
@@ -163,6 +175,9 @@ func (a *applier) write(ctx context.Context, tx pgx.Tx, c *Change) error {
 		err = writeCampaign(ctx, tx, c, a.Again)
 	} else {
 		err = writePart(ctx, tx, c)
+	}
+	if err == nil && c.Kind >= campaign.KindTemplate && c.FileName() != "" {
+		err = exec(ctx, tx, fmt.Sprintf(noteFileSQL, c.Kind), c.Name, postgres.Storable(c.FileName()))
 	}
 	if err != nil || !c.Changed {
 		c.Before = nil

@@ -17,6 +17,7 @@ var storedRowSQL = map[campaign.Kind]string{
 	campaign.KindPartial: `SELECT jsonb_strip_nulls(to_jsonb(p)) - 'name' FROM drumbeat.partials p WHERE name = $1`,
 	campaign.KindFile: `SELECT jsonb_build_object('content_type', content_type,
 		'content', format('%s bytes, SHA-256 %s', octet_length(content), left(encode(sha256(content), 'hex'), 16))) FROM drumbeat.files WHERE name = $1`,
+	campaign.KindSegment:  `SELECT jsonb_strip_nulls(to_jsonb(s)) - 'name' FROM drumbeat.segments s WHERE name = $1`,
 	campaign.KindTemplate: `SELECT jsonb_strip_nulls(to_jsonb(t)) - 'name' FROM drumbeat.templates t WHERE name = $1`,
 	campaign.KindCampaign: `SELECT jsonb_strip_nulls(to_jsonb(c)) - '{id,name,created_at}'::text[] FROM drumbeat.campaigns c WHERE name = $1`,
 }
@@ -33,12 +34,15 @@ const writeFileSQL = `
 	WHERE (old.content_type, old.content) <> (excluded.content_type, excluded.content)
 	RETURNING xmax = 0`
 
-// writePart creates or updates a partial, a file or a template.
+// writePart creates or updates a partial, a file, a segment or a template.
 func writePart(ctx context.Context, tx pgx.Tx, c *Change) error {
 	if c.Kind == campaign.KindFile {
 		return c.noteWrite(tx.QueryRow(ctx, writeFileSQL, c.Name, c.Columns["content_type"], c.Columns["content"]))
 	}
 	table, names, values := "partials", []string{"body", "translations"}, map[string]any{}
+	if c.Kind == campaign.KindSegment {
+		table, names = "segments", []string{"description", "audience_sql"}
+	}
 	if c.Kind == campaign.KindTemplate {
 		table, names = "templates", nil
 		for _, column := range campaign.Columns {

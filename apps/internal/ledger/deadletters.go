@@ -70,6 +70,8 @@ func (l DeadLetters) File(ctx context.Context, letter DeadLetter) error {
 	}
 	if err != nil {
 		return l.FileUnreadable(ctx, letter, err)
+	} else if ticket.PlanID != 0 {
+		return storeAs(letterStale, "") // the tick asks again, and the plan's page says if it gives up
 	} else if ticket.RunID == 0 {
 		// The tick asks again for a single message, until it expires, and for the crawler.
 		f.Batch = 0

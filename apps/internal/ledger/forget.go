@@ -40,6 +40,9 @@ const forgetSQL = `
 		WHERE state = 'failed' AND strpos(detail, ' user ' || $1 || ' ') > 0 RETURNING id
 	), steps AS (
 		UPDATE drumbeat.timeline SET detail = replace(detail, ' user ' || $1 || ' ', ' a forgotten user ') WHERE run_id IN (SELECT id FROM named)
+	), plans AS ( -- which name a few people as examples
+		DELETE FROM drumbeat.plans WHERE strpos(summary::text, to_jsonb($1::text)::text) > 0
+			OR strpos(translate(concat(summary, failure), ';,"', '   '), ' user ' || $1 || ' ') > 0
 	), superseded AS (
 		DELETE FROM drumbeat.outbox WHERE destination = 'results' AND attempts = 0 AND payload = ANY ($4::bigint[]::text[])
 	), results AS (

@@ -63,6 +63,9 @@ type Ledger struct {
 	Totals      Totals
 	CallEvents  CallEvents
 	LiveCalls   LiveCalls
+	Drafts      Drafts
+	Plans       Plans
+	Testers     Testers
 	*shared
 }
 
@@ -90,7 +93,7 @@ type (
 // New returns the ledger in a database.
 func New(pool *pgxpool.Pool, clock clock.Clock, options Options) *Ledger {
 	s := &shared{pool: pool, now: clock.Now, options: options}
-	return &Ledger{s.runs(), s.lanes(), s.batches(), Singles{s}, DeadLetters{s}, Totals{s}, CallEvents{s}, LiveCalls{s}, s}
+	return &Ledger{s.runs(), s.lanes(), s.batches(), Singles{s}, DeadLetters{s}, Totals{s}, CallEvents{s}, LiveCalls{s}, Drafts{s}, Plans{s}, Testers{s}, s}
 }
 
 // shared is what every part has, and its way to the other parts within one transaction.

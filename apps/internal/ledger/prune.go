@@ -74,6 +74,7 @@ func (l *Ledger) upkeep(now time.Time) []upkeep {
 	jobs := append(indexReached(now), statement(eraseExtrasSQL, rowsAtOnce), statement(trimValuesSQL, rowsAtOnce),
 		// Webhooks' signatures are kept an hour longer than they are accepted, for clocks that differ.
 		deleting("signatures", `made_at < $1`, now.Add(-SignatureLife-time.Hour)),
+		deleting("plans", `asked_at < $1`, now.Add(-plansKeptFor)),
 		deleting("single_tickets", `moved_at < $1`, now.Add(-ticketLostAfter)))
 	if l.options.Retention == 0 {
 		return jobs

@@ -15,10 +15,10 @@ const day = 24 * time.Hour
 var growth = map[string]string{
 	"DRUMBEAT_RETENTION":                     "batches dead_letters fates follow_ups incidents lost_calls notifications timeline",
 	"the batches that it copies":             "reached",
-	"its work, which ends":                   "audience_values buckets call_events host_queues live_calls outbox sessions signatures single_tickets stalls",
+	"its work, which ends":                   "audience_values buckets call_events host_queues live_calls outbox plans sessions signatures single_tickets stalls",
 	"the crawler's pruning":                  "crawls hosts pages robots",
-	"a row for each thing that is set up":    "contact_key installation lanes migrations reach_indexes redis_blocklist schedules sent_topics steps",
-	"kept: users' own rows":                  "blocked_domains campaigns files keys list_members lists partials phrases sources templates topics",
+	"a row for each thing that is set up":    "applied_files contact_key installation lanes migrations reach_indexes redis_blocklist schedules sent_topics steps",
+	"kept: users' own rows":                  "blocked_domains campaigns drafts files keys list_members lists partials phrases segments sources templates testers topics",
 	"kept: what people chose, or did":        "actions choice_changes choice_locks choices link_keys suppressions",
 	"kept: a run's name, time and counts":    "code_counts experiments fate_counts run_totals runs truncated_runs variant_counts",
 	"kept: what a digest has seen, and sent": "digest_pages known news",

@@ -9,12 +9,13 @@ import (
 )
 
 // Ticket is a queue message. It names a batch or a single message to send, a run to take the snapshot of,
-// or the crawler to wake. Messages outlive an upgrade, so fields may be added to its JSON but never changed.
+// a plan to make, or the crawler to wake. Messages outlive an upgrade, so fields may be added to its JSON but never changed.
 type Ticket struct {
 	BatchID    int64    `json:"batch_id,omitempty"`
 	RunID      int64    `json:"run_id"`
 	SingleID   int64    `json:"notification_id,omitempty" db:"-"`
 	Crawl      bool     `json:"crawl,omitempty" db:"-"`
+	PlanID     int64    `json:"plan_id,omitempty" db:"-"`
 	Generation int      `json:"generation,omitempty"`
 	UserIDs    []string `json:"user_ids,omitempty"`
 }
@@ -44,7 +45,7 @@ func ParseTicket(body string) (Ticket, error) {
 	if err := json.Unmarshal([]byte(body), &t); err != nil {
 		return t, fmt.Errorf("the message is not Drumbeat's: %w", err)
 	}
-	if (t.RunID > 0) == (t.SingleID > 0 || t.Crawl) || t.RunID < 0 || t.BatchID < 0 || t.Generation < 0 || t.Generation > 1<<30 {
+	if (t.RunID > 0) == (t.SingleID > 0 || t.Crawl || t.PlanID > 0) || t.RunID < 0 || t.BatchID < 0 || t.Generation < 0 || t.Generation > 1<<30 {
 		return t, fmt.Errorf("the message is not Drumbeat's: it names run %d and batch %d", t.RunID, t.BatchID)
 	}
 	return t, nil

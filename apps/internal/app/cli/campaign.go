@@ -47,6 +47,7 @@ A folder is applied as a whole or not at all. Nothing is ever deleted.
 
   *.yaml, campaigns/*.yaml   campaigns
   templates/*.yaml           templates
+  segments/*.yaml            segments, for authors to choose
   partials/footer.html       the partial footer; footer.ko.html is its Korean
   files/*                    attachments and inline images`,
 		Example: `  drumbeat campaign apply campaigns/new-terms.yaml

@@ -40,7 +40,7 @@ const shortestInvocation = 100 * time.Millisecond
 
 func (s *site) platform() app.Platform {
 	p := app.Platform{
-		Queues: app.Publishers(s.queues), Tick: time.Minute, LostAfter: 5 * time.Minute, MaxBatches: 2000, MessageCost: shortestInvocation,
+		Queues: app.Publishers(s.queues), Tick: time.Minute, LostAfter: 5 * time.Minute, MaxBatches: 2000, MessageCost: shortestInvocation, SecretsByFunction: true,
 		WhyOff: func(string) error { return errors.New("it has no lane; turn the channel on in the Terraform module") },
 	}
 	if s.queues[app.CrawlQueue] == nil {

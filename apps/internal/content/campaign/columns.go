@@ -45,6 +45,7 @@ var Columns = []Column{
 
 	{Name: "audience_sql", read: longText, inFile: true, Timing: AtNextRun},
 	{Name: "list", read: oneLine, Timing: AtNextRun},
+	{Name: "segment", read: partName, Timing: AtNextRun},
 	{Name: "follows", read: oneLine, Timing: AtNextRun},
 	{Name: "follow_after", read: interval, Interval: true, Timing: AtNextRun},
 	{Name: "follow_if", read: oneLine, Timing: AtNextRun},

@@ -13,7 +13,9 @@ type Definition struct {
 	Campaign    string `json:"name"`
 	AudienceSQL string `json:"audience_sql"`
 	List        string `json:"list"`
-	OnlyIf      string `json:"only_if"`
+	// Segment, unless it is empty, names the row of drumbeat.segments that AudienceSQL is from.
+	Segment string `json:"segment"`
+	OnlyIf  string `json:"only_if"`
 	// OncePer is an interval, as PostgreSQL writes it.
 	OncePer string `json:"once_per"`
 	Pace    string `json:"pace"`

@@ -27,11 +27,14 @@ type Kind uint8
 const (
 	KindPartial Kind = iota
 	KindFile
+	KindSegment
 	KindTemplate
 	KindCampaign
 )
 
-func (k Kind) String() string { return [...]string{"partial", "file", "template", "campaign"}[k] }
+func (k Kind) String() string {
+	return [...]string{"partial", "file", "segment", "template", "campaign"}[k]
+}
 
 // File is a campaign, or a row that campaigns use, as its file gives it.
 type File struct {
@@ -89,10 +92,7 @@ func (f *File) readYAML(files *input.Files, content io.Reader) error {
 		return fmt.Errorf("%s: %w", f.path, err)
 	}
 	r := &reader{files: files, folder: filepath.Dir(f.path), room: maxTotalBytes, aliased: aliasedNodes(top)}
-	keys := campaignKeys
-	if f.Kind == KindTemplate {
-		keys = templateKeys
-	}
+	keys := map[Kind]keySet{KindCampaign: campaignKeys, KindTemplate: templateKeys, KindSegment: segmentKeys}[f.Kind]
 	f.Columns, f.lines = r.mapping(top, keys)
 	f.textBytes = maxTotalBytes - r.room
 	if name, given := f.Columns["name"].(string); given {
@@ -114,6 +114,9 @@ func (r *reader) checkWhole(f *File) {
 	}
 	if f.Columns["topic"] == nil && f.Kind == KindCampaign {
 		r.refuse(f.lines["topic"], errors.New("topic is missing; add what people can unsubscribe from, such as topic: news, or service for a notice"))
+	}
+	if f.Columns["audience_sql"] == nil && f.Kind == KindSegment {
+		r.refuse(f.lines["audience_sql"], errors.New("audience_sql is missing; add a SELECT whose first column is the user ID"))
 	}
 	var zone *time.Location
 	if name, ok := f.Columns["timezone"].(string); ok {

@@ -63,7 +63,7 @@ func ReadFileOrFolder(files *input.Files, path string) (*Folder, error) {
 	return Alone(f), nil
 }
 
-// ReadFolder reads the campaigns, templates, partials and files in a folder, and goes on after a fault.
+// ReadFolder reads the campaigns, templates, segments, partials and files in a folder, and goes on after a fault.
 // It fails only if the folder cannot be listed, has none of them, or is past a limit.
 func ReadFolder(files *input.Files, folder string) (*Folder, error) {
 	paths, err := files.List(folder, isClutter)
@@ -76,7 +76,7 @@ func ReadFolder(files *input.Files, folder string) (*Folder, error) {
 		top, rest, isBelow := strings.Cut(p, "/")
 		place, isDeeper := strings.ToLower(top), strings.Contains(rest, "/")
 		switch {
-		case !isBelow && slices.Contains([]string{"campaigns", "templates", "partials", "files"}, place):
+		case !isBelow && slices.Contains([]string{"campaigns", "templates", "segments", "partials", "files"}, place):
 			r.refusePath(p, "this is a file or a symbolic link; make it a folder")
 		case place == "files" && isDeeper:
 			r.refusePath(p, "a file's name cannot have a folder in it; move it up into files")
@@ -92,9 +92,11 @@ func ReadFolder(files *input.Files, folder string) (*Folder, error) {
 			r.readYAML(p, &File{Kind: KindCampaign})
 		case place == "templates" && !isDeeper:
 			r.readYAML(p, &File{Kind: KindTemplate, Name: norm.NFC.String(withoutEnding(rest))})
+		case place == "segments" && !isDeeper:
+			r.readYAML(p, &File{Kind: KindSegment, Name: norm.NFC.String(withoutEnding(rest))})
 		default:
 			r.refusePath(p, "nothing reads a YAML file here; put a campaign in the top folder or in campaigns, "+
-				"a template in templates, and anything else in a folder whose name starts with _")
+				"a template in templates, a segment in segments, and anything else in a folder whose name starts with _")
 		}
 	}
 	r.readPartials(partials, len("partials/"), checkPartial)

@@ -28,6 +28,8 @@ type keySet map[string]valueReader
 // The keys of a campaign, of a template, of one translation and of one variant. They are set in init, since reading translations needs them.
 var campaignKeys, templateKeys, translationKeys, variantKeys = keySet{}, keySet{}, keySet{}, keySet{}
 
+var segmentKeys = keySet{"name": oneLine, "description": oneLine, "audience_sql": longText, "audience_sql" + fileSuffix: textFile}
+
 func init() {
 	for _, column := range Columns {
 		keys := keySet{column.Name: column.read}

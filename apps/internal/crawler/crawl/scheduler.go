@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/clock"
@@ -47,7 +48,11 @@ func (s *Scheduler) setWork(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("find the runs that need the crawler: %w", err)
 	}
-	if used, err := s.frontier.InUse(ctx); err != nil || !used && len(waits) == 0 {
+	plans, err := s.Ledger.Plans.Unchecked(ctx)
+	if err != nil {
+		return err
+	}
+	if used, err := s.frontier.InUse(ctx); err != nil || !used && len(waits)+len(plans) == 0 {
 		return err
 	}
 	errs := []error{s.frontier.SyncSources(ctx)}
@@ -67,6 +72,9 @@ func (s *Scheduler) setWork(ctx context.Context) error {
 		if err != nil {
 			errs = append(errs, fmt.Errorf("run %d: %w", wait.ID, err))
 		}
+	}
+	for _, id := range plans {
+		checks, errs = append(checks, planKey(id)), append(errs, s.advancePlan(ctx, id))
 	}
 	return errors.Join(append(errs, s.frontier.DropChecks(ctx, checks), s.wake(ctx))...)
 }
@@ -117,34 +125,54 @@ func checkKey(wait ledger.CrawlWait) string {
 	return fmt.Sprintf("run %d %d %d", wait.ID, wait.Revision, wait.LinksCheckedAt.UnixMicro())
 }
 
-func (s *Scheduler) advanceCheck(ctx context.Context, wait ledger.CrawlWait) error {
-	crawl, err := s.frontier.Find(ctx, checkKey(wait))
+// checkStep is how far a check in the background has come.
+type checkStep int
+
+const (
+	checkGoesOn checkStep = iota
+	checkBegun
+	// checkImpossible is for content that has a fault.
+	checkImpossible
+	checkOver
+)
+
+// advance opens the crawl of a check, or judges its links once that is over. Only for these does it read the content.
+func (s *Scheduler) advance(ctx context.Context, key string, read func() (campaign.Definition, error)) (checkStep, Findings, error) {
+	crawl, err := s.frontier.Find(ctx, key)
 	begun := err == nil
 	if begun {
 		if over, err := s.checkIsOver(ctx, crawl); err != nil || !over {
-			return err
+			return checkGoesOn, nil, err
 		}
 	} else if !errors.Is(err, frontier.ErrNoCrawl) {
-		return err
+		return checkGoesOn, nil, err
 	}
-	definition, err := s.Ledger.Runs.Definition(ctx, wait.ID)
+	definition, err := read()
 	if err != nil {
-		return err
+		return checkGoesOn, nil, err
 	}
 	findings, err := s.findLinks(definition.Content)
 	if err != nil {
+		return checkImpossible, nil, nil //nolint:nilerr // whatever renders it says why
+	}
+	if plan := findings.plan(key); !begun && len(plan.Starts) > 0 {
+		plan.Background = true
+		_, err := s.frontier.Open(ctx, plan)
+		return checkBegun, nil, err
+	}
+	return checkOver, findings, s.judge(ctx, crawl, findings)
+}
+
+func (s *Scheduler) advanceCheck(ctx context.Context, wait ledger.CrawlWait) error {
+	step, findings, err := s.advance(ctx, checkKey(wait), func() (campaign.Definition, error) { return s.Ledger.Runs.Definition(ctx, wait.ID) })
+	switch {
+	case err != nil || step == checkGoesOn:
+		return err
+	case step == checkBegun:
+		return wait.Begin(ctx)
+	case step == checkImpossible:
 		// The snapshot or the sender stops the run, and says why.
 		return wait.RecordLinkCheck(ctx, ledger.LinkCheck{})
-	}
-	if plan := findings.plan(checkKey(wait)); !begun && len(plan.Starts) > 0 {
-		plan.Background = true
-		if _, err := s.frontier.Open(ctx, plan); err != nil {
-			return err
-		}
-		return wait.Begin(ctx)
-	}
-	if err := s.judge(ctx, crawl, findings); err != nil {
-		return err
 	}
 	check := ledger.LinkCheck{Summary: findings.Summary()}
 	for _, f := range findings {

@@ -3,6 +3,7 @@ package console
 import (
 	"net/http"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/draft"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
@@ -18,6 +19,7 @@ type campaignPage struct {
 	operate.Status
 	History paged[report.RunStatus]
 	Actions paged[report.Action]
+	Draft   subject
 	// Sample is nil when NoSample says why.
 	Sample                      *sample
 	NoSample, NoTest, TestError string
@@ -37,6 +39,9 @@ func (c *Console) showCampaign(v *visit, status int, p campaignPage) (err error)
 	}
 	if p.Actions, err = c.actions(v, name); err != nil {
 		return err
+	}
+	if p.Draft.Draft, err = c.Ledger.Drafts.Find(v.ctx, draft.OfCampaign(name)); err != nil {
+		return explain(err)
 	}
 	if p.Sample, err = c.sample(v, p.Definition); err != nil {
 		p.NoSample = c.reasonOf(v, err)

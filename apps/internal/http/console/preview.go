@@ -52,6 +52,9 @@ type sample struct {
 	Locales []string
 	Fields  [][2]string
 	HasHTML bool
+	// These are empty for content that has no variants.
+	Variant  string
+	Variants []string
 	// Warnings say why it would not go as it is shown.
 	Warnings []string
 
@@ -69,12 +72,16 @@ func (c *Console) viewed(v *visit, d campaign.Definition) (_ operate.Test, err e
 		}
 		test.Data = message.DataOf(fields)
 	}
-	test.As, err = c.userAt(v, v.Get("as"), d.List != "")
+	test.As, err = c.userAt(v, v.Get("as"), cmp.Or(d.List, d.FirstList) != "")
 	return test, err
 }
 
 // userAt takes an ID as it is, and finds the first user at an address. Someone on a list may be no user.
 func (c *Console) userAt(v *visit, typed string, ofList bool) (string, error) {
+	if typed == "" {
+		return "", nil
+	}
+	typed = c.support().Recognise(v.ctx, typed)
 	if _, _, notAnAddress := channel.ParseAddress(typed); notAnAddress != nil {
 		return typed, nil //nolint:nilerr // it is an ID
 	}
@@ -89,12 +96,20 @@ func (c *Console) userAt(v *visit, typed string, ofList bool) (string, error) {
 	return id, nil
 }
 
+// variantIn is the one that a form names, or else the first.
+func variantIn(v *visit, d campaign.Definition) string {
+	if name := v.Get("variant"); d.CheckVariant(name) == nil {
+		return name
+	}
+	return d.VariantNames()[0]
+}
+
 func (c *Console) sample(v *visit, d campaign.Definition) (*sample, error) {
 	viewed, err := c.viewed(v, d)
 	if err != nil {
 		return nil, err
 	}
-	preview, err := c.Preview(v.ctx, d, viewed)
+	preview, err := c.Preview(v.ctx, d.WithVariant(variantIn(v, d)), viewed)
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +117,10 @@ func (c *Console) sample(v *visit, d campaign.Definition) (*sample, error) {
 	s := &sample{
 		Locale: cmp.Or(m.Locale, defaultLocale), Own: cmp.Or(preview.OwnLocale, defaultLocale), Locales: []string{defaultLocale},
 		HasHTML: len(m.HTML) > 0, message: m, recipient: r, UserID: r.UserID,
+	}
+	if len(d.Variants) > 0 {
+		s.Variant, s.Variants = variantIn(v, d), d.VariantNames()
+		s.add("Variant", s.Variant)
 	}
 	if reason := preview.Skipped; reason != "" {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("user %s would not get it: %s", r.UserID, cmp.Or(meanings[reason], reason)))

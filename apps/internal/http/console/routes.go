@@ -14,6 +14,7 @@ var routes = slices.Concat(
 	laneRoutes,
 	campaignRoutes,
 	previewRoutes,
+	draftRoutes,
 	runRoutes,
 	steerRoutes,
 	personRoutes,

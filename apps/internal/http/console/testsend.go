@@ -21,7 +21,9 @@ func (c *Console) test(v *visit, campaign report.Campaign) error {
 	} else if notSent != "" {
 		return c.showCampaign(v, http.StatusUnprocessableEntity, campaignPage{Campaign: campaign, TestError: notSent})
 	}
-	return v.goTo("campaign?" + url.Values{"name": {campaign.Definition.Campaign}, "as": {v.Get("as")}, "locale": {v.Get("locale")}, "done": {"tested"}}.Encode())
+	return v.goTo("campaign?" + url.Values{
+		"name": {campaign.Definition.Campaign}, "as": {v.Get("as")}, "locale": {v.Get("locale")}, "variant": {v.Get("variant")}, "done": {"tested"},
+	}.Encode())
 }
 
 // sendTest sends the message that the form has previewed to its field to, and records that with a note. It says why if it was not accepted.
@@ -35,10 +37,14 @@ func (c *Console) sendTest(v *visit, campaign report.Campaign, note string) (not
 		return c.reasonOf(v, err), nil
 	}
 	test.To = v.Get("to")
+	run := ledger.Run{ID: campaign.RunID, Campaign: d.Campaign, Lane: d.Channel}
+	if d.IsTemplate {
+		run = ledger.Run{}
+	}
 	var sendErr error
-	err = c.Ledger.Runs.RecordTest(v.ctx, v.actor(), ledger.Run{ID: campaign.RunID, Campaign: d.Campaign, Lane: d.Channel}, func() string {
+	err = c.Ledger.Runs.RecordTest(v.ctx, v.actor(), run, func() string {
 		var sent *message.Message
-		sent, sendErr = c.SendTest(v.ctx, d, &test)
+		sent, sendErr = c.SendTest(v.ctx, d.WithVariant(variantIn(v, d)), &test)
 		switch {
 		case sendErr == nil:
 			return note + "accepted, in " + message.LanguageName(sent.Locale)

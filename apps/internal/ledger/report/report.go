@@ -22,6 +22,7 @@ type Report struct {
 	Campaigns Campaigns
 	People    People
 	System    System
+	Drafts    Drafts
 }
 
 type (
@@ -43,7 +44,7 @@ type reader struct {
 // New returns the readers of a ledger.
 func New(pool *pgxpool.Pool, clock clock.Clock) Report {
 	r := reader{pool, clock}
-	return Report{Runs(r), Campaigns(r), People(r), System(r)}
+	return Report{Runs(r), Campaigns(r), People(r), System(r), Drafts(r)}
 }
 
 // inRead turns JIT off. For a large run the planner would compile the query, which takes several times as long as running it.

@@ -40,7 +40,7 @@ func (s *Scheduler) Tick(ctx context.Context) error {
 	}
 	// Finishing comes before starting, so that a run which is over makes no overlap.
 	return errors.Join(s.Ledger.TrimWaits(ctx), s.eachBusyLane(ctx, s.Ledger.Lanes.Sweep), s.Ledger.Runs.GuardReputation(ctx), s.finish(ctx), s.Ledger.Runs.StartDue(ctx, occurrences),
-		s.eachBusyLane(ctx, s.pauseIfOff), s.Crawl(ctx), s.askForSnapshots(ctx), s.Ledger.DeadLetters.Summarise(ctx), s.Ledger.Prune(ctx))
+		s.eachBusyLane(ctx, s.pauseIfOff), s.Crawl(ctx), s.askForSnapshots(ctx), s.askForPlans(ctx), s.Ledger.DeadLetters.Summarise(ctx), s.Ledger.Prune(ctx))
 }
 
 func (s *Scheduler) eachBusyLane(ctx context.Context, do func(context.Context, string) error) error {
@@ -86,6 +86,15 @@ func (s *Scheduler) askForSnapshots(ctx context.Context) error {
 		return fmt.Errorf("ask for snapshots: %w", err)
 	}
 	return nil
+}
+
+// askForPlans has the console's plans made by the extractor, which has the time, the memory and the disk to read an audience.
+func (s *Scheduler) askForPlans(ctx context.Context) error {
+	tickets, err := s.Ledger.Plans.Due(ctx)
+	for _, ticket := range tickets {
+		err = errors.Join(err, s.Extract.Publish(ctx, []queue.Message{{Body: ticket.Body()}}))
+	}
+	return err
 }
 
 func occurrences(s ledger.Schedule, now time.Time) (o ledger.Occurrences) {

@@ -9,7 +9,8 @@ import (
 
 // OtherAudience holds when a run, r, has stored an audience that its campaign, c, no longer names, or without the canary that c now asks for.
 const OtherAudience = `(r.audience IS NOT NULL AND
-	(r.definition ->> 'audience_sql', r.definition ->> 'list') IS DISTINCT FROM (c.audience_sql, c.list)
+	(r.definition ->> 'audience_sql', r.definition ->> 'list')
+		IS DISTINCT FROM (coalesce((SELECT audience_sql FROM drumbeat.segments WHERE name = c.segment), c.audience_sql), c.list)
 	OR r.audience IS NOT NULL AND c.canary IS NOT NULL AND NOT r.definition ? 'canary')`
 
 // Pauses is why a run, r, is paused, as a ledger.Pauses. During an upgrade the last release still pauses and resumes
