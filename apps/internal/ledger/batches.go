@@ -44,7 +44,9 @@ type Batch struct {
 	State      State
 	Generation int
 	Members    []string
-	Attempts   int
+	// Variant is what they get in an experiment, and is otherwise empty.
+	Variant  string
+	Attempts int
 	// Suspects is how many leading members include a refused address.
 	Suspects  int
 	NotBefore time.Time
@@ -111,7 +113,7 @@ func (b *Batch) ReadyAt() time.Time {
 // message, the message has the members and the stored array need not be opened.
 const batchSQL = `
 	SELECT b.state, b.generation, b.revision, b.attempts, b.suspects, b.not_before, coalesce(b.reason, ''),
-		CASE WHEN b.size <> $2 OR b.generation <> $3 THEN drumbeat.without(b.user_ids, b.skipped_ids) END, b.claimed_ids,
+		CASE WHEN b.size <> $2 OR b.generation <> $3 THEN drumbeat.without(b.user_ids, b.skipped_ids) END, b.claimed_ids, b.variant,
 		coalesce(b.call_id, ''), coalesce(b.call_account, ''), coalesce(b.called_at, 'epoch'), ` + viaSQL + `, b.domain, b.deferred,
 		coalesce(b.due_at, 'epoch'), b.queue_group, b.turn, r.call_bytes, r.refused_alone, r.advice IS NOT NULL, ` + timingColumns + `,
 		r.id, r.campaign, r.lane, r.revision, r.state = 'sending' AND r.awaits IS NULL AND drumbeat.may_send(r.campaign_id, $4, $5),
@@ -137,7 +139,7 @@ func (l Batches) lockBatch(ctx context.Context, tx pgx.Tx, id int64) (*Batch, er
 func (l Batches) readBatch(ctx context.Context, db postgres.RowQuerier, t Ticket, locking string) (*Batch, error) {
 	b := &Batch{ID: t.BatchID}
 	err := db.QueryRow(ctx, batchSQL+locking, t.BatchID, len(t.UserIDs), t.Generation, l.now(), l.options.Deployment).Scan(append([]any{
-		&b.State, &b.Generation, &b.revision, &b.Attempts, &b.Suspects, &b.NotBefore, &b.LastError, &b.Members, &b.claimedIDs,
+		&b.State, &b.Generation, &b.revision, &b.Attempts, &b.Suspects, &b.NotBefore, &b.LastError, &b.Members, &b.claimedIDs, &b.Variant,
 		&b.Call.ID, &b.Call.LogOwner, &b.Call.At, &b.Call.Via, &b.Domain, &b.Deferred,
 		&b.DueAt, &b.group, &b.turn, &b.SizeLimit.Bytes, &b.SizeLimit.RefusedAlone, &b.Advised,
 		&b.Timing.Screen, &b.Timing.Calls, &b.Timing.SlowAt, &b.Timing.Setbacks, &b.Timing.ScreenedOut,
@@ -197,8 +199,8 @@ const splitSQL = `
 	WITH rest AS (
 		UPDATE drumbeat.batches SET user_ids = drumbeat.without(user_ids, $2), size = size - cardinality($2)
 		WHERE id = $1 RETURNING *)
-	INSERT INTO drumbeat.batches (run_id, state, size, user_ids, low_id, high_id, call_id, call_account, called_at, account)
-	SELECT run_id, 'waiting', cardinality($2), $2, $3, $4, call_id, call_account, called_at, account FROM rest
+	INSERT INTO drumbeat.batches (run_id, state, size, user_ids, low_id, high_id, call_id, call_account, called_at, account, variant)
+	SELECT run_id, 'waiting', cardinality($2), $2, $3, $4, call_id, call_account, called_at, account, variant FROM rest
 	RETURNING id`
 
 // Only a sent or unknown batch keeps its call, and an unknown one is due for a look-up at once.
@@ -249,6 +251,7 @@ const (
 	ReasonQuietHours = "quiet_hours"
 	ReasonDomainPace = "domain_pace"
 	ReasonCanary     = "canary"
+	ReasonTestWait   = "test_wait"
 )
 
 const reasonSenderStopped = "the sender stopped before it had recorded an answer"

@@ -28,7 +28,7 @@ const trimWaitsSQL = `
 	), retries AS (
 		UPDATE drumbeat.batches SET not_before = $1 + CASE WHEN deferred THEN $3 ELSE $2 END
 		WHERE id = ANY (ARRAY(SELECT id FROM drumbeat.batches
-			WHERE state IN ('waiting', 'queued') AND not_before > 'epoch' AND reason NOT IN ('quiet_hours', 'canary')
+			WHERE state IN ('waiting', 'queued') AND not_before > 'epoch' AND reason NOT IN ('quiet_hours', 'local_time', 'canary', 'test_wait')
 				AND not_before > $1 + $2 AND (NOT deferred OR not_before > $1 + $3::interval)
 			FOR NO KEY UPDATE SKIP LOCKED)))
 	UPDATE drumbeat.batches SET closed_at = CASE WHEN closed_at > $1 THEN $1 ELSE closed_at END,

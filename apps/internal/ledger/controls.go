@@ -119,7 +119,7 @@ func (l Runs) Resume(ctx context.Context, run Run, keepAudience bool) (resumed R
 		if risk.Since != nil {
 			warnings = append(warnings, risk.String())
 		}
-		if err := resume(ctx, tx, r, new(l.now())); errors.Is(err, ErrStale) {
+		if err := l.resume(ctx, tx, r, new(l.now())); errors.Is(err, ErrStale) {
 			return fmt.Errorf("campaign %q is disabled or deleted; set enabled = true, or run: drumbeat cancel --run %d", run.Campaign, run.ID)
 		} else if err != nil {
 			return err
@@ -154,6 +154,7 @@ func (l Runs) Cancel(ctx context.Context, run Run) error {
 		return cmp.Or(
 			exec(ctx, tx, `UPDATE drumbeat.runs SET state = 'cancelled', pauses = '[]', detail = NULL WHERE id = $1`, run.ID),
 			l.skipCancelled(ctx, tx, run.Lane),
+			exec(ctx, tx, dropDueSQL, l.now(), run.ID),
 			l.noteAction(ctx, tx, run, "cancelled", "", ""))
 	})
 }

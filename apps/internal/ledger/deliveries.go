@@ -62,7 +62,10 @@ const eventSQL = `
 		SELECT drumbeat.run_of_call($2) AS id FROM fresh
 	), kept AS (
 		INSERT INTO drumbeat.call_events (call_id, who, whole_call) SELECT $2, $1::bigint >> 3 << 3, $4 FROM fresh WHERE drumbeat.call_in_doubt($2)
-	),` + markSQL + `
+	),` + markSQL + `, tried AS (
+		INSERT INTO drumbeat.variant_counts AS c (run_id, variant, fate, slot, people)
+		SELECT run_id, variant, fate, slot, 1 FROM (SELECT *, drumbeat.variant_of_call($2) AS variant FROM counted WHERE fate >= 6 OFFSET 0) engaged WHERE variant <> ''
+		ON CONFLICT (run_id, variant, fate, slot) DO UPDATE SET people = c.people + 1)
 	SELECT FROM fresh`
 
 const signedEventSQL = `

@@ -10,6 +10,8 @@
 //	Batches      read, claim, record the answer, settle a lost one
 //	Singles      the same for single messages, which belong to no run
 //	DeadLetters  file and close what a queue gave up on
+//	Sequences    start the runs of steps, and say who is due for them
+//	Experiments  end the tests of variants, and count conversions
 //	Totals       keep the provider's own count of a run's deliveries
 //
 // The Ledger's own methods span all of them, as [Ledger.Heartbeat] and [Ledger.Forget] do. They are

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -86,5 +87,25 @@ func (l Runs) finish(ctx context.Context, tx pgx.Tx, f *Finished) error {
 	if err == nil && l.options.Results {
 		err = outbox.Add(ctx, tx, outbox.ToResults, strconv.FormatInt(f.ID, 10))
 	}
-	return cmp.Or(err, l.tell(ctx, tx, f.notice().Finished(f.Result)))
+	if err := cmp.Or(err, exec(ctx, tx, readGoalAfterRunSQL, f.ID, l.now())); err != nil {
+		return err
+	}
+	return l.report(ctx, tx, f)
+}
+
+// report tells Slack of a run, unless its schedule found nobody new or its sequence's daily report will have it.
+func (l Runs) report(ctx context.Context, tx pgx.Tx, f *Finished) error {
+	isNews := func(r tally.Reason) bool { return r.Reason != ReasonOncePer && r.Reason != ReasonAlreadyQueued }
+	if !f.Cancelled && !slices.ContainsFunc(f.Reasons, isNews) {
+		var routine bool
+		err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id
+			WHERE r.id = $1 AND r.steered_at = 'epoch' AND (c.cron IS NOT NULL OR c.follows IS NOT NULL))`, f.ID).Scan(&routine)
+		if err != nil || routine {
+			return err
+		}
+	}
+	if tag, err := tx.Exec(ctx, leaveToDailyReportSQL, f.ID); err != nil || tag.RowsAffected() > 0 {
+		return err
+	}
+	return l.tell(ctx, tx, f.notice().Finished(f.Result))
 }

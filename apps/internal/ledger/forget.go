@@ -25,6 +25,13 @@ const mentionsSQL = `
 	WHERE CASE WHEN $2 BETWEEN low_id AND high_id THEN $2 IN (low_id, high_id) OR $1 = ANY (user_ids) ELSE false END
 	ORDER BY id FOR NO KEY UPDATE`
 
+// A step's snapshot that is under way may have read the ID, so it is made stale. One that is committing is waited for.
+const retakeStepsSQL = `
+	UPDATE drumbeat.runs r SET revision = revision + 1 FROM drumbeat.steps s
+	WHERE r.finished_at IS NULL AND r.audience IS NULL AND s.campaign_id = r.campaign_id AND EXISTS (
+		SELECT FROM drumbeat.follow_ups f JOIN drumbeat.batches b ON b.id = f.batch_id
+		WHERE f.step_id = s.id AND NOT f.taken AND CASE WHEN $2 BETWEEN low_id AND high_id THEN $1 = ANY (user_ids) END)`
+
 // The stand-in goes last, since a place among sorted IDs would give it away. A
 // queued batch goes back to waiting, because its message has the real ID.
 const forgetSQL = `
@@ -59,6 +66,9 @@ const forgetSQL = `
 // Their places are kept under random IDs, and one that is pending is skipped.
 func (l *Ledger) Forget(ctx context.Context, userID string) (runs int, err error) {
 	err = l.lanes().withAllLanes(ctx, func(tx pgx.Tx) error {
+		if err := exec(ctx, tx, retakeStepsSQL, userID, sortKey(userID)); err != nil {
+			return err
+		}
 		mentions, err := postgres.Collect[mention](tx.Query(ctx, mentionsSQL, userID, sortKey(userID)))
 		if err != nil {
 			return err

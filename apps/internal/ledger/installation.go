@@ -195,6 +195,9 @@ const restoredSQL = `
 
 // pauseAsRestored spares the runs that a person has started, resumed or redriven after askedBy.
 func (l Runs) pauseAsRestored(ctx context.Context, tx pgx.Tx, since, askedBy time.Time, why string) ([]Run, error) {
+	if err := (Sequences{l.shared}).startAll(ctx, tx); err != nil {
+		return nil, err
+	}
 	runs := query[Run](ctx, tx, restoredSQL, since, askedBy)
 	return runs.all, runs.each(func(run Run) error {
 		risk, err := l.secondCopies(ctx, tx, run)

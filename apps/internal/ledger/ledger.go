@@ -66,6 +66,8 @@ type Ledger struct {
 	Drafts      Drafts
 	Plans       Plans
 	Testers     Testers
+	Sequences   Sequences
+	Experiments Experiments
 	*shared
 }
 
@@ -93,7 +95,8 @@ type (
 // New returns the ledger in a database.
 func New(pool *pgxpool.Pool, clock clock.Clock, options Options) *Ledger {
 	s := &shared{pool: pool, now: clock.Now, options: options}
-	return &Ledger{s.runs(), s.lanes(), s.batches(), Singles{s}, DeadLetters{s}, Totals{s}, CallEvents{s}, LiveCalls{s}, Drafts{s}, Plans{s}, Testers{s}, s}
+	return &Ledger{s.runs(), s.lanes(), s.batches(), Singles{s}, DeadLetters{s}, Totals{s}, CallEvents{s}, LiveCalls{s}, Drafts{s}, Plans{s}, Testers{s},
+		Sequences{s}, Experiments{s}, s}
 }
 
 // shared is what every part has, and its way to the other parts within one transaction.

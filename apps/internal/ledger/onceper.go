@@ -15,12 +15,17 @@ import (
 // batches, which never change their state, into drumbeat.reached. A look-up reads the copy and the batches that are not
 // in it, and is right however far the copying has got.
 
+// ReasonOncePer is the reason of people whom the campaign has reached within its once_per.
+const ReasonOncePer = "once_per"
+
 // unindexedSQL holds for a batch that may have reached its people and has not been copied.
 // Someone whose outcome is unknown may have the message, and so counts as reached.
 const unindexedSQL = `state IN ('sent', 'unknown') AND reach_index_id IS NULL AND called_at IS NOT NULL`
 
+// aroundKeysSQL holds for a batch whose bounds have one of the sorted keys $1, of which $2 is the last. Only such an array is opened.
+const aroundKeysSQL = `high_id >= ($1::text[])[1] AND low_id <= $2 AND (low_id = ANY ($1) OR width_bucket(high_id, $1) > width_bucket(low_id, $1))`
+
 // The LIMIT and the OFFSET keep the planner to a probe for each person and for each run.
-// An array is opened only if one of the sorted keys, $1, lies within its bounds.
 const reachedSQL = `
 	SELECT asked FROM drumbeat.reach_indexes i, unnest($3::text[]) asked, LATERAL (
 		SELECT called_at FROM drumbeat.reached WHERE index_id = i.id AND user_id = asked LIMIT 1) last
@@ -28,8 +33,7 @@ const reachedSQL = `
 	UNION ALL
 	SELECT member FROM drumbeat.runs r, LATERAL (
 		SELECT user_ids, skipped_ids FROM drumbeat.batches
-		WHERE run_id = r.id AND ` + unindexedSQL + ` AND high_id >= ($1::text[])[1] AND low_id <= $2
-			AND (low_id = ANY ($1) OR width_bucket(high_id, $1) > width_bucket(low_id, $1))
+		WHERE run_id = r.id AND ` + unindexedSQL + ` AND ` + aroundKeysSQL + `
 			AND called_at > $7::timestamptz - $8::text::interval OFFSET 0) b,
 		unnest(drumbeat.without(b.user_ids, b.skipped_ids)) member
 	WHERE (r.campaign_id = $4 OR r.campaign = $5) AND r.id <> $6 AND NOT r.indexed
@@ -43,6 +47,12 @@ func (l Batches) Reached(ctx context.Context, d campaign.Definition, runID int64
 	if d.OncePer == "" || len(userIDs) == 0 {
 		return nil, nil
 	}
+	reached, err = l.findPeople(ctx, reachedSQL, userIDs, d.CampaignID, d.Campaign, runID, l.now(), d.OncePer)
+	return reached, wrap(err, "cannot check once_per")
+}
+
+// findPeople runs a query that has aroundKeysSQL, the user IDs in $3, and then the further arguments.
+func (l Batches) findPeople(ctx context.Context, sql string, userIDs []string, further ...any) (found []string, err error) {
 	keys := make([]string, len(userIDs))
 	for i, id := range userIDs {
 		keys[i] = sortKey(id)
@@ -50,12 +60,12 @@ func (l Batches) Reached(ctx context.Context, d campaign.Definition, runID int64
 	slices.Sort(keys)
 	var lookUp pgx.Batch
 	lookUp.Queue(noJITSQL)
-	lookUp.Queue(reachedSQL, keys, keys[len(keys)-1], userIDs, d.CampaignID, d.Campaign, runID, l.now(), d.OncePer).Query(func(rows pgx.Rows) (err error) {
-		reached, err = postgres.Column[string](rows, nil)
+	lookUp.Queue(sql, append([]any{keys, keys[len(keys)-1], userIDs}, further...)...).Query(func(rows pgx.Rows) (err error) {
+		found, err = postgres.Column[string](rows, nil)
 		return err
 	})
 	err = l.pool.SendBatch(ctx, &lookUp).Close()
-	return reached, wrap(err, "cannot check once_per")
+	return found, err
 }
 
 // worthIndexingSQL is the finished runs, r, that a run under way at $1, or the next to start, will look back on.

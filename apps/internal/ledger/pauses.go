@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -121,23 +122,34 @@ func addPause(ctx context.Context, tx pgx.Tx, run Run, p Pause) (before Pauses, 
 	return r.pauses, true, setPauses(ctx, tx, r, append(r.pauses, p))
 }
 
-// pause is addPause, with a step in the timeline and a notice in Slack.
+// A cron or a step may have hundreds of runs whose people wait for the morning.
+const siblingPausedSQL = `
+	SELECT EXISTS (SELECT FROM drumbeat.runs WHERE campaign = $2 AND id <> $1 AND finished_at IS NULL AND state = 'paused'
+		AND pauses @> jsonb_build_array(jsonb_build_object('cause', $3::text, 'detail', $4::text)))`
+
+// pause is addPause, with a step in the timeline and, unless another run of the campaign has had the same, a notice in Slack.
 func (l Runs) pause(ctx context.Context, tx pgx.Tx, run Run, cause Cause, n notice.Pause) error {
 	before, added, err := addPause(ctx, tx, run, Pause{cause, n.Detail})
 	if err != nil || !added {
 		return err
 	}
-	return cmp.Or(l.note(ctx, tx, run, "paused", nil, cmp.Or(n.Brief, n.Detail)), l.tell(ctx, tx, n.Beside(before.details())))
+	var told bool
+	err = cmp.Or(l.note(ctx, tx, run, "paused", nil, cmp.Or(n.Brief, n.Detail)), tx.QueryRow(ctx, siblingPausedSQL, run.ID, run.Campaign, cause, n.Detail).Scan(&told))
+	if err != nil || told {
+		return err
+	}
+	return l.tell(ctx, tx, n.Beside(before.details()))
 }
 
 // resumeSQL is the only statement that resumes a run. It takes the campaign's current content,
-// but not its audience, and has those in quiet hours judged again, since the hours may have been edited.
+// but not its audience, and has those who wait for an hour judged again, since that may have been edited.
 const resumeSQL = `
 	WITH resumed AS (
 		UPDATE drumbeat.runs r SET state = CASE WHEN r.audience IS NULL THEN 'extracting' ELSE 'sending' END,
 			pauses = '[]', detail = NULL, disabled = false, doubted_since = NULL, steered_at = coalesce($2, steered_at),
 			definition = drumbeat.definition(c) || ` + clause.Digest + ` || CASE WHEN r.audience IS NULL THEN '{}'
-				ELSE jsonb_build_object('audience_sql', r.definition -> 'audience_sql', 'list', r.definition -> 'list') END,
+				ELSE jsonb_build_object('audience_sql', r.definition -> 'audience_sql', 'list', r.definition -> 'list',
+					'follows', r.definition -> 'follows', 'first_list', r.definition -> 'first_list') END,
 			awaits_since = NULL, awaits = CASE WHEN c.source IS NOT NULL AND r.audience IS NULL AND NOT EXISTS (` + clause.RunNews + `)
 				THEN 'source' ELSE ` + awaitsLinksSQL + ` END,
 			has_extras = true, -- the new content may have files
@@ -145,13 +157,16 @@ const resumeSQL = `
 		FROM drumbeat.campaigns c WHERE r.id = $1 AND c.id = r.campaign_id AND c.enabled
 		RETURNING r.id
 	), quiet AS (
-		UPDATE drumbeat.batches SET not_before = 'epoch' WHERE run_id = (SELECT id FROM resumed) AND state = 'waiting' AND reason = 'quiet_hours')
+		UPDATE drumbeat.batches SET not_before = 'epoch' WHERE run_id = (SELECT id FROM resumed) AND state = 'waiting' AND ` + waitsForHourSQL + `)
 	SELECT id FROM resumed`
 
 // resume lifts all of a locked run's pauses. askedAt is when a person asked for it, or nil.
 // It returns ErrStale if the campaign is disabled or deleted.
-func resume(ctx context.Context, tx pgx.Tx, r lockedRun, askedAt *time.Time) error {
-	return guarded(tx.QueryRow(ctx, resumeSQL, r.ID, askedAt).Scan(nil))
+func (l Runs) resume(ctx context.Context, tx pgx.Tx, r lockedRun, askedAt *time.Time) error {
+	if err := tx.QueryRow(ctx, resumeSQL, r.ID, askedAt).Scan(nil); err != nil {
+		return guarded(err)
+	}
+	return l.passMissedWaves(ctx, tx, r.Run)
 }
 
 // outOfStepSQL finds the runs of lane $1 whose CauseDisabled does not match their campaign's column enabled.
@@ -172,26 +187,28 @@ func (l Runs) followCampaigns(ctx context.Context, tx pgx.Tx, lane string) error
 	}
 	return query[outOfStep](ctx, tx, outOfStepSQL, lane, l.now()).each(func(r outOfStep) error {
 		if r.Enabled {
-			return l.liftDisabled(ctx, tx, r.Run)
+			return l.lift(ctx, tx, r.Run, CauseDisabled, "its campaign has enabled = true")
 		}
 		return l.pause(ctx, tx, r.Run, CauseDisabled, r.notice().Disabled(r.Deleted))
 	})
 }
 
-// liftDisabled lifts that cause alone. A run whose audience was edited meanwhile stays paused, for a person to decide.
-func (l Runs) liftDisabled(ctx context.Context, tx pgx.Tx, run Run) error {
+// lift lifts one cause alone. A run whose audience was edited meanwhile stays paused, for a person to decide.
+func (l Runs) lift(ctx context.Context, tx pgx.Tx, run Run, cause Cause, why string) error {
 	r, err := lockRun(ctx, tx, run)
-	if err != nil || r.state != RunPaused {
+	if err != nil || !r.pauses.Has(cause) {
 		return err
 	}
-	if r.pauses.needPerson() {
-		return setPauses(ctx, tx, r, r.pauses.without(CauseDisabled))
+	if others := r.pauses.without(cause); len(others) > 0 {
+		return setPauses(ctx, tx, r, others)
 	}
 	if r.otherAudience {
 		return cmp.Or(setPauses(ctx, tx, r, Pauses{{CauseOtherAudience, notice.AudienceEdited}}), l.tell(ctx, tx, run.notice().StaysPaused()))
 	}
-	if err := resume(ctx, tx, r, nil); err != nil {
-		return UnlessStale(err) // stale if it has been disabled again
+	if err := l.resume(ctx, tx, r, nil); errors.Is(err, ErrStale) { // it has been disabled since the last tick
+		return setPauses(ctx, tx, r, Pauses{{CauseDisabled, run.notice().Disabled(false).Detail}})
+	} else if err != nil {
+		return err
 	}
-	return l.note(ctx, tx, run, "resumed", nil, "its campaign has enabled = true")
+	return l.note(ctx, tx, run, "resumed", nil, why)
 }

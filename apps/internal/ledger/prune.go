@@ -98,6 +98,7 @@ const neededSQL = `(r.sent + r.unknown > 0 AND (
 const prunableSQL = `
 	(SELECT r.id, ` + neededSQL + ` FROM drumbeat.runs r
 	 WHERE r.finished_at < $1 AND NOT r.trimmed AND NOT EXISTS (SELECT FROM drumbeat.outbox WHERE destination = 'results' AND payload = r.id::text)
+		AND NOT ` + stillFollowedSQL + ` AND NOT ` + stillCountedSQL + `
 	 ORDER BY r.finished_at LIMIT $3)
 	UNION ALL
 	(SELECT r.id, false FROM drumbeat.runs r WHERE r.trimmed AND NOT r.emptied AND NOT ` + neededSQL + ` LIMIT $3)`
@@ -108,7 +109,7 @@ const markPrunedSQL = `
 		definition = CASE WHEN definition IS NOT NULL THEN jsonb_strip_nulls(jsonb_build_object('from_address', definition -> 'from_address')) END
 	WHERE id = $1 AND finished_at < $2 RETURNING id`
 
-// Batches become one empty row for each outcome and reason. With $2, those that may have reached their people lose only the skipped.
+// Batches become one empty row for each outcome, reason and variant. With $2, those that may have reached their people lose only the skipped.
 const pruneRunSQL = `
 	WITH picked AS (
 		SELECT id, state, reason, size, skipped_reasons, $2 AND state IN ('sent', 'unknown') AS needed FROM drumbeat.batches
@@ -118,14 +119,14 @@ const pruneRunSQL = `
 		WHERE id = ANY (ARRAY(SELECT id FROM picked WHERE needed))
 	), gone AS (
 		DELETE FROM drumbeat.batches WHERE run_id = $1 AND (high_id = '' OR id = ANY (ARRAY(SELECT id FROM picked WHERE NOT needed)))
-		RETURNING state, reason, size, skipped_reasons
+		RETURNING state, reason, variant, size, skipped_reasons
 	), counts AS (
-		INSERT INTO drumbeat.batches (run_id, state, reason, size, user_ids, low_id, high_id)
-		SELECT $1, state, reason, sum(size), '{}', '', '' FROM (
-			SELECT state, reason, size FROM gone WHERE size > 0
-			UNION ALL SELECT 'skipped', unnest(skipped_reasons), 1 FROM gone
-			UNION ALL SELECT 'skipped', unnest(skipped_reasons), 1 FROM picked WHERE needed) people
-		GROUP BY state, reason
+		INSERT INTO drumbeat.batches (run_id, state, reason, variant, size, user_ids, low_id, high_id)
+		SELECT $1, state, reason, variant, sum(size), '{}', '', '' FROM (
+			SELECT state, reason, variant, size FROM gone WHERE size > 0
+			UNION ALL SELECT 'skipped', unnest(skipped_reasons), '', 1 FROM gone
+			UNION ALL SELECT 'skipped', unnest(skipped_reasons), '', 1 FROM picked WHERE needed) people
+		GROUP BY state, reason, variant
 	), marks AS (
 		DELETE FROM drumbeat.fates WHERE run_id = $1 AND shard = ANY (ARRAY(SELECT shard FROM drumbeat.fates WHERE run_id = $1 LIMIT $4)) RETURNING shard
 	), steps AS (

@@ -30,7 +30,7 @@ type RedriveOptions struct {
 
 const laterRunSQL = `
 	SELECT NOT c.enabled, (SELECT coalesce(max(id), 0) FROM drumbeat.runs later
-		WHERE campaign_id = c.id AND later.id > r.id AND (sent + unknown > 0 OR finished_at IS NULL) AND c.cron IS NULL AND c.source IS NULL
+		WHERE campaign_id = c.id AND later.id > r.id AND (sent + unknown > 0 OR finished_at IS NULL) AND c.cron IS NULL AND c.source IS NULL AND c.follows IS NULL
 			AND NOT r.definition ? 'once_per')
 	FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id WHERE r.id = $1`
 

@@ -26,10 +26,12 @@ const queuedSQL = `
 	WHERE b.due_at IS NOT NULL AND b.state IN ('queued', 'sending') AND b.not_before <= $2 AND r.lane = $1 AND r.state = 'sending'
 	ORDER BY b.turn`
 
+const offeredSQL = `run_id = r.id AND domain = d.domain AND state = 'waiting' AND not_before <= $2`
+
 // Runs of one priority are served round-robin, beginning with the one that has waited longest. The index runs_in_turn gives that
 // order, and OFFSET 0 has the planner stop at the first $3 runs that have work within reach, $6. So the cost does not grow with
 // the number of runs. Those of one priority offer $3 batches between them. $7 has the people whom each run has queued,
-// and $8 the accounts that cannot be called within reach.
+// and $8 the accounts that cannot be called within reach. A wave of a local time is finished before the next.
 const candidatesSQL = `
 	WITH next AS MATERIALIZED (
 		SELECT id, priority, last_turn, paced_at, paced_size, screen_time, call_time, slow_at, setbacks, screened_out,
@@ -47,8 +49,11 @@ const candidatesSQL = `
 		LIMIT $3)
 	SELECT b.id, r.id, b.size, d.domain, r.accounts, ` + timingColumns + `, coalesce(r.pace, ''), r.paced_at, r.paced_size, r.priority, b.round = r.offers
 	FROM (SELECT *, 1 + $3 / count(*) OVER (PARTITION BY priority) AS offers FROM next) r, unnest($5::text[]) d (domain), LATERAL (
-		SELECT id, size, row_number() OVER (ORDER BY id) AS round FROM drumbeat.batches
-		WHERE run_id = r.id AND domain = d.domain AND state = 'waiting' AND not_before <= $2 ORDER BY id LIMIT r.offers) b
+		SELECT id, size, row_number() OVER (ORDER BY wave, id) AS round FROM (
+			(SELECT id, size, timestamptz 'epoch' AS wave FROM drumbeat.batches WHERE ` + offeredSQL + ` AND reason IS DISTINCT FROM 'local_time' ORDER BY id LIMIT r.offers)
+			UNION ALL
+			(SELECT id, size, not_before FROM drumbeat.batches WHERE ` + offeredSQL + ` AND reason = 'local_time' ORDER BY not_before, id LIMIT r.offers)) offered
+		ORDER BY wave, id LIMIT r.offers) b
 	ORDER BY r.priority DESC, b.round, r.last_turn, r.id, d.domain DESC`
 
 const releaseSQL = `

@@ -55,18 +55,40 @@ func (l Runs) brake(ctx context.Context) error {
 		return err
 	}
 	return query[rates](ctx, l.pool, ratesSQL, BrakeEvents).each(func(r rates) error {
-		limit := r.limitPassed()
-		if limit == "" {
+		if r.limitPassed() == "" {
 			return nil
 		}
-		return l.lanes().withLane(ctx, r.Lane, func(tx pgx.Tx, _ Lane) error {
-			codes := query[tally.Code](ctx, tx, clause.Codes, r.ID)
-			if codes.err != nil {
-				return codes.err
-			}
-			return l.pause(ctx, tx, r.Run, CauseBrake, r.notice().Braked(limit, r.Rates, codes.all))
-		})
+		return l.lanes().withLane(ctx, r.Lane, func(tx pgx.Tx, _ Lane) error { return l.brakeIfOver(ctx, tx, r) })
 	})
+}
+
+func (l Runs) brakeIfOver(ctx context.Context, tx pgx.Tx, r rates) error {
+	limit := r.limitPassed()
+	if limit == "" {
+		return nil
+	}
+	codes := query[tally.Code](ctx, tx, clause.Codes, r.ID)
+	if codes.err != nil {
+		return codes.err
+	}
+	return l.pause(ctx, tx, r.Run, CauseBrake, r.notice().Braked(limit, r.Rates, codes.all))
+}
+
+// A step's run often ends before its bounces come. So a new one, $1, is judged by those of the last day, since a person last resumed one.
+const stepRatesSQL = `
+	WITH recent AS MATERIALIZED (
+		SELECT r.id, r.steered_at, CASE WHEN r.finished_at IS NULL THEN (SELECT sent + unknown FROM drumbeat.tally(r.id)) ELSE r.sent + r.unknown END AS sent
+		FROM drumbeat.runs own JOIN drumbeat.runs r ON r.campaign_id = own.campaign_id AND r.scheduled_for > own.scheduled_for - interval '24 hours' WHERE own.id = $1
+	), sums AS (
+		SELECT sum(sent)::bigint AS sent, sum(bounced)::bigint AS bounced, sum(complained)::bigint AS complained, sum(undelivered)::bigint AS undelivered
+		FROM recent, LATERAL (SELECT * FROM drumbeat.run_delivery WHERE run_id = recent.id OFFSET 0) d
+		WHERE id >= (SELECT coalesce(max(id), 0) FROM recent WHERE steered_at > 'epoch'))
+	SELECT r.id, r.campaign, r.lane, sums.*, c.max_bounce_percent, c.max_complaint_percent, c.max_undelivered_percent, sums.*
+	FROM sums, drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id WHERE r.id = $1`
+
+// brakeStep is for a step's run that has just been made.
+func (l Runs) brakeStep(ctx context.Context, tx pgx.Tx, run Run) error {
+	return query[rates](ctx, tx, stepRatesSQL, run.ID).each(func(r rates) error { return l.brakeIfOver(ctx, tx, r) })
 }
 
 // limitPassed names the column whose limit the run is over, or is empty.
@@ -88,14 +110,16 @@ func (r rates) limitPassed() string {
 // afterCanary is the not_before of everyone outside a canary's sample, until it passes.
 var afterCanary = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// The wait begins once the sample is sent. It does not wait for a minority who are in quiet hours or at a slow domain.
+// sampleSentSQL holds once a run, r, has sent to those who wait for nothing beyond $2, but for a minority who wait for their hour or at a slow domain.
+const sampleSentSQL = `(
+	SELECT coalesce(bool_and(by_rule) FILTER (WHERE open), true)
+		AND coalesce(sum(size) FILTER (WHERE open), 0) <= coalesce(sum(size) FILTER (WHERE ` + clause.Compared + `), 0)
+	FROM (SELECT state, reason, size, state IN ('waiting', 'queued', 'sending') AS open, domain <> '' OR ` + waitsForHourSQL + ` AS by_rule
+		FROM drumbeat.batches WHERE run_id = r.id AND not_before < $2) sample)`
+
 const canarySentSQL = `
 	UPDATE drumbeat.runs r SET canary = 'waiting', canary_sent_at = $1
-	WHERE finished_at IS NULL AND state = 'sending' AND canary = 'sending' AND (
-		SELECT coalesce(bool_and(by_rule) FILTER (WHERE open), true)
-			AND coalesce(sum(size) FILTER (WHERE open), 0) <= coalesce(sum(size) FILTER (WHERE state = 'sent'), 0)
-		FROM (SELECT state, size, state IN ('waiting', 'queued', 'sending') AS open, domain <> '' OR (reason = 'quiet_hours') IS TRUE AS by_rule
-			FROM drumbeat.batches WHERE run_id = r.id AND not_before < $2) sample)`
+	WHERE finished_at IS NULL AND state = 'sending' AND canary = 'sending' AND ` + sampleSentSQL
 
 // A run whose canary is held and that is sending has been resumed, which approves the canary.
 const dueCanariesSQL = `
@@ -148,7 +172,7 @@ func (l Runs) judgeCanary(ctx context.Context, tx pgx.Tx, c canary) error {
 		WITH run AS (UPDATE drumbeat.runs SET canary = NULL WHERE id = $1)
 		UPDATE drumbeat.batches SET not_before = 'epoch', reason = NULL WHERE run_id = $1 AND state = 'waiting' AND not_before = $2`,
 		c.ID, afterCanary)
-	if err != nil || c.Approved {
+	if err := cmp.Or(err, l.passMissedWaves(ctx, tx, c.Run)); err != nil || c.Approved {
 		return err
 	}
 	return cmp.Or(l.note(ctx, tx, c.Run, "canary passed", &c.SentAt, figures), l.tell(ctx, tx, c.notice().CanaryPassed(figures)))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -41,9 +40,12 @@ func (r Run) String() string { return r.notice().String() }
 
 func (r Run) notice() notice.Run { return notice.Run{ID: r.ID, Campaign: r.Campaign} }
 
+// runTermsSQL is a definition's LocalFrom and Overlapping.
+const runTermsSQL = `coalesce(local_from, scheduled_for), overlaps_from IS NOT NULL`
+
 // Definition returns a run's current one.
 func (l Runs) Definition(ctx context.Context, runID int64) (d campaign.Definition, err error) {
-	err = l.pool.QueryRow(ctx, `SELECT definition FROM drumbeat.runs WHERE id = $1`, runID).Scan(&d)
+	err = l.pool.QueryRow(ctx, `SELECT definition, `+runTermsSQL+` FROM drumbeat.runs WHERE id = $1`, runID).Scan(&d, &d.LocalFrom, &d.Overlapping)
 	return d, wrap(err, "read run %d", runID)
 }
 
@@ -67,21 +69,24 @@ func (l Runs) start(ctx context.Context, tx pgx.Tx, campaign string, again bool)
 		id                        int64
 		enabled, expired, toStart bool
 		mailed                    int64
+		follows                   string
 	)
 	// Locking the schedule shuts out a tick and a second Start.
 	err = tx.QueryRow(ctx, `
-		SELECT c.id, c.enabled, coalesce(c.expires_at <= $2, false), c.send_at IS NOT NULL AND s.due_at IS NOT NULL
+		SELECT c.id, coalesce(c.follows, ''), c.enabled, coalesce(c.expires_at <= $2, false), c.send_at IS NOT NULL AND s.due_at IS NOT NULL
 				AND NOT EXISTS (SELECT FROM drumbeat.runs WHERE campaign_id = c.id AND scheduled_for = c.send_at),
 			CASE WHEN c.cron IS NULL AND c.source IS NULL THEN `+mailedSQL+` ELSE 0 END
 		FROM drumbeat.campaigns c JOIN drumbeat.schedules s ON s.campaign_id = c.id
-		WHERE c.name = $1 FOR UPDATE OF s`, campaign, now).Scan(&id, &enabled, &expired, &toStart, &mailed)
+		WHERE c.name = $1 FOR UPDATE OF s`, campaign, now).Scan(&id, &follows, &enabled, &expired, &toStart, &mailed)
 	if err != nil {
 		return 0, noRowsAs(NoSuchCampaign(campaign), err)
 	}
-	previous, err := unfinishedRun(ctx, tx, id)
+	previous, err := blockingRun(ctx, tx, id)
 	switch {
 	case err != nil:
 		return 0, err
+	case follows != "":
+		return 0, errStartsByItself(campaign, follows)
 	case !enabled:
 		return 0, fmt.Errorf("campaign %q is disabled; set enabled = true first", campaign)
 	case expired:
@@ -94,10 +99,7 @@ func (l Runs) start(ctx context.Context, tx pgx.Tx, campaign string, again bool)
 	case mailed > 0 && !again:
 		return 0, fmt.Errorf("campaign %q has already mailed %s; to mail its whole audience again, add --again", campaign, words.People(mailed))
 	}
-	// A run that failed this very instant holds this time, so take the next free one.
-	for at := now; runID == 0 && err == nil; at = at.Add(time.Microsecond) {
-		runID, err = insertRun(ctx, tx, id, at, RunExtracting, "", now)
-	}
+	runID, err = insertRunNow(ctx, tx, id, now)
 	return runID, cmp.Or(err, exec(ctx, tx, `UPDATE drumbeat.runs SET steered_at = $2 WHERE id = $1`, runID, now))
 }
 

@@ -85,7 +85,7 @@ func (l Runs) advance(ctx context.Context, tx pgx.Tx, s Schedule, o Occurrences,
 }
 
 func (l Runs) startOrMiss(ctx context.Context, tx pgx.Tx, s Schedule, at, now time.Time) error {
-	previous, err := unfinishedRun(ctx, tx, s.CampaignID)
+	previous, err := blockingRun(ctx, tx, s.CampaignID)
 	if err != nil {
 		return err
 	}
@@ -117,19 +117,13 @@ func (l Runs) missLate(ctx context.Context, tx pgx.Tx, s Schedule, late []time.T
 	return l.tell(ctx, tx, notice.Late(s.Campaign, missed))
 }
 
-func unfinishedRun(ctx context.Context, tx pgx.Tx, campaignID int64) (id int64, err error) {
-	err = tx.QueryRow(ctx, `SELECT coalesce(min(id), 0) FROM drumbeat.runs
-		WHERE campaign_id = $1 AND finished_at IS NULL AND state <> 'cancelled'`, campaignID).Scan(&id)
-	return id, err
-}
-
 const insertRunSQL = `
-	INSERT INTO drumbeat.runs (campaign_id, campaign, lane, priority, scheduled_for, state, detail, definition, has_extras, started_at, finished_at, awaits)
+	INSERT INTO drumbeat.runs (campaign_id, campaign, lane, priority, scheduled_for, state, detail, definition, has_extras, started_at, finished_at, awaits, overlaps_from)
 	SELECT c.id, c.name, c.channel, c.priority, $2, $3, nullif($4, ''),
 		d, coalesce(d ? 'files', false),
 		CASE WHEN $3 = 'extracting' THEN $5::timestamptz END,
 		CASE WHEN $3 <> 'extracting' THEN $5::timestamptz END,
-		CASE WHEN $3 <> 'extracting' THEN NULL WHEN c.source IS NOT NULL THEN 'source' ELSE ` + awaitsLinksSQL + ` END
+		CASE WHEN $3 <> 'extracting' THEN NULL WHEN c.source IS NOT NULL THEN 'source' ELSE ` + awaitsLinksSQL + ` END, ` + overlapsFromSQL + `
 	FROM drumbeat.campaigns c, LATERAL (SELECT CASE WHEN $3 = 'extracting' THEN drumbeat.definition(c) END AS d OFFSET 0) content WHERE c.id = $1
 	ON CONFLICT (campaign_id, scheduled_for) DO NOTHING
 	RETURNING id`
@@ -138,4 +132,12 @@ const insertRunSQL = `
 func insertRun(ctx context.Context, tx pgx.Tx, campaignID int64, at time.Time, state RunState, detail string, now time.Time) (id int64, err error) {
 	err = tx.QueryRow(ctx, insertRunSQL, campaignID, at, state, detail, now).Scan(&id)
 	return id, noRowsAs(nil, err)
+}
+
+// insertRunNow starts a run outside any schedule. A run that ended this very instant holds this time, so it takes the next free one.
+func insertRunNow(ctx context.Context, tx pgx.Tx, campaignID int64, now time.Time) (id int64, err error) {
+	for at := now; id == 0 && err == nil; at = at.Add(time.Microsecond) {
+		id, err = insertRun(ctx, tx, campaignID, at, RunExtracting, "", now)
+	}
+	return id, err
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
 // Skips lists people who are not to be sent to, each with a reason.
@@ -17,6 +19,18 @@ func (s *Skips) Add(userID, reason string) {
 	s.UserIDs, s.Reasons = append(s.UserIDs, userID), append(s.Reasons, reason)
 }
 
+// split returns the people with one reason, and the others.
+func (s Skips) split(reason string) (matching []string, others Skips) {
+	for i, id := range s.UserIDs {
+		if s.Reasons[i] == reason {
+			matching = append(matching, id)
+		} else {
+			others.Add(id, s.Reasons[i])
+		}
+	}
+	return matching, others
+}
+
 // skipSQL is the assignments that skip the people in $2 for the reasons in $3, at $4.
 const skipSQL = `
 	size = size - coalesce(cardinality($2::text[]), 0), skipped = b.skipped + coalesce(cardinality($2), 0),
@@ -25,6 +39,10 @@ const skipSQL = `
 
 // SetAside records skips, and splits off those who must wait or have failed, when no call is to go with it.
 func (l Batches) SetAside(ctx context.Context, b *Batch, skips Skips, parts []Part) error {
+	// The holdout gets a row of its own, as those who are sent to do, so that both are counted alike.
+	if heldOut, others := skips.split(message.Holdout); len(heldOut) > 0 {
+		skips, parts = others, append(slices.Clip(parts), Part{UserIDs: heldOut, State: Skipped, Reason: message.Holdout})
+	}
 	return l.withBatch(ctx, b, func(tx pgx.Tx, _ Lane) error {
 		if len(skips.UserIDs) == len(b.Members) && len(slices.Compact(slices.Clone(skips.Reasons))) == 1 {
 			// One reason for them all needs no list.
@@ -39,7 +57,7 @@ func (l Batches) SetAside(ctx context.Context, b *Batch, skips Skips, parts []Pa
 			return l.moveAll(ctx, tx, b, Part{State: Skipped})
 		}
 		for _, part := range parts {
-			if part.State == Failed {
+			if part.State != Waiting {
 				left, err = l.move(ctx, tx, b, left, part)
 			} else {
 				left, err = l.keepWaiting(ctx, tx, b, left, part)
@@ -58,7 +76,7 @@ const joinSQL = `
 	WITH open AS (
 		SELECT id, ($2::text[])[:$7 - size] AS joining FROM drumbeat.batches
 		WHERE run_id = $3 AND state = 'waiting' AND not_before = greatest($4::timestamptz, 'epoch') AND domain = $8 AND locale = $9
-			AND size < $7 AND reason = $10 AND call_id IS NULL
+			AND size < $7 AND reason = $10 AND variant = $11 AND call_id IS NULL
 		ORDER BY size LIMIT 1
 	), joined AS (
 		UPDATE drumbeat.batches b SET user_ids = user_ids || joining, size = size + cardinality(joining), generation = generation + 1,
@@ -106,6 +124,6 @@ func (l Batches) join(ctx context.Context, tx pgx.Tx, b *Batch, part Part) (join
 		return 0, nil
 	}
 	low, high := bounds(part.UserIDs)
-	err = tx.QueryRow(ctx, joinSQL, b.ID, part.UserIDs, b.Run.ID, part.NotBefore, low, high, full, part.Domain, part.Locale, part.Reason).Scan(&joined)
+	err = tx.QueryRow(ctx, joinSQL, b.ID, part.UserIDs, b.Run.ID, part.NotBefore, low, high, full, part.Domain, part.Locale, part.Reason, b.Variant).Scan(&joined)
 	return joined, err
 }

@@ -32,6 +32,8 @@ type Snapshot struct {
 	Grouped bool
 	// ValueColumns is to name the columns of what AddValues is given.
 	ValueColumns []string
+	// Groups is to name the variants and any holdout, if the run is an experiment.
+	Groups []string
 
 	runs       Runs
 	tx         pgx.Tx
@@ -44,7 +46,9 @@ type Snapshot struct {
 	values     [][]any
 	valueBytes int
 	audience   int64
-	hasCanary  bool
+	// hasCanary and hasTest mean that some people wait for one.
+	hasCanary, hasTest bool
+	followers          *Followers
 }
 
 // BeginSnapshot counts an attempt. It returns ErrStale when the run needs no snapshot, waits for its
@@ -63,8 +67,9 @@ func (l Runs) BeginSnapshot(ctx context.Context, runID int64, silence time.Durat
 		err = l.pool.QueryRow(ctx, `
 			UPDATE drumbeat.runs SET snapshot_attempts = snapshot_attempts + 1, snapshot_due_at = $2, detail = nullif(detail, $3)
 			WHERE id = $1 AND `+needsSnapshotSQL+` AND `+hasTurnSQL+`
-			RETURNING campaign, lane, definition, snapshot_attempts, revision, coalesce(detail, ''), greatest(started_at, steered_at)`, runID, s.began.Add(snapshotLease), waitsForSlowSnapshots).
-			Scan(&s.Run.Campaign, &s.Run.Lane, &s.Definition, &s.attempt, &s.revision, &s.lastError, &s.AskedAt)
+			RETURNING campaign, lane, definition, snapshot_attempts, revision, coalesce(detail, ''), greatest(started_at, steered_at), `+runTermsSQL,
+			runID, s.began.Add(snapshotLease), waitsForSlowSnapshots).
+			Scan(&s.Run.Campaign, &s.Run.Lane, &s.Definition, &s.attempt, &s.revision, &s.lastError, &s.AskedAt, &s.Definition.LocalFrom, &s.Definition.Overlapping)
 	}
 	if err == nil && s.attempt > snapshotAttempts {
 		why := fmt.Sprintf("the snapshot was cut off %d times by a crash or a time-out. %s", snapshotAttempts, s.lastError)
@@ -77,13 +82,17 @@ func (l Runs) BeginSnapshot(ctx context.Context, runID int64, silence time.Durat
 	return s, nil
 }
 
-// Add stores a batch of people to send to. With ReasonCanary they wait until the canary
-// has passed, and with any other reason they are skipped. It keeps userIDs.
-func (s *Snapshot) Add(ctx context.Context, userIDs []string, why string) error {
+// Add stores a batch of people to send a variant to. With ReasonCanary or ReasonTestWait they wait
+// until that has ended, and with any other reason they are skipped. It keeps userIDs.
+func (s *Snapshot) Add(ctx context.Context, userIDs []string, variant, why string) error {
 	state, reason, closedAt, notBefore := Waiting, any(nil), any(nil), time.Unix(0, 0)
-	if why == ReasonCanary {
+	switch why {
+	case "":
+	case ReasonCanary:
 		reason, notBefore, s.hasCanary = why, afterCanary, true
-	} else if why != "" {
+	case ReasonTestWait:
+		reason, notBefore, s.hasTest, s.hasCanary = why, afterTest, true, s.Definition.Canary > 0
+	default:
 		state, reason, closedAt = Skipped, why, s.runs.now()
 	}
 	s.audience += int64(len(userIDs))
@@ -92,7 +101,7 @@ func (s *Snapshot) Add(ctx context.Context, userIDs []string, why string) error 
 	if s.Grouped {
 		bloom = []int64{} // a trigger fills it
 	}
-	s.rows = append(s.rows, []any{s.Run.ID, string(state), reason, closedAt, notBefore, len(userIDs), low, high, userIDs, bloom})
+	s.rows = append(s.rows, []any{s.Run.ID, string(state), reason, closedAt, notBefore, len(userIDs), low, high, userIDs, bloom, variant})
 	if len(s.rows) < batchesPerCopy {
 		return nil
 	}
@@ -103,7 +112,7 @@ func (s *Snapshot) flush(ctx context.Context) error {
 	s.txInUse.Lock()
 	defer s.txInUse.Unlock()
 	_, err := s.tx.CopyFrom(ctx, pgx.Identifier{"drumbeat", "batches"},
-		[]string{"run_id", "state", "reason", "closed_at", "not_before", "size", "low_id", "high_id", "user_ids", "id_bloom"}, pgx.CopyFromRows(s.rows))
+		[]string{"run_id", "state", "reason", "closed_at", "not_before", "size", "low_id", "high_id", "user_ids", "id_bloom", "variant"}, pgx.CopyFromRows(s.rows))
 	s.rows = s.rows[:0]
 	return wrap(err, "store the snapshot")
 }
@@ -123,6 +132,14 @@ func (s *Snapshot) Commit(ctx context.Context) (int64, error) {
 	if err != nil {
 		return 0, guarded(err)
 	}
+	if err := s.followers.take(ctx, s.tx); err != nil {
+		return 0, err
+	}
+	if s.Groups != nil && s.audience > 0 {
+		if err := exec(ctx, s.tx, insertExperimentSQL, s.Run.ID, s.Groups, s.hasTest, s.runs.now().Add(shortestGoalGap)); err != nil {
+			return 0, err
+		}
+	}
 	if err := s.runs.note(ctx, s.tx, s.Run, "snapshot", &s.began, "audience: "+words.Number(s.audience)); err != nil {
 		return 0, err
 	}
@@ -134,9 +151,12 @@ func (s *Snapshot) Close(ctx context.Context) {
 	_ = s.tx.Rollback(ctx) // a failed rollback closes the connection, with the same effect
 }
 
-// Fail ends the run, before anything was sent, and tells Slack why.
+// Fail ends the run, before anything was sent, and tells Slack why. A step's is paused instead, since its people would only start another.
 func (s *Snapshot) Fail(ctx context.Context, why string) error {
 	why = clean(why)
+	if s.Definition.Follows != "" {
+		return s.runs.PauseForFault(ctx, &Batch{Run: s.Run, RunRevision: s.revision}, why)
+	}
 	return s.runs.inTx(ctx, func(tx pgx.Tx) error {
 		tag, err := tx.Exec(ctx, `
 			UPDATE drumbeat.runs SET state = 'failed', detail = $3, finished_at = $4

@@ -9,13 +9,14 @@ import (
 )
 
 // Ticket is a queue message. It names a batch or a single message to send, a run to take the snapshot of,
-// a plan to make, or the crawler to wake. Messages outlive an upgrade, so fields may be added to its JSON but never changed.
+// a plan to make, a goal to read, or the crawler to wake. Messages outlive an upgrade, so fields may be added to its JSON but never changed.
 type Ticket struct {
 	BatchID    int64    `json:"batch_id,omitempty"`
 	RunID      int64    `json:"run_id"`
 	SingleID   int64    `json:"notification_id,omitempty" db:"-"`
 	Crawl      bool     `json:"crawl,omitempty" db:"-"`
 	PlanID     int64    `json:"plan_id,omitempty" db:"-"`
+	Goal       bool     `json:"goal,omitempty" db:"-"`
 	Generation int      `json:"generation,omitempty"`
 	UserIDs    []string `json:"user_ids,omitempty"`
 }

@@ -115,7 +115,7 @@ const runProgressSQL = `
 		drumbeat.accounts_of_run(r.campaign_id, r.passed_over),
 		p.pending, CASE WHEN r.awaits IS NULL AND p.own_ready_at <= $1 THEN p.due ELSE 0 END, p.queued, p.in_flight, p.largest,
 		greatest(r.started_at, r.steered_at, (SELECT max(ended_at) FROM drumbeat.timeline
-			WHERE run_id = r.id AND step IN ('links checked', 'snapshot', 'snapshot failed', 'resumed', 'canary passed'))),
+			WHERE run_id = r.id AND step IN ('links checked', 'snapshot', 'snapshot failed', 'resumed', 'canary passed', 'variant chosen'))),
 		greatest(p.due_at, p.own_ready_at), coalesce(p.moved_at, 'epoch')
 	FROM drumbeat.progress($1, with_paused => false) p JOIN drumbeat.runs r ON r.id = p.run_id
 	WHERE r.state IN ('extracting', 'sending') ORDER BY r.id`

@@ -1,6 +1,7 @@
 package audience
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,8 @@ type Source struct {
 type Request struct {
 	// One of SQL and List says who.
 	SQL, List string
+	// Chooser, if set, says who instead. A List then only has their variables and contacts.
+	Chooser Chooser
 	// Channel says which address is read. Empty is email.
 	Channel string
 	// OnlyIf, if set, is a condition on a contact's row.
@@ -58,12 +61,16 @@ type Request struct {
 	Group func(Contact) uint32
 }
 
-// RequestFor returns the request of a campaign or a template.
+// RequestFor returns the request of a campaign or a template. That of several variants has the variables of them all, and is only for a Stream.
 func RequestFor(c campaign.Compiled) Request {
-	return Request{
-		Channel: c.Channel, SQL: c.AudienceSQL, List: c.List, OnlyIf: c.OnlyIf, Topic: c.Topic, TopicOnlyIf: c.Rules.OnlyIf,
-		Needs: c.Message.Needs, Locale: len(c.Message.Translations) > 0, Timezone: len(c.Quiet) > 0,
+	request := Request{
+		Channel: c.Channel, SQL: c.AudienceSQL, List: cmp.Or(c.List, c.FirstList), OnlyIf: c.OnlyIf, Topic: c.Topic, TopicOnlyIf: c.Rules.OnlyIf, Timezone: c.GoesByZone(),
 	}
+	for _, variant := range c.Variants {
+		request.Add(variant.Needs)
+		request.Locale = request.Locale || len(variant.Translations) > 0
+	}
+	return request
 }
 
 // missing returns the first of the variables that neither the columns nor Drumbeat can fill.
@@ -126,6 +133,12 @@ type Contact struct {
 
 // People checks all of a request that can be checked without reading anyone.
 func (s *Source) People(ctx context.Context, request Request) (People, error) {
+	if request.Chooser != nil {
+		unchosen := request
+		unchosen.Chooser = nil
+		people, err := s.People(ctx, unchosen)
+		return chosen{people, s, request}, err
+	}
 	if request.List != "" {
 		return s.listPeople(ctx, request)
 	}

@@ -3,9 +3,7 @@ package audience
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,8 +19,9 @@ const (
 	// The client waits this much longer than the server, whose error says more.
 	timeoutGrace         = 5 * time.Second
 	conflictWithRecovery = "40001"
-	notReadOnly          = "audience_sql must be one read-only SELECT whose first column is the user ID"
 )
+
+var audienceColumn = sqlColumn{"audience_sql", "audience_sql must be one read-only SELECT whose first column is the user ID"}
 
 // query is the people that a campaign's audience_sql returns.
 type query struct {
@@ -61,20 +60,12 @@ func explainConflict(err error) error {
 
 // run gives add each person in the audience or, unless only is nil, each of those.
 func (c query) run(ctx context.Context, only []string, add func(person) error) error {
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout+timeoutGrace)
-	defer cancel()
-	// A proxy may drop a cancel request, so the server keeps the time itself.
-	tx, err := c.Pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: fmt.Sprintf(
-		`BEGIN READ ONLY; SET LOCAL statement_timeout = %d; SET LOCAL idle_in_transaction_session_timeout = %d; SET LOCAL standard_conforming_strings = on`,
-		c.Timeout.Milliseconds(), (c.Timeout + timeoutGrace).Milliseconds())})
-	if err != nil {
-		return err
-	}
-	// Never committed, so that not even a setting outlives the query.
-	defer func() { _ = tx.Rollback(ctx) }()
+	return c.readOnly(ctx, func(ctx context.Context, tx pgx.Tx) error { return c.runIn(ctx, tx, only, add) })
+}
 
+func (c query) runIn(ctx context.Context, tx pgx.Tx, only []string, add func(person) error) error {
 	sql := trimStatement(c.sql)
-	fields, err := checkStatement(ctx, tx.Conn().PgConn(), sql)
+	fields, err := audienceColumn.check(ctx, tx.Conn().PgConn(), sql)
 	if err == nil {
 		sql, err = c.snapshotSQL(sql, fields, len(only))
 	}
@@ -97,29 +88,6 @@ func (c query) run(ctx context.Context, only []string, add func(person) error) e
 		return c.explain(queryErr)
 	}
 	return err
-}
-
-// checkStatement has the server parse the statement alone, which proves that it
-// is one whole statement and so cannot reach outside the brackets it is put in.
-func checkStatement(ctx context.Context, conn *pgconn.PgConn, sql string) ([]pgconn.FieldDescription, error) {
-	description, err := conn.Prepare(ctx, "", sql, nil)
-	if serverError, ok := errors.AsType[*pgconn.PgError](err); ok && strings.Contains(serverError.Message, "multiple commands") {
-		return nil, faultf("%s, but it has several statements", notReadOnly)
-	} else if err != nil {
-		return nil, blame(err, "audience_sql is refused")
-	}
-	switch verb, _ := nextToken(sql + " "); {
-	case len(description.Fields) == 0 || !slices.Contains([]string{"select", "with", "values", "table", "("}, strings.ToLower(sql[:verb])):
-		return nil, Fault(notReadOnly)
-	case len(description.ParamOIDs) > 0:
-		return nil, Fault("audience_sql has a parameter such as $1; write the value in its place")
-	}
-	switch first := description.Fields[0]; first.DataTypeOID {
-	case pgtype.BoolOID, pgtype.RecordOID, pgtype.DateOID, pgtype.TimestampOID, pgtype.TimestamptzOID, pgtype.JSONOID, pgtype.JSONBOID,
-		pgtype.Int4ArrayOID, pgtype.Int8ArrayOID, pgtype.TextArrayOID, pgtype.UUIDArrayOID:
-		return nil, faultf("the first column of audience_sql, %s, is not an integer, a UUID or text; put the user ID first", first.Name)
-	}
-	return description.Fields, nil
 }
 
 // usualIDTypes has the idType of each type that needs no cast.
@@ -224,16 +192,12 @@ func (c query) addRows(rows *pgconn.ResultReader, add func(person) error) error 
 
 func (c query) explain(err error) error {
 	words, _ := postgres.Refusal(err)
-	switch code := postgres.Code(err); {
-	case code == postgres.ReadOnlyTransaction || strings.Contains(words, "data-modifying"):
-		return faultf("%s, but it writes", notReadOnly)
-	case code == postgres.QueryCanceled || errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("audience_sql was cancelled or took longer than DRUMBEAT_SNAPSHOT_TIMEOUT (%v); add an index or simplify it: %w", c.Timeout, err)
+	switch {
 	case strings.HasPrefix(words, "invalid input syntax") && len(c.given.columns) > 0:
 		kind, _, _ := strings.Cut(words, ":") // the rest is somebody's value
 		return faultf("audience_sql failed: %s; check its casts, and that its first column fits %s.user_id", kind, c.Contacts)
 	case strings.HasPrefix(words, "invalid input syntax"):
 		return faultf("audience_sql failed: %s; its first column must fit %s.user_id", words, c.Contacts)
 	}
-	return blame(err, "audience_sql failed")
+	return audienceColumn.explain(err, c.Timeout)
 }

@@ -76,7 +76,7 @@ func (c *query) statementColumns(ctx context.Context) (columns []string, err err
 	defer conn.Release()
 	ctx, cancel := postgres.WithDeadline(ctx)
 	defer cancel()
-	fields, err := checkStatement(ctx, conn.Conn().PgConn(), trimStatement(c.sql))
+	fields, err := audienceColumn.check(ctx, conn.Conn().PgConn(), trimStatement(c.sql))
 	for _, field := range fields {
 		columns = append(columns, field.Name)
 	}

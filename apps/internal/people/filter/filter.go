@@ -16,6 +16,7 @@ type Batch struct {
 	Rules           campaign.TopicRules
 	// QuietHours has the campaign's and the topic's.
 	QuietHours campaign.QuietHours
+	LocalTime  campaign.LocalTime
 	Recipients []message.Recipient
 }
 

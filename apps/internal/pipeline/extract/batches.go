@@ -49,14 +49,19 @@ func (b *inOrder) close() error {
 // byGroup makes batches that each need one call. A zone too small to fill one shares it with the nearest zones.
 type byGroup struct {
 	size  int
-	store func(userIDs []string) error
+	store func(userIDs []string, group uint32) error
 
 	stretch []groupMember
 	bytes   int
 	// quiet has batches of people in quiet hours, with their IDs joined. As many as
 	// fit are stored last, so that setting them aside does not delay those who are due.
-	quiet      []string
+	quiet      []joinedBatch
 	quietBytes int
+}
+
+type joinedBatch struct {
+	userIDs string
+	group   uint32
 }
 
 type groupMember struct {
@@ -90,8 +95,8 @@ func (b *byGroup) endStretch() error {
 		}
 		if batch[0].group&quietBit != 0 && b.quietBytes < stretchBytes {
 			joined := strings.Join(userIDs, idSeparator)
-			b.quiet, b.quietBytes = append(b.quiet, joined), b.quietBytes+len(joined)
-		} else if err := b.store(userIDs); err != nil {
+			b.quiet, b.quietBytes = append(b.quiet, joinedBatch{joined, batch[0].group}), b.quietBytes+len(joined)
+		} else if err := b.store(userIDs, batch[0].group); err != nil {
 			return err
 		}
 	}
@@ -102,7 +107,7 @@ func (b *byGroup) endStretch() error {
 func (b *byGroup) close() error {
 	err := b.endStretch()
 	for i := 0; err == nil && i < len(b.quiet); i++ {
-		err = b.store(strings.Split(b.quiet[i], idSeparator))
+		err = b.store(strings.Split(b.quiet[i].userIDs, idSeparator), b.quiet[i].group)
 	}
 	return err
 }

@@ -14,8 +14,9 @@ import (
 )
 
 // A group is the people who can share a call. It is a number, since the audience keeps one for each person.
-// From the top it has their translation, their paced domain, whether they are in quiet hours, and their zone.
+// From the top it has their place in an experiment, their translation, their paced domain, whether they wait for their hour, and their zone.
 const (
+	placeShift    = 27
 	languageShift = 16
 	domainShift   = 9
 	quietBit      = 1 << 8
@@ -35,6 +36,7 @@ type grouper struct {
 	// domains is the names in paces, sorted.
 	domains          []string
 	byLocale, byZone map[string]uint32
+	languages        []string
 }
 
 // groupsOf returns an audience.Request's Group, which is nil if nothing splits the campaign's calls.
@@ -42,7 +44,7 @@ func groupsOf(content campaign.Compiled, paces pace.Domains, now time.Time) func
 	if channel.Of(content.Channel).Name != channel.Email {
 		paces = nil
 	}
-	if len(content.Message.Translations) == 0 && len(content.Quiet) == 0 && len(paces) == 0 {
+	if !audience.RequestFor(content).Locale && !content.GoesByZone() && len(paces) == 0 {
 		return nil
 	}
 	g := &grouper{
@@ -59,8 +61,16 @@ func (g *grouper) language(locale string) uint32 {
 	if known {
 		return language
 	}
-	m := g.content.Message
-	language = uint32(slices.Index(m.Translations, m.For(locale)) + 1)
+	// Two locales share a call if they get the same translation in every variant.
+	var translations string
+	for _, variant := range g.content.Variants {
+		translations += variant.For(locale).Locale + " "
+	}
+	i := slices.Index(g.languages, translations)
+	if i < 0 {
+		i, g.languages = len(g.languages), append(g.languages, translations)
+	}
+	language = uint32(i) % (1 << (placeShift - languageShift))
 	if len(g.byLocale) < valuesKept && len(locale) <= longestValue {
 		g.byLocale[strings.Clone(locale)] = language
 	}
@@ -76,7 +86,7 @@ func (g *grouper) domain(address string) uint32 {
 }
 
 func (g *grouper) zone(name string) uint32 {
-	if len(g.content.Quiet) == 0 {
+	if !g.content.GoesByZone() {
 		return 0
 	}
 	zone, known := g.byZone[name]
@@ -89,7 +99,7 @@ func (g *grouper) zone(name string) uint32 {
 	}
 	_, offset := g.now.In(cmp.Or(campaign.FindZone(name), campaign.FindZone(g.content.Timezone))).Zone()
 	zone = uint32((time.Duration(offset)*time.Second + 24*time.Hour) / (15 * time.Minute))
-	if !g.content.Quiet.End(g.now, name).IsZero() {
+	if !g.content.Quiet.End(g.now, name).IsZero() || g.content.Local.In(name).After(g.now) {
 		zone |= quietBit
 	}
 	g.byZone[strings.Clone(name)] = zone

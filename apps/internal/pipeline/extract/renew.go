@@ -5,12 +5,10 @@ import (
 	"context"
 	"sync"
 	"time"
-
-	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 )
 
-// whileRenewing renews a snapshot until work returns. If a renewal fails, it stops the work and returns that error.
-func (e *Extractor) whileRenewing(ctx context.Context, snapshot *ledger.Snapshot, work func(context.Context) error) error {
+// whileRenewing renews a lease until work returns. If a renewal fails, it stops the work and returns that error.
+func (e *Extractor) whileRenewing(ctx context.Context, renew func(after time.Duration) error, work func(context.Context) error) error {
 	workCtx, stop := context.WithCancel(ctx)
 	defer stop()
 	var renewErr error
@@ -25,8 +23,8 @@ func (e *Extractor) whileRenewing(ctx context.Context, snapshot *ledger.Snapshot
 			case <-workCtx.Done():
 				return
 			case <-ticker.C:
-				// Not workCtx, since a statement that is cancelled takes its transaction with it.
-				renewErr = snapshot.Renew(ctx, time.Since(began) >= e.SlowAfter)
+				// It gets no workCtx, since a statement that is cancelled takes its transaction with it.
+				renewErr = renew(time.Since(began))
 			}
 		}
 	})

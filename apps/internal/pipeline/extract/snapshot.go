@@ -1,14 +1,11 @@
-// Package extract reads a run's audience once, and stores it as batches of user IDs: the snapshot.
+// Package extract reads a run's audience once, and stores it as batches of user IDs: the snapshot. It also
+// reads the other long query that an author writes, goal_sql.
 package extract
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"maps"
-	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
@@ -20,7 +17,6 @@ import (
 )
 
 const (
-	skippedPerRow  = 1000
 	cleanUpTimeout = 5 * time.Second
 	// A replica that lags and a password in mid-rotation are waited for this long. Then they use up the attempts, so that the run fails and Slack is told.
 	longestLag      = time.Hour
@@ -49,13 +45,17 @@ func (e *Extractor) Handle(ctx context.Context, delivery queue.Delivery) error {
 		return queue.RetryAfter(0, err)
 	}
 	log := e.Log.With("run", ticket.RunID)
+	if ticket.Goal {
+		return e.readGoal(ctx, log, ticket)
+	}
 	snapshot, err := e.Ledger.Runs.BeginSnapshot(ctx, ticket.RunID, e.Silence)
 	if err != nil {
 		return ledger.UnlessStale(err)
 	}
 	began := e.Now()
 	var size int64
-	err = e.whileRenewing(ctx, snapshot, func(ctx context.Context) error { return e.take(ctx, snapshot) })
+	renew := func(after time.Duration) error { return snapshot.Renew(ctx, after >= e.SlowAfter) }
+	err = e.whileRenewing(ctx, renew, func(ctx context.Context) error { return e.take(ctx, snapshot) })
 	if err == nil {
 		size, err = snapshot.Commit(ctx)
 	}
@@ -105,55 +105,26 @@ func (e *Extractor) take(ctx context.Context, snapshot *ledger.Snapshot) error {
 	}
 	request := e.Screener.Request(content)
 	request.Group = groupsOf(content, e.DomainPaces, e.Now())
+	if definition.Follows != "" {
+		followers, err := snapshot.Followers(ctx)
+		if err != nil {
+			return err
+		}
+		request.Chooser = e.Screener.Chooser(followers)
+	}
 	people, err := e.Audience.People(ctx, request)
 	if err != nil {
 		return err
 	}
-	snapshot.Grouped, snapshot.ValueColumns = request.Group != nil, people.ValueColumns()
-	newBatcher := func(size int, reason string, grouped bool) batcher {
-		store := func(userIDs []string) error { return snapshot.Add(ctx, userIDs, reason) }
-		if grouped {
-			return &byGroup{size: size, store: store}
-		}
-		return &inOrder{size: size, store: store}
-	}
-	toSend := newBatcher(size, "", snapshot.Grouped)
-	afterCanary := newBatcher(size, ledger.ReasonCanary, snapshot.Grouped)
-	skipped := map[string]batcher{}
-	count, toDraw := int64(0), definition.Canary
-	err = people.Stream(ctx, func(m audience.Member) error {
-		count++
-		if definition.MaxAudience != nil && count > *definition.MaxAudience {
-			return audience.Fault(fmt.Sprintf(
-				"the audience has more than the %d people that max_audience allows; check the audience, or raise max_audience", *definition.MaxAudience))
-		}
-		// Knuth's Algorithm S gives everyone the same chance of being in the canary.
-		drawn := toDraw > 0 && rand.Int64N(max(m.Of-count+1, 1)) < toDraw
-		if drawn {
-			toDraw--
-		}
-		if m.Values != "" && m.Skip == "" {
-			if err := snapshot.AddValues(ctx, m.UserID, []byte(m.Values)); err != nil {
-				return err
-			}
-		}
-		switch {
-		case m.Skip != "":
-			if skipped[m.Skip] == nil {
-				skipped[m.Skip] = newBatcher(skippedPerRow, m.Skip, false)
-			}
-			return skipped[m.Skip].add(m)
-		case drawn || definition.Canary == 0:
-			return toSend.add(m)
-		}
-		return afterCanary.add(m)
-	})
+	split, err := e.Screener.Split(ctx, definition)
 	if err != nil {
 		return err
 	}
-	err = errors.Join(toSend.close(), afterCanary.close())
-	for _, reason := range slices.Sorted(maps.Keys(skipped)) {
-		err = errors.Join(err, skipped[reason].close())
+	snapshot.ValueColumns, snapshot.Groups = people.ValueColumns(), split.Groups()
+	snapshot.Grouped = request.Group != nil || len(snapshot.Groups) > 1
+	sorter := newSorter(ctx, snapshot, split, size)
+	if err := people.Stream(ctx, func(m audience.Member) error { return sorter.add(ctx, m) }); err != nil {
+		return err
 	}
-	return err
+	return sorter.close()
 }

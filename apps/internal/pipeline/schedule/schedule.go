@@ -1,5 +1,5 @@
-// Package schedule is the tick: it starts runs that are due, sweeps up lost work,
-// applies the brake, closes runs that are over and asks for snapshots.
+// Package schedule is the tick: it starts runs and steps that are due, sweeps up lost work, applies the
+// brake, ends tests, closes runs that are over, and asks for snapshots and readings of goals.
 package schedule
 
 import (
@@ -39,8 +39,10 @@ func (s *Scheduler) Tick(ctx context.Context) error {
 		return err
 	}
 	// Finishing comes before starting, so that a run which is over makes no overlap.
-	return errors.Join(s.Ledger.TrimWaits(ctx), s.eachBusyLane(ctx, s.Ledger.Lanes.Sweep), s.Ledger.Runs.GuardReputation(ctx), s.finish(ctx), s.Ledger.Runs.StartDue(ctx, occurrences),
-		s.eachBusyLane(ctx, s.pauseIfOff), s.Crawl(ctx), s.askForSnapshots(ctx), s.askForPlans(ctx), s.Ledger.DeadLetters.Summarise(ctx), s.Ledger.Prune(ctx))
+	return errors.Join(s.Ledger.TrimWaits(ctx), s.eachBusyLane(ctx, s.Ledger.Lanes.Sweep), s.Ledger.Runs.GuardReputation(ctx), s.Ledger.Experiments.EndTests(ctx),
+		s.finish(ctx), s.Ledger.Runs.StartDue(ctx, occurrences), s.Ledger.Sequences.Advance(ctx),
+		s.eachBusyLane(ctx, s.pauseIfOff), s.Crawl(ctx), s.askForSnapshots(ctx), s.askTheExtractor(ctx, s.Ledger.Plans.Due), s.askTheExtractor(ctx, s.Ledger.Experiments.DueGoals),
+		s.Ledger.DeadLetters.Summarise(ctx), s.Ledger.Prune(ctx))
 }
 
 func (s *Scheduler) eachBusyLane(ctx context.Context, do func(context.Context, string) error) error {
@@ -88,9 +90,9 @@ func (s *Scheduler) askForSnapshots(ctx context.Context) error {
 	return nil
 }
 
-// askForPlans has the console's plans made by the extractor, which has the time, the memory and the disk to read an audience.
-func (s *Scheduler) askForPlans(ctx context.Context) error {
-	tickets, err := s.Ledger.Plans.Due(ctx)
+// askTheExtractor is for plans and goals, since it has the time, the memory and the disk for a long read.
+func (s *Scheduler) askTheExtractor(ctx context.Context, due func(context.Context) ([]ledger.Ticket, error)) error {
+	tickets, err := due(ctx)
 	for _, ticket := range tickets {
 		err = errors.Join(err, s.Extract.Publish(ctx, []queue.Message{{Body: ticket.Body()}}))
 	}

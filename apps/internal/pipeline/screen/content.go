@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -60,8 +61,9 @@ type Content struct {
 	faultsInARow *atomic.Int32
 }
 
-// Prepare checks a definition. runID is 0 but for a run.
+// Prepare checks a definition, with its first variant if it has any. runID is 0 but for a run.
 func (s *Screener) Prepare(ctx context.Context, d campaign.Definition, purpose Purpose, runID int64) (*Content, error) {
+	d.Content = d.Content.WithVariant("")
 	compiled, err := s.Compile(ctx, d)
 	if err != nil {
 		return nil, err
@@ -119,7 +121,7 @@ func (c *Content) isEmail() bool { return channel.Of(c.Channel).Name == channel.
 func (c *Content) batchOf(recipients []message.Recipient) filter.Batch {
 	b := filter.Batch{RunID: c.origin.RunID, SingleID: c.singleID, Channel: c.Channel, Topic: c.Topic, Recipients: recipients}
 	if c.purpose == ForRun || c.purpose == ForSingles {
-		b.QuietHours = c.Quiet
+		b.QuietHours, b.LocalTime = c.Quiet, c.Local
 	}
 	if !c.purpose.isTest() {
 		b.Rules = c.Rules
@@ -132,8 +134,8 @@ func (c *Content) batchOf(recipients []message.Recipient) filter.Batch {
 func (s *Screener) Bare(ctx context.Context, c *Content) (_ *Content, err error) {
 	bare := *c
 	bare.OnlyIf, bare.OncePer, bare.purpose, bare.linker = "", "", forBare, nil
-	bare.Rules.OnlyIf = ""
-	bare.People, err = s.Audience.People(ctx, audience.Request{Channel: c.Channel, SQL: c.AudienceSQL, List: c.List})
+	bare.Rules.OnlyIf, bare.Overlapping = "", false
+	bare.People, err = s.Audience.People(ctx, audience.Request{Channel: c.Channel, SQL: c.AudienceSQL, List: cmp.Or(c.List, c.FirstList)})
 	return &bare, err
 }
 

@@ -66,6 +66,18 @@ func (s *Result) addContacts(userIDs []string, contacts []audience.Contact) {
 	}
 }
 
+// holdOut skips those who would have been sent to now.
+func (s *Result) holdOut() {
+	userIDs := UserIDs(s.Recipients)
+	for _, part := range s.Failed {
+		userIDs = append(userIDs, part.UserIDs...)
+	}
+	for _, id := range userIDs {
+		s.Skips.Add(id, message.Holdout)
+	}
+	s.Recipients, s.Failed = nil, nil
+}
+
 // AnyOne keeps one recipient, chosen by the time, so that no one person can keep a held lane from opening.
 func (s *Result) AnyOne(now time.Time) *Result {
 	one := *s

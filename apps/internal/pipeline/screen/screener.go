@@ -36,15 +36,17 @@ type Screener struct {
 func (s *Screener) People(ctx context.Context, c *Content, userIDs []string) (*Result, error) {
 	result := &Result{Content: c, Recipients: make([]message.Recipient, 0, len(userIDs))}
 	userIDs = result.skipWhere(userIDs, "forgotten", ledger.IsForgotten)
+	// In this order, so that someone who is sent to between the two look-ups is found by one of them.
+	queued, err := s.Ledger.Batches.QueuedEarlier(ctx, c.Definition, c.origin.RunID, userIDs)
+	if err != nil {
+		return nil, err
+	}
 	reached, err := s.Ledger.Batches.Reached(ctx, c.Definition, c.origin.RunID, userIDs)
 	if err != nil {
 		return nil, err
 	}
-	slices.Sort(reached)
-	userIDs = result.skipWhere(userIDs, "once_per", func(id string) bool {
-		_, found := slices.BinarySearch(reached, id)
-		return found
-	})
+	userIDs = result.skipWhere(userIDs, ledger.ReasonOncePer, among(reached))
+	userIDs = result.skipWhere(userIDs, ledger.ReasonAlreadyQueued, among(queued))
 	contacts, err := c.People.Read(ctx, userIDs)
 	if err != nil {
 		return nil, fmt.Errorf("contacts: %w", err)
@@ -53,8 +55,20 @@ func (s *Screener) People(ctx context.Context, c *Content, userIDs []string) (*R
 	if err := s.filter(ctx, result); err != nil {
 		return nil, err
 	}
+	if c.HeldOut {
+		result.holdOut()
+	}
 	result.arrange()
 	return result, nil
+}
+
+// among sorts the IDs, and returns a test for them.
+func among(userIDs []string) func(string) bool {
+	slices.Sort(userIDs)
+	return func(id string) bool {
+		_, found := slices.BinarySearch(userIDs, id)
+		return found
+	}
 }
 
 // Recipient judges someone who is not read from the contacts, such as a tester.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/screen"
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	contentsCached = 16
+	contentsCached = 24
 	// After each setback a run's people are read in parts this many times smaller.
 	shrinkBy = 4
 	// A run is paused at the setback after this many. By then 15 people could not be read in time.
@@ -25,6 +26,7 @@ const (
 type runRevision struct {
 	runID    int64
 	revision int
+	variant  string
 	// rules is the version of the topics' rules, which bind a run in progress too.
 	rules string
 }
@@ -32,6 +34,7 @@ type runRevision struct {
 // reading is a run's content, and what this process has learnt of how many of its people can be read at once.
 type reading struct {
 	*screen.Content
+	variant string
 	// bytesEach is the size of the last people who were read.
 	bytesEach atomic.Int64
 }
@@ -44,7 +47,7 @@ func (s *Sender) reading(ctx context.Context, b *ledger.Batch) (*reading, error)
 	if err != nil {
 		return nil, err
 	}
-	return s.readings.Keep(runRevision{b.Run.ID, b.RunRevision, rules}, contentsCached, func() (*reading, error) {
+	return s.readings.Keep(runRevision{b.Run.ID, b.RunRevision, b.Variant, rules}, contentsCached, func() (*reading, error) {
 		definition, err := s.Ledger.Runs.Definition(ctx, b.Run.ID)
 		if err != nil {
 			return nil, err
@@ -52,8 +55,11 @@ func (s *Sender) reading(ctx context.Context, b *ledger.Batch) (*reading, error)
 		if definition.Channel != b.Run.Lane {
 			return nil, audience.Fault(fmt.Sprintf("it began on the channel %s; set that again, or cancel it and start a new run", b.Run.Lane))
 		}
-		content, err := s.Screener.Prepare(ctx, definition, screen.ForRun, b.Run.ID)
-		return &reading{Content: content}, err
+		if err := definition.CheckVariant(b.Variant); err != nil && b.Variant != "" && b.Variant != message.Holdout {
+			return nil, audience.Fault(fmt.Sprintf("some of its people are to get the variant %s, but %v; put that one back, or cancel the run", b.Variant, err))
+		}
+		content, err := s.Screener.Prepare(ctx, definition.WithVariant(b.Variant), screen.ForRun, b.Run.ID)
+		return &reading{Content: content, variant: b.Variant}, err
 	})
 }
 

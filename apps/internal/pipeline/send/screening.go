@@ -70,7 +70,7 @@ func (j *job) setAside(ctx context.Context, b *ledger.Batch, screened *screen.Re
 func (j *job) screen(ctx context.Context, b *ledger.Batch) (*screen.Result, error) {
 	j.startTimer(b)
 	began := j.Clock.Now()
-	if last := j.screened; last.revision == b.RunRevision && began.Before(last.validUntil) && len(last.Waiting)+len(last.Failed) == 0 {
+	if last := j.screened; last.revision == b.RunRevision && began.Before(last.validUntil) && last.reading.variant == b.Variant && len(last.Waiting)+len(last.Failed) == 0 {
 		if last.partial || last.Size() != len(b.Members) {
 			last.KeepOnly(b.Members)
 		}

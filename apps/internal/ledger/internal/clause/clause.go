@@ -34,7 +34,7 @@ const Reasons = `
 	SELECT outcome, coalesce(reason, ''), sum(people)::bigint FROM (
 		SELECT drumbeat.outcome_of(state) AS outcome, reason, sum(size) AS people FROM drumbeat.batches
 		WHERE run_id = $1 AND (size > 0 AND (state IN ('sent', 'failed', 'unknown') OR state = 'skipped' AND $2)
-			OR state IN ('waiting', 'queued') AND reason IN ('quiet_hours', 'domain_pace', 'canary'))
+			OR state IN ('waiting', 'queued') AND reason IN ('quiet_hours', 'local_time', 'domain_pace', 'canary', 'test_wait'))
 		GROUP BY state, reason
 		UNION ALL
 		SELECT 'skipped', reason, count(*) FROM (
