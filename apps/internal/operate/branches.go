@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode"
@@ -15,12 +16,18 @@ const mostSamples = 30
 type Sample struct {
 	message.Recipient
 	Message *message.Message
+	// Variant is empty for a campaign that has none.
+	Variant string
 	// Shows is the branches that no earlier sample has.
 	Shows []*message.Branch
 }
 
-// addContent counts what one rendered recipient gets, and keeps them as a sample if they are the first in their language or in a branch.
-func (p *Plan) addContent(r message.Recipient) {
+// addContent counts what one rendered recipient gets, and keeps them as a sample if they are the first in their variant and language, or in a branch.
+func (p *Plan) addContent(variant string, m *message.Message, r message.Recipient) {
+	count(p.ByVariant, variant, r.UserID)
+	if variant = cmp.Or(variant, p.Variants[0].Name); len(p.Definition.Variants) == 0 {
+		variant = ""
+	}
 	var first []*message.Branch
 	for _, b := range r.Branches() {
 		if p.Branches[b] == nil {
@@ -28,13 +35,13 @@ func (p *Plan) addContent(r message.Recipient) {
 		}
 		count(p.Branches, b, r.UserID)
 	}
-	if p.Languages[r.Locale] == nil || len(first) > 0 && len(p.Samples) < mostSamples {
-		r.Values = slices.Clone(r.Values)
-		p.Samples = append(p.Samples, Sample{r, p.messageOf(r), first})
+	if key := [2]string{variant, r.Locale}; !p.sampled[key] || len(first) > 0 && len(p.Samples) < mostSamples {
+		r.Values, p.sampled[key] = slices.Clone(r.Values), true
+		p.Samples = append(p.Samples, Sample{r, messageOf(m, r), variant, first})
 	}
 	count(p.Languages, r.Locale, r.UserID)
 	var counted []string
-	for v, value := range p.Message.Shown(&r) {
+	for v, value := range m.Shown(&r) {
 		label := v.Label()
 		switch {
 		case slices.Contains(counted, label):
@@ -51,8 +58,8 @@ func (p *Plan) addContent(r message.Recipient) {
 	}
 }
 
-func (p *Plan) messageOf(r message.Recipient) *message.Message {
-	return p.Message.For(r.Locale).Shared([]message.Recipient{r})
+func messageOf(m *message.Message, r message.Recipient) *message.Message {
+	return m.For(r.Locale).Shared([]message.Recipient{r})
 }
 
 // breaksQuery reports whether a value would be misread, or cut short, in the query of a URL.

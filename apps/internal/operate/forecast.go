@@ -26,9 +26,15 @@ type forecast struct {
 	domains pace.Domains
 	quiet   campaign.QuietHours
 	people  map[cohort]int64
-	// canaryShare is the part of them that goes canaryWait before the rest, or 0.
-	canaryShare float64
-	canaryWait  time.Duration
+	local   campaign.LocalTime
+	// samples is a canary, a test, both in that order, or neither.
+	samples []sample
+}
+
+// sample is a wait that begins once a share of all the people, from 0 to 1, has been sent to.
+type sample struct {
+	share float64
+	wait  time.Duration
 }
 
 // outlook is how far a forecast has come.
@@ -42,13 +48,15 @@ type outlook struct {
 // run sends from start until everyone has been sent to, or until the deadline.
 func (f forecast) run(start, deadline time.Time) outlook {
 	o := outlook{at: start, left: map[cohort]float64{}}
-	if f.canaryShare > 0 {
-		o.add(f.people, f.canaryShare)
+	var added float64
+	for _, s := range f.samples {
+		o.add(f.people, max(s.share-added, 0))
 		// The wait begins without a minority who are in quiet hours or at a slow domain.
 		f.send(&o, deadline, o.total()/2)
-		o.at = o.at.Add(f.canaryWait)
+		o.at, added = o.at.Add(s.wait), max(added, s.share)
+		f.local = f.local.NoSoonerThan(o.at.Add(-time.Hour))
 	}
-	o.add(f.people, 1-f.canaryShare)
+	o.add(f.people, 1-added)
 	f.send(&o, deadline, 0)
 	o.at = o.at.Round(time.Millisecond)
 	return o
@@ -100,11 +108,14 @@ func (f forecast) send(o *outlook, deadline time.Time, minority float64) {
 	}
 }
 
-// awake returns the cohorts that are not in quiet hours, and when that next changes, if it does before the deadline.
+// awake returns the cohorts whose local time has come and that are not in quiet hours, and when that next changes, if it does before the deadline.
 func (f forecast) awake(o *outlook, deadline time.Time) (awake []cohort, until time.Time) {
 	until = deadline
 	for c := range o.left {
-		changes := f.quiet.End(o.at, c.zone)
+		changes := f.local.In(c.zone)
+		if !changes.After(o.at) {
+			changes = f.quiet.End(o.at, c.zone)
+		}
 		if changes.IsZero() {
 			awake, changes = append(awake, c), f.quiet.NextStart(o.at, c.zone)
 		}

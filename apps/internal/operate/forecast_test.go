@@ -33,8 +33,9 @@ func TestForecast(t *testing.T) {
 		"a slow domain outlasts the rest":    {forecast{pace: hourly(100), domains: slow, people: people{here: 100, atSlow: 50}}, 5},
 		"a slow domain keeps up":             {forecast{pace: hourly(100), domains: slow, people: people{here: 990, atSlow: 10}}, 10},
 		"a domain is no faster than a lane":  {forecast{pace: hourly(5), domains: slow, people: people{here: 5, atSlow: 10}}, 3},
-		"a canary":                           {forecast{pace: hourly(100), canaryShare: 0.5, canaryWait: time.Hour, people: people{here: 200}}, 3},
-		"a canary's wait ends at night":      {forecast{pace: hourly(100), quiet: nights, canaryShare: 0.5, canaryWait: 9 * time.Hour, people: people{here: 200}}, 21},
+		"a canary":                           {forecast{pace: hourly(100), samples: []sample{{0.5, time.Hour}}, people: people{here: 200}}, 3},
+		"a canary's wait ends at night":      {forecast{pace: hourly(100), quiet: nights, samples: []sample{{0.5, 9 * time.Hour}}, people: people{here: 200}}, 21},
+		"a canary within a test":             {forecast{pace: hourly(100), samples: []sample{{0.25, time.Hour}, {0.5, 4 * time.Hour}}, people: people{here: 200}}, 7},
 		"more nights than there are steps":   {forecast{pace: hourly(1), quiet: nights, people: people{here: 12 * 6000}}, 24 * 6000},
 		"longer than a Duration can express": {forecast{pace: hourly(1), people: people{here: 20_000_000}}, longestForecast.Hours()},
 	} {

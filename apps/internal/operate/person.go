@@ -23,6 +23,8 @@ type History struct {
 	// Events and Singles have the oldest first.
 	Events  []report.PersonEvent
 	Singles []ledger.SingleStatus
+	// Coming is what they may yet get, soonest first.
+	Coming []report.Coming
 	// Suppressions are those of any address that they have, or were mailed at.
 	Suppressions []consent.Suppressed
 	// Preferences is what each of the users would get now, and Changes how their choices came about, oldest first.
@@ -39,6 +41,9 @@ func (o *Operator) Who(ctx context.Context, p audience.Person, singles int) (h H
 	}
 	h.Events, err = o.Report.People.Histories(ctx, p.AllIDs(), func(id string) []message.Pseudonym { return p.Pseudonyms(pseudonyms, id) })
 	if err != nil {
+		return h, err
+	}
+	if h.Coming, err = o.Report.Sequences.Coming(ctx, p.AllIDs()); err != nil {
 		return h, err
 	}
 	if h.Singles, err = o.Report.People.Singles(ctx, p.AllIDs(), singles); err != nil {

@@ -3,20 +3,14 @@ package operate
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/experiment"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/screen"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 const (
@@ -27,7 +21,13 @@ const (
 // Plan is what a run would do if it started now.
 type Plan struct {
 	report.Campaign
-	Message *message.Message
+	// Message is that of the first of Variants. ByVariant has their recipients, and under "" those who wait for a winner, or all outside an experiment.
+	Message   *message.Message
+	Variants  []message.Variant
+	ByVariant map[string]*Tally
+	// Sequence is empty for a campaign that is in none, and Waves for one without a local time.
+	Sequence []report.Stage
+	Waves    []Wave
 	// Rules are its topic's.
 	Rules campaign.TopicRules
 	// Accounts is in order of preference.
@@ -57,9 +57,13 @@ type Plan struct {
 	// start is that of the first run: the first of Starts, or now.
 	start   time.Time
 	cohorts map[cohort]int64
-	// With quiet hours, byZone counts the recipients by their time zone, or under "" if it is not known.
+	// With quiet hours or a local time, byZone counts the recipients by their time zone, or under "" if it is not known.
 	byZone map[string]*Tally
 	quiet  campaign.QuietHours
+	local  campaign.LocalTime
+	split  experiment.Split
+	// sampled has the variant and the locale of each sample.
+	sampled map[[2]string]bool
 	// inQueries is the variables in links' queries, and unencoded counts the people for whom one breaks its link.
 	inQueries []string
 	unencoded map[string]*Tally
@@ -96,7 +100,7 @@ func (o *Operator) plan(ctx context.Context, c report.Campaign, options planOpti
 	p := &Plan{
 		planOptions: options, Campaign: c, Languages: map[string]*Tally{}, Skipped: map[string]*Tally{}, Empty: map[string]*Tally{},
 		Failed: map[string]*Tally{}, LeftBlank: map[string]bool{}, Branches: map[*message.Branch]*Tally{}, unencoded: map[string]*Tally{},
-		Segments: map[int]*Tally{}, cohorts: map[cohort]int64{}, byZone: map[string]*Tally{},
+		Segments: map[int]*Tally{}, cohorts: map[cohort]int64{}, byZone: map[string]*Tally{}, ByVariant: map[string]*Tally{}, sampled: map[[2]string]bool{},
 	}
 	if p.Accounts, err = o.Ledger.Lanes.AccountsOf(ctx, c.Definition); err == nil {
 		err = o.planPaces(ctx, p)
@@ -110,9 +114,11 @@ func (o *Operator) plan(ctx context.Context, c report.Campaign, options planOpti
 	if err != nil {
 		return nil, fmt.Errorf("campaign %q would fail: %w", c.Definition.Campaign, err)
 	}
-	if err := o.planTimes(ctx, p); err != nil {
+	if err := cmp.Or(o.planTimes(ctx, p), o.planSequence(ctx, p)); err != nil {
 		return nil, err
 	}
+	p.planWaves()
+	o.warnOfExperiment(ctx, p)
 	o.warnOfAccounts(p)
 	o.warnOfRules(p)
 	o.warnOfThroughput(ctx, p)
@@ -124,116 +130,6 @@ func (o *Operator) plan(ctx context.Context, c report.Campaign, options planOpti
 	p.warnIf(err != nil, "its links could not be checked: %v", err)
 	p.warnOfContent()
 	return p, ctx.Err()
-}
-
-func (o *Operator) planAudience(ctx context.Context, p *Plan) error {
-	c, err := o.Screener.Prepare(ctx, p.Definition, screen.ForPlan, 0)
-	if err != nil {
-		return err
-	}
-	p.Message, p.Rules, p.quiet, p.inQueries = c.Message, c.Rules, c.Quiet, c.Message.InQueries()
-	var userIDs []string
-	var audienceSize int64
-	values, valueBytes := map[string]audience.Values{}, 0
-	c.People, c.LinkShown = c.People.WithValues(values), o.linkShown(c)
-	screenBatch := func() error {
-		err := o.screenForPlan(ctx, p, c, userIDs)
-		p.progress(p.Audience, audienceSize)
-		userIDs, valueBytes = userIDs[:0], 0
-		clear(values)
-		return err
-	}
-	err = c.People.Stream(ctx, func(m audience.Member) error {
-		if len(userIDs) == 0 && !p.until.IsZero() && o.Clock.Now().After(p.until) {
-			p.takeOnTrust(m.Of - p.Audience)
-			return errOutOfTime
-		}
-		p.Audience, audienceSize = p.Audience+1, m.Of
-		if m.Skip != "" {
-			count(p.Skipped, m.Skip, m.UserID)
-			return nil
-		}
-		userIDs = append(userIDs, m.UserID)
-		if m.Values != "" {
-			values[m.UserID], valueBytes = m.Values, valueBytes+len(m.Values)
-		}
-		if len(userIDs) == plannedAtOnce || valueBytes > provider.MostBytes {
-			return screenBatch()
-		}
-		return nil
-	})
-	if errors.Is(err, errOutOfTime) {
-		return nil
-	} else if err != nil || len(userIDs) == 0 {
-		return err
-	}
-	return screenBatch()
-}
-
-var errOutOfTime = errors.New("the plan is out of time")
-
-// takeOnTrust counts people who were not screened as recipients, which makes the plan's number an upper bound.
-func (p *Plan) takeOnTrust(people int64) {
-	p.Unscreened, p.Audience, p.Recipients = people, p.Audience+people, p.Recipients+people
-	p.cohorts[cohort{}] += people
-}
-
-// linkShown makes no real link, which would let whoever reads the plan unsubscribe someone.
-func (o *Operator) linkShown(c *screen.Content) func(userID string) string {
-	if o.Screener.Links == nil {
-		return nil
-	}
-	start := o.Screener.Links.URL + consent.LinkPath
-	if c.Channel == channel.SMS { // as long as a real one, near enough
-		return func(userID string) string { return start + strings.Repeat("0", consent.TokenLength(c.Topic, userID)) }
-	}
-	link := start + "…"
-	return func(string) string { return link }
-}
-
-// screenForPlan takes people in halves if they are too large to hold at once.
-func (o *Operator) screenForPlan(ctx context.Context, p *Plan, c *screen.Content, userIDs []string) error {
-	screened, err := o.Screener.People(ctx, c, userIDs)
-	if _, oversize := errors.AsType[audience.Oversize](err); oversize {
-		if err := o.screenForPlan(ctx, p, c, userIDs[:len(userIDs)/2]); err != nil {
-			return err
-		}
-		return o.screenForPlan(ctx, p, c, userIDs[len(userIDs)/2:])
-	} else if err == nil {
-		p.add(screened)
-	}
-	return err
-}
-
-func (p *Plan) add(screened *screen.Result) {
-	for i, id := range screened.Skips.UserIDs {
-		count(p.Skipped, screened.Skips.Reasons[i], id)
-	}
-	for _, part := range screened.Failed {
-		for _, id := range part.UserIDs {
-			count(p.Failed, part.Reason, id)
-		}
-	}
-	for _, r := range screened.Recipients {
-		if screened.Channel == channel.SMS {
-			segments, outsider := channel.Segments(p.messageOf(r).Text.Render(r))
-			count(p.Segments, segments, r.UserID)
-			p.Outsider = cmp.Or(p.Outsider, outsider)
-		}
-		p.Recipients++
-		p.addContent(r)
-		var c cohort
-		if len(p.domainPaces) > 0 {
-			c.domain = strings.Clone(p.domainPaces.Covering(r.Address.Domain()))
-		}
-		if len(screened.Quiet) > 0 {
-			if campaign.FindZone(r.Timezone) != nil {
-				c.zone = strings.Clone(r.Timezone)
-			}
-			count(p.byZone, c.zone, r.UserID)
-		}
-		p.cohorts[c]++
-	}
 }
 
 func count[K comparable](tallies map[K]*Tally, key K, userID string) {

@@ -44,7 +44,7 @@ func (o *Operator) warnOfAccounts(p *Plan) {
 
 func (p *Plan) warnOfEmailAccount(account *provider.Account) {
 	own := account.Email.Domain
-	for _, domain := range senderDomains(p.Message) {
+	for _, domain := range senderDomains(p.Variants) {
 		p.warnIf(own != "" && !provider.Aligned(domain, own), "the sender's domain %s does not suit the account %s, which sends for %s, so the mail would fail DMARC; "+
 			"send from an address at %s, or name another account", domain, account.Name, own, provider.Organization(own))
 	}
@@ -56,9 +56,13 @@ func (p *Plan) warnOfEmailAccount(account *provider.Account) {
 	p.warnIf(p.hasCanary() && noEvents != nil && !p.noSecrets, "%s%v; if that is so of the gateway too, the canary gets no events and waits for drumbeat resume", whose, noEvents)
 }
 
-// senderDomains lists those of every language, each once.
-func senderDomains(m *message.Message) (domains []string) {
-	for _, language := range m.Languages() {
+// senderDomains lists those of every variant and language, each once.
+func senderDomains(variants []message.Variant) (domains []string) {
+	var languages []*message.Message
+	for _, variant := range variants {
+		languages = append(languages, variant.Languages()...)
+	}
+	for _, language := range languages {
 		if sender, err := mail.ParseAddress(language.From); err == nil { // a stored template may have its own
 			domains = append(domains, provider.DomainsOf(sender.Address)[0])
 		}

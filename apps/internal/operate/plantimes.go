@@ -57,14 +57,20 @@ func (o *Operator) planTimes(ctx context.Context, p *Plan) error {
 	if err != nil {
 		return err
 	}
-	f := forecast{pace: p.Pace, domains: p.domainPaces, quiet: p.quiet, people: p.cohorts}
+	f := forecast{pace: p.Pace, domains: p.domainPaces, quiet: p.quiet, local: p.local, people: p.cohorts}
 	if p.hasCanary() && p.Recipients > 0 {
-		f.canaryShare, f.canaryWait = float64(p.Definition.Canary)/float64(p.Audience), p.CanaryWait
+		f.samples = append(f.samples, sample{float64(p.Definition.Canary) / float64(p.Audience), p.CanaryWait})
 		p.Waits = append(p.Waits, "the canary")
+	}
+	if p.HasTest() && p.Recipients > 0 {
+		f.samples = append(f.samples, sample{p.Definition.TestPercent / 100, p.TestWait})
+		p.Waits = append(p.Waits, "the test")
 	}
 	whole := f.run(begins, p.start.Add(longestForecast))
 	p.End, p.Takes = whole.at, max(whole.at.Sub(p.start).Round(time.Millisecond), 0)
-	if whole.metQuietHours {
+	if whole.metQuietHours && p.local.IsSet() {
+		p.Waits = append(p.Waits, "local times")
+	} else if whole.metQuietHours {
 		p.Waits = append(p.Waits, "quiet hours")
 	}
 	if whole.metDomainPace {
@@ -75,7 +81,7 @@ func (o *Operator) planTimes(ctx context.Context, p *Plan) error {
 		late := int64(math.Round(cutShort.total()))
 		p.warnIf(late > 0, "expires_at comes before the end, so about %s would be skipped as expired", words.People(late))
 	}
-	p.warnIf(len(p.Starts) > 1 && p.End.After(p.Starts[1]), "a run outlasts the next start, which would be missed")
+	p.warnIf(len(p.Starts) > 1 && p.End.After(p.Starts[1]), "a run outlasts the next start, which would be missed unless all who are left are waiting for their hour")
 	return nil
 }
 

@@ -102,11 +102,14 @@ func (o *Operator) WriteOutcomes(ctx context.Context, w io.Writer, run ledger.Ru
 		return err
 	}
 	err := o.Report.Runs.EachOutcome(ctx, run.ID, outcome, func(row report.Outcome) error {
-		at := ""
-		if row.At != nil {
-			at = row.At.UTC().Format(time.RFC3339)
-		}
-		return out.Write(row.UserID, row.Outcome, row.Reason, at)
+		return out.Write(row.UserID, row.Outcome, row.Reason, csvTime(row.At))
 	})
 	return errors.Join(err, out.Flush())
+}
+
+func csvTime(at *time.Time) string {
+	if at == nil {
+		return ""
+	}
+	return at.UTC().Format(time.RFC3339)
 }

@@ -49,7 +49,7 @@ func (o *Operator) planSchedule(ctx context.Context, p *Plan) error {
 		}
 		p.warnIf(trouble != "", "source %q cannot be read: %s", d.Source, trouble)
 		p.warnIf(p.Paused && !p.NoNews, "run %d is paused, and the sample is what a resume sends", p.RunID)
-	} else if len(runs) > 0 && s.Cron == nil {
+	} else if len(runs) > 0 && s.Cron == nil && d.Follows == "" {
 		p.warnIf(runs[0].Sent > 0, "run %d has already mailed %s, and this plan is for a new run", runs[0].RunID, words.People(runs[0].Sent))
 	}
 	p.warnIf(p.NoNews, "source %q has nothing new so far, so the sample's page is made up; a run that finds nothing sends nothing", d.Source)
@@ -96,7 +96,11 @@ func (o *Operator) warnOfRules(p *Plan) {
 	p.warnIf(hasCanary && 2*sampled < d.Canary, "most of the audience is skipped, so the canary would reach only about %s; raise it", words.People(sampled))
 
 	if unknown := p.byZone[""]; unknown != nil {
-		p.warnIf(true, "quiet hours go by %s, for %s whose own is missing or not known, such as user %s",
+		rule := "quiet hours go"
+		if p.local.IsSet() {
+			rule = "local_time goes"
+		}
+		p.warnIf(true, rule+" by %s, for %s whose own is missing or not known, such as user %s",
 			p.fallbackZone(), words.People(unknown.People), unknown.Examples[0])
 	}
 	var waiting int64
@@ -110,7 +114,7 @@ func (o *Operator) warnOfRules(p *Plan) {
 			last = end
 		}
 	}
-	p.warnIf(waiting > 0, "at the start it is quiet hours for %s, of whom the last wait until %s", words.People(waiting), words.Moment(last))
+	p.warnIf(waiting > 0 && !p.local.IsSet(), "at the start it is quiet hours for %s, of whom the last wait until %s", words.People(waiting), words.Moment(last))
 
 	byDomain := map[string]int64{}
 	for c, people := range p.cohorts {
@@ -149,7 +153,7 @@ func (p *Plan) warnOfContent() {
 	for _, t := range p.Message.Translations {
 		p.warnIf(p.Languages[t.Locale] == nil && p.Recipients > 0, "nobody has a locale that matches the translation %s", t.Locale)
 	}
-	p.Warnings = append(p.Warnings, p.Message.Warnings()...)
+	p.Warnings = append(p.Warnings, campaign.Compiled{Definition: p.Definition, Variants: p.Variants}.Warnings()...)
 	for _, label := range slices.Sorted(maps.Keys(p.unencoded)) {
 		p.warnIf(true, "{{ %s }} is in the query of a link, where it would be misread for %s, such as user %s; write {{ %[1]s | url_encode }} there",
 			label, words.People(p.unencoded[label].People), p.unencoded[label].Examples[0])

@@ -12,9 +12,27 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 )
 
+type runAction func(context.Context, *app.App, ledger.Run) error
+
+// onEveryRun is onRun for which a CAMPAIGN stands for all its runs that are in progress, if it has several.
+func (c *cli) onEveryRun(command *cobra.Command, do runAction, forAll action) *cobra.Command {
+	return c.onRun(command, func(ctx context.Context, a *app.App, current ledger.Run) error {
+		runs, err := a.Report.Runs.Unfinished(ctx, command.Flags().Arg(0))
+		if err != nil {
+			return err
+		} else if len(runs) < 2 {
+			return do(ctx, a, current)
+		}
+		for _, run := range runs {
+			err = errors.Join(err, do(ctx, a, run))
+		}
+		return err
+	}, forAll)
+}
+
 // onRun makes a command act on the run that a CAMPAIGN argument or --run names.
 // Given forAll, the command also takes --all in their place.
-func (c *cli) onRun(command *cobra.Command, do func(context.Context, *app.App, ledger.Run) error, forAll action) *cobra.Command {
+func (c *cli) onRun(command *cobra.Command, do runAction, forAll action) *cobra.Command {
 	runID := command.Flags().Int64("run", 0, "the `ID` of a run, instead of the campaign's current one")
 	all, choices := new(bool), "a CAMPAIGN or --run ID"
 	if forAll != nil {

@@ -100,7 +100,7 @@ func (c *cli) sayApplied(applied ledger.Applied, isOneFile, dryRun bool, now tim
 			continue
 		}
 		if change.Kind == campaign.KindCampaign {
-			line += " " + whatFollows(change.Schedule, change.HadItsRun, now)
+			line += " " + whenItSends(change, now)
 		}
 		c.sayf("%s", line)
 		onlyLive := liveColumnsOnly(change)
@@ -149,15 +149,17 @@ func howToSendTheRest(campaignName string, paused bool) string {
 	return "To send the rest as it now is: " + commands
 }
 
-// whatFollows says when the campaign will send, so that a wrong day or zone is seen at once.
-func whatFollows(s ledger.Schedule, hadItsRun bool, now time.Time) string {
-	name := words.Argument(s.Campaign)
+// whenItSends says when the campaign will send, so that a wrong day or zone is seen at once.
+func whenItSends(change ledger.Change, now time.Time) string {
+	s, name := change.Schedule, words.Argument(change.Name)
 	show := func(at time.Time) string { return at.In(zoneOf(s)).Format("Mon 2006-01-02 15:04 MST") }
 	switch {
 	case !s.Enabled:
 		return "It is disabled, and sends nothing until enabled is true."
 	case s.ExpiresAt != nil && !s.ExpiresAt.After(now):
 		return "Its expires_at has passed, so it sends nothing."
+	case change.Columns["follows"] != nil:
+		return fmt.Sprintf("It follows %q, and goes to those whose time is still to come. To see the sequence: drumbeat plan %s", change.Columns["follows"], name)
 	case s.Cron != nil:
 		cron, err := campaign.ParseCron(*s.Cron, s.Timezone)
 		if err != nil {
@@ -170,7 +172,7 @@ func whatFollows(s ledger.Schedule, hadItsRun bool, now time.Time) string {
 		return fmt.Sprintf("It next starts on %s.", show(next))
 	case s.SendAt == nil:
 		return "It has no schedule. To see what it would send: drumbeat plan " + name
-	case hadItsRun:
+	case change.HadItsRun:
 		return fmt.Sprintf("It has had its run of %s, and does not start again.", show(*s.SendAt))
 	case s.SendAt.After(now):
 		return fmt.Sprintf("It starts on %s.", show(*s.SendAt))

@@ -32,7 +32,7 @@ func (c *cli) check(ctx context.Context, a *app.App, args []string) error {
 	if err != nil {
 		return err
 	}
-	m, err := message.Compile(campaign.Definition.Content)
+	variants, err := message.CompileVariants(campaign.Definition.Content)
 	if err != nil {
 		return fmt.Errorf("campaign %q would fail: %w", args[0], err)
 	}
@@ -40,7 +40,7 @@ func (c *cli) check(ctx context.Context, a *app.App, args []string) error {
 	if err != nil {
 		return err
 	}
-	c.sayf("%s", linksPage(findings, m))
+	c.sayf("%s", linksPage(findings, variants[0].Message))
 	return brokenLinks(args[0], findings)
 }
 

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 )
 
 func (c *cli) whoCommand() *cobra.Command {
@@ -24,8 +24,8 @@ func (c *cli) whoCommand() *cobra.Command {
 		Use:   "who USER_ID",
 		Short: "Show what one person was sent, or why not",
 		Long: `Shows a person's outcome in every run that had them in its audience, oldest first,
-and what became of each message. It then shows their suppressions, which topics they
-would get now and why, and who changed each choice, when and by which route.
+and what became of each message. It then shows what is still to come, their suppressions,
+which topics they would get now and why, and who changed each choice, when and how.
 Given an address, it looks for the users who have it now, which reads the whole
 contacts view, and for a contact of an imported list.`,
 		Example: `  drumbeat who 42
@@ -64,7 +64,7 @@ func historyPage(typed string, h operate.History) string {
 	if len(h.Events) == 0 {
 		runs = fmt.Sprintf("No run had %q in its audience, or none within DRUMBEAT_RETENTION.", typed)
 	}
-	var singles, suppressions, changes [][]string
+	var coming, singles, suppressions, changes [][]string
 	for _, s := range h.Singles {
 		for _, before := range s.Tried {
 			singles = append(singles, []string{localTime(&s.CreatedAt), s.EventID, before.Template, before.Channel, before.Outcome, before.Reason})
@@ -78,7 +78,14 @@ func historyPage(typed string, h operate.History) string {
 	for _, change := range h.Changes {
 		changes = append(changes, []string{localTime(&change.At), cmp.Or(change.UserID, "the address"), operate.DescribeChoice(change.Kind, change.Wanted), operate.DescribeOrigin(change.Origin)})
 	}
-	sections := []string{runs, section("Latest single messages", "llllll", singles), section("Suppressions", "llll", suppressions)}
+	for _, c := range h.Coming {
+		when := "not known yet"
+		if c.NotBefore != nil {
+			when = "from " + localTime(c.NotBefore)
+		}
+		coming = append(coming, []string{c.UserID, c.Campaign, when, operate.DescribeComing(c)})
+	}
+	sections := []string{runs, section("To come", "llll", coming), section("Latest single messages", "llllll", singles), section("Suppressions", "llll", suppressions)}
 	for _, p := range h.Preferences {
 		sections = append(sections, preferencesPage(p, true))
 	}

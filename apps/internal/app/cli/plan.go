@@ -27,6 +27,7 @@ func (c *cli) planCommand() *cobra.Command {
 		Long: `Reads a campaign's whole audience as a run would now, and sends nothing. It shows
 who would be skipped and why, how many take each branch, empty variables, how long
 it would take, a sample of each language and branch, and the links that are broken.
+It adds the variants, the waves of a local time, and the whole sequence, if it has those.
 It exits 1 if the run would fail, or be paused by its content or by check_links.`,
 		Example: `  drumbeat plan new-terms`,
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
@@ -66,9 +67,11 @@ type planPage struct{ *operate.Plan }
 func (p planPage) String() string {
 	sections := []string{
 		fmt.Sprintf("Plan for campaign %q. Nothing has been sent.", p.Schedule.Campaign), topicRules(p.Definition.Topic, p.Rules),
-		p.people(), p.branches(), p.emptyVariables(), p.segments(), p.times(),
+		p.people(), p.branches(), p.emptyVariables(), p.segments(), p.times(), p.waves(), sequenceTable(p.Sequence),
 	}
-	slices.SortStableFunc(p.Samples, func(a, b operate.Sample) int { return strings.Compare(a.Locale, b.Locale) })
+	slices.SortStableFunc(p.Samples, func(a, b operate.Sample) int {
+		return cmp.Or(strings.Compare(a.Variant, b.Variant), strings.Compare(a.Locale, b.Locale))
+	})
 	for _, sample := range p.Samples {
 		sections = append(sections, p.sample(sample))
 	}
@@ -98,6 +101,14 @@ func (p planPage) people() string {
 			rows = append(rows, []string{"  in " + message.LanguageName(locale), words.Number(p.Languages[locale].People)})
 		}
 	}
+	for _, v := range p.Variants {
+		if tried := p.ByVariant[v.Name]; tried != nil && len(p.Definition.Variants) > 0 {
+			rows = append(rows, []string{"  with the variant " + v.Name, words.Number(tried.People), examples(tried)})
+		}
+	}
+	if rest := p.ByVariant[""]; rest != nil && p.HasTest() {
+		rows = append(rows, []string{"  with the winner, by who " + p.WinnerBy.Verb(), words.Number(rest.People), examples(rest)})
+	}
 	rows = append(rows, byReason("To skip", p.Skipped)...)
 	if len(p.Failed) > 0 {
 		rows = append(rows, byReason("To fail", p.Failed)...)
@@ -107,7 +118,7 @@ func (p planPage) people() string {
 
 func byReason(title string, tallies map[string]*operate.Tally) (rows [][]string) {
 	var total int64
-	for _, reason := range largestFirst(tallies) {
+	for _, reason := range operate.LargestFirst(tallies) {
 		rows, total = append(rows, []string{"  " + reason, words.Number(tallies[reason].People), examples(tallies[reason])}), total+tallies[reason].People
 	}
 	return slices.Insert(rows, 0, []string{title, words.Number(total)})
@@ -115,22 +126,43 @@ func byReason(title string, tallies map[string]*operate.Tally) (rows [][]string)
 
 func (p planPage) branches() string {
 	var sections []string
-	for _, language := range p.Message.Languages() {
-		var rows [][]string
-		for _, b := range language.Branches() {
-			if tally := p.Branches[b]; tally != nil {
-				rows = append(rows, []string{b.Where, fmt.Sprintf("%.60s", b.Text), words.Number(tally.People), examples(tally)})
-			} else if p.Languages[language.Locale] != nil {
-				rows = append(rows, []string{b.Where, fmt.Sprintf("%.60s", b.Text), "0"})
+	for _, variant := range p.Variants {
+		for _, language := range variant.Languages() {
+			var rows [][]string
+			for _, b := range language.Branches() {
+				if tally := p.Branches[b]; tally != nil {
+					rows = append(rows, []string{b.Where, fmt.Sprintf("%.60s", b.Text), words.Number(tally.People), examples(tally)})
+				} else if p.Languages[language.Locale] != nil {
+					rows = append(rows, []string{b.Where, fmt.Sprintf("%.60s", b.Text), "0"})
+				}
 			}
+			sections = append(sections, section("Branches"+p.ofVariant(variant.Name)+p.inLanguage(language.Locale), "llrl", rows))
 		}
-		sections = append(sections, section("Branches"+p.inLanguage(language.Locale), "llrl", rows))
 	}
 	return paragraphs(sections...)
 }
 
+func (p planPage) ofVariant(name string) string {
+	if len(p.Definition.Variants) == 0 {
+		return ""
+	}
+	return ", of the variant " + name
+}
+
+func (p planPage) waves() string {
+	var rows [][]string
+	for _, w := range p.Waves {
+		rows = append(rows, []string{p.moment(w.Starts), words.People(w.People), "until " + p.moment(w.Ends), strings.Join(words.FirstFew(w.Zones, 3), ", ")})
+	}
+	return section("Waves", "lrll", rows)
+}
+
+func (p planPage) moment(at time.Time) string {
+	return at.In(zoneOf(p.Schedule)).Format("Mon 2006-01-02 15:04:05 MST")
+}
+
 func (p planPage) inLanguage(locale string) string {
-	if len(p.Message.Translations) == 0 {
+	if len(p.Message.Translations) == 0 && locale == "" {
 		return ""
 	}
 	return ", in " + message.LanguageName(locale)
@@ -138,7 +170,7 @@ func (p planPage) inLanguage(locale string) string {
 
 func (p planPage) emptyVariables() string {
 	var rows [][]string
-	for _, column := range largestFirst(p.Empty) {
+	for _, column := range operate.LargestFirst(p.Empty) {
 		effect := "has a default"
 		if p.LeftBlank[column] {
 			effect = "left blank"
@@ -163,12 +195,6 @@ func (p planPage) segments() string {
 	return text
 }
 
-func largestFirst(tallies map[string]*operate.Tally) []string {
-	return slices.SortedFunc(maps.Keys(tallies), func(a, b string) int {
-		return cmp.Or(cmp.Compare(tallies[b].People, tallies[a].People), cmp.Compare(a, b))
-	})
-}
-
 func examples(t *operate.Tally) string {
 	if t.People > int64(len(t.Examples)) {
 		return "IDs: " + strings.Join(t.Examples, ", ") + ", …"
@@ -177,22 +203,22 @@ func examples(t *operate.Tally) string {
 }
 
 func (p planPage) times() string {
-	at := func(moment time.Time) string {
-		return moment.In(zoneOf(p.Schedule)).Format("Mon 2006-01-02 15:04:05 MST")
-	}
 	rows, start := [][]string{{"Starts", "when you run: drumbeat start " + words.Argument(p.Schedule.Campaign)}}, ", if it starts now"
+	if p.Definition.Follows != "" {
+		rows[0][1], start = "by itself, whenever someone is due", ", if they were all due now"
+	}
 	for i, moment := range p.Starts {
 		if i == 0 {
-			rows, start = [][]string{{"Starts", at(moment)}}, ""
+			rows, start = [][]string{{"Starts", p.moment(moment)}}, ""
 		} else {
-			rows = append(rows, []string{"  then", at(moment)})
+			rows = append(rows, []string{"  then", p.moment(moment)})
 		}
 	}
 	var waits string
 	if len(p.Waits) > 0 {
 		waits = ", with the waits for " + strings.Join(p.Waits, " and ")
 	}
-	takes, ends := fmt.Sprintf("%s, at %s%s", words.Elapsed(p.Takes), p.Pace, waits), at(p.End)+start
+	takes, ends := fmt.Sprintf("%s, at %s%s", words.Elapsed(p.Takes), p.Pace, waits), p.moment(p.End)+start
 	switch {
 	case p.Pace.Off() && waits == "":
 		takes, ends = "as long as the provider does, since the pace is off", ""
@@ -217,7 +243,7 @@ func (p planPage) times() string {
 
 func (p planPage) sample(s operate.Sample) string {
 	m, r := s.Message, s.Recipient
-	title := "Sample, as user " + r.UserID + p.inLanguage(r.Locale)
+	title := "Sample, as user " + r.UserID + p.ofVariant(s.Variant) + p.inLanguage(r.Locale)
 	for _, b := range s.Shows {
 		title += fmt.Sprintf("\n  takes %.60s (%s)", b.Text, b.Where)
 	}

@@ -51,6 +51,7 @@ runs in that function.`,
 		c.pauseCommand(),
 		c.resumeCommand(),
 		c.cancelCommand(),
+		c.winnerCommand(),
 		c.paceCommand(),
 	)
 	group("After a send",

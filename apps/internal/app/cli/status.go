@@ -35,7 +35,8 @@ func (c *cli) statusCommand() *cobra.Command {
 		Short: "Show runs, their progress and what is to come",
 		Long: `Shows unfinished runs and the latest finished ones, newest first. For one
 campaign it adds the reasons and the timeline of its current run: each step,
-hold and unsuccessful attempt. --run shows any one run, with its whole timeline.`,
+hold and unsuccessful attempt. For a sequence it adds up each campaign's runs, and
+for an experiment it compares the variants. --run shows any one run, with its whole timeline.`,
 		Example: `  drumbeat status
   drumbeat status new-terms --watch
   drumbeat status --run 42
@@ -122,7 +123,10 @@ func statusView(ctx context.Context, a *app.App, o statusOptions) (string, error
 	page := statusPage{Status: status, now: a.Clock.Now(), current: ledger.Run{ID: o.RunID}, whole: o.RunID != 0}
 	page.troubles, err = a.Operator.LaneTroubles(ctx)
 	if err == nil && o.Campaign != "" && len(status.Runs) > 0 {
-		err = page.readCurrent(ctx, a.Report.Runs, o.Campaign)
+		err = page.readCurrent(ctx, a.Report, o.Campaign)
+	}
+	if err == nil && o.RunID == 0 {
+		page.sequence, err = a.Report.Sequences.Of(ctx, o.Campaign)
 	}
 	return printable(page.String()), err
 }

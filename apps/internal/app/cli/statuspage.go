@@ -27,18 +27,21 @@ type statusPage struct {
 	operate.Status
 	troubles operate.LaneTroubles
 	now      time.Time
+	sequence []report.Stage
 	// whole leaves out no reason and no step.
 	whole bool
 
 	// These are of one campaign's current run.
-	current  ledger.Run
-	reasons  []tally.Reason
-	accounts []report.AccountShare
-	steps    []report.Step
-	codes    tally.Codes
+	current    ledger.Run
+	reasons    []tally.Reason
+	accounts   []report.AccountShare
+	steps      []report.Step
+	codes      tally.Codes
+	experiment *report.Experiment
 }
 
-func (p *statusPage) readCurrent(ctx context.Context, runs report.Runs, campaign string) (err error) {
+func (p *statusPage) readCurrent(ctx context.Context, r report.Report, campaign string) (err error) {
+	runs := r.Runs
 	if p.current.ID == 0 {
 		if p.current, err = runs.Current(ctx, campaign); err != nil {
 			return err
@@ -53,12 +56,18 @@ func (p *statusPage) readCurrent(ctx context.Context, runs report.Runs, campaign
 	if p.accounts, err = runs.Accounts(ctx, p.current.ID); err != nil {
 		return err
 	}
+	if p.experiment, err = r.Experiments.Of(ctx, p.current.ID); err != nil {
+		return err
+	}
 	p.steps, err = runs.Timeline(ctx, p.current.ID)
 	return err
 }
 
 func (p statusPage) String() string {
-	sections := []string{p.runTable(), p.deliveryTable(), p.progress(), p.reasonTable(), p.accountTable(), p.codeTable(), p.timeline(), p.upcomingTable(), p.laneTable()}
+	sections := []string{
+		sequenceTable(p.sequence), p.runTable(), p.deliveryTable(), p.progress(), experimentTables(p.experiment, p.current.ID),
+		p.reasonTable(), p.accountTable(), p.codeTable(), p.timeline(), p.upcomingTable(), p.laneTable(),
+	}
 	if p.OpenDeadLetters > 0 {
 		sections = append(sections, fmt.Sprintf("Open dead letters: %s. Use drumbeat redrive to send again, or drumbeat resolve to close them.", words.Number(p.OpenDeadLetters)))
 	}

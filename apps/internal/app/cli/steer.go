@@ -12,24 +12,31 @@ import (
 )
 
 func (c *cli) startCommand() *cobra.Command {
-	var again bool
+	var again, past bool
 	command := &cobra.Command{
 		Use:   "start CAMPAIGN",
 		Short: "Run a campaign now",
 		Long: `Starts a run now, and leaves the campaign's schedule as it is. The sending is
-done by drumbeat serve or by the Lambdas, from their next tick.`,
-		Example: `  drumbeat start new-terms`,
+done by drumbeat serve or by the Lambdas, from their next tick. A step of a sequence
+starts by itself, and takes this command only with --past.`,
+		Example: `  drumbeat start new-terms
+  drumbeat start tips --past`,
 		RunE: c.withLedger(func(ctx context.Context, a *app.App, args []string) error {
+			if past {
+				people, err := a.Ledger.Sequences.IncludePast(ctx, args[0])
+				return c.sayDone(err, "Campaign %q now goes also to %s whose time had passed.", args[0], words.People(people))
+			}
 			id, err := a.Ledger.Runs.Start(ctx, args[0], again)
 			return c.sayDone(err, "%s has started. To follow it: drumbeat status --watch %s", ledger.Run{ID: id, Campaign: args[0]}, words.Argument(args[0]))
 		}),
 	}
 	command.Flags().BoolVar(&again, "again", false, "start even if its audience then gets the message twice")
+	command.Flags().BoolVar(&past, "past", false, "send a step also to those whose time came before it was added or enabled")
 	return command
 }
 
 func (c *cli) pauseCommand() *cobra.Command {
-	return c.onRun(&cobra.Command{
+	return c.onEveryRun(&cobra.Command{
 		Use:   "pause CAMPAIGN",
 		Short: "Stop a run before its next call",
 		Long:  "Stops a run before its next call. --all stops every run in progress; campaigns that are due later still start.",
@@ -73,7 +80,7 @@ func (c *cli) resumeCommand() *cobra.Command {
 		Example: `  drumbeat resume new-terms`,
 	}
 	keepAudience := command.Flags().Bool("keep-audience", false, "go on to the run's own audience, though the campaign's has been edited")
-	return c.onRun(command, func(ctx context.Context, a *app.App, run ledger.Run) error {
+	return c.onEveryRun(command, func(ctx context.Context, a *app.App, run ledger.Run) error {
 		resumed, err := a.Ledger.Runs.Resume(ctx, run, *keepAudience)
 		if errors.Is(err, ledger.ErrNotPaused) {
 			c.sayf("%s is not paused, so nothing has changed. To give it edited content, pause it first.", run)
@@ -93,7 +100,7 @@ func (c *cli) resumeCommand() *cobra.Command {
 }
 
 func (c *cli) cancelCommand() *cobra.Command {
-	return c.onRun(&cobra.Command{
+	return c.onEveryRun(&cobra.Command{
 		Use:   "cancel CAMPAIGN",
 		Short: "End a run, and skip everyone who is still pending",
 		Long:  "Ends a run for good, and skips everyone who is still pending. To stop for a while, use pause.",

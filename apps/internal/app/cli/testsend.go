@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 func (c *cli) testCommand() *cobra.Command {
 	var test operate.Test
 	var to []string
+	var variant string
 	command := &cobra.Command{
 		Use:   "test CAMPAIGN --to ADDRESS",
 		Short: "Send the real message to one address",
@@ -40,13 +42,20 @@ For an SMS, --to is a phone number. For a push or a webhook it is a user ID.`,
 			if err != nil {
 				return err
 			}
-			sent, err := a.Operator.SendTest(ctx, campaign.Definition, &test)
+			variant = cmp.Or(variant, campaign.Definition.VariantNames()[0])
+			if err := campaign.Definition.CheckVariant(variant); err != nil {
+				return err
+			}
+			sent, err := a.Operator.SendTest(ctx, campaign.Definition.WithVariant(variant), &test)
 			if errors.Is(err, operate.ErrBadAddress) {
 				return usageError{fmt.Errorf("--to %w", err)}
 			} else if err != nil {
 				return err
 			}
 			c.sayf("The provider accepted one message to %s, in %s.", test.To, message.LanguageName(sent.Locale))
+			if len(campaign.Definition.Variants) > 0 {
+				c.sayf("It is the variant %s.", variant)
+			}
 			if test.As == "" && a.Audience.AddressParser(campaign.Definition.Channel) != nil && len(sent.Names()) > 0 {
 				c.sayf("Its variables are empty. For a real user's, add --as USER_ID.")
 			}
@@ -65,5 +74,6 @@ For an SMS, --to is a phone number. For a push or a webhook it is a user ID.`,
 	command.Flags().StringArrayVar(&to, "to", nil, "the `ADDRESS` that gets it")
 	command.Flags().StringVar(&test.As, "as", "", "the `USER_ID` whose message it is")
 	command.Flags().StringVar(&test.Locale, "locale", "", "the translation to send, such as ko")
+	command.Flags().StringVar(&variant, "variant", "", "the `NAME` of the variant to send, instead of the first")
 	return command
 }

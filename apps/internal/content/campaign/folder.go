@@ -106,8 +106,27 @@ func ReadFolder(files *input.Files, folder string) (*Folder, error) {
 	if len(r.Files)+len(r.Faults) == 0 {
 		return nil, fmt.Errorf("%s has nothing to apply; put campaigns' YAML files in it, or the folders campaigns, templates, partials and files", folder)
 	}
-	slices.SortFunc(r.Files, func(a, b *File) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
+	sortForWriting(r.Files)
 	return &r.Folder, nil
+}
+
+// sortForWriting puts each file after those that it may use or follow.
+func sortForWriting(files []*File) {
+	follows := map[string]string{}
+	for _, f := range files {
+		if followed, isStep := f.Columns["follows"].(string); isStep {
+			follows[f.Name] = followed
+		}
+	}
+	depth := func(f *File) (n int) {
+		for name := f.Name; f.Kind == KindCampaign && follows[name] != "" && n <= len(follows); name = follows[name] { // a cycle is the table's to refuse
+			n++
+		}
+		return n
+	}
+	slices.SortFunc(files, func(a, b *File) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(depth(a), depth(b)), cmp.Compare(a.Name, b.Name))
+	})
 }
 
 var (

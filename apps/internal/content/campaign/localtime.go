@@ -34,6 +34,14 @@ func ParseLocalTime(text, zone string, from time.Time) (LocalTime, error) {
 // IsSet reports whether anyone has to wait.
 func (l LocalTime) IsSet() bool { return l.daily.wall != nil }
 
+// NoSoonerThan returns the same time of day, from a moment on if that is later.
+func (l LocalTime) NoSoonerThan(at time.Time) LocalTime {
+	if at.After(l.from) {
+		l.from = at
+	}
+	return l
+}
+
 // In returns when a zone's clocks first show the time, or the zero time if none is set. The minute that has begun counts.
 // As for a cron, a time that daylight saving skips comes at the end of the gap, and one that it repeats comes once.
 func (l LocalTime) In(zone string) time.Time {

@@ -61,6 +61,16 @@ func Elapsed(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
+// Span writes a delay as an author would, such as "2 days" or "90 minutes".
+func Span(d time.Duration) string {
+	for i, unit := range []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second} {
+		if d > 0 && d%unit == 0 {
+			return Counted(int64(d/unit), [...]string{"day", "hour", "minute", "second"}[i])
+		}
+	}
+	return Elapsed(d)
+}
+
 // Moment writes a time in UTC.
 func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/experiment"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
@@ -17,9 +18,11 @@ import (
 
 // Campaign is a campaign as a run that started now would find it.
 type Campaign struct {
-	Definition campaign.Definition
-	Schedule   ledger.Schedule
-	CanaryWait time.Duration
+	Definition           campaign.Definition
+	Schedule             ledger.Schedule
+	CanaryWait, TestWait time.Duration
+	// WinnerBy has its default filled in.
+	WinnerBy experiment.Measure
 	// RunID is that of its unfinished run, or 0. The rest is about that run.
 	RunID                 int64
 	Paused, OtherAudience bool
@@ -41,11 +44,11 @@ func (r Campaigns) AsIf(ctx context.Context, name string, row []byte) (Campaign,
 func (r Campaigns) find(ctx context.Context, from, name string, args ...any) (c Campaign, err error) {
 	s := &c.Schedule
 	err = r.pool.QueryRow(ctx, `
-		SELECT drumbeat.definition(c) || `+clause.PreviewDigest+`, c.id, c.name, c.enabled, c.send_at, c.cron, c.timezone, c.expires_at, c.canary_wait,
+		SELECT drumbeat.definition(c) || `+clause.PreviewDigest+`, c.id, c.name, c.enabled, c.send_at, c.cron, c.timezone, c.expires_at, c.canary_wait, c.test_wait, `+clause.Measure+`,
 			coalesce(r.id, 0), coalesce(r.state = 'paused', false), `+clause.OtherAudience+`
 		FROM `+from+` c LEFT JOIN drumbeat.runs r ON r.campaign_id = c.id AND r.finished_at IS NULL AND r.state <> 'cancelled'
 		WHERE c.name = $1 ORDER BY r.id DESC LIMIT 1`, append([]any{name}, args...)...).
-		Scan(&c.Definition, &s.CampaignID, &s.Campaign, &s.Enabled, &s.SendAt, &s.Cron, &s.Timezone, &s.ExpiresAt, &c.CanaryWait,
+		Scan(&c.Definition, &s.CampaignID, &s.Campaign, &s.Enabled, &s.SendAt, &s.Cron, &s.Timezone, &s.ExpiresAt, &c.CanaryWait, &c.TestWait, &c.WinnerBy,
 			&c.RunID, &c.Paused, &c.OtherAudience)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return c, ledger.NoSuchCampaign(name)
@@ -63,7 +66,7 @@ func (r Campaigns) require(ctx context.Context, name string) error {
 	return err
 }
 
-// Upcoming is a campaign that has a start to come, or has never run.
+// Upcoming is a campaign that has a start to come, or has never run. A step has one while anybody waits for it.
 type Upcoming struct {
 	Campaign string
 	Enabled  bool
@@ -75,9 +78,11 @@ type Upcoming struct {
 // Upcoming lists such campaigns, soonest first: one of them or, when campaign is empty, up to limit.
 func (r Campaigns) Upcoming(ctx context.Context, campaign string, limit int) ([]Upcoming, error) {
 	return postgres.Collect[Upcoming](r.pool.Query(ctx, `
-		SELECT c.name, c.enabled, c.send_at IS NULL AND c.cron IS NULL, coalesce(c.send_at, nullif(s.due_at, 'epoch'))
-		FROM drumbeat.campaigns c JOIN drumbeat.schedules s ON s.campaign_id = c.id
-		WHERE ($1 = '' OR c.name = $1) AND (c.cron IS NOT NULL AND s.due_at IS NOT NULL OR NOT EXISTS (
+		SELECT c.name, c.enabled, num_nonnulls(c.send_at, c.cron, c.follows) = 0, coalesce(step.due_at, c.send_at, nullif(s.due_at, 'epoch'))
+		FROM drumbeat.campaigns c JOIN drumbeat.schedules s ON s.campaign_id = c.id, LATERAL (
+			SELECT min(reached_at) + drumbeat.exactly(c.follow_after) AS due_at FROM drumbeat.follow_ups
+			WHERE c.follows IS NOT NULL AND step_id = (SELECT id FROM drumbeat.steps WHERE campaign_id = c.id) AND NOT taken) step
+		WHERE ($1 = '' OR c.name = $1) AND (c.cron IS NOT NULL AND s.due_at IS NOT NULL OR step.due_at IS NOT NULL OR c.follows IS NULL AND NOT EXISTS (
 			SELECT FROM drumbeat.runs WHERE campaign_id = c.id AND (c.send_at IS NULL OR scheduled_for = c.send_at)))
 		ORDER BY 4, 1 LIMIT $2`, campaign, limit))
 }
@@ -119,12 +124,15 @@ func (r Campaigns) Actions(ctx context.Context, campaign string, offset, limit i
 		FROM drumbeat.actions WHERE $1 IN ('', campaign) ORDER BY id DESC OFFSET $2 LIMIT $3`, campaign, offset, limit))
 }
 
-// Busy reports whether a run is due, extracting or sending: of one campaign or, when campaign is empty, of any.
+// Busy reports whether a run is due, extracting or sending, or a goal is to be read: of one campaign or, when campaign is empty, of any.
 func (r Campaigns) Busy(ctx context.Context, campaign string) (busy bool, err error) {
 	err = r.pool.QueryRow(ctx, `
 		SELECT EXISTS (SELECT FROM drumbeat.schedules
 				WHERE due_at <= $2 AND ($1 = '' OR campaign_id = (SELECT id FROM drumbeat.campaigns WHERE name = $1)))
 			OR EXISTS (SELECT FROM drumbeat.runs r
 				WHERE finished_at IS NULL AND state <> 'paused' AND ($1 = '' OR `+ofCampaignSQL+`))`, campaign, r.clock.Now()).Scan(&busy)
+	if err == nil && !busy {
+		err = r.pool.QueryRow(ctx, busySQL, r.clock.Now(), campaign).Scan(&busy)
+	}
 	return busy, err
 }

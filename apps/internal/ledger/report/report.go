@@ -18,11 +18,13 @@ import (
 
 // Report groups the readers by what they are asked about.
 type Report struct {
-	Runs      Runs
-	Campaigns Campaigns
-	People    People
-	System    System
-	Drafts    Drafts
+	Runs        Runs
+	Campaigns   Campaigns
+	People      People
+	System      System
+	Sequences   Sequences
+	Experiments Experiments
+	Drafts      Drafts
 }
 
 type (
@@ -34,6 +36,10 @@ type (
 	People reader
 	// System answers for the lanes, the dead letters and the alarms.
 	System reader
+	// Sequences answers for steps, and who waits for them.
+	Sequences reader
+	// Experiments answers for variants, holdouts and goals.
+	Experiments reader
 )
 
 type reader struct {
@@ -44,7 +50,7 @@ type reader struct {
 // New returns the readers of a ledger.
 func New(pool *pgxpool.Pool, clock clock.Clock) Report {
 	r := reader{pool, clock}
-	return Report{Runs(r), Campaigns(r), People(r), System(r), Drafts(r)}
+	return Report{Runs(r), Campaigns(r), People(r), System(r), Sequences(r), Experiments(r), Drafts(r)}
 }
 
 // inRead turns JIT off. For a large run the planner would compile the query, which takes several times as long as running it.

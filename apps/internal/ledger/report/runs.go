@@ -40,7 +40,13 @@ func (r Runs) Current(ctx context.Context, campaign string) (run ledger.Run, err
 	if err := Campaigns(r).StillToStart(ctx, campaign); err != nil {
 		return run, fmt.Errorf("campaign %q has not run yet. %w", campaign, err)
 	}
-	return run, fmt.Errorf("campaign %q has not run yet, and will not start by itself", campaign)
+	return run, fmt.Errorf("campaign %q has not run yet, and has no start to come", campaign)
+}
+
+// Unfinished returns a campaign's runs that are in progress, oldest first. A cron or a step may have several.
+func (r Runs) Unfinished(ctx context.Context, campaign string) ([]ledger.Run, error) {
+	return collect[ledger.Run](ctx, r.pool, `SELECT id, campaign, lane FROM drumbeat.runs r
+		WHERE finished_at IS NULL AND state <> 'cancelled' AND `+ofCampaignSQL+` ORDER BY id`, campaign)
 }
 
 // RunStatus is a run's rows of the views run_status and run_delivery.

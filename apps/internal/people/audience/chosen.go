@@ -63,4 +63,4 @@ func (d *deduplicator) addRead(ctx context.Context, read readFunc, userIDs []str
 }
 
 // WithValues implements People. No query gives them any.
-func (c chosen) WithValues(map[string]Values) People { return c }
+func (c chosen) WithValues([]string, map[string]Values) People { return c }

@@ -230,4 +230,4 @@ func (l *listAudience) overlay(contact *Contact, userID string, member listMembe
 func (*listAudience) ValueColumns() []string { return nil }
 
 // WithValues implements People.
-func (l *listAudience) WithValues(map[string]Values) People { return l }
+func (l *listAudience) WithValues([]string, map[string]Values) People { return l }

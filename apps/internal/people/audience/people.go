@@ -97,8 +97,8 @@ type People interface {
 	Read(ctx context.Context, userIDs []string) ([]Contact, error)
 	// ValueColumns names the columns in each Member's Values.
 	ValueColumns() []string
-	// WithValues returns the same people, whose Read takes those values from what Stream gave.
-	WithValues(map[string]Values) People
+	// WithValues returns the same people, whose Read takes those values from what a Stream gave, whose ValueColumns include its own.
+	WithValues(columns []string, values map[string]Values) People
 }
 
 // Member is one person in an audience.

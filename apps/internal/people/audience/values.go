@@ -146,7 +146,7 @@ func (c query) differ(userID []byte, a, b Values) error {
 // Read implements People.
 func (c query) Read(ctx context.Context, userIDs []string) ([]Contact, error) {
 	found, err := c.contacts.Read(ctx, userIDs)
-	if err != nil || len(c.given.columns) == 0 {
+	if err != nil || len(c.given.places) == 0 || len(c.given.columns) == 0 {
 		return found, err
 	}
 	values, err := c.values(ctx, userIDs)
@@ -176,7 +176,14 @@ func (c query) lay(fields, values []string) {
 }
 
 // WithValues implements People.
-func (c query) WithValues(values map[string]Values) People {
+func (c query) WithValues(columns []string, values map[string]Values) People {
+	places := slices.Clone(c.given.places)
+	for i, place := range places {
+		if place >= 0 {
+			places[i] = slices.Index(columns, c.given.columns[place])
+		}
+	}
+	c.given = fromQuery{columns, places}
 	c.values = func(context.Context, []string) (map[string]Values, error) { return values, nil }
 	return c
 }

@@ -17,7 +17,7 @@ import (
 
 // batchesOf returns the batches of people with these groups. Person i has the ID i.
 func batchesOf(t rapid.TB, groups []uint32, size int) (batches [][]int) {
-	b := &byGroup{size: size, store: func(userIDs []string) error {
+	b := &byGroup{size: size, store: func(userIDs []string, _ uint32) error {
 		batch := make([]int, len(userIDs))
 		for i, id := range userIDs {
 			batch[i], _ = strconv.Atoi(id)

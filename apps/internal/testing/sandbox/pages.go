@@ -1,10 +1,10 @@
 package sandbox
 
 import (
-	"regexp"
 	_ "embed" // for the pages' templates
 	"html/template"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 )

@@ -1,8 +1,10 @@
 package testsite
 
 import (
+	"cmp"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
@@ -45,6 +47,24 @@ func (s *Site) LastTo(address string) sandbox.Message {
 		s.T.Fatalf("%s has had no message", address)
 	}
 	return messages[len(messages)-1]
+}
+
+// WithSubject returns the messages that have one, oldest first.
+func (s *Site) WithSubject(subject string) []sandbox.Message {
+	return slices.DeleteFunc(s.Box.Messages(), func(m sandbox.Message) bool { return m.Subject != subject })
+}
+
+// WantGot checks which users have had a subject, such as "1 2 2" for one copy to user 1 and two to user 2.
+func (s *Site) WantGot(subject, want string) {
+	s.T.Helper()
+	var users []string
+	for _, m := range s.WithSubject(subject) {
+		users = append(users, strings.TrimSuffix(strings.TrimPrefix(m.To, "user"), "@example.com"))
+	}
+	slices.SortFunc(users, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+	if got := strings.Join(users, " "); got != want {
+		s.T.Fatalf("%q went to the users %q, want %q:\n%s", subject, got, want, s.Text(`SELECT run_id, campaign, state, audience, sent, pending, detail FROM drumbeat.run_status ORDER BY 1`))
+	}
 }
 
 // LinkIn returns the link in a message's header.

@@ -57,6 +57,11 @@ func (d Database) AddCampaign(name string, changes ...Columns) {
 	d.Check(d.TryCampaign(name, changes...))
 }
 
+// Follows returns the columns of a step.
+func Follows(campaign, after string) Columns {
+	return Columns{"follows": campaign, "follow_after": after, "audience_sql": nil, "send_at": nil}
+}
+
 // TryCampaign is AddCampaign that returns the error.
 func (d Database) TryCampaign(name string, changes ...Columns) error {
 	row := Columns{

@@ -108,6 +108,14 @@ func (s *Site) RunFor(d time.Duration) {
 	s.RunUntil(func() bool { return !s.Clock.Now().Before(end) })
 }
 
+// After moves the clock on as if ticks had come and found nothing to do, and then sends whatever is due.
+func (s *Site) After(d time.Duration) {
+	s.T.Helper()
+	s.Clock.Advance(d)
+	s.Exec(`UPDATE drumbeat.installation SET last_tick_at = $1`, s.Clock.Now())
+	s.RunFor(2 * time.Second)
+}
+
 // RunOf returns a campaign's current run.
 func (s *Site) RunOf(campaign string) ledger.Run {
 	s.T.Helper()
