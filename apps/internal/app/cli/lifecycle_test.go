@@ -34,9 +34,7 @@ func (o operator) doesAsIn(guide, line string, parts ...string) string {
 	if !strings.Contains(guide, "`drumbeat "+strings.TrimSuffix(line, " --no-links")+"`") {
 		o.T.Fatalf("the guide does not have: drumbeat %s", line)
 	}
-	printed := o.does(line, parts...)
-	o.T.Log(printed)
-	return printed
+	return o.does(line, parts...)
 }
 
 func TestTheGuideToAWelcomeSeries(t *testing.T) {
@@ -60,7 +58,7 @@ func TestTheGuideToAWelcomeSeries(t *testing.T) {
 	o.WantGot("Did you see our welcome?", "41 42")
 	o.WantGot("Three tips", "40 41 42")
 	o.WantGot("Your first order", "40 42")
-	o.does("status tips", "first-order email 5 days after tips 0 1 0 2 1 0 0")
+	o.does("status tips", "first-order email 5 days after tips 0 - 1 0 2 1 0 0")
 
 	o.AddCampaign("late", testsite.Follows("welcome", "1 hour"), testsite.Columns{"text_body": "{{ typo }}"})
 	o.does("plan welcome --no-links", `campaign "late", in its sequence, could not be sent`, `"late" leaves out 3 people`)
