@@ -26,6 +26,8 @@ Scenarios:
   frontier    a crawl with a million URLs waiting, from pages and then from sitemaps, and after a kill
   variables   memory, with 100 variables for each person: of 200 bytes, then of 1 KB
   newsletter  60 KB with a condition, a loop of five and three languages, against the same without Liquid
+  sequence    memory and the ledger's growth for a step behind a run, and then a tick beside 100 steps
+  experiment  the same for a run with variants, a test, a holdout and a goal
   runs        PostgreSQL's CPU for a call, with 500 runs in progress and then 5,000
   backlog     memory, and a fresh code's delay, with 100,000 single messages pending
 
@@ -67,6 +69,8 @@ var scenarios = map[string]struct {
 	"frontier":   {measureFrontier, map[string]string{"latency": "50ms", "duration": "15s"}},
 	"variables":  {measureVariables, map[string]string{"users": "5000", "suppressed": "0"}},
 	"newsletter": {measureNewsletter, map[string]string{"users": "300000", "suppressed": "0", "repeat": "3"}},
+	"sequence":   {measureSequence, map[string]string{"suppressed": "0"}},
+	"experiment": {measureExperiment, map[string]string{"suppressed": "0"}},
 	"runs":       {measureRuns, map[string]string{"duration": "10s", "suppressed": "0"}},
 	"backlog":    {measureBacklog, map[string]string{"latency": "2s", "duration": "20s", "users": "100000", "suppressed": "0"}},
 	"retries":    {onPlatforms(measureRetries), map[string]string{"latency": "300ms", "users": "50000", "suppressed": "0"}},

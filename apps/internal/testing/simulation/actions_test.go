@@ -11,7 +11,11 @@ const (
 func (w *world) storm() {
 	w.stormy = true
 	w.tick()
-	for i := 0; i < stormActions && len(w.calls) < stormCalls && w.failure == ""; i++ {
+	length := 1
+	if w.follows != "" {
+		length = 2 // or the step would meet few faults
+	}
+	for i := 0; i < length*stormActions && len(w.calls) < length*stormCalls && w.failure == ""; i++ {
 		w.act()
 		w.actOnProgress()
 	}
@@ -45,6 +49,7 @@ func (w *world) act() {
 		{when(w.optOuts && len(w.optedOut) < 5, 4), w.optOut},
 		{when(w.events && len(w.calls) > 0, 12), w.reportEvent},
 		{when(w.forget, 2), w.forgetSomeone},
+		{when(w.experiment && len(w.calls) > 3, 1), w.chooseByHand},
 	}
 	total := 0
 	for _, choice := range choices {
@@ -81,7 +86,7 @@ func (w *world) withoutFaults(do func()) {
 
 // send helps things along when it finds nothing to do, or most of a storm would pass without a call.
 func (w *world) send() {
-	allAtRest := ask[bool](w, `SELECT count(*) = $1 FROM drumbeat.runs WHERE finished_at IS NOT NULL OR state = 'paused'`, len(campaigns))
+	allAtRest := ask[bool](w, `SELECT count(*) >= $1 AND bool_and(finished_at IS NOT NULL OR state = 'paused') AND NOT `+stepWaitsSQL+` FROM drumbeat.runs`, len(campaigns))
 	if allAtRest && w.laneQueue().Len() == 0 {
 		w.operate()
 		return

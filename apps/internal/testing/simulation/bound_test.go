@@ -52,7 +52,7 @@ const leftoversSQL = `
 		'held', EXISTS (SELECT FROM drumbeat.lanes LEFT JOIN jsonb_each(accounts) ON true
 			WHERE greatest(held_until, (value ->> 'held_until')::timestamptz) > $1 OR value ? 'probing'),
 		'tried', EXISTS (SELECT FROM drumbeat.batches WHERE state IN ('waiting', 'queued', 'sending') AND (attempts > 0 OR deferred OR call_id IS NOT NULL
-			OR not_before > $1 AND reason NOT IN ('quiet_hours', 'canary'))),
+			OR not_before > $1 AND reason NOT IN ('quiet_hours', 'local_time', 'canary', 'test_wait'))),
 		'deferred', EXISTS (SELECT FROM drumbeat.batches WHERE state IN ('waiting', 'queued') AND deferred),
 		'doubtful', EXISTS (SELECT FROM drumbeat.batches WHERE due_at IS NOT NULL AND state IN ('sending', 'unknown'))
 			OR EXISTS (SELECT FROM drumbeat.notifications WHERE due_at IS NOT NULL AND state IN ('sending', 'unknown')),
@@ -92,6 +92,12 @@ func (w *world) bound() (b bound) {
 	add("two fallbacks", left.Fallbacks, tick)
 	add("the canary", w.canary && left.Canary, canaryWait+tick)
 
+	add("the last wave", true, w.untilLastWave())
+	// A step's delay and a goal's window are kept by the clock, like a send_at.
+	setBack := w.wall.highest().Sub(w.wall.Now())
+	add("the test", w.experiment, testWait+w.platform.LostAfter+retryDelay+2*tick)
+	add("the goal's window", w.experiment, goalWindow+setBack+2*tick)
+	add("the step", w.follows != "", stepDelay+setBack+time.Minute+3*tick)
 	work := w.workLeft()
 	add("the lane's pace", true, work.lane)
 	add("the account's pace", w.accounts && w.pacedBackup, work.account)

@@ -78,6 +78,8 @@ type call struct {
 	single          *single
 	to, accepted    []string
 	account, answer string
+	// variant is empty outside an experiment.
+	variant string
 }
 
 func (c *call) isService() bool { return c.single != nil && c.single.template == serviceTemplate }
@@ -108,6 +110,9 @@ func (p *process) beginCall(request *http.Request) *call {
 func (w *world) receive(subject, content string, to []string) *call {
 	c := w.calling
 	c.message, c.single = withoutPrefix(subject), w.singleIn(content)
+	if _, rest, found := strings.Cut(content, "variant-"); found {
+		c.variant = rest[:1]
+	}
 	if c.single != nil {
 		c.message = c.single.eventID
 	}
@@ -138,5 +143,8 @@ func (w *world) checkCall(c *call) {
 		w.checkConsent(c, p)
 		w.checkQuietHours(c, p)
 		w.checkFrequencyCap(p)
+		w.checkStep(c, p)
+		w.checkVariant(c, p)
+		w.checkLocalTime(c, p)
 	}
 }

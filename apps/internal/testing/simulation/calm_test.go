@@ -18,15 +18,13 @@ const (
 // calm lets all run without faults, and mends what needs a person until nothing does.
 func (w *world) calm() {
 	w.repeatUnanswered()
-	redriven := map[string]bool{}
-	// A run may need a resume for a pause, the silence, the canary and the brake, and then a redrive.
-	for range 7 {
+	redriven := map[int64]bool{}
+	// A run may need a resume for a pause, the silence, the canary, the test and the brake, and then a redrive, and so may a step after it.
+	for range 12 {
 		w.runToIdle()
 		mended := false
-		for _, campaign := range campaigns {
-			command := w.mend(campaign, !redriven[campaign])
-			redriven[campaign] = redriven[campaign] || command == "redrive"
-			mended = mended || command != ""
+		for _, campaign := range w.allCampaigns() {
+			mended = w.mend(campaign, redriven) || mended
 		}
 		if !mended || w.failure != "" {
 			return
@@ -35,7 +33,11 @@ func (w *world) calm() {
 	w.failf("it never came to rest: a run is paused again and again")
 }
 
-const busySQL = `SELECT EXISTS (SELECT FROM drumbeat.runs WHERE finished_at IS NULL AND state <> 'paused')
+const stepWaitsSQL = `(EXISTS (SELECT FROM drumbeat.follow_ups WHERE NOT taken)
+	AND NOT EXISTS (SELECT FROM drumbeat.runs WHERE campaign = '` + stepName + `' AND state = 'paused'))`
+
+const busySQL = `SELECT EXISTS (SELECT FROM drumbeat.runs WHERE finished_at IS NULL AND state <> 'paused') OR ` + stepWaitsSQL + `
+	OR EXISTS (SELECT FROM drumbeat.experiments JOIN drumbeat.runs ON id = run_id WHERE goal_due_at IS NOT NULL AND finished_at IS NOT NULL)
 	OR EXISTS (SELECT FROM drumbeat.notifications WHERE due_at IS NOT NULL) OR EXISTS (SELECT FROM drumbeat.outbox)`
 
 // runToIdle works as the platform would until nothing is left, which must be within the bound.

@@ -24,14 +24,14 @@ func (w *world) copies() map[copyKey]int {
 }
 
 type entry struct {
-	Campaign, UserID, Outcome, Reason string
+	Run, Campaign, UserID, Outcome, Reason string
 	// Claimed is what run_status says of this outcome, and Audience of them all.
 	Claimed, Audience int
 }
 
 func (w *world) entries() []entry {
 	rows, _ := w.auditor.Query(w.ctx, `
-		SELECT s.campaign, coalesce(o.user_id, ''), coalesce(o.outcome, ''), coalesce(o.reason, ''),
+		SELECT s.run_id::text, s.campaign, coalesce(o.user_id, ''), coalesce(o.outcome, ''), coalesce(o.reason, ''),
 			coalesce((to_jsonb(s) ->> o.outcome)::int, 0), s.audience
 		FROM drumbeat.run_status s LEFT JOIN LATERAL drumbeat.outcomes(s.run_id) o ON true WHERE s.audience > 0`)
 	entries, err := pgx.CollectRows(rows, pgx.RowToStructByPos[entry])
@@ -50,12 +50,12 @@ func (w *world) checkBooks() {
 		}
 	}
 	entries := w.entries()
-	perUser, perOutcome, perCampaign := map[copyKey]int{}, map[copyKey]int{}, map[string]int{}
+	perUser, perOutcome, perRun := map[copyKey]int{}, map[copyKey]int{}, map[string]int{}
 	for _, e := range entries {
 		perUser[copyKey{e.Campaign, e.UserID}]++
-		perOutcome[copyKey{e.Campaign, e.Outcome}]++
-		perCampaign[e.Campaign]++
-		if e.Outcome == "pending" && (e.Reason == "quiet_hours" || e.Reason == "domain_pace") {
+		perOutcome[copyKey{e.Run, e.Outcome}]++
+		perRun[e.Run]++
+		if e.Outcome == "pending" && (e.Reason == "quiet_hours" || e.Reason == "domain_pace" || e.Reason == "local_time") {
 			w.counts["waited for "+e.Reason] = 1
 		}
 	}
@@ -66,7 +66,7 @@ func (w *world) checkBooks() {
 		switch {
 		case perUser[copyKey{e.Campaign, e.UserID}] != 1:
 			w.failf("user %s has several outcomes in %s", e.UserID, e.Campaign)
-		case e.Audience != len(w.people) || perCampaign[e.Campaign] != e.Audience || perOutcome[copyKey{e.Campaign, e.Outcome}] != e.Claimed:
+		case e.Audience != len(w.people) && e.Campaign != stepName || perRun[e.Run] != e.Audience || perOutcome[copyKey{e.Run, e.Outcome}] != e.Claimed:
 			w.failf("the outcomes of %s do not add up: %+v, %v", e.Campaign, e, perOutcome)
 		case p == nil:
 			standIns[e.Campaign]++
@@ -125,6 +125,8 @@ func (w *world) checkEnd() {
 	w.checkSinglesEnd()
 	w.checkToldOfEnds()
 	w.checkRenderings()
+	w.checkFollowers(entries)
+	w.checkConversions()
 	for _, campaign := range campaigns {
 		if len(w.SlackPostsWith(fmt.Sprintf("%q", campaign), "\nAudience: ")) == 0 || !w.cancelled[campaign] && !strings.Contains(w.Counts(campaign), "done") {
 			w.failf("%s did not end with a report: %s", campaign, w.Counts(campaign))
@@ -149,6 +151,8 @@ func (w *world) hasCause(e entry, all []entry) bool {
 		return len(standFor) == 1 && p.isWhole()
 	case "skipped skipped_by_template":
 		return w.liquidOutcome(e.Campaign, p) == "skipped"
+	case "skipped holdout":
+		return w.experiment && e.Campaign == "alpha" && w.groupOf(p.address).Variant == "holdout"
 	case "skipped cancelled":
 		return w.cancelled[e.Campaign]
 	}

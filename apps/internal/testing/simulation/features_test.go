@@ -35,6 +35,9 @@ type features struct {
 	options bool
 	// topicRules makes the topic opt-in, and gives it a condition, a prefix and perhaps the quiet hours.
 	topicRules bool
+	// follows is the campaign that a step follows, if any. With orders, whoever gets an experiment's second variant converts.
+	follows                       string
+	experiment, orders, localTime bool
 }
 
 // drawFeatures has a generator of its own, so that a seed keeps its features when the rest changes.
@@ -52,6 +55,9 @@ func drawFeatures(seed uint64) features {
 	f.accounts, f.pacedBackup = oneIn(2) && !f.webhook, oneIn(2)
 	f.options = !oneIn(4) && f.singles
 	f.topicRules = seed%3 == 0
+	f.follows, f.experiment, f.orders = pick(r, "", "", "", "alpha", "beta"), oneIn(3), !oneIn(3)
+	// A wave that is missed by an hour waits a day, which is longer than a seed may last.
+	f.localTime = oneIn(2) && !f.quietHours && !f.restore && !f.clockSteps
 	if f.webhook {
 		f.domainPace, f.brake, f.deliveries = false, false, false
 	}
@@ -102,6 +108,11 @@ var evidence = map[string]string{
 	"a domain's pace":             "waited for domain_pace",
 	"the canary":                  "call beyond the canary",
 	"the brake":                   "braked",
+	"a step":                      "call of a step",
+	"an experiment":               "call beyond the test",
+	"a holdout":                   "ended skipped holdout",
+	"a goal":                      "conversion",
+	"a local time":                "waited for local_time",
 	"pausing":                     "paused",
 	"restore detection":           "paused after a silence",
 	"races before a claim":        "slow claim",

@@ -27,7 +27,30 @@ func withAccounts(f features) bool { return f.accounts }
 func withSingles(f features) bool  { return f.singles }
 func withOptions(f features) bool  { return f.options }
 
+func withStep(f features) bool       { return f.follows != "" }
+func withExperiment(f features) bool { return f.experiment }
+
 var mutants = []mutant{
+	{
+		name:  "a step does not wait for its delay",
+		right: "f.reached_at <= $1::timestamptz - drumbeat.exactly(c.follow_after)", wrong: "f.reached_at <= $1::timestamptz",
+		verdict: "early", needs: withStep, seed: 1,
+	},
+	{
+		name:  "a step's snapshot leaves its people for the next",
+		right: "SET taken = true WHERE batch_id", wrong: "SET taken = people > 1 WHERE batch_id",
+		verdict: secondCopy + "|several", needs: withStep, seed: 1,
+	},
+	{
+		name:  "a batch that is split loses its variant",
+		right: "called_at, account, variant FROM rest", wrong: "called_at, account, '' FROM rest",
+		verdict: "wrong variant", needs: withExperiment, seed: 1,
+	},
+	{
+		name:  "the rest do not wait for the test",
+		right: "why, afterTest, true,", wrong: "why, notBefore, true,",
+		verdict: "early", needs: withExperiment, seed: 1,
+	},
 	{
 		name:  "the claim's guard is removed",
 		right: "b.state = 'queued' AND b.generation = $7 AND b.revision = $8 AND b.call_id IS NULL", wrong: "$7::int + $8::int >= 0",

@@ -30,6 +30,9 @@ func (w *world) addPeople(n int) {
 	for id := 1; id <= n; id++ {
 		// Quiet hours begin for some at once, and for the others a quarter of an hour apart.
 		minutesEast := pick(w.rand, 0, 720, 720, 705, 690, 675)
+		if w.localTime && minutesEast > 0 {
+			minutesEast -= 720
+		}
 		p := &person{id: fmt.Sprint(id), zone: time.FixedZone("", 60*minutesEast)}
 		p.address = fmt.Sprintf("user%d@%s", id, pick(w.rand, "example.com", "example.com", "example.com", slowDomain, "mail."+slowDomain))
 		asTyped := p.address
@@ -130,7 +133,7 @@ func (w *world) forgottenIDs() (ids []string) {
 }
 
 func (w *world) haveSnapshots() bool {
-	return ask[int](w, `SELECT count(*) FROM drumbeat.run_status WHERE audience > 0`) == len(campaigns)
+	return ask[int](w, `SELECT count(*) FROM drumbeat.run_status WHERE audience > 0 AND campaign <> $1`, stepName) == len(campaigns)
 }
 
 // checkConsent allows for an opt-out or a bounce that came once the sender had taken its message, and may have read the batch.

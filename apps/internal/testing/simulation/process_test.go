@@ -94,7 +94,7 @@ func (p *process) race() {
 	case choice < 5:
 		p.send()
 	case choice == 5:
-		p.pause(pick(p.rand, campaigns...))
+		p.pause(pick(p.rand, p.allCampaigns()...))
 	case choice == 6 && p.forget:
 		p.forgetSomeone()
 	default:

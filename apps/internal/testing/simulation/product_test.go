@@ -93,16 +93,27 @@ func (w *world) restart() {
 
 // The commands run in the site's own process, which has no faults.
 
-func (w *world) pauseRun(campaign string) error {
-	return w.App.Ledger.Runs.Pause(w.ctx, w.RunOf(campaign))
+func (w *world) find(runID int64) ledger.Run {
+	run, err := w.App.Report.Runs.Find(w.ctx, runID)
+	w.Check(err)
+	return run
 }
 
-func (w *world) cancelRun(campaign string) error {
-	return w.App.Ledger.Runs.Cancel(w.ctx, w.RunOf(campaign))
+func (w *world) chooseWinner(campaign, variant string) error {
+	_, err := w.App.Ledger.Runs.ChooseWinner(w.ctx, w.RunOf(campaign), variant)
+	return err
 }
 
-func (w *world) resumeRun(campaign string) error {
-	_, err := w.App.Ledger.Runs.Resume(w.ctx, w.RunOf(campaign), false)
+func (w *world) pauseRun(id int64) error {
+	return w.App.Ledger.Runs.Pause(w.ctx, w.find(id))
+}
+
+func (w *world) cancelRun(id int64) error {
+	return w.App.Ledger.Runs.Cancel(w.ctx, w.find(id))
+}
+
+func (w *world) resumeRun(id int64) error {
+	_, err := w.App.Ledger.Runs.Resume(w.ctx, w.find(id), false)
 	return err
 }
 
@@ -111,8 +122,8 @@ func (w *world) startRun(campaign string) error {
 	return err
 }
 
-func (w *world) redriveRun(campaign string) error {
-	_, err := w.App.Ledger.Runs.Redrive(w.ctx, w.RunOf(campaign), ledger.RedriveOptions{})
+func (w *world) redriveRun(id int64) error {
+	_, err := w.App.Ledger.Runs.Redrive(w.ctx, w.find(id), ledger.RedriveOptions{})
 	return err
 }
 

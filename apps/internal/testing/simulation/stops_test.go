@@ -5,63 +5,76 @@ import (
 	"time"
 )
 
-// run is a campaign's row of run_status. Its State is empty before it has started.
+// run is a row of run_status.
 type run struct {
+	ID              int64 `json:"run_id"`
 	State           string
 	Failed, Pending int
 }
 
-func (w *world) runOf(campaign string) run {
-	return ask[run](w, `SELECT coalesce((SELECT to_jsonb(s) FROM drumbeat.run_status s WHERE campaign = $1 ORDER BY run_id DESC LIMIT 1), '{}')`, campaign)
+// runsOf returns a step's runs, or another campaign's latest.
+func (w *world) runsOf(campaign string) []run {
+	return ask[[]run](w, `SELECT coalesce(jsonb_agg(s), '[]') FROM (
+		SELECT * FROM drumbeat.run_status WHERE campaign = $1 ORDER BY run_id DESC LIMIT CASE WHEN $1 <> $2 THEN 1 END) s`, campaign, stepName)
 }
+
+// runOf returns the latest. Its State is empty before one has started.
+func (w *world) runOf(campaign string) run { return append(w.runsOf(campaign), run{})[0] }
 
 // operate does what a person may at any moment, none of which risks a second copy.
 func (w *world) operate() {
-	campaign := pick(w.rand, campaigns...)
+	campaign := pick(w.rand, w.allCampaigns()...)
 	switch choice := w.rand.IntN(40); {
 	case choice == 0:
 		w.cancel(campaign)
 	case choice < 4:
 		w.pause(campaign)
 	default:
-		w.mend(campaign, true)
+		w.mend(campaign, map[int64]bool{})
 	}
 }
 
 func (w *world) pause(campaign string) {
-	if state := w.runOf(campaign).State; state != "extracting" && state != "sending" {
-		return
+	for _, r := range w.runsOf(campaign) {
+		if r.State == "extracting" || r.State == "sending" {
+			w.obeyed("paused", campaign, w.pauseRun(r.ID))
+			w.stop(campaign)
+		}
 	}
-	w.obeyed("paused", campaign, w.pauseRun(campaign))
-	w.stop(campaign)
 }
 
+// A step goes on after a cancel, with those who come due later.
 func (w *world) cancel(campaign string) {
-	if state := w.runOf(campaign).State; state != "extracting" && state != "sending" && state != "paused" {
-		return
+	for _, r := range w.runsOf(campaign) {
+		if r.State == "extracting" || r.State == "sending" || r.State == "paused" {
+			w.obeyed("cancelled", campaign, w.cancelRun(r.ID))
+			w.cancelled[campaign] = true
+			if w.stop(campaign); campaign == stepName {
+				delete(w.stopped, stepName)
+			}
+		}
 	}
-	w.obeyed("cancelled", campaign, w.cancelRun(campaign))
-	w.cancelled[campaign] = true
-	w.stop(campaign)
 }
 
-// mend does what Slack's notices advise, and returns the command that it ran, if any.
-func (w *world) mend(campaign string, mayRedrive bool) (command string) {
-	var err error
-	switch r := w.runOf(campaign); {
-	case r.State == "paused":
-		command, err = "resume", w.resumeRun(campaign)
-		w.resumed[campaign] = true
-	case r.State == "failed":
-		command, err = "start", w.startRun(campaign)
-	case r.Failed > 0 && r.State != "cancelled" && mayRedrive:
-		command, err = "redrive", w.redriveRun(campaign)
-	default:
-		return ""
+// mend does what Slack's notices advise, and reports whether there was anything. A run in redriven is not redriven again.
+func (w *world) mend(campaign string, redriven map[int64]bool) (mended bool) {
+	for _, r := range w.runsOf(campaign) {
+		switch {
+		case r.State == "paused":
+			w.obeyed("resume", campaign, w.resumeRun(r.ID))
+			w.resumed[campaign] = true
+		case r.State == "failed":
+			w.obeyed("start", campaign, w.startRun(campaign))
+		case r.Failed > 0 && r.State != "cancelled" && !redriven[r.ID]:
+			w.obeyed("redrive", campaign, w.redriveRun(r.ID))
+			redriven[r.ID] = true
+		default:
+			continue
+		}
+		delete(w.stopped, campaign)
+		mended = true
 	}
-	w.obeyed(command, campaign, err)
-	delete(w.stopped, campaign)
-	return command
+	return mended
 }
 
 // obeyed expects no error, since a command is given only in a state that allows it.
@@ -116,6 +129,9 @@ func (w *world) fallSilent() {
 		w.trySend()
 		w.tick()
 	})
+	if slices.ContainsFunc(w.runsOf(stepName), func(r run) bool { return r.State == "extracting" || r.State == "sending" && r.Pending > 0 }) {
+		w.failf("not stopped: %s goes on after a silence", stepName)
+	}
 	for _, campaign := range sending {
 		if w.runOf(campaign).Pending > 0 { // the sender may have skipped the last, which needs no call
 			w.wantPaused(campaign, "paused after a silence")

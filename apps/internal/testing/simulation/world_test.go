@@ -77,6 +77,8 @@ type world struct {
 	paceChanges int
 
 	cancelled, resumed map[string]bool
+	// winner is the variant that has been chosen, once that is known.
+	winner string
 	// stopped has, for each campaign that must not send, the last claim from before it was stopped.
 	stopped map[string]int
 
@@ -189,8 +191,12 @@ func (w *world) addCampaigns() {
 	if w.liquid {
 		beta["audience_sql"], beta["text_body"] = liquidAudience, liquidBody
 	}
+	w.addLifecycle(alpha, beta)
 	w.AddCampaign("alpha", both, alpha)
 	w.AddCampaign("beta", both, beta)
+	if w.follows != "" {
+		w.AddCampaign(stepName, both, testsite.Follows(w.follows, stepDelay.String()))
+	}
 }
 
 // ask reads one value from the database.
