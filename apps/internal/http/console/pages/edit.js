@@ -59,7 +59,6 @@
         field.gutter?.children[fault.dataset.line - 1]?.classList.add(fault.matches(".warning") ? "doubtful" : "faulty");
       }
     }
-    for (const variable of form.querySelectorAll("[data-insert]")) Object.assign(variable, { role: "button", tabIndex: 0 });
   }
 
   function fitFrame() {
@@ -75,7 +74,8 @@
     fitFrame();
   }
 
-  const shown = new Map();
+  // What has not changed is left alone, since the focus may be in it.
+  const shown = new Map([...form.querySelectorAll("[data-fresh]")].map(({ id, innerHTML }) => [id, innerHTML]));
   function take(page, sent) {
     for (const fresh of page.querySelectorAll("[data-fresh]")) {
       if (shown.get(fresh.id) === fresh.innerHTML) continue;
@@ -145,10 +145,14 @@
     timer = setTimeout(save, wait);
   }
 
+  // A variable goes into the text that was last worked in, and not one that Tab has only passed through.
   let lastTyped;
-  form.addEventListener("focusin", ({ target }) => {
-    lastTyped = fields.find(({ input, column, mark }) => input === target && mark && /^(subject|data|.*_body)$/.test(column)) ?? lastTyped;
-  });
+  for (const kind of ["click", "keydown"]) {
+    form.addEventListener(kind, ({ target, key }) => {
+      if (key === "Tab" || key === "Shift") return;
+      lastTyped = fields.find(({ box, column, mark }) => box.contains(target) && mark && /^(subject|data|.*_body)$/.test(column)) ?? lastTyped;
+    });
+  }
   form.addEventListener("input", ({ target }) => {
     const field = fields.find(({ input }) => input === target);
     if (field) {
@@ -179,7 +183,7 @@
     leaving = false;
   });
 
-  function act(event) {
+  form.addEventListener("click", (event) => {
     const variable = event.target.closest("[data-insert]");
     const line = event.target.closest("[data-line] a")?.parentNode.dataset.line;
     const field = variable ? (lastTyped ?? fields.find(({ column, mark }) => mark && column.endsWith("_body"))) : line && fields.find(({ box }) => box.contains(event.target));
@@ -195,9 +199,7 @@
       input.setSelectionRange(start, start);
       field.gutter.children[line - 1]?.scrollIntoView({ block: "center" });
     }
-  }
-  form.addEventListener("click", act);
-  form.addEventListener("keydown", (event) => event.target.matches("[data-insert]") && ["Enter", " "].includes(event.key) && act(event));
+  });
   new ResizeObserver(fitFrame).observe(frame);
 
   for (const field of fields.filter(({ mark, unsaved }) => mark && !unsaved)) {
