@@ -11,6 +11,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/draft"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
@@ -97,7 +98,39 @@ func (a Drafts) Check(ctx context.Context, d ledger.Draft) (c Checked, err error
 	if c.Faults, c.Warnings = append(c.Faults, faults...), warnings; len(faults) == 0 {
 		c.Campaign = &would
 	}
+	if err != nil || c.Campaign == nil || !d.IsTemplate() || d.IsNew || !d.IsSaved() {
+		return c, err
+	}
+	needs, err := a.newNeeds(ctx, would.Definition)
+	for _, warning := range needs {
+		c.Warnings = append(c.Warnings, blame(warning))
+	}
 	return c, err
+}
+
+// newNeeds warns of each variable that a template's callers would have to begin to give. It may only be misspelt, and nothing else can tell.
+func (a Drafts) newNeeds(ctx context.Context, d campaign.Definition) (warnings []string, _ error) {
+	live, err := a.o.Screener.Template(ctx, d.Campaign)
+	if errors.Is(err, ledger.ErrNotFound) || audience.IsFault(err) {
+		return nil, nil // it has no callers that work
+	} else if err != nil {
+		return nil, err
+	}
+	was, err := live.Compile()
+	if err != nil {
+		return nil, err
+	}
+	now, err := d.Compile()
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(now.Message.Required()))) {
+		if !live.Shape.Has(name) && name != message.UnsubscribeURL && !slices.Contains(was.Message.Required(), name) {
+			warnings = append(warnings, fmt.Sprintf("%s uses {{ %s }}, which the published template does not need, so any message whose data lacks it would be refused",
+				now.Message.Where(name), name))
+		}
+	}
+	return warnings, nil
 }
 
 // checkContent holds each variant to the columns that its people have. What they share is reported once.

@@ -61,14 +61,9 @@ func (f Fault) IsLike(other Fault) bool {
 	return f.Field == other.Field && f.Line == other.Line && f.Brief("") == other.Brief("")
 }
 
-// In places a fault in the part whose text it is in, since a translation or a variant takes what it lacks from the row's own columns.
+// In places a fault in the part whose text it is in.
 func (f Fault) In(texts Texts) Fault {
-	for _, part := range []Part{f.Part, {Locale: f.Locale}, {Variant: f.Variant}, {}} {
-		if texts[Field{part, f.Column}] != "" {
-			f.Part = part
-			break
-		}
-	}
+	f.Part = texts.Source(f.Part, f.Column)
 	return f
 }
 

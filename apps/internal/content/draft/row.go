@@ -133,6 +133,16 @@ func (t Texts) Fields() []Field {
 	})
 }
 
+// Source returns the part from which another takes some columns that go together, or that other if none has any of them.
+func (t Texts) Source(of Part, columns ...string) Part {
+	for _, part := range []Part{of, {Locale: of.Locale}, {Variant: of.Variant}, {}} {
+		if slices.ContainsFunc(columns, func(column string) bool { return t[Field{part, column}] != "" }) {
+			return part
+		}
+	}
+	return of
+}
+
 // Parts returns the variants' names, and the locales of any of them, in order.
 func (t Texts) Parts() (variants, locales []string) {
 	for f := range t {

@@ -23,6 +23,9 @@ func (s *Scheduler) advancePlan(ctx context.Context, id int64) error {
 		return ledger.UnlessStale(err)
 	}
 	links := ledger.PlanLinks{Summary: findings.Summary(), Broken: len(findings.With(Broken))}
+	if len(findings) == 0 {
+		links.Summary = "it has no links"
+	}
 	doubtful := slices.Concat(findings.With(Broken), findings.With(Unchecked))
 	for _, f := range doubtful[:min(len(doubtful), mostLinks)] {
 		links.Doubtful = append(links.Doubtful, ledger.PlanLink{

@@ -209,6 +209,8 @@ func TestEachLanguageAndVariantIsEditedPreviewedAndTested(t *testing.T) {
 	d.author.write("name=sale&locale=ko", "text_body", "안녕 {{ name }}")
 	d.author.write("name=sale&variant=b&locale=ko", "subject", "비")
 	d.author.write("name=sale&variant=b&locale=ja", "subject", "ビー")
+	d.author.open("edit?name=sale&variant=b&locale=ja").send(http.StatusSeeOther, "do", "fill")
+	d.want(`SELECT edits ->> 'text_body/ja/b' FROM drumbeat.drafts`, "Hi {{ name }}")
 	d.author.open("edit?name=sale&locale=ja").send(http.StatusSeeOther, "do", "remove-language")
 	d.author.sees("edit?name=sale&variant=a", "Subject Sale")
 	d.author.sees("proof?name=sale&variant=b&locale=ko&as=2", "안녕 User 2")

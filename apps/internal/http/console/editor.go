@@ -10,6 +10,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/draft"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
@@ -117,7 +118,7 @@ func nameOfField(f draft.Field, ch channel.Descriptor) string {
 
 func placeFault(f draft.Fault, texts draft.Texts, ch channel.Descriptor) placedFault {
 	label, _ := wordsOfField(f.Column, ch)
-	placed := placedFault{Fault: f, Brief: f.Brief(label)}
+	placed := placedFault{Fault: f, Brief: words.Sentence(sentence(f.Brief(label)))}
 	if f.Column != "" {
 		placed.Where = nameOfField(f.Field, ch)
 	}
@@ -214,10 +215,13 @@ func (p *editorPage) addFields(checked operate.Checked, texts draft.Texts) {
 func (p *editorPage) field(of draft.Field, texts draft.Texts) editorField {
 	f := editorField{Field: of, Text: texts[of], Mark: draft.Mark(texts[of]), Options: p.options(of.Column, texts[of])}
 	f.Label, f.Hint = wordsOfField(of.Column, p.Channel)
+	if of.Column == "topic" && p.IsTemplate() {
+		f.Hint += "; empty for a notice, such as a receipt"
+	}
 	if f.ReadOnly = p.ReadOnly() != nil || len(f.Text) > of.Limit(); len(f.Text) > of.Limit() {
 		f.Text, f.Hint = "", "too long to show or edit here"
 	}
-	if inherited := (draft.Fault{Field: of}).In(texts).Field; inherited != of && !of.IsLong() {
+	if inherited := (draft.Field{Part: texts.Source(of.Part, of.Column), Column: of.Column}); inherited != of && !of.IsLong() {
 		f.Inherited = texts[inherited]
 	}
 	isOwn := func(e ledger.Edit) bool { return e.Field == of }
@@ -254,7 +258,7 @@ func (p *editorPage) options(column, stored string) (all []selectOption) {
 			all = append(all, selectOption{Value: name, Label: name})
 		}
 	case "winner_by":
-		all = []selectOption{{Label: "The usual"}, {Value: "clicked", Label: "Clicks"}, {Value: "opened", Label: "Opens"}}
+		all = []selectOption{{Label: "The goal, or clicks if tracked, or opens"}, {Value: "clicked", Label: "Clicks"}, {Value: "opened", Label: "Opens"}}
 		if p.Under()["goal_sql"] != nil {
 			all = append(all, selectOption{Value: "goal", Label: "The goal"})
 		}
@@ -265,6 +269,12 @@ func (p *editorPage) options(column, stored string) (all []selectOption) {
 		all = append(all, selectOption{Value: stored, Label: stored})
 	}
 	return all
+}
+
+// LacksBody reports whether the part could have a body of its own, and has none.
+func (p editorPage) LacksBody() bool {
+	bodies := slices.DeleteFunc(slices.Clone(p.Content), func(f editorField) bool { return !f.IsLong() })
+	return len(bodies) > 0 && !slices.ContainsFunc(bodies, func(f editorField) bool { return f.Text != "" || f.ReadOnly })
 }
 
 func (p editorPage) HasRoomForVariant() bool { return len(p.Variants) < campaign.MostVariants }

@@ -67,7 +67,7 @@ func editsIn(v *visit, part draft.Part) (edits []ledger.Edit) {
 	return edits
 }
 
-// changeParts adds or removes a language or a variant, and returns the part to show next.
+// changeParts adds, fills or removes a language or a variant, and returns the part to show next.
 func (c *Console) changeParts(v *visit, d ledger.Draft, part draft.Part, action string) (_ draft.Part, err error) {
 	texts := d.Texts()
 	variants, known := texts.Parts()
@@ -98,6 +98,11 @@ func (c *Console) changeParts(v *visit, d ledger.Draft, part draft.Part, action 
 				part.Variant = string(name)
 				set(draft.Field{Part: draft.Part{Variant: part.Variant}, Column: draft.Exists}, draft.Yes)
 			}
+		}
+	case action == "fill":
+		bodies := []string{"html_body", "text_body"}
+		for _, column := range bodies {
+			set(draft.Field{Part: part, Column: column}, texts[draft.Field{Part: texts.Source(part, bodies...), Column: column}])
 		}
 	case action == "remove-variant" && part.Variant != "":
 		removeWhere(func(f draft.Field) bool { return f.Variant == part.Variant })

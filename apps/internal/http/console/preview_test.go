@@ -88,12 +88,12 @@ func TestAPreviewTakesAnAddressAndSaysWhatBecameOfTheCampaign(t *testing.T) {
 		t.Errorf("the test says %q", text)
 	}
 	m.sees("campaign?name=news&as=nobody@example.com", `no user has the address "nobody@example.com"`)
-	m.sees("campaign?name=news&as=Ada", `no contact with the ID "Ada"; give a user's ID`, "A draft")
+	m.sees("campaign?name=news&as=Ada", `no contact with the ID "Ada"; give a user's ID`, "Not scheduled")
 
 	_, err := s.App.Ledger.Runs.Start(t.Context(), "news", false)
 	s.Check(err)
 	s.Run()
-	if page := textOf(m.get(http.StatusOK, "campaign?name=news")); strings.Contains(page, "A draft") || !strings.Contains(page, "Started by hand") {
+	if page := textOf(m.get(http.StatusOK, "campaign?name=news")); strings.Contains(page, "Not scheduled") || !strings.Contains(page, "Started by hand") {
 		t.Errorf("a campaign that has run shows: %s", page)
 	}
 }

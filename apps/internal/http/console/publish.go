@@ -30,10 +30,10 @@ const mostBytesCompared = 600 << 10
 // reviewPage is what a draft changes, and what would come of it.
 type reviewPage struct {
 	subject
-	Row        draft.Row
-	Faults     []placedFault
-	Changes    []change
-	Engineered []string
+	Row              draft.Row
+	Faults, Warnings []placedFault
+	Changes          []change
+	Engineered       []string
 	// UsedBy is for a template.
 	UsedBy []string
 
@@ -66,8 +66,13 @@ func changesOf(d ledger.Draft) (changes []change) {
 		before, fields = draft.New(d.Key, "").Texts(), after.Fields()
 	}
 	for _, texts := range []draft.Texts{before, base, after} {
-		if f := (draft.Field{Column: draft.Audience}); texts[f] != "" {
-			texts[f] = "The " + strings.Replace(texts[f], ":", " ", 1)
+		for f, text := range texts {
+			switch f.Column {
+			case draft.Audience:
+				texts[f] = "The " + strings.Replace(text, ":", " ", 1)
+			case draft.Exists:
+				texts[f] = "Is part of the experiment"
+			}
 		}
 	}
 	for _, f := range fields {
@@ -104,7 +109,10 @@ func (c *Console) readReview(v *visit, checked operate.Checked) (p reviewPage, e
 	for _, f := range checked.Faults {
 		p.Faults = append(p.Faults, placeFault(f, texts, channel.Of(p.Row.Text("channel"))))
 	}
-	if p.IsTemplate() {
+	if p.IsTemplate() { // a campaign's are among its plan's
+		for _, f := range checked.Warnings {
+			p.Warnings = append(p.Warnings, placeFault(f, texts, channel.Of(p.Row.Text("channel"))))
+		}
 		p.UsedBy, err = c.Report.Drafts.UsersOf(v.ctx, p.Name)
 		return p, err
 	}

@@ -143,6 +143,12 @@ func TestATemplateIsPublishedOnlyAsItWasShownAndOnlyIfItsUsersStillWork(t *testi
 	agreed := d.operator.open("publish?template=email")
 	d.operator.wantIn(agreed.send(http.StatusConflict), `the campaign "framed" uses it, and then could not be sent`)
 
+	d.author.write("template=email", "html_body", "<p>{{ email }} {{ code }}\n{{ cdoe }}</p>")
+	if page := textOf(d.operator.get(http.StatusOK, "publish?template=email")); strings.Count(page, "would be refused") != 1 ||
+		!strings.Contains(page, "HTML, line 2: It uses {{ cdoe }}, which the published template does not need") {
+		t.Errorf("a misspelt variable gives: %s", page)
+	}
+
 	d.author.write("template=email", "html_body", "<p>Welcome</p>")
 	d.operator.wantIn(agreed.send(http.StatusConflict), "has been changed since you saw it", "<p>{{ name }}</p> <p>Welcome</p>", "the next runs of framed")
 	d.operator.open("publish?template=email").send(http.StatusSeeOther)

@@ -185,10 +185,9 @@
 
   form.addEventListener("click", (event) => {
     const variable = event.target.closest("[data-insert]");
-    const line = event.target.closest("[data-line] a")?.parentNode.dataset.line;
+    const line = event.target.closest("[data-line] button")?.parentNode.dataset.line;
     const field = variable ? (lastTyped ?? fields.find(({ column, mark }) => mark && column.endsWith("_body"))) : line && fields.find(({ box }) => box.contains(event.target));
     if (!field) return;
-    event.preventDefault();
     const { input } = field;
     input.focus({ preventScroll: Boolean(line) });
     if (variable) {
