@@ -321,7 +321,7 @@ func shownOf(v *visit, checked operate.Checked) (report.Campaign, error) {
 func (c *Console) proof(v *visit, checked operate.Checked) error {
 	campaign, err := shownOf(v, checked)
 	if err != nil {
-		return err
+		return c.showNoPreview(v, err)
 	}
 	return c.preview(v, campaign)
 }

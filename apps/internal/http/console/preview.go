@@ -170,12 +170,19 @@ func (s *sample) body(asText bool) string {
 func (c *Console) preview(v *visit, campaign report.Campaign) error {
 	s, err := c.sample(v, campaign.Definition)
 	if err != nil {
-		return explain(err)
+		return c.showNoPreview(v, err)
 	}
 	body := strings.ToValidUTF8(s.body(v.Get("part") == "text"), "\uFFFD")
 	if len(body) > largestPreview {
 		body = textStart + "This message is over 4 MiB, which is too large to show here. To see it, send a test."
 	}
 	render.Bytes(v.w, http.StatusOK, headers(htmlType, previewPolicy), []byte(previewStart+body))
+	return nil
+}
+
+// showNoPreview says why inside the frame, where a browser would refuse to show one of the console's own pages.
+func (c *Console) showNoPreview(v *visit, err error) error {
+	why := "It cannot be shown: " + strings.ToValidUTF8(c.reasonOf(v, err), "?")
+	render.Bytes(v.w, http.StatusConflict, headers(htmlType, previewPolicy), []byte(previewStart+textStart+html.EscapeString(why)))
 	return nil
 }

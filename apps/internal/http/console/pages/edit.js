@@ -70,7 +70,11 @@
   // A new frame, unlike a new address for the old one, leaves the browser's history alone. While there is a fault, the last one stays.
   function showFrame(fresh) {
     frame.classList.toggle("old", !fresh);
-    if (fresh && fresh.getAttribute("src") !== frame.querySelector("iframe")?.getAttribute("src")) frame.replaceChildren(fresh);
+    if (fresh && fresh.getAttribute("src") !== frame.querySelector("iframe")?.getAttribute("src")) {
+      // It lies under the last until it has loaded, so that nothing flickers.
+      fresh.addEventListener("load", () => [...frame.children].filter((old) => fresh.compareDocumentPosition(old) & Node.DOCUMENT_POSITION_FOLLOWING).forEach((old) => old.remove()));
+      frame.prepend(fresh);
+    }
     fitFrame();
   }
 
