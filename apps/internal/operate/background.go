@@ -112,9 +112,9 @@ func (p *Planner) planWhileRenewing(ctx context.Context, work *ledger.PlanWork) 
 type PlanSummary struct {
 	Unscreened int64
 	// Each list has its largest first.
-	Languages, Skipped, Failed, Empty, Branches []Count
-	SMSSegments                                 int64
-	Takes                                       time.Duration
+	Variants, Languages, Skipped, Failed, Empty, Branches []Count
+	SMSSegments                                           int64
+	Takes                                                 time.Duration
 	// Pace is empty if it is off.
 	Pace, NoEnd string
 	Waits       []string
@@ -149,6 +149,14 @@ func (p *Plan) summary() PlanSummary {
 	}
 	if len(p.Message.Translations) > 0 {
 		s.Languages = counts(p.Languages, message.LanguageName)
+	}
+	if len(p.Definition.Variants) > 0 {
+		s.Variants = counts(p.ByVariant, func(name string) string {
+			if name == "" {
+				return "The winner, after the test"
+			}
+			return "Variant " + name
+		})
 	}
 	for length, tally := range p.Segments {
 		s.SMSSegments += int64(length) * tally.People

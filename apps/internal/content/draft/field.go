@@ -116,8 +116,8 @@ func (f Field) Normal(text string) string {
 // Mark stands for a text, so that a form can say what it showed without sending that back.
 func Mark(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(text))) }
 
-// ExperimentColumns say how a campaign's variants are tried.
-var ExperimentColumns = []string{"test_percent", "test_wait", "winner_by", "holdout_percent"}
+// ExperimentColumns say how a campaign's variants are tried, and what is counted.
+var ExperimentColumns = []string{"test_percent", "test_wait", "winner_by", "holdout_percent", "track_opens", "track_clicks"}
 
 // Content lists the columns that each language and variant of a row may have, in the order of a form.
 func (r Row) Content(kind campaign.Kind) (columns []string) {
@@ -148,7 +148,9 @@ func (r Row) Settings(kind campaign.Kind) []string {
 		columns = append(columns, "data")
 	}
 	if kind == campaign.KindCampaign {
-		columns = append(columns, ExperimentColumns...)
+		columns = append(columns, slices.DeleteFunc(slices.Clone(ExperimentColumns), func(column string) bool {
+			return strings.HasPrefix(column, "track_") && r.Text("channel") != channel.Email
+		})...)
 	}
 	return columns
 }

@@ -88,6 +88,8 @@ var fieldWords = map[string][2]string{
 	"test_wait":       {"Wait for the winner", "such as 4 hours"},
 	"winner_by":       {"Winner by", ""},
 	"holdout_percent": {"Holdout", "the percent who get nothing"},
+	"track_opens":     {"Count opens", ""},
+	"track_clicks":    {"Count clicks", ""},
 	draft.Exists:      {"Exists", ""},
 }
 
@@ -257,6 +259,8 @@ func (p *editorPage) options(column, stored string) (all []selectOption) {
 		for _, name := range p.Choices.Layouts {
 			all = append(all, selectOption{Value: name, Label: name})
 		}
+	case "track_opens", "track_clicks":
+		all = []selectOption{{Label: "No, and leave tracking to the provider"}, {Value: "true", Label: "Yes"}, {Value: "false", Label: "No, and turn tracking off"}}
 	case "winner_by":
 		all = []selectOption{{Label: "The goal, or clicks if tracked, or opens"}, {Value: "clicked", Label: "Clicks"}, {Value: "opened", Label: "Opens"}}
 		if p.Under()["goal_sql"] != nil {

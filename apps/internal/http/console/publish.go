@@ -258,6 +258,7 @@ type tallies struct {
 func (p reviewPage) Tallies() []tallies {
 	s := p.Summary
 	return slices.DeleteFunc([]tallies{
-		{"Skipped", s.Skipped}, {"Cannot be rendered", s.Failed}, {"By language", s.Languages}, {"Empty variables", s.Empty}, {"Branches taken", s.Branches},
+		{"Skipped", s.Skipped}, {"Cannot be rendered", s.Failed}, {"By variant", s.Variants}, {"By language", s.Languages},
+		{"Empty variables", s.Empty}, {"Branches taken", s.Branches},
 	}, func(t tallies) bool { return len(t.Counts) == 0 })
 }

@@ -213,3 +213,31 @@ func TestWhatIsKeptInGitIsReadOnly(t *testing.T) {
 	d.Exec(`DELETE FROM drumbeat.applied_files WHERE template = 'receipt'`)
 	d.author.write("template=receipt", "subject", "Mine")
 }
+
+func TestAnAuthorSetsUpAnExperimentAndEditsAStep(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.AddUsers(195)
+	d.Exec(`UPDATE drumbeat.segments SET audience_sql = 'SELECT id FROM users'`)
+	d.begin("sale")
+	d.author.open("edit?name=sale").send(http.StatusSeeOther, "do", "add-variant")
+	d.author.write("name=sale&variant=b", "subject", "Last days", "test_percent", "50%", "test_wait", "2 hours", "holdout_percent", "10", "track_clicks", "true")
+	d.publish("sale")
+	d.author.sees("review?name=sale", "Variant a", "Variant b", "The winner, after the test", "holdout", "with the waits for the test")
+	d.want(`SELECT test_percent, test_wait::text, holdout_percent, track_clicks FROM drumbeat.campaigns`, "50 02:00:00 10 true")
+
+	d.AddCampaign("nudge", unscheduled, testsite.Columns{"audience_sql": nil, "follows": "sale", "follow_after": "1 day"})
+	d.author.write("name=nudge", "subject", "Still there?")
+	agreed := d.planned("nudge")
+	d.operator.sees("publish?name=nudge", "it is a step of a sequence")
+	agreed.send(http.StatusConflict, "when", "now")
+	agreed.send(http.StatusConflict, "when", "later", "at", "2030-01-01T09:00")
+	agreed.send(http.StatusSeeOther)
+	d.want(`SELECT subject, follows, send_at FROM drumbeat.campaigns WHERE name = 'nudge'`, "Still there? sale <nil>")
+
+	// A draft may also be planned before it has a row, as the copy of a step is.
+	d.author.open("copy?name=nudge").send(http.StatusSeeOther, "called", "alone")
+	d.author.write("name=alone", "audience", "segment:early")
+	d.planned("alone")
+	d.operator.sees("publish?name=alone", "Start now for 200 people")
+}
