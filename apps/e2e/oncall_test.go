@@ -204,3 +204,44 @@ func TestSupportAnswersAndChangesWhatAPersonGets(t *testing.T) {
 		return false
 	})
 }
+
+func TestResultsAreReadByEveryRoleAndAnOperatorChoosesAWinner(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t)
+	s := newSite(t, testsite.WithGateway()...)
+	s.AddUsers(200)
+	s.AddCampaign("welcome", testsite.Columns{"audience_sql": "SELECT id FROM users WHERE id <= 20"})
+	s.AddCampaign("tips", testsite.Follows("welcome", "3 days"))
+	s.AddCampaign("sale", testsite.Columns{
+		"variants": `{"a": {}, "b": {"subject": "B"}}`, "test_percent": 50, "holdout_percent": 20, "goal_sql": "SELECT id, now() FROM users WHERE false",
+	})
+	console := s.serveBehindProxy()
+	s.awaitSQL(`count(tested_at) = 1 AND (SELECT count(finished_at) = 1 FROM drumbeat.runs) FROM drumbeat.experiments`)
+	winner := "winner?id=" + s.Text(`SELECT run_id FROM drumbeat.experiments`)
+
+	for _, role := range []string{"viewer", "author", "support"} {
+		m := b.signIn(s, console, "someone", role)
+		m.open("campaign?name=sale")
+		m.press("Results")
+		m.shows("Who converted", "Lift over the holdout")
+		m.lacks("Choose a winner")
+		m.isRefused(winner)
+		if role == "support" {
+			m.open("person?q=7")
+			m.shows("tips After welcome")
+			m.press("Would they get it?")
+			m.open("results?name=tips")
+			m.shows("20 still to come")
+			m.look("funnel")
+		}
+	}
+
+	m := b.signIn(s, console, "ada", "operator")
+	m.open("results?name=sale")
+	m.look("experiment")
+	m.press("Choose a winner…")
+	m.look("winner")
+	m.press("Send b to " + s.Text(`SELECT sum(size) FROM drumbeat.batches WHERE reason = 'test_wait' AND variant = ''`) + " people")
+	m.shows("The winner is chosen", "b winner")
+	s.awaitSQL(`state = 'done' FROM drumbeat.run_status WHERE campaign = 'sale'`)
+}

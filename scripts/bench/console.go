@@ -85,6 +85,7 @@ func (s *site) timePages(gateway, key string, runs int) {
 		{"campaigns, searched", "/console/campaigns?q=past-17", "past-170"},
 		{"a finished run", "/console/run?id=2", "past-"},
 		{"a recurring campaign", "/console/campaign?name=past-7", "past-7"},
+		{"its trend", "/console/results?name=past-7", "Trend"},
 		{"run", "/console/run?id=1", "As a table"},
 		{"run, skips counted", "/console/run?id=1&skips=counted", "no_address"},
 		{"campaign", "/console/campaign?name=bench-1&as=" + userID, address},

@@ -32,8 +32,6 @@ var (
 	setupSQL string
 	//go:embed campaign.sql
 	campaignSQL string
-	//go:embed keep.sql
-	keepSQL string
 )
 
 var english = message.NewPrinter(language.English) // for the commas in numbers
@@ -70,22 +68,6 @@ func run(t *servers.Script, program string, keep bool) {
 	show(english.Sprintf("%d people got exactly one message, with their own name. Each of the other %d has a reason.", reachable, people-reachable))
 	if keep {
 		serveConsole(site, box)
-	}
-}
-
-// serveConsole stays up beside a slow send, until Ctrl-C.
-func serveConsole(site *servers.Site, box *servers.Sandbox) {
-	key := strings.TrimSpace(site.Drumbeat.Run(site, "keys", "create", "demo", "--role", "operator"))
-	site.Exec(keepSQL)
-	// The links need the port before serve has it.
-	address := servers.FreeAddress(site)
-	serve := site.Drumbeat.With("DRUMBEAT_PUBLIC_URL=http://"+address, "DRUMBEAT_LOG_LEVEL=error").Start(site, "serve", "--listen", address)
-	serve.AwaitListening(address)
-	heading("The console is up, and a slow campaign is going out")
-	show(fmt.Sprintf("Open:     http://%s/console/\nKey:      %s\nThe mail: %s\n\nCtrl-C ends it, and removes everything.", address, key, box.URL))
-	<-serve.Context().Done()
-	if serve.Exited() {
-		serve.Wait()
 	}
 }
 

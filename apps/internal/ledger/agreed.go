@@ -63,6 +63,12 @@ func (a Agreed) LookAgain(ctx context.Context, run Run, people int64) (int64, er
 	return a.provided(`(SELECT unknown FROM drumbeat.tally(r.id)) <= $2`, people).LookAgain(ctx, run)
 }
 
+// ChooseWinner sends a variant to at most so many more people, provided that the run's content is still that revision.
+func (a Agreed) ChooseWinner(ctx context.Context, run Run, variant string, people, revision int64) (int64, error) {
+	return a.provided(`r.revision = $3 AND (SELECT coalesce(sum(size), 0) FROM drumbeat.batches b WHERE run_id = r.id AND `+clause.AwaitsWinner+`) <= $2`, people, revision).
+		ChooseWinner(ctx, run, variant)
+}
+
 // LeaveUnknown records that so many people, for whom the search has ended, are to get nothing more. They stay unknown.
 func (a Agreed) LeaveUnknown(ctx context.Context, run Run, people int64) error {
 	return a.runs.withRun(ctx, run, func(tx pgx.Tx, _ lockedRun) error {

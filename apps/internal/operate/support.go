@@ -20,14 +20,15 @@ type Support struct{ *Operator }
 // Recognise returns the address or phone number that a text stands for, as audience.Source.Identify reads it.
 // It returns the text itself if that is, or was, a user's ID, or is neither.
 func (o Support) Recognise(ctx context.Context, typed string) string {
-	address, _, err := channel.ParseAddress(typed)
-	if err == nil {
+	if _, _, err := channel.ParseAddress(typed); err == nil {
 		return typed
 	}
-	if email, found := channel.FindEmail(typed); found {
-		address = email
-	} else if address, err = channel.ParsePhone(typed, o.Audience.Region); err != nil {
-		return typed
+	address, found := channel.FindEmail(typed)
+	if !found {
+		var err error
+		if address, err = channel.ParsePhone(typed, o.Audience.Region); err != nil {
+			return typed
+		}
 	}
 	// In doubt it stays as it was, and the look-up that follows meets the same error.
 	if profile, err := o.Audience.Profile(ctx, typed, nil); err != nil || profile.Found {

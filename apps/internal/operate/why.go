@@ -4,27 +4,38 @@ import (
 	"context"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/screen"
 )
 
 // Prospect is what a run of a campaign would do with one person, if it started now.
 type Prospect struct {
-	// Outside means that its audience does not have them. Depends means that only a run could tell.
-	Outside, Depends bool
+	// Outside means that its audience does not have them. It is false for a step, whose people History.Coming names.
+	Outside bool
 	// Outcome is sent, skipped or failed, for someone who is not Outside. Reason is empty for sent.
 	Outcome, Reason string
 }
 
 // Prospect asks the audience, and the screening that a plan does. It runs the audience's query for that one ID.
 func (o Support) Prospect(ctx context.Context, d campaign.Definition, userID string) (p Prospect, err error) {
-	c, err := o.Screener.Prepare(ctx, d, screen.ForPlan, 0)
+	split, err := o.Screener.Split(ctx, d)
 	if err != nil {
 		return p, err
 	}
-	included, known, err := audience.Includes(ctx, c.People, userID)
-	if p.Outside, p.Depends = known && !included, !known; err != nil || p.Outside {
+	variant := split.Place(userID).Variant
+	heldOut := variant == message.Holdout
+	if heldOut || variant == "" { // the winner is not known, so the first stands in
+		variant = d.VariantNames()[0]
+	}
+	c, err := o.Screener.Prepare(ctx, d.WithVariant(variant), screen.ForPlan, 0)
+	if err != nil {
 		return p, err
+	}
+	if d.Follows == "" {
+		if included, err := audience.Includes(ctx, c.People, userID); err != nil || !included {
+			return Prospect{Outside: true}, err
+		}
 	}
 	c.LinkShown = o.linkShown(c)
 	screened, err := o.Screener.People(ctx, c, []string{userID})
@@ -32,6 +43,8 @@ func (o Support) Prospect(ctx context.Context, d campaign.Definition, userID str
 	case err != nil:
 	case len(screened.Skips.Reasons) > 0:
 		p.Outcome, p.Reason = "skipped", screened.Skips.Reasons[0]
+	case heldOut:
+		p.Outcome, p.Reason = "skipped", message.Holdout
 	case len(screened.Failed) > 0:
 		p.Outcome, p.Reason = "failed", screened.Failed[0].Reason
 	default:

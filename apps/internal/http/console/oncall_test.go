@@ -253,3 +253,12 @@ func TestAnActionAfterTheSessionHasEndedSaysSoAndLeadsBack(t *testing.T) {
 	signIn(s, "ada", access.Operator).sees("cancel?id=1&dropped=1", "what you last asked for was not done", "Cancel for 10 people")
 	s.WantCounts("terms", "sending pending=10")
 }
+
+func TestARefusedFormLeadsBackToItsPage(t *testing.T) {
+	t.Parallel()
+	_, m := onCall(t, 1)
+	page := m.ask(http.StatusForbidden, http.MethodPost, "pause-all", "csrf=old", "Referer", "https://example.com/mail/console/pace?lane=email&to=1/1s").Body.String()
+	if !strings.Contains(page, `href="./pace?lane=email&amp;to=1%2F1s">Go back`) {
+		t.Errorf("there is no way back from: %s", textOf(page))
+	}
+}

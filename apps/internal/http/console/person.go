@@ -110,6 +110,9 @@ type personPage struct {
 	Runs    paged[report.PersonEvent]
 	Latest  paged[ledger.SingleStatus]
 	Choices paged[consent.Change]
+	Next    paged[report.Coming]
+	// Scheduled campaigns have read no audience yet, so each may or may not have them.
+	Scheduled paged[report.Upcoming]
 }
 
 // Done is what the page says after an action.
@@ -133,6 +136,13 @@ func (c *Console) person(v *visit) (err error) {
 	slices.Reverse(p.Changes)
 	p.Entries = p.SuppressionsFor(p.Read, p.Contacts)
 	p.Runs, p.Latest, p.Choices = pageOf(v, "history", eventsShown, p.Events), pageOf(v, "singles", rowsShown, p.Singles), pageOf(v, "changes", rowsShown, p.Changes)
+	p.Next = pageOf(v, "next", rowsShown, p.Coming)
+	p.Scheduled, err = readPage(v, "scheduled", fewShown, func(offset, limit int) ([]report.Upcoming, error) {
+		return c.Report.Campaigns.Scheduled(v.ctx, offset, limit)
+	})
+	if err != nil {
+		return err
+	}
 	return v.show(http.StatusOK, "person", p)
 }
 

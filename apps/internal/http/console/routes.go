@@ -13,6 +13,7 @@ var routes = slices.Concat(
 	overviewRoutes,
 	laneRoutes,
 	campaignRoutes,
+	resultRoutes,
 	previewRoutes,
 	draftRoutes,
 	runRoutes,

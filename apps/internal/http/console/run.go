@@ -70,6 +70,8 @@ func (p runPage) Done(action string) string {
 		return "Drumbeat is looking again."
 	case action == "left" && p.Undecided == 0 && p.Unknown > 0:
 		return "They are left as unknown, and nothing was sent."
+	case action == "chosen" && p.Experiment != nil && !p.Experiment.Undecided:
+		return "The winner is chosen."
 	case action == "closed" && p.Letters.Open == 0:
 		return "The dead letters are closed, and nothing was sent."
 	}

@@ -1,6 +1,8 @@
 package console
 
 import (
+	"slices"
+
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
@@ -14,6 +16,8 @@ type standing struct {
 	report.RunFacts
 	operate.Loose
 	Letters report.Letters
+	// Experiment is nil for a run that is none.
+	Experiment *experimentView
 	// Obstacle is why it can send nothing more for now, or empty.
 	Obstacle string
 	// Changed means that an action was refused, since it would have done more than its page said.
@@ -47,6 +51,9 @@ func (c *Console) standing(v *visit, run ledger.Run) (s standing, err error) {
 	if s.Letters, err = c.Report.System.LettersOf(v.ctx, run.ID); err != nil {
 		return s, err
 	}
+	if s.Experiment, err = c.experiment(v, run.ID); err != nil {
+		return s, err
+	}
 	if err := c.Ledger.Obstacle(v.ctx, run); postgres.Failed(err) {
 		return s, err
 	} else if err != nil {
@@ -72,6 +79,17 @@ func (s standing) CanRedrive() bool { return s.Failed > 0 && s.Obstacle == "" }
 // CanSettle reports whether the unknown can be looked for again, or sent to. Neither makes sense during a search.
 func (s standing) CanSettle() bool { return s.Unknown > 0 && s.Sought == 0 && s.Obstacle == "" }
 
+func (s standing) CanChoose() bool {
+	return s.Experiment != nil && s.Experiment.Undecided && s.State != ledger.RunExtracting
+}
+
+// StaysPaused reports whether it has a pause that the choice of a winner would not lift.
+func (s standing) StaysPaused() bool {
+	return slices.ContainsFunc(s.Pauses, func(p ledger.Pause) bool { return p.Cause != ledger.CauseNoWinner })
+}
+
+func (s standing) LacksWinner() bool { return s.Pauses.Has(ledger.CauseNoWinner) }
+
 // Unsought is the unknown for whom the search has ended.
 func (s standing) Unsought() int64 { return s.Unknown - s.Sought }
 
@@ -94,5 +112,6 @@ var advice = map[ledger.Cause]string{
 	ledger.CauseBrokenLinks:   "Mend the links first. A resume checks them again.",
 	ledger.CauseRestore:       "If Drumbeat was only stopped, a resume is safe. If the database was restored, it sends second copies.",
 	ledger.CauseDisabled:      "This cause ends by itself when the campaign is enabled.",
+	ledger.CauseNoWinner:      "Choose a winner yourself. A resume counts again, and sends the first variant if there is still none.",
 	ledger.CauseOtherAudience: "To use the new audience, cancel this run and start another.",
 }

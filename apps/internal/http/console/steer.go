@@ -24,6 +24,8 @@ var steerRoutes = []route{
 	post("look-again", access.Steer, onRun((*Console).lookAgain)),
 	get("leave", access.Steer, onStanding(ask)),
 	post("leave", access.Steer, onRun((*Console).leave)),
+	get("winner", access.Steer, onStanding(ask)),
+	post("winner", access.Steer, onRun((*Console).chooseWinner)),
 	get("close-letters", access.Steer, orNoRun((*Console).askToClose)),
 	post("close-letters", access.Steer, orNoRun((*Console).closeLetters)),
 }

@@ -26,6 +26,15 @@ type whyPage struct {
 	PartlyChecked bool
 }
 
+// LastHad is their event in the latest run that had them, unless that run is on this page.
+func (p whyPage) LastHad() *report.PersonEvent {
+	i := slices.IndexFunc(p.Events, func(e report.PersonEvent) bool { return e.Campaign == p.Name })
+	if i < 0 || slices.ContainsFunc(p.Runs.Rows, func(r runAnswer) bool { return r.RunID == p.Events[i].RunID }) {
+		return nil
+	}
+	return &p.Events[i]
+}
+
 // runAnswer is what one run did with a person. It has no events if it did not have them.
 type runAnswer struct {
 	report.RunStatus
@@ -36,6 +45,8 @@ type runAnswer struct {
 type prospect struct {
 	operate.Contact
 	operate.Prospect
+	// Coming is nil unless they are pending in one of its runs, or it is a step that waits for them.
+	Coming *report.Coming
 }
 
 // why answers "why did they not get this one?": from the ledger for each run, and from the screening for a run that started now.
@@ -68,7 +79,7 @@ func (c *Console) why(v *visit) (err error) {
 		return err
 	}
 	if p.Campaign != nil && p.Incomplete == "" {
-		if p.Prospects, err = c.prospects(v, *p.Campaign, p.Contacts); err != nil {
+		if p.Prospects, err = c.prospects(v, *p.Campaign, p.found); err != nil {
 			p.NoProspect = c.whyUnread(v, err)
 		}
 	}
@@ -89,14 +100,19 @@ func (c *Console) answerForRuns(v *visit, p *whyPage, runs paged[report.RunStatu
 	return nil
 }
 
-func (c *Console) prospects(v *visit, campaign report.Campaign, contacts []operate.Contact) (all []prospect, err error) {
+func (c *Console) prospects(v *visit, campaign report.Campaign, f found) (all []prospect, err error) {
 	err = c.readContacts(v.ctx, true, func(ctx context.Context) error {
-		for _, contact := range contacts {
+		for _, contact := range f.Contacts {
 			p, err := c.support().Prospect(ctx, campaign.Definition, contact.UserID)
 			if err != nil {
 				return err
 			}
-			all = append(all, prospect{contact, p})
+			all = append(all, prospect{Contact: contact, Prospect: p})
+			if i := slices.IndexFunc(f.Coming, func(c report.Coming) bool {
+				return c.UserID == contact.UserID && c.Campaign == campaign.Definition.Campaign
+			}); i >= 0 {
+				all[len(all)-1].Coming = &f.Coming[i]
+			}
 		}
 		return nil
 	})

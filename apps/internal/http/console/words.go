@@ -25,6 +25,7 @@ var functions = template.FuncMap{
 	"meaning":  func(reason string) string { return meanings[reason] },
 	"channel":  channel.Of, "counts": operate.Counts, "otherAccount": report.OtherAccount, "mostCSVRows": func() int64 { return mostCSVRows },
 	"describeChoice": operate.DescribeChoice, "describeOrigin": operate.DescribeOrigin,
+	"share": share, "points": points, "describeComing": operate.DescribeComing,
 	"withTimes": withTimes, "channels": func() []string { return channel.Names }, "counted": words.Counted[int64],
 	"utc":    utc,
 	"style":  func(name string) template.CSS { return template.CSS(styles[name]) },
@@ -40,6 +41,8 @@ var meanings = map[string]string{
 	"no_consent":    "has not given the consent that the topic needs",
 	"frequency_cap": "had too many messages already", "once_per": "got it in an earlier run", "only_if": "no longer met the condition",
 	"skipped_by_template": "were skipped by the template", "missing_value": "lacked a value that the template requires",
+	"holdout": "is in the holdout, which gets nothing", "test_wait": "waits for the winner of the test", "local_time": "waits for their local time",
+	"follow_if": "did not meet the step's follow_if", "paused": "waits for the run to be resumed",
 	"scheduled": "waits for its send_at", "cancelled": "it was cancelled first", "expired": "it expired first", "forgotten": "asked to be forgotten",
 }
 

@@ -29,6 +29,8 @@ type RunFacts struct {
 	// SendsThrough is the accounts that it may use, in order of preference.
 	SendsThrough []string
 	OnUnknown    string
+	// Revision counts the times that a resume has given it new content.
+	Revision int64
 }
 
 // Facts returns a run's RunFacts.
@@ -37,10 +39,10 @@ func (r Runs) Facts(ctx context.Context, runID int64) (f RunFacts, err error) {
 		SELECT coalesce(c.name, ''), greatest(r.seconds_each, l.seconds_each), r.pruned, coalesce(c.id IS NOT NULL AND `+clause.OtherAudience+`, false),
 			c.max_bounce_percent, c.max_complaint_percent, c.max_undelivered_percent,
 			`+clause.Pauses+`, CASE WHEN r.state = 'paused' THEN `+clause.ResumeTerms+` ELSE '' END, `+clause.LaterRun+`,
-			drumbeat.accounts_of_run(r.campaign_id, r.passed_over), coalesce(c.on_unknown, 'hold')
+			drumbeat.accounts_of_run(r.campaign_id, r.passed_over), coalesce(c.on_unknown, 'hold'), r.revision
 		FROM drumbeat.runs r LEFT JOIN drumbeat.lanes l ON l.name = r.lane LEFT JOIN drumbeat.campaigns c ON c.id = r.campaign_id WHERE r.id = $1`, runID).
 		Scan(&f.CampaignNow, &f.SecondsEach, &f.Pruned, &f.OtherAudience, &f.MaxBouncePercent, &f.MaxComplaintPercent, &f.MaxUndeliveredPercent,
-			&f.Pauses, &f.ResumeTerms, &f.LaterRun, &f.SendsThrough, &f.OnUnknown)
+			&f.Pauses, &f.ResumeTerms, &f.LaterRun, &f.SendsThrough, &f.OnUnknown, &f.Revision)
 	return f, err
 }
 

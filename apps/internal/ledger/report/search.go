@@ -16,7 +16,7 @@ type RunSearch struct {
 	Text string
 	// Campaign is a whole name.
 	Campaign, Channel string
-	// State is one of a run's, or Unfinished, Troubled or Undecided.
+	// State is one of a run's, or one of those below.
 	State string
 	// From and Before bound the time for which a run was scheduled.
 	From, Before *time.Time
@@ -29,6 +29,8 @@ const (
 	Troubled = "troubled"
 	// Undecided runs have ended with people who are unknown, and whom nobody has chosen to leave.
 	Undecided = "undecided"
+	// Mailed runs have sent to someone, or are in progress and have their audience.
+	Mailed = "mailed"
 )
 
 const searchRunsSQL = `
@@ -36,6 +38,7 @@ const searchRunsSQL = `
 	WHERE ($1 = '' OR ` + ofCampaignSQL + `) AND $3 IN ('', lane) AND scheduled_for >= coalesce($5::timestamptz, '-infinity') AND scheduled_for < coalesce($6::timestamptz, 'infinity')
 		AND CASE $4::text WHEN '' THEN true
 			WHEN '` + Unfinished + `' THEN finished_at IS NULL
+			WHEN '` + Mailed + `' THEN sent > 0 OR finished_at IS NULL AND audience > 0
 			WHEN '` + Troubled + `' THEN state IN ('failed', 'missed') OR finished_at IS NOT NULL AND failed + unknown > 0
 			WHEN '` + Undecided + `' THEN finished_at IS NOT NULL AND unknown > 0 AND NOT pruned
 				AND (SELECT true FROM drumbeat.batches b WHERE b.run_id = r.id AND ` + clause.Undecided + ` LIMIT 1)
@@ -74,7 +77,7 @@ type CampaignSearch struct {
 }
 
 // CampaignStates are what a campaign can be doing, of which it is the first that fits.
-var CampaignStates = []string{"running", "disabled", "expired", "recurring", "scheduled", "ended", "draft"}
+var CampaignStates = []string{"running", "disabled", "expired", "step", "recurring", "scheduled", "ended", "draft"}
 
 // CampaignRow is a campaign in a list.
 type CampaignRow struct {
@@ -95,6 +98,7 @@ const searchCampaignsSQL = `
 		WHEN c.id IN (SELECT campaign_id FROM drumbeat.runs WHERE finished_at IS NULL) THEN 'running'
 		WHEN NOT c.enabled THEN 'disabled'
 		WHEN c.expires_at <= $4 THEN 'expired'
+		WHEN c.follows IS NOT NULL THEN 'step'
 		WHEN c.cron IS NOT NULL THEN 'recurring'
 		WHEN c.send_at IS NOT NULL AND s.due_at IS NOT NULL AND c.send_at IS DISTINCT FROM last.scheduled_for THEN 'scheduled'
 		WHEN last.id IS NOT NULL THEN 'ended'
@@ -105,4 +109,12 @@ const searchCampaignsSQL = `
 // Search returns a stretch of the campaigns that match. The one that was last made or run comes first.
 func (r Campaigns) Search(ctx context.Context, s CampaignSearch, offset, limit int) ([]CampaignRow, error) {
 	return collect[CampaignRow](ctx, r.pool, searchCampaignsSQL, s.Text, s.Channel, s.State, r.clock.Now(), offset, limit)
+}
+
+// Scheduled returns a stretch of the campaigns that will start by themselves at a known time, soonest first.
+func (r Campaigns) Scheduled(ctx context.Context, offset, limit int) ([]Upcoming, error) {
+	return postgres.Collect[Upcoming](r.pool.Query(ctx, `
+		SELECT c.name, true, false, at FROM drumbeat.campaigns c JOIN drumbeat.schedules s ON s.campaign_id = c.id,
+			LATERAL (SELECT coalesce(c.send_at, nullif(s.due_at, 'epoch')) AS at) start
+		WHERE c.enabled AND s.due_at IS NOT NULL AND at > $1 AND (at >= c.expires_at) IS NOT TRUE ORDER BY at, c.name OFFSET $2 LIMIT $3`, r.clock.Now(), offset, limit))
 }

@@ -11,6 +11,8 @@ import (
 type Loose struct {
 	// InCall are pending, in a call that has been made and not answered.
 	InCall int64
+	// AwaitWinner are pending until a variant is chosen for them.
+	AwaitWinner int64
 	// Sought are unknown and are being looked for. For the Undecided the search has ended, and nobody has chosen to leave them.
 	Sought, Undecided int64
 	// SoughtSince is when the last of the Sought became unknown.
@@ -22,11 +24,13 @@ type Loose struct {
 // Loose reads one run's.
 func (r Runs) Loose(ctx context.Context, runID int64) (l Loose, err error) {
 	err = r.pool.QueryRow(ctx, `
-		SELECT coalesce(sum(size) FILTER (WHERE state = 'sending'), 0), coalesce(sum(size) FILTER (WHERE state = 'unknown' AND due_at IS NOT NULL), 0),
+		SELECT coalesce(sum(size) FILTER (WHERE state = 'sending'), 0), coalesce(sum(size) FILTER (WHERE `+clause.AwaitsWinner+`), 0),
+			coalesce(sum(size) FILTER (WHERE state = 'unknown' AND due_at IS NOT NULL), 0),
 			coalesce(sum(size) FILTER (WHERE `+clause.Undecided+`), 0), max(closed_at) FILTER (WHERE state = 'unknown' AND due_at IS NOT NULL),
 			coalesce((SELECT split_part(detail, 'still unknown. ', 2) FROM drumbeat.timeline
 				WHERE run_id = $1 AND step = 'settled' AND detail LIKE '%still unknown. %' ORDER BY id DESC LIMIT 1), '')
-		FROM drumbeat.batches b WHERE run_id = $1 AND state IN ('sending', 'unknown')`, runID).Scan(&l.InCall, &l.Sought, &l.Undecided, &l.SoughtSince, &l.Unproven)
+		FROM drumbeat.batches b WHERE run_id = $1 AND (state IN ('sending', 'unknown') OR reason = 'test_wait')`, runID).
+		Scan(&l.InCall, &l.AwaitWinner, &l.Sought, &l.Undecided, &l.SoughtSince, &l.Unproven)
 	return l, err
 }
 

@@ -1,9 +1,12 @@
 package audience
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
-// Includes reports whether an audience has someone now. Of one that is neither a query nor a list, it is not known.
-func Includes(ctx context.Context, people People, userID string) (included, known bool, err error) {
+// Includes reports whether an audience has someone now. It must be a query or a list.
+func Includes(ctx context.Context, people People, userID string) (included bool, err error) {
 	switch p := people.(type) {
 	case query:
 		id, fits := castable(userID, p.idType)
@@ -13,10 +16,10 @@ func Includes(ctx context.Context, people People, userID string) (included, know
 				return nil
 			})
 		}
-		return included, true, err
+		return included, err
 	case *listAudience:
 		members, err := p.readMembers(ctx, []string{userID})
-		return err == nil && members[0].Found, true, err
+		return err == nil && members[0].Found, err
 	}
-	return false, false, nil
+	return false, errors.New("only a run can tell whom this audience has")
 }

@@ -1,0 +1,93 @@
+package main
+
+import (
+	_ "embed"
+	"fmt"
+	"html"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
+)
+
+var (
+	//go:embed keep.sql
+	keepSQL string
+	//go:embed history.sql
+	historySQL string
+	//go:embed orders.sql
+	ordersSQL string
+)
+
+// serveConsole stays up with something on every page of the console, until Ctrl-C.
+func serveConsole(site *servers.Site, box *servers.Sandbox) {
+	heading("The console is being given something to show")
+	var keys strings.Builder
+	keyOf := map[string]string{}
+	for _, role := range []string{"operator", "author", "support", "viewer"} {
+		keyOf[role] = strings.TrimSpace(site.Drumbeat.Run(site, "keys", "create", "demo-"+role, "--role", role))
+		fmt.Fprintf(&keys, "%-9s %s\n", role+":", keyOf[role])
+	}
+	// One call of invoices fails, and one loses its answer while the log cannot be read. A second look finds that one.
+	for _, fault := range []string{
+		`{"status": 503, "address": "customer1@example.com", "times": 1}`,
+		`{"accept": true, "hang_up": true, "address": "customer21@example.com", "times": 1}`,
+		`{"target": "logs", "status": 401, "times": 1}`,
+	} {
+		box.Do(http.MethodPost, "/api/faults", fault)
+	}
+	site.Exec(historySQL)
+	site.Exec(keepSQL)
+	site.Drumbeat.Run(site, "suppress", "add", "minjun2@example.net", "--reason", "bounce")
+
+	// The links need the port before serve has it.
+	address := servers.FreeAddress(site)
+	serve := site.Drumbeat.With("DRUMBEAT_PUBLIC_URL=http://"+address, "DRUMBEAT_LOG_LEVEL=error", "DRUMBEAT_PACE="+pace,
+		"DRUMBEAT_MAX_ATTEMPTS=1", "DRUMBEAT_RETRY_DELAY=1s", "DRUMBEAT_SETTLE=0s").Start(site, "serve", "--listen", address)
+	serve.AwaitListening(address)
+	serve.Await("the test of spring-sale to go out, and receipts to end", func() bool {
+		return servers.Value[bool](site, `SELECT count(tested_at) > 0 AND EXISTS (SELECT FROM drumbeat.runs WHERE campaign = 'receipts' AND state = 'done') FROM drumbeat.experiments`)
+	})
+	site.Exec(ordersSQL)
+	writeDraft(site, "http://"+address, keyOf["author"])
+
+	heading("The console is up")
+	show(fmt.Sprintf(`Open:     http://%s/console/
+The mail: %s
+
+A key for each role:
+%s
+product-news is going out slowly. invoices has failed, and receipts has people who are unknown.
+spring-sale waits for its winner, welcome begins a sequence, and weekly-digest has a made-up past.
+Look up user 2 or 7, or edit the draft summer-sale.
+
+Ctrl-C ends it, and removes everything.`, address, box.URL, &keys))
+	<-serve.Context().Done()
+	if serve.Exited() {
+		serve.Wait()
+	}
+}
+
+var hiddenField = regexp.MustCompile(`<input type="hidden" name="([^"]+)" value="([^"]*)">`)
+
+// writeDraft fills in the console's forms, as an author would.
+func writeDraft(site *servers.Site, origin, key string) {
+	client := servers.Client{Header: map[string]string{"Origin": origin}, Status: http.StatusOK}
+	client.HTTP.Jar, _ = cookiejar.New(nil) // it never fails
+	var page []byte
+	send := func(action string, form url.Values) {
+		for _, field := range hiddenField.FindAllSubmatch(page, -1) {
+			form.Add(string(field[1]), html.UnescapeString(string(field[2])))
+		}
+		page = servers.Must(client.Do(site.Context(), http.MethodPost, origin+"/console/"+action, form.Encode()))
+	}
+	send("sign-in", url.Values{"key": {key}})
+	send("create", url.Values{"called": {"summer-sale"}, "channel": {"email"}})
+	send("edit", url.Values{
+		"text.topic": {"offers"}, "text.audience": {"segment:buyers"}, "text.from_address": {"Acme <shop@example.com>"}, "text.subject": {"Our summer sale"},
+		"text.html_body": {`<h2>Hello {{ name | default: "there" }}</h2>` + "\n<p>As a thank you for your order, everything is 20% off.</p>"},
+	})
+}
