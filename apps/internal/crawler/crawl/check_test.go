@@ -3,6 +3,7 @@ package crawl_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -76,6 +77,22 @@ func TestCheckJudgesEachKindOfLink(t *testing.T) {
 			"/error /error /error /loop /loop2 /guarded /click /app /logo.png /ko.png")
 	r.want("requests to the site that refuses robots", shy.Asked(), "/robots.txt")
 	r.want("what the check left", r.Text(`SELECT count(*) FROM drumbeat.pages`), "0")
+}
+
+func TestALinkThatNeedsABrowserIsNotCalledBroken(t *testing.T) {
+	r := newRig(t)
+	r.web.Handle("/app", func(out http.ResponseWriter, request *http.Request) {
+		if !strings.HasPrefix(request.Header.Get("Accept"), "text/html") {
+			http.NotFound(out, request)
+		}
+	})
+	r.web.Answer("/self", 302, "Location", "/self", "Set-Cookie", "seen=1")
+	r.web.Answer("/set", 302, "Location", "/test", "Set-Cookie", "seen=1")
+	r.web.Answer("/test", 302, "Location", "/set")
+	findings, err := r.App.Crawler.Check(t.Context(), message.Content{Text: fmt.Sprintf("%s/app %[1]s/self %[1]s/set", r.web.URL)},
+		func(frontier.Crawl, []frontier.Page) error { return nil })
+	r.Check(err)
+	r.want("the findings", findings.Summary(), "3 links: 1 working, 0 broken, 2 unchecked")
 }
 
 func (r rig) resume(campaign string) {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
 
@@ -123,6 +124,35 @@ func TestNoEntryOfAFeedAppearsTwice(t *testing.T) {
 	r.web.Answer("/feed", 301, "Location", "/rss")
 	r.web.Serve("/rss", "text/xml", `<rss><channel><item><link>/d</link></item><item><link>/c</link></item></channel></rss>`)
 	r.wantDigest("/d")
+}
+
+func TestAnEntryWithoutALinkOfItsOwnIsNews(t *testing.T) {
+	r := newDigest(t, "/feed")
+	// Each entry is a title, a day of January, and XML of its own.
+	feed := func(entries ...string) {
+		items := "<link>/home</link>"
+		for _, entry := range entries {
+			f := strings.SplitN(entry, " ", 3)
+			items += fmt.Sprintf(`<item><title>%s</title><pubDate>%s Jan 2027 08:00:00 +0000</pubDate>%s</item>`, f[0], f[1], f[2])
+		}
+		r.web.Serve("/feed", "text/xml", "<rss><channel>"+items+"</channel></rss>")
+	}
+	const old = "Old 01 <link>/log</link><guid>1</guid>"
+	feed(old)
+	r.Run()
+	feed(`Episode 02 <enclosure url="/2.mp3"/>`, "Note 02 ", "Release 02 <link>/log</link><guid>2</guid>", old)
+	r.wantDigest("/2.mp3 /home /log")
+	feed("Latest 03 <link>/log</link><guid>3</guid>")
+	r.wantDigest("/log")
+	feed("Edited 03 <link>/log</link><guid>edited</guid>")
+	r.wantDigest("nothing")
+	feed("Edited 04 <link>/log</link><guid>moved</guid>", "Release 01 <link>/log</link>")
+	r.wantDigest("nothing")
+
+	// After an upgrade, only a fresh one is news of those that the last release passed over.
+	r.Exec(`DELETE FROM drumbeat.known WHERE key = $1`, frontier.Name("feed", "by entry"))
+	feed(`Today 05 <enclosure url="/5.mp3"/>`, old, `Archive 02 <enclosure url="/0.mp3"/>`, "Earlier 02 <link>/log</link><guid>0</guid>")
+	r.wantDigest("/5.mp3")
 }
 
 func TestFeedsCorrectionsReachTheDigestAndItsArchiveDoesNot(t *testing.T) {

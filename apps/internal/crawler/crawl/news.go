@@ -6,6 +6,7 @@ package crawl
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -81,22 +82,58 @@ func announcePage(ctx context.Context, u *frontier.Update, v *visit) (bool, erro
 	return announced > 0, err
 }
 
+// entryNames returns what a feed's entry goes by. Its link alone is among them only if nothing else
+// could show it to be a new entry with an earlier one's link. shared means that the feed has that link under several titles.
+func entryNames(feed *url.URL, f found, shared bool) []frontier.Key {
+	e, link := f.entry, fetch.Identity(f.url())
+	names := []frontier.Key{frontier.Name("entry", link+" "+e.Title)}
+	if e.ID != "" {
+		names = append(names, frontier.Name("id", fetch.Host(feed)+" "+e.ID))
+	}
+	switch {
+	case shared || e.Unlinked && e.ID != "":
+		return names
+	case e.ID != "" && isDated(e): // some feeds change an entry's ID when it is edited
+		return append(names, frontier.Name("dated", fmt.Sprint(link, " ", e.Published.Unix())))
+	}
+	return append(names, nameOf(f.url()))
+}
+
+// Generators write the year 1 or 1970 for a date that they lack.
+func isDated(e *page.Entry) bool { return e.Published.Year() > 1970 }
+
+// readByEntry is known once a source's feed has been read by entryNames. An earlier release went by links, and passed over entries that had none of their own.
+var readByEntry = frontier.Name("feed", "by entry")
+
 // readFeed takes a source's feed at its word, and fetches none of its entries.
 func readFeed(ctx context.Context, u *frontier.Update, v *visit) error {
-	var items []frontier.Item
-	var names []frontier.Key
-	var dates []time.Time
-	for _, found := range v.links {
-		e := found.entry
-		item := frontier.Item{URL: found.link, Title: e.Title, Summary: e.Summary, Names: []frontier.Key{nameOf(found.url())}, InFeed: true}
-		if e.ID != "" {
-			item.Names = append(item.Names, frontier.Name("id", fetch.Host(v.ownURL)+" "+e.ID))
+	known, err := u.Known(ctx, readByEntry)
+	if err != nil {
+		return err
+	}
+	titles, shared := map[frontier.Key]string{}, map[frontier.Key]bool{}
+	for _, f := range v.links {
+		link := nameOf(f.url())
+		if title, seen := titles[link]; seen && title != f.entry.Title {
+			shared[link] = true
 		}
-		// Generators write the year 1 or 1970 for a date that they lack.
-		if e.Published.Year() > 1970 {
+		titles[link] = f.entry.Title
+	}
+	var items []frontier.Item
+	var dates []time.Time
+	names, passedOver := []frontier.Key{readByEntry}, []frontier.Key{}
+	for _, f := range v.links {
+		e, link := f.entry, nameOf(f.url())
+		item := frontier.Item{URL: f.link, Title: e.Title, Summary: e.Summary, Names: entryNames(v.ownURL, f, shared[link]), InFeed: true}
+		if isDated(e) {
 			item.Published, dates = &e.Published, append(dates, e.Published)
 		}
-		items, names = append(items, item), append(names, item.Names...)
+		if !known[readByEntry] && u.BeganAt.Sub(e.Published) > 24*time.Hour {
+			if item.Names = append(item.Names, link); e.Unlinked {
+				passedOver = append(passedOver, link)
+			}
+		}
+		items, names = append(items, item), append(append(names, link), item.Names...)
 	}
 	var oldest, middle *time.Time
 	if len(dates) > 0 {
@@ -112,7 +149,13 @@ func readFeed(ctx context.Context, u *frontier.Update, v *visit) error {
 	for len(fresh) > 0 && slidIn(fresh[len(fresh)-1], u.OldestEntry) {
 		fresh = fresh[:len(fresh)-1]
 	}
+	if err := u.MarkKnown(ctx, passedOver...); err != nil {
+		return err
+	}
 	if _, err := u.Announce(ctx, fresh); err != nil {
+		return err
+	}
+	if err := u.MarkKnown(ctx, names...); err != nil {
 		return err
 	}
 	// The oldest entry may be pinned, and so says nothing of how far back the feed goes.

@@ -90,6 +90,8 @@ func (c *Crawler) followRedirect(ctx context.Context, u *frontier.Update, v *vis
 	loops, err := redirectLoops(ctx, u, v)
 	switch {
 	case err != nil:
+	case u.Purpose == frontier.ForLinks && (loops || v.Redirects >= mostRedirects) && (v.SetCookie || v.response.SetsCookie):
+		v.end(frontier.Refused, "it sets a cookie and then keeps redirecting, as it would not in a browser")
 	case loops:
 		v.end(frontier.Trapped, "its redirects go round in a loop")
 	case max(v.Redirects, v.Hops) >= mostRedirects:
@@ -100,7 +102,7 @@ func (c *Crawler) followRedirect(ctx context.Context, u *frontier.Update, v *vis
 		v.result.Reason = "where it leads is out of scope, or a file"
 	case !listed:
 		permanent := v.result.Status == http.StatusMovedPermanently || v.result.Status == http.StatusPermanentRedirect
-		return true, u.Redirect(ctx, &v.Lease, to, !permanent)
+		return true, u.Redirect(ctx, &v.Lease, to, !permanent, v.response.SetsCookie)
 	case v.Role == frontier.Start:
 		// As a site's address often leads to its real one.
 		u.AddToScope(to)

@@ -52,7 +52,7 @@ func closeRobots(ctx context.Context, u *frontier.Update, v *visit) error {
 	var file frontier.Robots
 	switch r := v.result; {
 	case r.Outcome == frontier.Redirected && v.Redirects < mostRobotsRedirects:
-		return u.Redirect(ctx, &v.Lease, r.Location, false)
+		return u.Redirect(ctx, &v.Lease, r.Location, false, false)
 	case r.Outcome == frontier.Fetched && v.response.Body != nil:
 		file.Rules = v.Rules
 	case r.Status == 0 && v.Host == fetch.Host(v.ownURL):

@@ -106,9 +106,10 @@ func (c *Crawler) visit(ctx context.Context, v *visit) {
 	case !rules.Allows(v.url):
 		v.end(frontier.Refused, "robots.txt disallows it")
 	case v.Purpose == frontier.ForLinks:
-		c.request(ctx, v, fetch.Request{})
+		c.request(ctx, v, fetch.Request{AsPage: true})
 	default:
-		c.request(ctx, v, fetch.Request{ETag: v.ETag, LastModified: v.LastModified, Limit: page.Limit})
+		// A start may be a feed, whose server would give a browser a page about it.
+		c.request(ctx, v, fetch.Request{ETag: v.ETag, LastModified: v.LastModified, Limit: page.Limit, AsPage: v.Role != frontier.Start})
 	}
 }
 

@@ -59,6 +59,8 @@ type Request struct {
 	// Limit gives the most decoded bytes to read of a 2xx body, by its Content-Type.
 	// If it is nil or gives 0, the body is not read.
 	Limit func(contentType string) int64
+	// AsPage asks for HTML first, as a browser does. Some sites have nothing for any other request.
+	AsPage bool
 	// Truncate cuts a longer body at the limit, where it would else be a Trap.
 	Truncate bool
 }
@@ -70,6 +72,7 @@ type Response struct {
 	// Location is as the server sent it, and may be any bytes.
 	Location    string
 	ContentType string
+	SetsCookie  bool
 	// ETag and LastModified are "" if they are long or not printable ASCII.
 	ETag, LastModified string
 	// RobotsTag has the values of X-Robots-Tag.
@@ -134,6 +137,9 @@ func (c *Client) Get(ctx context.Context, r Request) Response {
 
 func (c *Client) httpRequest(r Request) *http.Request {
 	header := http.Header{"User-Agent": {c.UserAgent}, "Accept": {"*/*"}, "Accept-Encoding": {"gzip"}}
+	if r.AsPage {
+		header.Set("Accept", "text/html,application/xhtml+xml,*/*;q=0.8")
+	}
 	if etag := validator(r.ETag); etag != "" {
 		header.Set("If-None-Match", etag)
 	}
@@ -156,6 +162,7 @@ func readHeader(answer *http.Response, now time.Time) Response {
 		ContentType:  strings.ToValidUTF8(header.Get("Content-Type"), "\uFFFD"),
 		ETag:         validator(header.Get("ETag")),
 		LastModified: validator(header.Get("Last-Modified")),
+		SetsCookie:   header.Get("Set-Cookie") != "",
 		RobotsTag:    header.Values("X-Robots-Tag"),
 		RetryAfter:   retryAfter(header.Get("Retry-After"), now),
 	}

@@ -32,8 +32,8 @@ type Lease struct {
 	// Via is where the page's Redirects have led so far, or is empty. Origin and Host are then of that.
 	Via, Origin string
 	Redirects   int
-	// Temporary means that one of them was not permanent.
-	Temporary bool
+	// Temporary means that one of them was not permanent, and SetCookie that one set a cookie.
+	Temporary, SetCookie bool
 	Position
 	// Attempts counts its temporary failures, and Claims its leases since one was last recorded.
 	Attempts, Claims int
@@ -80,7 +80,7 @@ const claimSQL = `
 	), lease AS (
 		UPDATE drumbeat.hosts SET wait_began_at = $2, ready_at = $4::timestamptz + crawl_delay, turn = turn + 1
 		WHERE name = ANY (ARRAY(SELECT host FROM page)) RETURNING name, turn, crawl_delay, ready_at)
-	SELECT p.host, turn, crawl_delay, ready_at, false, crawl_id, purpose, key, url, via, origin, detours, for_now, role, age, depth, hops,
+	SELECT p.host, turn, crawl_delay, ready_at, false, crawl_id, purpose, key, url, via, origin, detours, for_now, set_cookie, role, age, depth, hops,
 		attempts, claims, trap, etag, last_modified, revisit,
 		coalesce(asked_at > $2::timestamptz - interval '1 day' AND (asked_at >= began_at OR background AND failure IS NULL), false),
 		asked_at, body, coalesce(r.outcome, ''), coalesce(failure, '')

@@ -76,7 +76,7 @@ func (u *Update) contentKey(r *Result) *Key {
 const closeSQL = `
 	UPDATE drumbeat.pages SET place = $2, claims = 0, outcome = $3, status = $4, reason = $5, location = $6,
 		etag = $10, last_modified = $11, revisit = $12, revisit_at = CASE WHEN $12 > interval '0' THEN $13::timestamptz + $12 END,
-		age = CASE WHEN $14 THEN 'read' ELSE age END, via = '', detours = 0, for_now = false, host = $15, origin = $16,
+		age = CASE WHEN $14 THEN 'read' ELSE age END, via = '', detours = 0, for_now = false, set_cookie = false, host = $15, origin = $16,
 		content_hash = CASE $3 WHEN 'unchanged' THEN content_hash ELSE $7 END,
 		title = CASE $3 WHEN 'unchanged' THEN title ELSE $8 END, summary = CASE $3 WHEN 'unchanged' THEN summary ELSE $9 END
 	WHERE key = $1`
@@ -98,10 +98,11 @@ func (u *Update) Close(ctx context.Context, l *Lease, ownURL *url.URL, r Result)
 }
 
 // Redirect has a lease's page asked for at another URL, under a lease on that host. A robots.txt stays that of its origin.
-func (u *Update) Redirect(ctx context.Context, l *Lease, to *url.URL, temporary bool) error {
+func (u *Update) Redirect(ctx context.Context, l *Lease, to *url.URL, temporary, setsCookie bool) error {
 	u.hosts = append(u.hosts, fetch.Host(to))
 	_, err := u.tx.Exec(ctx, `UPDATE drumbeat.pages SET via = $2, host = $3, origin = CASE role WHEN 'robots' THEN origin ELSE $4 END,
-		detours = detours + 1, for_now = for_now OR $5, claims = 0, status = 0 WHERE key = $1`, l.Key, to.String(), fetch.Host(to), fetch.Origin(to), temporary)
+		detours = detours + 1, for_now = for_now OR $5, set_cookie = set_cookie OR $6, claims = 0, status = 0 WHERE key = $1`,
+		l.Key, to.String(), fetch.Host(to), fetch.Origin(to), temporary, setsCookie)
 	return err
 }
 

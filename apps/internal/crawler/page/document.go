@@ -26,7 +26,7 @@ type Document struct {
 	Prose             string // a hash of all its paragraphs, if they say enough to tell it from another page
 	Base, Canonical   string // unresolved
 	NoIndex, NoFollow bool   // Links is filled even so
-	Links             []Link // each Ref once, in document order
+	Links             []Link // in document order, and each Ref once unless a feed has it for several entries
 	Cut               bool   // there were more links than are kept
 }
 
@@ -41,6 +41,8 @@ type Entry struct {
 	ID             string // empty unless it tells this entry from the others
 	Title, Summary string
 	Published      time.Time // zero if it does not say
+	// Unlinked means that it has no link of its own, so its enclosure or else the feed's site stands in.
+	Unlinked bool
 }
 
 const (
@@ -61,16 +63,20 @@ func newBuilder(kind Kind) builder {
 
 func (b *builder) add(ref string, entry *Entry) {
 	ref = cleanRef(ref)
-	if _, repeated := b.seen[ref]; repeated || ref == "" {
+	key := ref
+	if entry != nil {
+		key += "\n" + entry.ID + "\n" + entry.Title
+	}
+	if _, repeated := b.seen[key]; repeated || ref == "" {
 		return
 	}
-	if b.Cut || len(b.Links) == mostLinks || b.refBytes+len(ref) > mostListBytes {
+	if b.Cut || len(b.Links) == mostLinks || b.refBytes+len(key) > mostListBytes {
 		b.Cut = true
 		return
 	}
 	ref = strings.Clone(ref) // it may be a small part of a long string
-	b.seen[ref] = struct{}{}
-	b.refBytes += len(ref)
+	b.seen[strings.Clone(key)] = struct{}{}
+	b.refBytes += len(key)
 	b.Links = append(b.Links, Link{Ref: ref, Entry: entry})
 }
 

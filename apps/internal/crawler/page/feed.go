@@ -33,6 +33,8 @@ func readChannel(x *xmlReader, channel *element) {
 		switch e.ownName() {
 		case "item":
 			readItem(x, e)
+		case "link":
+			x.site = cmp.Or(x.site, e.resolve(x.text(e)))
 		case "title":
 			x.Title = cmp.Or(x.Title, rssTitle(x.text(e)))
 		case "description":
@@ -42,11 +44,13 @@ func readChannel(x *xmlReader, channel *element) {
 }
 
 func readItem(x *xmlReader, item *element) {
-	var id, link, permalink, title, summary, content, date string
+	var id, link, permalink, enclosure, title, summary, content, date string
 	for e := range x.children(item) {
 		switch own, name, text := e.ownName(), strings.ToLower(e.Name.Local), x.text(e); {
 		case own == "link":
 			link = cmp.Or(link, e.resolve(text))
+		case own == "enclosure":
+			enclosure = cmp.Or(enclosure, e.resolve(e.attribute("url")))
 		case own == "title":
 			title = cmp.Or(title, rssTitle(text))
 		case own == "description":
@@ -65,7 +69,15 @@ func readItem(x *xmlReader, item *element) {
 		}
 	}
 	id = cmp.Or(id, cleanRef(item.attribute("about")))
-	x.add(cmp.Or(link, permalink), &Entry{ID: id, Title: title, Summary: cmp.Or(summary, content), Published: readDate(date)})
+	x.addEntry(cmp.Or(link, permalink), enclosure, &Entry{ID: id, Title: title, Summary: cmp.Or(summary, content), Published: readDate(date)})
+}
+
+// addEntry finds somewhere to lead for an entry without a link, such as a podcast's episode.
+func (x *xmlReader) addEntry(link, enclosure string, entry *Entry) {
+	if entry.Unlinked = link == ""; entry.Unlinked && entry.Title != "" {
+		link = cmp.Or(enclosure, x.site)
+	}
+	x.add(cmp.Or(link, enclosure), entry)
 }
 
 var (
@@ -90,6 +102,10 @@ func readAtom(x *xmlReader, root *element) {
 			readEntry(x, e)
 		case "title":
 			x.Title = cmp.Or(x.Title, atomText(x, e, titleLength))
+		case "link":
+			if relOf(e) == "alternate" {
+				x.site = cmp.Or(x.site, e.resolve(e.attribute("href")))
+			}
 		case "subtitle":
 			x.Summary = cmp.Or(x.Summary, atomText(x, e, summaryLength))
 		}
@@ -98,7 +114,7 @@ func readAtom(x *xmlReader, root *element) {
 }
 
 func readEntry(x *xmlReader, entry *element) {
-	var id, pageLink, otherLink, title, summary, content, published, updated string
+	var id, pageLink, otherLink, enclosure, title, summary, content, published, updated string
 	for e := range x.children(entry) {
 		switch e.ownName() {
 		case "id":
@@ -114,9 +130,10 @@ func readEntry(x *xmlReader, entry *element) {
 		case "content":
 			content = cmp.Or(content, atomText(x, e, summaryLength))
 		case "link":
-			// Section 4.2.7.2: a link without rel is an alternate, and a name stands for its IANA address.
-			switch rel := strings.TrimPrefix(strings.ToLower(e.attribute("rel")), "http://www.iana.org/assignments/relation/"); {
-			case rel != "" && rel != "alternate":
+			switch rel := relOf(e); {
+			case rel == "enclosure":
+				enclosure = cmp.Or(enclosure, e.resolve(e.attribute("href")))
+			case rel != "alternate":
 			case e.mediaType() == "" || strings.Contains(e.mediaType(), "html"):
 				pageLink = cmp.Or(pageLink, e.resolve(e.attribute("href")))
 			default:
@@ -125,7 +142,12 @@ func readEntry(x *xmlReader, entry *element) {
 		}
 	}
 	date := readDate(cmp.Or(published, updated))
-	x.add(cmp.Or(pageLink, otherLink), &Entry{ID: id, Title: title, Summary: cmp.Or(summary, content), Published: date})
+	x.addEntry(cmp.Or(pageLink, otherLink), enclosure, &Entry{ID: id, Title: title, Summary: cmp.Or(summary, content), Published: date})
+}
+
+// relOf follows section 4.2.7.2: a link without rel is an alternate, and a name stands for its IANA address.
+func relOf(link *element) string {
+	return cmp.Or(strings.TrimPrefix(strings.ToLower(link.attribute("rel")), "http://www.iana.org/assignments/relation/"), "alternate")
 }
 
 // atomText reads an element by its type (sections 3.1.1 and 4.1.3.3).

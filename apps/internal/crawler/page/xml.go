@@ -26,6 +26,8 @@ type xmlReader struct {
 	decoder *xml.Decoder
 	guard   *tokenGuard
 	err     error
+	// site is a feed's own link.
+	site string
 }
 
 // newXMLReader takes the encoding from the XML declaration, unless the body is decoded already.

@@ -33,7 +33,7 @@ func TestFeedsAndSitemapsGiveTheirLinks(t *testing.T) {
 		{"no entries", "<rss><channel/></rss>", ""},
 
 		{"alternates", atomOf(`<source><id>s</id><link href="s"/></source><id>1</id><link rel="edit" href="e"/><link type="application/pdf" href="p"/><link rel="alternate" href="a"/>`,
-			`<link rel="enclosure" href="e"/>`), "a|1"},
+			`<link rel="enclosure" href="e"/>`), "a|1 e"},
 		{"text", atomOf(href + "<title>&lt;b>A&lt;/b> &amp;amp;</title><content>C</content><summary>S</summary>"), "a||<b>A</b> &amp;|S"},
 		{"html", atomOf(href + `<title type="html">&lt;b>A&lt;/b> &amp;lt;</title><content type="image/png">AAAA</content>`), "a||A <"},
 		{"xhtml", atomOf(href + `<content type="xhtml"><h:div xmlns:h="urn:h"><h:p>&lt;b> &amp;lt;</h:p><h:style>x</h:style>B<h:br/>C<x-y>D</x-y></h:div></content>`), "a|||<b> &lt; B CD"},

@@ -16,7 +16,7 @@ const locksSQL = `
 DO $migrate$
 DECLARE
     tables regclass[] := ARRAY(
-        SELECT to_regclass('drumbeat.' || name) FROM unnest('{lanes,runs,batches,campaigns,templates,topics,installation,notifications,keys,hosts,timeline,choices,suppressions,outbox,preferences,run_status,run_delivery}'::text[]) name
+        SELECT to_regclass('drumbeat.' || name) FROM unnest('{lanes,runs,batches,campaigns,templates,topics,installation,notifications,keys,hosts,pages,timeline,choices,suppressions,outbox,preferences,run_status,run_delivery}'::text[]) name
         WHERE to_regclass('drumbeat.' || name) IS NOT NULL);
     give_up_at timestamptz := clock_timestamp() + interval '%[2]g seconds';
     usual_timeout text := current_setting('lock_timeout');

@@ -1115,6 +1115,7 @@ CREATE TABLE drumbeat.pages (
     last_modified text NOT NULL DEFAULT ''::text,
     revisit       interval NOT NULL DEFAULT '00:00:00'::interval,
     revisit_at    timestamp with time zone,
+    set_cookie    boolean NOT NULL DEFAULT false,
 
     CONSTRAINT pages_pkey
         PRIMARY KEY (key),

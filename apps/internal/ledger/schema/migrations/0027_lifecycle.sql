@@ -198,6 +198,9 @@ FROM drumbeat.experiments x, unnest(x.variants) v (variant), LATERAL (
     SELECT coalesce(sum(people) FILTER (WHERE fate = 6), 0)::bigint AS opened, coalesce(sum(people) FILTER (WHERE fate = 7), 0)::bigint AS clicked
     FROM drumbeat.variant_counts WHERE run_id = x.run_id AND variant = v.variant) e;
 
+-- One of the redirects on its way has set a cookie, without which they may never end.
+ALTER TABLE drumbeat.pages ADD set_cookie boolean NOT NULL DEFAULT false;
+
 DO $$
 DECLARE
     writer regrole;
