@@ -203,11 +203,12 @@ const splitSQL = `
 	SELECT run_id, 'waiting', cardinality($2), $2, $3, $4, call_id, call_account, called_at, account, variant FROM rest
 	RETURNING id`
 
-// Only a sent or unknown batch keeps its call, and an unknown one is due for a look-up at once.
+// Only a sent or unknown batch keeps its call, and an unknown one is due for a look-up at once. The holdout's time is when its call would have been.
 const moveSQL = `
 	UPDATE drumbeat.batches SET state = $2, reason = nullif($3, ''), attempts = $4, not_before = greatest($5::timestamptz, 'epoch'),
 		claimed_ids = NULL, suspects = 0, domain = $7, deferred = $8, locale = CASE WHEN $9 THEN $10 END,
 		call_id = CASE WHEN $2 IN ('sent', 'unknown') THEN call_id END,
+		called_at = CASE WHEN $3 = 'holdout' THEN $6::timestamptz ELSE called_at END,
 		due_at = CASE WHEN $2 = 'unknown' THEN $6::timestamptz END,
 		closed_at = CASE WHEN $2 <> 'waiting' THEN $6::timestamptz END
 	WHERE id = $1`

@@ -154,7 +154,7 @@ func (l Runs) Cancel(ctx context.Context, run Run) error {
 		return cmp.Or(
 			exec(ctx, tx, `UPDATE drumbeat.runs SET state = 'cancelled', pauses = '[]', detail = NULL WHERE id = $1`, run.ID),
 			l.skipCancelled(ctx, tx, run.Lane),
-			exec(ctx, tx, dropDueSQL, l.now(), run.ID),
+			Sequences{l.shared}.dropDue(ctx, tx, run),
 			l.noteAction(ctx, tx, run, "cancelled", "", ""))
 	})
 }

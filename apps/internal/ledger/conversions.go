@@ -42,8 +42,8 @@ func (l Experiments) Conversions(ctx context.Context, runIDs ...int64) (*Convers
 }
 
 const comparedBatchesSQL = `
-	SELECT id, run_id, variant, coalesce(called_at, closed_at), drumbeat.without(user_ids, skipped_ids) FROM drumbeat.batches
-	WHERE run_id = ANY ($1) AND ` + clause.Compared + ` AND high_id >= $2 AND low_id <= $3 AND high_id <> ''`
+	SELECT id, run_id, variant, called_at, drumbeat.without(user_ids, skipped_ids) FROM drumbeat.batches
+	WHERE run_id = ANY ($1) AND ` + clause.Compared + ` AND high_id >= $2 AND low_id <= $3 AND called_at IS NOT NULL`
 
 // Add takes some users' times of conversion, each in order. It opens only the batches whose bounds overlap theirs,
 // so if the users come in order of ID, all the calls together read each batch about once.

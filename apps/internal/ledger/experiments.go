@@ -36,7 +36,7 @@ const insertExperimentSQL = `
 
 const testsSentSQL = `
 	UPDATE drumbeat.experiments x SET tested_at = $1, undecided = r.state <> 'cancelled' AND NOT r.pruned FROM drumbeat.runs r
-	WHERE x.undecided AND r.id = x.run_id AND (r.state = 'cancelled' OR r.pruned OR x.tested_at > $1::timestamptz + interval '1 second'
+	WHERE x.run_id = ANY (ARRAY(SELECT run_id FROM drumbeat.experiments WHERE undecided FOR NO KEY UPDATE SKIP LOCKED)) AND r.id = x.run_id AND (r.state = 'cancelled' OR r.pruned OR x.tested_at > $1::timestamptz + interval '1 second'
 		OR x.tested_at IS NULL AND (r.state = 'done' OR r.state = 'sending' AND r.canary IS NULL AND ` + sampleSentSQL + `))`
 
 // A resume or a redrive asks for a new count.
@@ -44,7 +44,7 @@ const endedTestsSQL = `
 	SELECT r.id, r.campaign, r.lane, ` + clause.Measure + `, r.state = 'sending' AND x.holds_rest, x.asked, since, coalesce(x.goal_read_at >= since, false), coalesce(x.goal_error, '')
 	FROM drumbeat.experiments x JOIN drumbeat.runs r ON r.id = x.run_id JOIN drumbeat.campaigns c ON c.id = r.campaign_id,
 		greatest(x.tested_at + c.test_wait, least(r.steered_at, $1)) since
-	WHERE x.undecided AND x.tested_at + c.test_wait <= $1 AND r.state IN ('sending', 'done') AND $2::bigint IN (0, r.id) ORDER BY r.id`
+	WHERE x.undecided AND x.tested_at + c.test_wait <= $1 AND r.state IN ('sending', 'done') AND $2::bigint IN (0, r.id) ORDER BY r.id FOR NO KEY UPDATE OF x SKIP LOCKED`
 
 type endedTest struct {
 	Run
@@ -96,11 +96,12 @@ func (l Experiments) judge(ctx context.Context, tx pgx.Tx, t endedTest) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(l.note(ctx, tx, t.Run, stepChosen, nil, strings.Join(append([]string{choice.Why}, figures...), "; ")),
+	return cmp.Or(l.note(ctx, tx, t.Run, variantChosen, nil, strings.Join(append([]string{choice.Why}, figures...), "; ")),
 		l.tell(ctx, tx, t.notice().Chosen(choice, figures, rest)))
 }
 
-const stepChosen = "variant chosen"
+// variantChosen is the entry in the timeline.
+const variantChosen = "variant chosen"
 
 // The rest wait on for a canary that has not passed.
 const chooseSQL = `
@@ -115,7 +116,10 @@ const chooseSQL = `
 // choose ends a locked run's test, and returns how many more are to get the variant.
 func (l Experiments) choose(ctx context.Context, tx pgx.Tx, run Run, c experiment.Choice) (rest int64, err error) {
 	err = tx.QueryRow(ctx, chooseSQL, run.ID, c.Variant, c.Won, c.Why, afterCanary).Scan(&rest)
-	return rest, cmp.Or(err, l.runs().passMissedWaves(ctx, tx, run))
+	if err != nil || rest == 0 {
+		return 0, err
+	}
+	return rest, l.runs().passMissedWaves(ctx, tx, run)
 }
 
 // ErrNoTest means that a run has no choice of variant left to make.
@@ -148,7 +152,7 @@ func (l Runs) ChooseWinner(ctx context.Context, run Run, variant string) (rest i
 		if rest, err = (Experiments{l.shared}).choose(ctx, tx, run, choice); err != nil {
 			return err
 		}
-		return cmp.Or(l.noteAction(ctx, tx, run, stepChosen, variant+", by drumbeat winner", variant),
+		return cmp.Or(l.noteAction(ctx, tx, run, variantChosen, variant+", by drumbeat winner", variant),
 			l.tell(ctx, tx, run.notice().Chosen(choice, nil, rest)), l.lift(ctx, tx, run, CauseNoWinner, "a variant has been chosen"))
 	})
 	return rest, err

@@ -131,7 +131,9 @@ func TestConversionsAreCountedWithinEachPersonsWindow(t *testing.T) {
 	order(site, "a", 9, testsite.Start.Add(49*time.Hour))
 	site.After(3 * day)
 	wantRows(site, "a 3\nb 25\nholdout 2", `SELECT variant, converted FROM drumbeat.run_variants ORDER BY 1`)
+	site.Exec(`UPDATE drumbeat.campaigns SET goal_window = '50 hours'`)
 	site.After(day)
+	wantRows(site, "9", `SELECT converted FROM drumbeat.run_variants WHERE variant = 'a'`)
 	site.WantSlack("end of its goal_window", "holdout: 2 of "+held+" converted", "lift +")
 }
 
@@ -144,6 +146,15 @@ func TestTheHoldoutLeavesOutThoseWhoWouldHaveBeenSkipped(t *testing.T) {
 	if stats := site.Box.Stats(); stats.Addresses != first || first < 30 || first > 70 {
 		t.Errorf("%d of 100 were sent to in one run, and %d in two", first, stats.Addresses)
 	}
+}
+
+func TestOncePerCountsTheHoldoutOnce(t *testing.T) {
+	site := underTest(t, testsite.Columns{"test_percent": nil, "holdout_percent": 50, "once_per": "2 years", "cron": "@yearly", "send_at": nil})
+	for range 3 {
+		startAgain(site, "sale", "SELECT id FROM users")
+		site.After(time.Minute)
+	}
+	wantRows(site, "300", `SELECT sum(people)::int FROM drumbeat.run_variants`)
 }
 
 func TestAFaultInTheGoalStopsOnlyTheChoiceThatNeedsIt(t *testing.T) {

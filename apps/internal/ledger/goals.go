@@ -119,7 +119,7 @@ const recordReadingSQL = `
 	FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id, LATERAL (SELECT r.finished_at + drumbeat.exactly(c.goal_window) AS closes) w,
 		least(closes, greatest($3::timestamptz, $2::timestamptz + least(($2 - coalesce(r.finished_at, r.started_at)) / 10, interval '6 hours'))) soonest
 	WHERE x.run_id = ANY ($1) AND r.id = x.run_id
-	RETURNING r.id, r.campaign, r.lane, x.goal_due_at IS NULL AND c.follows IS NULL AND NOT (c.cron IS NOT NULL AND ` + comesOftenSQL + `)`
+	RETURNING r.id, r.campaign, r.lane, x.goal_due_at IS NULL AND NOT x.goal_told AND c.follows IS NULL AND NOT (c.cron IS NOT NULL AND ` + comesOftenSQL + `)`
 
 // Commit stores the counts, and tells Slack of each run for which they are final, unless its campaign runs often.
 func (g *GoalReading) Commit(ctx context.Context) error {
@@ -137,7 +137,7 @@ func (g *GoalReading) Commit(ctx context.Context) error {
 				return nil
 			}
 			groups, err := postgres.Collect[experiment.Group](tx.Query(ctx, clause.Groups, []int64{c.ID}))
-			return cmp.Or(err, l.tell(ctx, tx, c.notice().GoalCounted(groups)))
+			return cmp.Or(err, exec(ctx, tx, `UPDATE drumbeat.experiments SET goal_told = true WHERE run_id = $1`, c.ID), l.tell(ctx, tx, c.notice().GoalCounted(groups)))
 		})
 	})
 }
@@ -170,11 +170,11 @@ func (g *GoalReading) Abandon(ctx context.Context) error {
 	return g.end(ctx, g.attempt-1, func(pgx.Tx) error { return nil })
 }
 
-// readGoalAfterRunSQL is for a run, $1, that has finished at $2.
+// readGoalAfterRunSQL is for a run, $1, that has finished at $2. Whoever has its row locked is editing the goal, or has just read it.
 const readGoalAfterRunSQL = `
 	UPDATE drumbeat.experiments x SET goal_due_at = least(goal_due_at, ` + nextReadingSQL + `)
 	FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id, (SELECT $2::timestamptz AS soonest) s
-	WHERE x.run_id = $1 AND r.id = $1 AND c.goal_sql IS NOT NULL`
+	WHERE x.run_id = (SELECT run_id FROM drumbeat.experiments WHERE run_id = $1 FOR NO KEY UPDATE SKIP LOCKED) AND r.id = $1 AND c.goal_sql IS NOT NULL`
 
 // stillCountedSQL holds for a run, r, whose goal is to be read again.
 const stillCountedSQL = `(r.campaign_id IS NOT NULL AND EXISTS (SELECT FROM drumbeat.experiments WHERE run_id = r.id AND goal_due_at IS NOT NULL))`

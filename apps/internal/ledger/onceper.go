@@ -18,9 +18,12 @@ import (
 // ReasonOncePer is the reason of people whom the campaign has reached within its once_per.
 const ReasonOncePer = "once_per"
 
-// unindexedSQL holds for a batch that may have reached its people and has not been copied.
-// Someone whose outcome is unknown may have the message, and so counts as reached.
-const unindexedSQL = `state IN ('sent', 'unknown') AND reach_index_id IS NULL AND called_at IS NOT NULL`
+// hadTurnSQL holds for a batch whose people count as reached. Someone who is unknown may have the message, and someone
+// who is held out would otherwise be counted in every run.
+const hadTurnSQL = `(state IN ('sent', 'unknown') OR reason = 'holdout')`
+
+// unindexedSQL holds for such a batch that has not been copied.
+const unindexedSQL = hadTurnSQL + ` AND reach_index_id IS NULL AND called_at IS NOT NULL`
 
 // aroundKeysSQL holds for a batch whose bounds have one of the sorted keys $1, of which $2 is the last. Only such an array is opened.
 const aroundKeysSQL = `high_id >= ($1::text[])[1] AND low_id <= $2 AND (low_id = ANY ($1) OR width_bucket(high_id, $1) > width_bucket(low_id, $1))`
@@ -80,7 +83,7 @@ const worthIndexingSQL = `
 const indexBatchesSQL = `
 	WITH picked AS (
 		SELECT b.id, r.campaign_id, r.campaign FROM ` + worthIndexingSQL + `, LATERAL (
-			SELECT id FROM drumbeat.batches WHERE run_id = r.id AND state = 'sent' AND ` + unindexedSQL + ` FOR NO KEY UPDATE SKIP LOCKED) b
+			SELECT id FROM drumbeat.batches WHERE run_id = r.id AND state <> 'unknown' AND ` + unindexedSQL + ` FOR NO KEY UPDATE SKIP LOCKED) b
 		LIMIT $2
 	), added AS (
 		INSERT INTO drumbeat.reach_indexes (campaign_id, campaign)

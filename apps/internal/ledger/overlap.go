@@ -31,11 +31,13 @@ func blockingRun(ctx context.Context, tx pgx.Tx, campaignID int64) (id int64, er
 const overlapsFromSQL = `(SELECT min(scheduled_for) FROM drumbeat.runs
 	WHERE campaign_id = c.id AND finished_at IS NULL AND state <> 'cancelled' AND (c.follows IS NULL OR c.once_per IS NOT NULL))`
 
-// Whoever has had the earlier run's message since this one started was waiting for it then.
+// Whoever has had the earlier run's message since this one started was waiting for it then. Unless there is a once_per, $5,
+// those are left out whose hour had come by then, or a daily wave that ran over would lose the next day's message.
 const queuedEarlierSQL = `
 	SELECT member FROM drumbeat.runs own JOIN drumbeat.runs r ON r.campaign_id = own.campaign_id AND r.scheduled_for >= own.overlaps_from AND r.id < own.id, LATERAL (
 		SELECT user_ids, skipped_ids FROM drumbeat.batches WHERE run_id = r.id AND ` + aroundKeysSQL + `
-			AND (state IN ('waiting', 'queued', 'sending') OR state IN ('sent', 'unknown') AND closed_at > own.started_at) OFFSET 0) b,
+			AND (state IN ('waiting', 'queued', 'sending') OR state IN ('sent', 'unknown') AND closed_at > own.started_at)
+			AND ($5 OR not_before = 'epoch' OR not_before >= date_trunc('minute', own.scheduled_for)) OFFSET 0) b,
 		unnest(drumbeat.without(b.user_ids, b.skipped_ids)) member
 	WHERE own.id = $4 AND coalesce(r.finished_at, 'infinity') > own.started_at AND member = ANY ($3)`
 
@@ -44,7 +46,7 @@ func (l Batches) QueuedEarlier(ctx context.Context, d campaign.Definition, runID
 	if !d.Overlapping || len(userIDs) == 0 {
 		return nil, nil
 	}
-	queued, err := l.findPeople(ctx, queuedEarlierSQL, userIDs, runID)
+	queued, err := l.findPeople(ctx, queuedEarlierSQL, userIDs, runID, d.OncePer != "")
 	return queued, wrap(err, "cannot check who is already queued")
 }
 

@@ -104,3 +104,12 @@ func TestAWaveThatAPauseHasMissedWaitsForTheNextDay(t *testing.T) {
 	site.After(19 * time.Hour)
 	site.WantGot("news", "1 2")
 }
+
+func TestADailyWaveThatRunsPastTheNextStartLosesNoDay(t *testing.T) {
+	site := inZones(t, []string{"UTC", "UTC"}, "BATCH_SIZE=1")
+	site.AddCampaign("news", testsite.Columns{"send_at": nil, "cron": "0 10 * * *", "local_time": "09:50", "pace": "1/20m"})
+	site.After(time.Hour)
+	site.After(23*time.Hour + 50*time.Minute)
+	site.RunFor(30 * time.Minute)
+	site.WantCounts("news", "done sent=2", "sending pending=2")
+}

@@ -112,8 +112,8 @@ const markPrunedSQL = `
 // Batches become one empty row for each outcome, reason and variant. With $2, those that may have reached their people lose only the skipped.
 const pruneRunSQL = `
 	WITH picked AS (
-		SELECT id, state, reason, size, skipped_reasons, $2 AND state IN ('sent', 'unknown') AS needed FROM drumbeat.batches
-		WHERE run_id = $1 AND high_id <> '' AND NOT ($2 AND state IN ('sent', 'unknown') AND skipped = 0) LIMIT $3 FOR UPDATE
+		SELECT id, state, reason, size, skipped_reasons, $2 AND ` + hadTurnSQL + ` IS TRUE AS needed FROM drumbeat.batches
+		WHERE run_id = $1 AND high_id <> '' AND NOT ($2 AND ` + hadTurnSQL + ` IS TRUE AND skipped = 0) LIMIT $3 FOR UPDATE
 	), trimmed AS (
 		UPDATE drumbeat.batches SET user_ids = drumbeat.without(user_ids, skipped_ids), skipped = 0, skipped_ids = '{}', skipped_reasons = '{}'
 		WHERE id = ANY (ARRAY(SELECT id FROM picked WHERE needed))

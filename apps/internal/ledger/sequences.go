@@ -26,8 +26,9 @@ const mayStartSQL = clause.StepIsDue + ` AND (
 	SELECT count(*) < 10 OR max(scheduled_for) <= $1::timestamptz - interval '1 minute' FROM drumbeat.runs
 	WHERE campaign_id = c.id AND scheduled_for BETWEEN $1::timestamptz - interval '10 minutes' AND $1::timestamptz + interval '1 second')`
 
-const stepsToAdvanceSQL = `
-	SELECT c.id, c.channel, ` + clause.StepHasChanged + ` FROM ` + stepsSQL + ` WHERE ` + clause.StepHasChanged + ` OR ` + mayStartSQL + ` ORDER BY c.id`
+const allStepsSQL = `SELECT c.id, c.channel, ` + clause.StepHasChanged + ` FROM ` + stepsSQL
+
+const stepsToAdvanceSQL = allStepsSQL + ` WHERE ` + clause.StepHasChanged + ` OR ` + mayStartSQL + ` ORDER BY c.id`
 
 type stepToAdvance struct {
 	CampaignID int64
@@ -43,7 +44,7 @@ func (l Sequences) Advance(ctx context.Context) error {
 		if step.Changed {
 			errs = append(errs, l.lanes().withAllLanes(ctx, func(tx pgx.Tx) error { return l.takeUp(ctx, tx, step.CampaignID) }))
 		}
-		errs = append(errs, l.lanes().withLane(ctx, step.Lane, func(tx pgx.Tx, _ Lane) error { return l.startIfDue(ctx, tx, step.CampaignID) }))
+		errs = append(errs, l.lanes().withLane(ctx, step.Lane, func(tx pgx.Tx, _ Lane) error { return l.startIf(ctx, tx, step.CampaignID, mayStartSQL) }))
 	}
 	return wrap(errors.Join(append(errs, l.postReports(ctx))...), "advance the sequences")
 }
@@ -51,11 +52,14 @@ func (l Sequences) Advance(ctx context.Context) error {
 // A campaign that is being renamed or deleted is left to the next tick, so that the lanes do not wait for it.
 const lockCampaignSQL = `SELECT FROM drumbeat.campaigns WHERE id = $1 FOR KEY SHARE SKIP LOCKED`
 
-// A step that was deleted hands its row on to the next of its name.
+// A step that was deleted hands its row and its runs on to the next of its name.
 const adoptStepSQL = `
-	UPDATE drumbeat.steps SET campaign_id = $1, active = false
-	WHERE id = (SELECT max(id) FROM drumbeat.steps WHERE campaign_id IS NULL AND campaign = (SELECT name FROM drumbeat.campaigns WHERE id = $1))
-		AND NOT EXISTS (SELECT FROM drumbeat.steps WHERE campaign_id = $1)`
+	WITH adopted AS (
+		UPDATE drumbeat.steps SET campaign_id = $1, active = false
+		WHERE id = (SELECT max(id) FROM drumbeat.steps WHERE campaign_id IS NULL AND campaign = (SELECT name FROM drumbeat.campaigns WHERE id = $1))
+			AND NOT EXISTS (SELECT FROM drumbeat.steps WHERE campaign_id = $1)
+		RETURNING campaign)
+	UPDATE drumbeat.runs SET campaign_id = $1 WHERE campaign_id IS NULL AND campaign = (TABLE adopted) AND definition ? 'follows'`
 
 const updateStepSQL = `
 	WITH dropped AS (
@@ -63,9 +67,10 @@ const updateStepSQL = `
 		WHERE c.id = $2 AND f.step_id = s.id AND NOT f.taken AND (
 			NOT s.active AND f.reached_at + drumbeat.exactly(c.follow_after) < $1::timestamptz - ` + clause.CatchUp + `
 			OR NOT EXISTS (SELECT FROM drumbeat.runs r WHERE r.id = f.run_id AND ` + clause.RunIsFollowed + `)))
-	INSERT INTO drumbeat.steps (campaign_id, campaign, followed_id, follow_after, active)
-	SELECT id, name, (SELECT id FROM drumbeat.campaigns WHERE name = c.follows), follow_after, ` + clause.StepIsActive + ` FROM drumbeat.campaigns c WHERE id = $2
-	ON CONFLICT (campaign_id) DO UPDATE SET (campaign, followed_id, follow_after, active) = (excluded.campaign, excluded.followed_id, excluded.follow_after, excluded.active)`
+	INSERT INTO drumbeat.steps (campaign_id, campaign, followed_id, follow_after, active, created_at)
+	SELECT id, name, (SELECT id FROM drumbeat.campaigns WHERE name = c.follows), follow_after, ` + clause.StepIsActive + `, created_at
+	FROM drumbeat.campaigns c WHERE id = $2 ON CONFLICT (campaign_id) WHERE campaign_id IS NOT NULL
+	DO UPDATE SET (campaign, followed_id, follow_after, active) = (excluded.campaign, excluded.followed_id, excluded.follow_after, excluded.active)`
 
 // An answer is recorded without the lane's lock. One that this has waited for is seen by the next statement, and a later one sees the step.
 const awaitAnswersSQL = `SELECT FROM drumbeat.batches WHERE due_at IS NOT NULL AND state = 'sending' FOR SHARE`
@@ -97,12 +102,12 @@ const inheritPaceSQL = `
 	UPDATE drumbeat.runs r SET (paced_at, paced_size) = (last.paced_at, last.paced_size)
 	FROM (SELECT paced_at, paced_size FROM drumbeat.runs WHERE campaign_id = $2 AND id <> $1 ORDER BY scheduled_for DESC LIMIT 1) last WHERE r.id = $1`
 
-// startIfDue needs the step's lane to be locked.
-func (l Sequences) startIfDue(ctx context.Context, tx pgx.Tx, campaignID int64) error {
+// startIf starts a step that meets a condition. Its lane must be locked.
+func (l Sequences) startIf(ctx context.Context, tx pgx.Tx, campaignID int64, condition string) error {
 	now := l.now()
 	var run Run
 	err := tx.QueryRow(ctx, `SELECT c.name, c.channel FROM drumbeat.campaigns c JOIN drumbeat.steps s ON s.campaign_id = c.id
-		WHERE c.id = $2 AND `+mayStartSQL+` FOR KEY SHARE OF c SKIP LOCKED`, now, campaignID).Scan(&run.Campaign, &run.Lane)
+		WHERE c.id = $2 AND `+condition+` FOR KEY SHARE OF c SKIP LOCKED`, now, campaignID).Scan(&run.Campaign, &run.Lane)
 	if err != nil {
 		return noRowsAs(nil, err)
 	}
@@ -114,13 +119,14 @@ func (l Sequences) startIfDue(ctx context.Context, tx pgx.Tx, campaignID int64) 
 
 // startAll is for a ledger that may be a restored one, so that whoever came due meanwhile is in a run that can be paused.
 func (l Sequences) startAll(ctx context.Context, tx pgx.Tx) error {
-	return query[stepToAdvance](ctx, tx, stepsToAdvanceSQL, l.now()).each(func(step stepToAdvance) error {
+	const inNoRun = clause.StepHasDue + ` AND NOT EXISTS (SELECT FROM drumbeat.runs WHERE campaign_id = c.id AND finished_at IS NULL AND audience IS NULL)`
+	return query[stepToAdvance](ctx, tx, allStepsSQL+` ORDER BY c.id`, l.now()).each(func(step stepToAdvance) error {
 		if step.Changed {
 			if err := l.takeUp(ctx, tx, step.CampaignID); err != nil {
 				return err
 			}
 		}
-		return l.startIfDue(ctx, tx, step.CampaignID)
+		return l.startIf(ctx, tx, step.CampaignID, inNoRun)
 	})
 }
 
@@ -157,8 +163,18 @@ const stillFollowedSQL = `EXISTS (
 	SELECT FROM drumbeat.follow_ups f JOIN drumbeat.steps s ON s.id = f.step_id WHERE f.run_id = r.id AND NOT f.taken
 		AND (s.active AND s.campaign_id IS NOT NULL OR f.reached_at + drumbeat.exactly(s.follow_after) >= $2::timestamptz - ` + clause.CatchUp + `))`
 
-// dropDueSQL is for a run, $2, that is cancelled before its snapshot. Were it a step's, the next tick would start another for the same people.
 const dropDueSQL = `
-	UPDATE drumbeat.follow_ups f SET taken = true
-	FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id JOIN drumbeat.steps s ON s.campaign_id = c.id
-	WHERE r.id = $2 AND r.audience IS NULL AND ` + clause.FollowUpIsDue
+	WITH dropped AS (
+		UPDATE drumbeat.follow_ups f SET taken = true
+		FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id JOIN drumbeat.steps s ON s.campaign_id = c.id
+		WHERE r.id = $2 AND r.audience IS NULL AND ` + clause.FollowUpIsDue + ` RETURNING people)
+	SELECT coalesce(sum(people), 0) FROM dropped`
+
+// dropDue is for a run that has been cancelled. Were it a step's with no snapshot yet, the next tick would start another for the same people.
+func (l Sequences) dropDue(ctx context.Context, tx pgx.Tx, run Run) error {
+	var people int64
+	if err := tx.QueryRow(ctx, dropDueSQL, l.now(), run.ID).Scan(&people); err != nil || people == 0 {
+		return err
+	}
+	return exec(ctx, tx, `UPDATE drumbeat.runs SET detail = $2 WHERE id = $1`, run.ID, "the step is not sent to the "+words.People(people)+" who were due")
+}

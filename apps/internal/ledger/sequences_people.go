@@ -138,7 +138,7 @@ func (f *Followers) give(ctx context.Context, run followedRun, pseudonyms *messa
 		column, tracked = "track_clicks", run.TracksClicks
 	}
 	if !tracked {
-		return fmt.Errorf("%w, since run %d was sent without %s = true; set that for later runs, and for these people clear follow_if or cancel this run",
+		return fmt.Errorf("%w, since run %d was sent without %s = true; set that for later runs, and then either clear follow_if to send to all who are due, or cancel this run to send to none of them",
 			ErrUntracked, run.RunID, column)
 	}
 	all, err := f.sequences.engagements(ctx, run.RunID, pseudonyms, userIDs)

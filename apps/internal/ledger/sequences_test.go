@@ -121,18 +121,21 @@ func TestCancellingAStepsRunDropsOnlyThoseWhoWereDue(t *testing.T) {
 	startAgain(site, "welcome", "SELECT 2")
 	site.After(day)
 	site.WantCounts("tips", "cancelled", "done sent=1")
+	wantRows(site, "the step is not sent to the 3 people who were due", `SELECT detail FROM drumbeat.run_status WHERE state = 'cancelled'`)
 }
 
 func TestAStepAddedLaterLeavesThePastAloneUntilAsked(t *testing.T) {
 	t.Parallel()
 	site := testsite.New(t)
-	site.AddUsers(2)
-	site.Mail("welcome", testsite.Columns{"audience_sql": "SELECT 1"})
+	site.AddUsers(9)
+	site.Mail("welcome", testsite.Columns{"audience_sql": "VALUES (1), (9)"})
 	site.After(2 * day)
 	startAgain(site, "welcome", "SELECT 2")
 	site.After(time.Hour)
 	site.AddCampaign("tips", testsite.Follows("welcome", "1 day"))
 	site.After(0)
+	_, err := site.App.Ledger.Forget(t.Context(), "9")
+	site.Check(err)
 	site.WantCounts("tips")
 	site.After(day)
 	site.WantGot("tips", "2")
@@ -140,7 +143,7 @@ func TestAStepAddedLaterLeavesThePastAloneUntilAsked(t *testing.T) {
 	if _, err := site.App.Ledger.Runs.Start(t.Context(), "tips", true); err == nil || !strings.Contains(err.Error(), "--past") {
 		t.Fatalf("a plain start gives %v", err)
 	}
-	for _, want := range []int64{1, 0} {
+	for _, want := range []int64{2, 0} {
 		if people, err := site.App.Ledger.Sequences.IncludePast(t.Context(), "tips"); err != nil || people != want {
 			t.Fatalf("the past has %d people, want %d: %v", people, want, err)
 		}
@@ -193,6 +196,26 @@ func TestASeedScriptNeitherRepeatsNorLosesAStep(t *testing.T) {
 	site.After(0)
 	site.After(3 * day)
 	site.WantGot("tips", "1 2")
+}
+
+func TestAStepThatIsInsertedAgainGoesOnWithThoseWhoSleptOrCameDueMeanwhile(t *testing.T) {
+	asleep := testsite.Columns{"follow_after": "1 hour", "quiet_hours": "09:00-20:00"}
+	site := withStep(t, testsite.Columns{"audience_sql": "SELECT 1"}, asleep)
+	site.After(time.Hour)
+	site.WantCounts("tips", "sending pending=1")
+	deleting, err := site.Pool.Begin(t.Context())
+	site.Check(err)
+	_, err = deleting.Exec(t.Context(), `UPDATE drumbeat.steps SET campaign_id = NULL`)
+	site.Check(err)
+	startAgain(site, "welcome", "SELECT 2") // its answer does not wait for the step's row
+	site.Check(deleting.Rollback(t.Context()))
+
+	site.Exec(`DELETE FROM drumbeat.campaigns WHERE name = 'tips'`)
+	startAgain(site, "welcome", "SELECT 3")
+	site.After(2 * time.Hour)
+	site.AddCampaign("tips", testsite.Follows("welcome", "1 hour"), asleep)
+	site.Run()
+	site.WantGot("tips", "1 2 3")
 }
 
 func TestAfterAnOutageAStepIsLateAndWaitsForAPerson(t *testing.T) {

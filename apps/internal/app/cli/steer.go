@@ -111,6 +111,9 @@ func (c *cli) cancelCommand() *cobra.Command {
 			return errors.Join(err, a.Report.Campaigns.StillToStart(ctx, run.Campaign))
 		}
 		status, err := a.Report.Runs.Status(ctx, run.ID)
+		if err == nil && status.Audience == 0 && status.Detail != nil {
+			return c.sayDone(nil, "%s is cancelled: %s.", run, *status.Detail)
+		}
 		return c.sayDone(err, "%s is cancelled, after sending to %s of %s.", run, words.Number(status.Sent), words.People(status.Audience))
 	}, nil)
 }

@@ -635,7 +635,7 @@ CREATE INDEX batches_quiet ON drumbeat.batches USING btree (run_id, not_before, 
 CREATE INDEX batches_reached ON drumbeat.batches USING spgist (drumbeat.id_range(low_id, high_id, '[]'::text)) WHERE state = ANY (ARRAY['sent'::text, 'unknown'::text]);
 CREATE INDEX batches_to_join ON drumbeat.batches USING btree (run_id, not_before, domain, locale, size) WHERE state = 'waiting'::text AND locale IS NOT NULL;
 CREATE INDEX batches_to_retry ON drumbeat.batches USING btree (not_before) WHERE (state = ANY (ARRAY['waiting'::text, 'queued'::text])) AND not_before > '1970-01-01 00:00:00+00'::timestamp with time zone AND (reason <> ALL (ARRAY['quiet_hours'::text, 'local_time'::text, 'canary'::text, 'test_wait'::text]));
-CREATE INDEX batches_unindexed ON drumbeat.batches USING btree (run_id, high_id, low_id) WHERE (state = ANY (ARRAY['sent'::text, 'unknown'::text])) AND reach_index_id IS NULL AND called_at IS NOT NULL;
+CREATE INDEX batches_unindexed ON drumbeat.batches USING btree (run_id, high_id, low_id) WHERE ((state = ANY (ARRAY['sent'::text, 'unknown'::text])) OR reason = 'holdout'::text) AND reach_index_id IS NULL AND called_at IS NOT NULL;
 CREATE INDEX batches_waiting ON drumbeat.batches USING btree (run_id, domain, id) WHERE state = 'waiting'::text;
 
 CREATE TABLE drumbeat.timeline (
@@ -1321,14 +1321,14 @@ CREATE TABLE drumbeat.steps (
     followed_id  bigint,
     follow_after interval,
     active       boolean NOT NULL DEFAULT true,
+    created_at   timestamp with time zone NOT NULL,
 
     CONSTRAINT steps_pkey
         PRIMARY KEY (id),
-    CONSTRAINT steps_campaign_id_key
-        UNIQUE (campaign_id),
     CONSTRAINT steps_campaign_id_fkey
         FOREIGN KEY (campaign_id) REFERENCES drumbeat.campaigns(id) ON UPDATE CASCADE ON DELETE SET NULL
 );
+CREATE UNIQUE INDEX steps_by_campaign ON drumbeat.steps USING btree (campaign_id) WHERE campaign_id IS NOT NULL;
 CREATE INDEX steps_by_followed ON drumbeat.steps USING btree (followed_id);
 
 CREATE TABLE drumbeat.follow_ups (
@@ -1365,6 +1365,7 @@ CREATE TABLE drumbeat.experiments (
     goal_turn     integer NOT NULL DEFAULT 0,
     goal_failures integer NOT NULL DEFAULT 0,
     goal_error    text,
+    goal_told     boolean NOT NULL DEFAULT false,
 
     CONSTRAINT experiments_pkey
         PRIMARY KEY (run_id),
@@ -2738,7 +2739,8 @@ CREATE VIEW drumbeat.run_status AS
                     experiments.goal_lease,
                     experiments.goal_turn,
                     experiments.goal_failures,
-                    experiments.goal_error
+                    experiments.goal_error,
+                    experiments.goal_told
                    FROM drumbeat.experiments
                   WHERE experiments.run_id = r.id AND experiments.undecided
                  OFFSET 0) x ON true,
@@ -3138,7 +3140,7 @@ CREATE VIEW drumbeat.run_variants AS
 -- Triggers
 --
 
-CREATE TRIGGER batch_sent AFTER UPDATE OF state ON drumbeat.batches FOR EACH ROW WHEN (new.state = 'sent'::text AND new.size > 0) EXECUTE FUNCTION drumbeat.add_follow_ups();
+CREATE TRIGGER batch_sent AFTER UPDATE OF state ON drumbeat.batches FOR EACH ROW WHEN (new.state = 'sent'::text AND old.state <> 'sent'::text AND new.size > 0) EXECUTE FUNCTION drumbeat.add_follow_ups();
 
 CREATE TRIGGER batches_truncated AFTER TRUNCATE ON drumbeat.batches FOR EACH STATEMENT EXECUTE FUNCTION drumbeat.drop_reached();
 

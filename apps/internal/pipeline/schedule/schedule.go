@@ -38,9 +38,11 @@ func (s *Scheduler) Tick(ctx context.Context) error {
 	if err := s.Ledger.Heartbeat(ctx); err != nil {
 		return err
 	}
+	// Steps come before the sweep, so that one which was deleted and inserted again has its runs back before they would be paused.
 	// Finishing comes before starting, so that a run which is over makes no overlap.
-	return errors.Join(s.Ledger.TrimWaits(ctx), s.eachBusyLane(ctx, s.Ledger.Lanes.Sweep), s.Ledger.Runs.GuardReputation(ctx), s.Ledger.Experiments.EndTests(ctx),
-		s.finish(ctx), s.Ledger.Runs.StartDue(ctx, occurrences), s.Ledger.Sequences.Advance(ctx),
+	return errors.Join(s.Ledger.TrimWaits(ctx), s.Ledger.Sequences.Advance(ctx), s.eachBusyLane(ctx, s.Ledger.Lanes.Sweep),
+		s.Ledger.Runs.GuardReputation(ctx), s.Ledger.Experiments.EndTests(ctx),
+		s.finish(ctx), s.Ledger.Runs.StartDue(ctx, occurrences),
 		s.eachBusyLane(ctx, s.pauseIfOff), s.Crawl(ctx), s.askForSnapshots(ctx), s.askTheExtractor(ctx, s.Ledger.Plans.Due), s.askTheExtractor(ctx, s.Ledger.Experiments.DueGoals),
 		s.Ledger.DeadLetters.Summarise(ctx), s.Ledger.Prune(ctx))
 }

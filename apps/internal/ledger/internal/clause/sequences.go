@@ -13,15 +13,17 @@ const StepHasChanged = `(s.campaign, s.followed_id, s.follow_after, s.active) IS
 // FollowUpIsDue holds for a follow-up, f, that its step, c and s, is to take at $1.
 const FollowUpIsDue = `f.step_id = s.id AND NOT f.taken AND f.reached_at <= $1::timestamptz - drumbeat.exactly(c.follow_after)`
 
-// StepIsDue holds for a step, c and s, that has people due at $1, and no run that they should wait for.
+// StepHasDue holds for a step, c and s, that has people due at $1.
+const StepHasDue = `s.active AND (SELECT true FROM drumbeat.follow_ups f WHERE ` + FollowUpIsDue + ` ORDER BY f.reached_at LIMIT 1) AND NOT ` + StepHasChanged
+
+// StepIsDue holds for such a step that has no run that they should wait for.
 // A run whose own people are still in line makes later ones gather, so a slow lane gets few runs.
-const StepIsDue = `s.active AND (SELECT true FROM drumbeat.follow_ups f WHERE ` + FollowUpIsDue + ` ORDER BY f.reached_at LIMIT 1)
-	AND NOT ` + StepHasChanged + ` AND NOT EXISTS (
+const StepIsDue = StepHasDue + ` AND NOT EXISTS (
 		SELECT FROM drumbeat.runs r WHERE r.campaign_id = c.id AND r.finished_at IS NULL AND (r.state IN ('extracting', 'paused') OR r.canary IS NOT NULL
 			OR EXISTS (SELECT FROM drumbeat.batches WHERE run_id = r.id AND state = 'waiting' AND reason IS NULL)))`
 
-// StepBegins is the earliest time at which anyone may have been due for a step, c, that is taken up at $1.
-const StepBegins = `greatest(least(c.created_at, $1), $1::timestamptz - ` + CatchUp + `)`
+// StepBegins is the earliest time at which anyone may have been due for a step, c and s, that is taken up at $1.
+const StepBegins = `greatest(least(s.created_at, c.created_at, $1), $1::timestamptz - ` + CatchUp + `)`
 
 // Unlisted selects the sent batches that a step, c and s, has no follow-up of, and whose people are due for it at since or later.
 func Unlisted(since string) string {

@@ -88,6 +88,10 @@ CREATE INDEX runs_unreported ON drumbeat.runs (finished_at) WHERE unreported;
 -- In an experiment, what all its members get. It is empty for those who wait for the winner.
 ALTER TABLE drumbeat.batches ADD variant text NOT NULL DEFAULT '';
 CREATE INDEX batches_in_waves ON drumbeat.batches (run_id, not_before, id) WHERE state = 'waiting' AND reason = 'local_time';
+-- To once_per, whoever is held out has had their turn.
+DROP INDEX drumbeat.batches_unindexed;
+CREATE INDEX batches_unindexed ON drumbeat.batches (run_id, high_id, low_id)
+    WHERE (state IN ('sent', 'unknown') OR reason = 'holdout') AND reach_index_id IS NULL AND called_at IS NOT NULL;
 DROP INDEX drumbeat.batches_to_retry;
 CREATE INDEX batches_to_retry ON drumbeat.batches (not_before)
     WHERE state IN ('waiting', 'queued') AND not_before > 'epoch' AND reason NOT IN ('quiet_hours', 'local_time', 'canary', 'test_wait');
@@ -95,12 +99,15 @@ CREATE INDEX batches_to_retry ON drumbeat.batches (not_before)
 -- Each step as the tick last saw it. The row outlives its campaign, so that one which is deleted and inserted again sends no second copy.
 CREATE TABLE drumbeat.steps (
     id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    campaign_id  bigint UNIQUE REFERENCES drumbeat.campaigns ON DELETE SET NULL ON UPDATE CASCADE,
+    campaign_id  bigint REFERENCES drumbeat.campaigns ON DELETE SET NULL ON UPDATE CASCADE,
     campaign     text NOT NULL,
     followed_id  bigint,
     follow_after interval,
-    active       boolean NOT NULL DEFAULT true
+    active       boolean NOT NULL DEFAULT true,
+    created_at   timestamptz NOT NULL
 );
+-- A partial index is no key, so deleting a campaign takes no lock that an insert of a follow-up would wait for.
+CREATE UNIQUE INDEX steps_by_campaign ON drumbeat.steps (campaign_id) WHERE campaign_id IS NOT NULL;
 CREATE INDEX steps_by_followed ON drumbeat.steps (followed_id);
 
 -- A sent batch whose people are to get a step. The snapshot of one of the step's runs takes it, once.
@@ -127,7 +134,7 @@ BEGIN
     RETURN NULL;
 END $$;
 CREATE TRIGGER batch_sent AFTER UPDATE OF state ON drumbeat.batches
-    FOR EACH ROW WHEN (NEW.state = 'sent' AND NEW.size > 0) EXECUTE FUNCTION drumbeat.add_follow_ups();
+    FOR EACH ROW WHEN (NEW.state = 'sent' AND OLD.state <> 'sent' AND NEW.size > 0) EXECUTE FUNCTION drumbeat.add_follow_ups();
 
 -- An interval with no days or months in it, which would differ in length by the session's time zone and by the date.
 CREATE FUNCTION drumbeat.exactly(span interval) RETURNS interval LANGUAGE sql IMMUTABLE AS $$
@@ -157,7 +164,9 @@ CREATE TABLE drumbeat.experiments (
     -- Counts the askings and takings of a reading, so that a ticket is used once.
     goal_turn     integer NOT NULL DEFAULT 0,
     goal_failures integer NOT NULL DEFAULT 0,
-    goal_error    text
+    goal_error    text,
+    -- Slack has had the final count.
+    goal_told     boolean NOT NULL DEFAULT false
 );
 CREATE INDEX experiments_undecided ON drumbeat.experiments (run_id) WHERE undecided;
 CREATE INDEX experiments_to_read ON drumbeat.experiments (goal_due_at) WHERE goal_due_at IS NOT NULL;
