@@ -32,7 +32,9 @@ func (m *member) awaitSaved() {
 	m.await(m.site, `document.getElementById('saved').innerText == 'Saved'`)
 }
 
-func textIn(column string) string { return fmt.Sprintf(`document.getElementById('f-%s').value`, column) }
+func textIn(column string) string {
+	return fmt.Sprintf(`document.getElementById('f-%s').value`, column)
+}
 
 // previewed is the text of what the preview's frame has been given, which the page itself cannot read.
 func (m *member) previewed() string {

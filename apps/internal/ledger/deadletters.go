@@ -68,11 +68,12 @@ func (l DeadLetters) File(ctx context.Context, letter DeadLetter) error {
 		f.kind, f.lastError = kind, lastError
 		return l.inTx(ctx, func(tx pgx.Tx) error { return l.store(ctx, tx, f) })
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return l.FileUnreadable(ctx, letter, err)
-	} else if ticket.PlanID != 0 {
+	case ticket.PlanID != 0:
 		return storeAs(letterStale, "") // the tick asks again, and the plan's page says if it gives up
-	} else if ticket.RunID == 0 {
+	case ticket.RunID == 0:
 		// The tick asks again for a single message, until it expires, and for the crawler.
 		f.Batch = 0
 		return storeAs(letterRetried, f.HandlerFailed())

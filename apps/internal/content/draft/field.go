@@ -31,8 +31,13 @@ const (
 	Audience = "audience"
 	// Exists is Yes for each variant, since one may have no text of its own.
 	Exists = "variant"
+)
 
-	SegmentPrefix, ListPrefix, Yes = "segment:", "list:", "yes"
+// What those fields hold.
+const (
+	SegmentPrefix = "segment:"
+	ListPrefix    = "list:"
+	Yes           = "yes"
 )
 
 // Key names a campaign or a template, and so its draft.

@@ -90,7 +90,7 @@ func TestFaultsShowAtTheirFieldAndLine(t *testing.T) {
 	d.author.sees("edit?name=news&as=2", "{{ name }}", "{{ audience.points }}", "{{ unsubscribe_url }}", "To user2@example.com")
 	for _, c := range []struct{ part, column, text, want string }{
 		{"", "html_body", "<p>\r\n\r\n{% if name %}", "Line 3 :"},
-		{"", "text_body", "Hi\n{{ nmae }}", "Line 2 : It uses {{ nmae }}"},
+		{"", "text_body", "Hi\n{{ surname }}", "Line 2 : It uses {{ surname }}"},
 		{"", "text_body", "Hi\n*|FNAME|*", "Line 2 : *|FNAME|* is another tool's tag"},
 		{"", "text_body", "Hi [[NAME]]", "Line 1 : [[NAME]] goes out as it is"},
 		{"", "subject", strings.Repeat("x", 999), "Subject must be one line of at most 998"},

@@ -298,7 +298,7 @@ func (c *Console) addPreview(v *visit, p *editorPage, checked operate.Checked) (
 	p.OfContacts, p.OfAudience, _ = c.Audience.Variables(v.ctx, checked.AudienceSQL, checked.Row.Text("list"))
 	campaign, err := shownOf(v, checked)
 	if err != nil {
-		p.NoSample = err.Error()
+		p.NoSample = c.reasonOf(v, err)
 		return nil
 	}
 	if err := c.cannotTest(v.ctx, campaign.Definition); err != nil {

@@ -60,10 +60,11 @@ func (c *Console) sendTest(v *visit, campaign report.Campaign, note string) (not
 	}
 	if sendErr != nil && v.ctx.Err() != nil {
 		return "", limits.Refusal{Status: http.StatusConflict, Why: "there was no answer in time, so the test message may or may not arrive"}
-	} else if sendErr != nil {
-		return c.reasonOf(v, sendErr), nil
 	}
-	return "", nil
+	if sendErr != nil {
+		notSent = c.reasonOf(v, sendErr)
+	}
+	return notSent, nil
 }
 
 // cannotTest says what a campaign's account lacks for a test send, or is nil.
