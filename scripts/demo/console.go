@@ -35,7 +35,7 @@ func serveConsole(site *servers.Site, box *servers.Sandbox) {
 	for _, fault := range []string{
 		`{"status": 503, "address": "customer1@example.com", "times": 1}`,
 		`{"accept": true, "hang_up": true, "address": "customer21@example.com", "times": 1}`,
-		`{"target": "logs", "status": 401, "times": 1}`,
+		`{"target": "logs", "status": 401}`,
 	} {
 		box.Do(http.MethodPost, "/api/faults", fault)
 	}
@@ -51,6 +51,7 @@ func serveConsole(site *servers.Site, box *servers.Sandbox) {
 	serve.Await("the test of spring-sale to go out, and receipts to end", func() bool {
 		return servers.Value[bool](site, `SELECT count(tested_at) > 0 AND EXISTS (SELECT FROM drumbeat.runs WHERE campaign = 'receipts' AND state = 'done') FROM drumbeat.experiments`)
 	})
+	box.Do(http.MethodDelete, "/api/faults", "")
 	site.Exec(ordersSQL)
 	writeDraft(site, "http://"+address, keyOf["author"])
 

@@ -5,7 +5,9 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/pipeline/screen"
 )
 
@@ -51,4 +53,30 @@ func (o Support) Prospect(ctx context.Context, d campaign.Definition, userID str
 		p.Outcome = "sent"
 	}
 	return p, err
+}
+
+// Next is a message that is coming for a person.
+type Next struct {
+	report.Coming
+	// Barred is the reason for which consent would now skip them, or is empty.
+	Barred string
+}
+
+// Next asks consent about each of some messages.
+func (o Support) Next(ctx context.Context, coming []report.Coming) (all []Next, err error) {
+	byUser := map[string]*screen.Subscriptions{}
+	for _, c := range coming {
+		if byUser[c.UserID] == nil {
+			if byUser[c.UserID], err = o.Screener.Subscriptions(ctx, consent.Owner{UserID: c.UserID}); err != nil {
+				return nil, err
+			}
+		}
+		found, err := o.Report.Campaigns.Find(ctx, c.Campaign)
+		if err != nil {
+			return nil, err
+		}
+		kind := consent.Kind{Channel: found.Definition.Channel, Topic: message.NormalTopic(found.Definition.Topic)}
+		all = append(all, Next{c, byUser[c.UserID].Decide(kind).Reason})
+	}
+	return all, nil
 }

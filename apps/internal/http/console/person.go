@@ -110,7 +110,7 @@ type personPage struct {
 	Runs    paged[report.PersonEvent]
 	Latest  paged[ledger.SingleStatus]
 	Choices paged[consent.Change]
-	Next    paged[report.Coming]
+	Next    paged[operate.Next]
 	// Scheduled campaigns have read no audience yet, so each may or may not have them.
 	Scheduled paged[report.Upcoming]
 }
@@ -136,7 +136,11 @@ func (c *Console) person(v *visit) (err error) {
 	slices.Reverse(p.Changes)
 	p.Entries = p.SuppressionsFor(p.Read, p.Contacts)
 	p.Runs, p.Latest, p.Choices = pageOf(v, "history", eventsShown, p.Events), pageOf(v, "singles", rowsShown, p.Singles), pageOf(v, "changes", rowsShown, p.Changes)
-	p.Next = pageOf(v, "next", rowsShown, p.Coming)
+	coming := pageOf(v, "next", rowsShown, p.Coming)
+	p.Next.place = coming.place
+	if p.Next.Rows, err = c.support().Next(v.ctx, coming.Rows); err != nil {
+		return err
+	}
 	p.Scheduled, err = readPage(v, "scheduled", fewShown, func(offset, limit int) ([]report.Upcoming, error) {
 		return c.Report.Campaigns.Scheduled(v.ctx, offset, limit)
 	})

@@ -68,6 +68,9 @@ func TestASequenceIsAFunnelAndSupportSeesWhatComesNext(t *testing.T) {
 	m.sees("person?q=7", "tips After welcome 6 Jan 2027, 09:00", "<evil> After tips 8 Jan 2027, 09:00", "spring 1 Mar 2027, 09:00:00 Would they get it?")
 	m.sees("why?q=7&name=tips", "it has not run yet", "It waits for them until 6 Jan 2027, 09:00", "would be skipped")
 	m.sees("why?q=1&name=tips", "would get it")
+	m.missesOn("person?q=8", "will be skipped")
+	m.post(http.StatusSeeOther, "preference", "q=8&user=8&wanted=false")
+	m.sees("person?q=8", "tips After welcome unsubscribed As things are now, they will be skipped")
 
 	s.After(24 * time.Hour)
 	m = signIn(s, "sam", access.Support)

@@ -116,11 +116,14 @@ type Action struct {
 	KeyName, Action, Campaign string
 	RunID                     int64
 	Detail                    string
+	// IsCampaign is false if Campaign names a draft or a template, or has been deleted.
+	IsCampaign bool
 }
 
 // Actions returns a stretch of them, newest first, of one campaign or, when campaign is empty, of all.
 func (r Campaigns) Actions(ctx context.Context, campaign string, offset, limit int) ([]Action, error) {
-	return postgres.Collect[Action](r.pool.Query(ctx, `SELECT at, key_name, action, campaign, coalesce(run_id, 0), detail
+	return postgres.Collect[Action](r.pool.Query(ctx, `SELECT at, key_name, action, campaign, coalesce(run_id, 0), detail,
+		(SELECT true FROM drumbeat.campaigns WHERE name = campaign) IS TRUE
 		FROM drumbeat.actions WHERE $1 IN ('', campaign) ORDER BY id DESC OFFSET $2 LIMIT $3`, campaign, offset, limit))
 }
 
