@@ -64,19 +64,21 @@ type Next struct {
 
 // Next asks consent about each of some messages.
 func (o Support) Next(ctx context.Context, coming []report.Coming) (all []Next, err error) {
-	byUser := map[string]*screen.Subscriptions{}
+	byUser, kinds := map[string]*screen.Subscriptions{}, map[string]consent.Kind{}
 	for _, c := range coming {
 		if byUser[c.UserID] == nil {
 			if byUser[c.UserID], err = o.Screener.Subscriptions(ctx, consent.Owner{UserID: c.UserID}); err != nil {
 				return nil, err
 			}
 		}
-		found, err := o.Report.Campaigns.Find(ctx, c.Campaign)
-		if err != nil {
-			return nil, err
+		if _, known := kinds[c.Campaign]; !known {
+			found, err := o.Report.Campaigns.Find(ctx, c.Campaign)
+			if err != nil {
+				return nil, err
+			}
+			kinds[c.Campaign] = consent.Kind{Channel: found.Definition.Channel, Topic: message.NormalTopic(found.Definition.Topic)}
 		}
-		kind := consent.Kind{Channel: found.Definition.Channel, Topic: message.NormalTopic(found.Definition.Topic)}
-		all = append(all, Next{c, byUser[c.UserID].Decide(kind).Reason})
+		all = append(all, Next{c, byUser[c.UserID].Decide(kinds[c.Campaign]).Reason})
 	}
 	return all, nil
 }
