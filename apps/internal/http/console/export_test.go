@@ -18,3 +18,6 @@ func Routes() (all []Route) {
 	}
 	return all
 }
+
+// Meaning is what the pages say of a reason.
+func Meaning(reason string) string { return meanings[reason] }

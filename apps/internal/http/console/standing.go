@@ -113,5 +113,6 @@ var advice = map[ledger.Cause]string{
 	ledger.CauseRestore:       "If Drumbeat was only stopped, a resume is safe. If the database was restored, it sends second copies.",
 	ledger.CauseDisabled:      "This cause ends by itself when the campaign is enabled.",
 	ledger.CauseNoWinner:      "Choose a winner yourself. A resume counts again, and sends the first variant if there is still none.",
+	ledger.CauseRecreated:     "If the deletion was meant to stop it, cancel it. A resume sends the new content to those who are still pending.",
 	ledger.CauseOtherAudience: "To use the new audience, cancel this run and start another.",
 }
