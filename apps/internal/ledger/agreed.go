@@ -58,9 +58,10 @@ func (a Agreed) Redrive(ctx context.Context, run Run, unknown bool, people, late
 		Redrive(ctx, run, RedriveOptions{Unknown: unknown, Again: later != 0})
 }
 
-// LookAgain has at most so many people looked for.
-func (a Agreed) LookAgain(ctx context.Context, run Run, people int64) (int64, error) {
-	return a.provided(`(SELECT unknown FROM drumbeat.tally(r.id)) <= $2`, people).LookAgain(ctx, run)
+// LookAgain has at most so many people looked for. A search can end in a send, so later is as for Redrive, and on_unknown must not have changed.
+func (a Agreed) LookAgain(ctx context.Context, run Run, people, later int64, onUnknown string) (int64, error) {
+	return a.provided(`(SELECT unknown FROM drumbeat.tally(r.id)) <= $2 AND `+clause.LaterRun+` <= $3 AND coalesce(c.on_unknown, 'hold') = $4`, people, later, onUnknown).
+		LookAgain(ctx, run)
 }
 
 // ChooseWinner sends a variant to at most so many more people, provided that the run's content is still that revision.

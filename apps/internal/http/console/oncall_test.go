@@ -55,7 +55,7 @@ func TestThoseWhomTheLogCannotSettleAreLookedForOrLeft(t *testing.T) {
 	m.missesOn("run?id=1", "100%", "Nothing has been sent", "terms done")
 	m.sees("", "Ended with people who are unknown")
 	m.isAskedAgain(form{"leave", "id=1&people=9&csrf=" + m.csrf}, "Leave 10 people")
-	m.isAskedAgain(form{"look-again", "id=1&people=9&csrf=" + m.csrf}, "Look for 10 people")
+	m.isAskedAgain(form{"look-again", "id=1&people=9&on_unknown=hold&csrf=" + m.csrf}, "Look for 10 people")
 	m.confirm("leave?id=1", "They are left as unknown", "Someone has chosen to leave them", "by ada in the console: 10 people")
 	m.missesOn("", "Ended with people who are unknown")
 	s.WantCounts("terms", "done unknown=10")
@@ -70,6 +70,23 @@ func TestThoseWhomTheLogCannotSettleAreLookedForOrLeft(t *testing.T) {
 	s.Run()
 	m.sees("run?id=1", "terms done", "100% of 10 people")
 	s.WantOneCopyEach(10)
+}
+
+func TestLookingAgainAsksAgainIfItCouldNowSendASecondCopy(t *testing.T) {
+	t.Parallel()
+	s, m := onCall(t, 10, "SETTLE=5m", "MAILGUN_API_KEY="+sandbox.DefaultSendingKey)
+	answerAll(s, sandbox.Answer{Accept: true, HangUp: true})
+	s.Mail("terms")
+
+	look := m.form("look-again?id=1")
+	s.Exec(`UPDATE drumbeat.campaigns SET on_unknown = 'resend'`)
+	m.isAskedAgain(look, "may get two copies")
+
+	look = m.form("look-again?id=1")
+	_, err := s.App.Ledger.Runs.Start(t.Context(), "terms", true)
+	s.Check(err)
+	m.isAskedAgain(look, "Run 2 of the same campaign came later")
+	m.confirm("look-again?id=1", "Drumbeat is looking again")
 }
 
 func TestACancelSaysWhomItCannotStopAndItsLettersCanBeClosed(t *testing.T) {

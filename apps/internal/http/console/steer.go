@@ -88,7 +88,7 @@ func (c *Console) redrive(v *visit, run ledger.Run) error {
 }
 
 func (c *Console) lookAgain(v *visit, run ledger.Run) error {
-	_, err := c.agreed(v).LookAgain(v.ctx, run, v.number("people"))
+	_, err := c.agreed(v).LookAgain(v.ctx, run, v.number("people"), v.number("later"), v.Get("on_unknown"))
 	return c.steered(v, run, "looking", err)
 }
 
