@@ -65,8 +65,10 @@ func (a Agreed) LookAgain(ctx context.Context, run Run, people, later int64, onU
 }
 
 // ChooseWinner sends a variant to at most so many more people, provided that the run's content is still that revision.
-func (a Agreed) ChooseWinner(ctx context.Context, run Run, variant string, people, revision int64) (int64, error) {
-	return a.provided(`r.revision = $3 AND (SELECT coalesce(sum(size), 0) FROM drumbeat.batches b WHERE run_id = r.id AND `+clause.AwaitsWinner+`) <= $2`, people, revision).
+// The choice resumes a run that was paused for want of one, so terms are then as for Resume.
+func (a Agreed) ChooseWinner(ctx context.Context, run Run, variant, terms string, people, revision int64) (int64, error) {
+	return a.provided(`r.revision = $3 AND (SELECT coalesce(sum(size), 0) FROM drumbeat.batches b WHERE run_id = r.id AND `+clause.AwaitsWinner+`) <= $2
+		AND (NOT `+clause.Pauses+` @> '[{"cause": "`+string(CauseNoWinner)+`"}]' OR `+clause.ResumeTerms+` = $4)`, people, revision, terms).
 		ChooseWinner(ctx, run, variant)
 }
 

@@ -201,6 +201,6 @@ func share(of float64) string { return fmt.Sprintf("%.2f", 100*of) }
 func points(of float64) string { return fmt.Sprintf("%+.2f", 100*of) }
 
 func (c *Console) chooseWinner(v *visit, run ledger.Run) error {
-	_, err := c.agreed(v).ChooseWinner(v.ctx, run, v.Get("variant"), v.number("people"), v.number("revision"))
+	_, err := c.agreed(v).ChooseWinner(v.ctx, run, v.Get("variant"), v.Get("terms"), v.number("people"), v.number("revision"))
 	return c.steered(v, run, "chosen", err)
 }

@@ -55,6 +55,26 @@ func TestAnExperimentShowsItsIntervalsAndAnOperatorChoosesItsWinner(t *testing.T
 	m.missesOn("run?id=1", "Choose a winner")
 }
 
+func TestAWinnerThatResumesARunSendsOnlyWhatItsPageShowed(t *testing.T) {
+	t.Parallel()
+	s, _ := onCall(t, 40)
+	s.AddCampaign("sale", testsite.Columns{"variants": twoSubjects, "test_percent": 50, "track_clicks": true, "html_body": "<p>Hi</p>"})
+	s.RunFor(10 * time.Second)
+	s.After(5 * time.Hour)
+	m := signIn(s, "ada", access.Operator)
+	m.sees("run?id=1", "It is paused", "Choose a winner yourself")
+	m.sees("winner?id=1", "This also resumes the run")
+
+	choose := m.form("winner?id=1")
+	s.Exec(`UPDATE drumbeat.campaigns SET html_body = '<p>Edited</p>'`)
+	m.isAskedAgain(choose, "Send a to")
+
+	s.Exec(`UPDATE drumbeat.campaigns SET audience_sql = 'SELECT 1'`)
+	m.sees("winner?id=1", "once the run is resumed")
+	m.missesOn("winner?id=1", "This also resumes the run")
+	m.confirm("winner?id=1", "The winner is chosen", "It is paused")
+}
+
 func TestASequenceIsAFunnelAndSupportSeesWhatComesNext(t *testing.T) {
 	t.Parallel()
 	s := testsite.New(t, testsite.WithGateway()...)

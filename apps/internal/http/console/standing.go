@@ -83,9 +83,9 @@ func (s standing) CanChoose() bool {
 	return s.Experiment != nil && s.Experiment.Undecided && s.State != ledger.RunExtracting
 }
 
-// StaysPaused reports whether it has a pause that the choice of a winner would not lift.
+// StaysPaused reports whether it has a pause that the choice of a winner would not lift, or would leave to a person since the audience was edited.
 func (s standing) StaysPaused() bool {
-	return slices.ContainsFunc(s.Pauses, func(p ledger.Pause) bool { return p.Cause != ledger.CauseNoWinner })
+	return s.LacksWinner() && s.OtherAudience || slices.ContainsFunc(s.Pauses, func(p ledger.Pause) bool { return p.Cause != ledger.CauseNoWinner })
 }
 
 func (s standing) LacksWinner() bool { return s.Pauses.Has(ledger.CauseNoWinner) }
