@@ -100,6 +100,9 @@ func TestSupportIsToldWhySomeoneDidNotGetACampaign(t *testing.T) {
 	s.Exec(`UPDATE users SET name = 'Una' WHERE id = 2`)
 	m.post(http.StatusSeeOther, "preference", "q=2&user=2&wanted=false")
 	m.sees("why?q=Una+<user2@example.com>"+sale, "They were not in its audience", "They are in its audience, and would be skipped: Opted out")
+	s.Exec(`UPDATE drumbeat.campaigns SET expires_at = $1 WHERE name = 'unsent'`, s.Clock.Now())
+	m.sees("why?q=1&name=unsent", "Nobody would get it, because it expired at 5 Jan 2027")
+	m.missesOn("why?q=1&name=unsent", "They are in its audience")
 	s.Exec(`DELETE FROM drumbeat.campaigns; UPDATE drumbeat.runs SET pruned = true`)
 	m.sees("why?q=2"+sale, "The campaign has been deleted", "no longer known whom it had")
 }

@@ -19,8 +19,9 @@ type whyPage struct {
 	Campaign *report.Campaign
 	Choices  paged[report.CampaignRow]
 	Runs     paged[runAnswer]
-	// Prospects is nil if NoProspect says why.
+	// Prospects is nil if the campaign has Expired, or NoProspect says why.
 	Prospects  []prospect
+	Expired    bool
 	NoProspect string
 	// PartlyChecked means that this process may lack settings that the senders have.
 	PartlyChecked bool
@@ -56,7 +57,8 @@ func (c *Console) why(v *visit) (err error) {
 	}
 	p := whyPage{Name: postgres.Storable(v.form.Get("name")), PartlyChecked: c.NoTestSends != nil}
 	if campaign, err := c.Report.Campaigns.Find(v.ctx, p.Name); err == nil {
-		p.Campaign = &campaign
+		expires := campaign.Schedule.ExpiresAt
+		p.Campaign, p.Expired = &campaign, expires != nil && !expires.After(v.Now)
 	} else if !errors.Is(err, ledger.ErrNotFound) {
 		return err
 	}
@@ -78,7 +80,7 @@ func (c *Console) why(v *visit) (err error) {
 	if err := c.answerForRuns(v, &p, runs); err != nil {
 		return err
 	}
-	if p.Campaign != nil && p.Incomplete == "" {
+	if p.Campaign != nil && !p.Expired && p.Incomplete == "" {
 		if p.Prospects, err = c.prospects(v, *p.Campaign, p.found); err != nil {
 			p.NoProspect = c.whyUnread(v, err)
 		}
