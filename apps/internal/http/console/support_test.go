@@ -130,3 +130,13 @@ func TestAPersonsLongListsLeadToTheirEnd(t *testing.T) {
 		t.Errorf("the pages have %d changes: %.2q", len(changes), changes)
 	}
 }
+
+func TestTheAnswerForASharedAddressLeadsToAllItsUsers(t *testing.T) {
+	t.Parallel()
+	s, m := atSupport(t)
+	s.Exec(`INSERT INTO users (id, email) SELECT n, 'desk@example.com' FROM generate_series(4, 15) n`)
+	s.Mail("terms")
+	if users := m.walk("why?q=desk@example.com&name=terms", `For user <bdi>(\d+)`); len(users) != 12 {
+		t.Errorf("the pages answer for the users %v", users)
+	}
+}
