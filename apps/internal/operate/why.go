@@ -58,27 +58,46 @@ func (o Support) Prospect(ctx context.Context, d campaign.Definition, userID str
 // Next is a message that is coming for a person.
 type Next struct {
 	report.Coming
-	// Barred is the reason for which consent would now skip them, or is empty.
+	// Barred is the reason for which consent or a holdout would now skip them, or is empty.
 	Barred string
 }
 
-// Next asks consent about each of some messages.
+// Next asks consent, and the campaign's split, about each of some messages.
 func (o Support) Next(ctx context.Context, coming []report.Coming) (all []Next, err error) {
-	byUser, kinds := map[string]*screen.Subscriptions{}, map[string]consent.Kind{}
+	byUser, campaigns := map[string]*screen.Subscriptions{}, map[string]report.Campaign{}
 	for _, c := range coming {
 		if byUser[c.UserID] == nil {
 			if byUser[c.UserID], err = o.Screener.Subscriptions(ctx, consent.Owner{UserID: c.UserID}); err != nil {
 				return nil, err
 			}
 		}
-		if _, known := kinds[c.Campaign]; !known {
-			found, err := o.Report.Campaigns.Find(ctx, c.Campaign)
-			if err != nil {
+		if _, known := campaigns[c.Campaign]; !known {
+			if campaigns[c.Campaign], err = o.Report.Campaigns.Find(ctx, c.Campaign); err != nil {
 				return nil, err
 			}
-			kinds[c.Campaign] = consent.Kind{Channel: found.Definition.Channel, Topic: message.NormalTopic(found.Definition.Topic)}
 		}
-		all = append(all, Next{c, byUser[c.UserID].Decide(kinds[c.Campaign]).Reason})
+		barred, err := o.barred(ctx, c, campaigns[c.Campaign], byUser[c.UserID])
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, Next{c, barred})
 	}
 	return all, nil
+}
+
+func (o Support) barred(ctx context.Context, c report.Coming, of report.Campaign, chosen *screen.Subscriptions) (reason string, err error) {
+	d := of.Definition
+	if reason = chosen.Decide(consent.Kind{Channel: d.Channel, Topic: message.NormalTopic(d.Topic)}).Reason; reason != "" {
+		return reason, nil
+	}
+	if c.Follows == "" && of.RunID != 0 { // the campaign's holdout may have been edited since the run began
+		if d, err = o.Ledger.Runs.Definition(ctx, of.RunID); err != nil {
+			return "", err
+		}
+	}
+	split, err := o.Screener.Split(ctx, d)
+	if split.Place(c.UserID).Variant == message.Holdout {
+		reason = message.Holdout
+	}
+	return reason, err
 }

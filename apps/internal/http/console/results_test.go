@@ -139,12 +139,23 @@ func TestSomeoneInTheHoldoutIsNotPromisedTheMessage(t *testing.T) {
 	t.Parallel()
 	s, m := atSupport(t)
 	s.Exec(`INSERT INTO users (id, email) SELECT n, n || '@example.com' FROM generate_series(4, 20) n`)
-	s.Mail("sale", testsite.Columns{"variants": twoSubjects, "holdout_percent": 50})
+	s.AddCampaign("sale", testsite.Columns{"variants": twoSubjects, "holdout_percent": 50})
+	s.Tick()
+	s.Exec(`UPDATE drumbeat.campaigns SET holdout_percent = 1`)
+	warned := map[string]bool{}
+	for user := range s.Outcomes("sale") {
+		warned[user] = strings.Contains(textOf(m.get(http.StatusOK, personPage(user))), "holdout As things are now, they will be skipped")
+	}
+	s.Exec(`UPDATE drumbeat.campaigns SET holdout_percent = 50`)
+	s.Run()
 	for user, outcome := range s.Outcomes("sale") {
 		want := "would get it"
 		if outcome == "skipped holdout" {
 			want = "would be skipped: Is in the holdout"
 		}
 		m.sees("why?name=sale&q="+user, want)
+		if warned[user] != (outcome == "skipped holdout") {
+			t.Errorf("user %s is %s, and that a skip was foretold is %t", user, outcome, warned[user])
+		}
 	}
 }
