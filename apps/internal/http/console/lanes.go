@@ -26,6 +26,8 @@ type pauseAllPage struct {
 	Runs           paged[report.RunStatus]
 	IDs            string
 	Count, Pending int64
+	// Paused counts those that are paused already, which get this as one more cause.
+	Paused int64
 	// Next is the soonest campaign that will still start, if any.
 	Next *report.Upcoming
 }
@@ -42,6 +44,8 @@ func (c *Console) askToPauseAll(v *visit) error {
 		p.IDs += strconv.FormatInt(run.RunID, 10) + " "
 		if going(run) {
 			stopped, p.Count, p.Pending = append(stopped, run), p.Count+1, p.Pending+run.Pending
+		} else if run.State == ledger.RunPaused {
+			p.Paused++
 		}
 	}
 	if i := slices.IndexFunc(status.Upcoming, func(u report.Upcoming) bool { return u.Enabled && u.At != nil }); i >= 0 {

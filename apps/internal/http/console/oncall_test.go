@@ -214,6 +214,7 @@ func TestPauseAllStopsTheRunsThatItNamed(t *testing.T) {
 	s.WantCounts("second", "paused pending=10")
 	s.WantCounts("third", "sending pending=10")
 	m.sees("?done=paused", "Still going, since begun or resumed meanwhile: 1 run")
+	m.sees("pause-all", "This stops 1 run", "It also holds 2 paused runs")
 	m.confirm("pause-all", "Every run is paused", "Paused third #3 ada")
 }
 
