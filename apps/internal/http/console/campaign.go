@@ -2,6 +2,7 @@ package console
 
 import (
 	"net/http"
+	"net/url"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/draft"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
@@ -31,6 +32,9 @@ func (c *Console) campaign(v *visit, campaign report.Campaign) error {
 
 func (c *Console) showCampaign(v *visit, status int, p campaignPage) (err error) {
 	name := p.Definition.Campaign
+	if v.r.Method == http.MethodPost {
+		v.shownAt = url.URL{Path: "campaign", RawQuery: url.Values{"name": {name}}.Encode()}
+	}
 	if p.Status, err = c.Status(v.ctx, operate.StatusQuery{Campaign: name, Finished: 1, Upcoming: 1}); err != nil {
 		return err
 	}

@@ -280,3 +280,15 @@ func TestARefusedFormLeadsBackToItsPage(t *testing.T) {
 		t.Errorf("there is no way back from: %s", textOf(page))
 	}
 }
+
+func TestThePageOfAFailedTestStillLeadsToTheRestOfItsLists(t *testing.T) {
+	t.Parallel()
+	s, m := onCall(t, 1)
+	s.AddCampaign("terms", testsite.Columns{"send_at": nil})
+	s.Exec(`INSERT INTO drumbeat.actions (at, key_id, key_name, action, campaign, detail)
+		SELECT $1, id, name, 'test send', 'terms', '' FROM drumbeat.keys, generate_series(1, 20)`, s.Clock.Now())
+	page := m.post(http.StatusUnprocessableEntity, "test", "name=terms&to=nobody").Body.String()
+	if want := `href="campaign?actions=2&amp;name=terms#actions"`; !strings.Contains(page, want) {
+		t.Errorf("the page lacks %s", want)
+	}
+}

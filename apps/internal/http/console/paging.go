@@ -31,11 +31,11 @@ func readPage[T any](v *visit, list string, size int, read func(offset, limit in
 	offset := (number - 1) * size
 	rows, err := read(offset, size+1)
 	link := func(to int) string {
-		query := v.r.URL.Query()
+		query := v.shownAt.Query()
 		query.Del("done")
 		query.Del("dropped")
 		query.Set(list, strconv.Itoa(to))
-		return "?" + query.Encode() + "#" + list
+		return v.shownAt.Path + "?" + query.Encode() + "#" + list
 	}
 	p := paged[T]{Rows: rows[:min(len(rows), size)], place: place{First: int64(offset + 1)}}
 	p.Last = int64(offset + len(p.Rows))

@@ -31,6 +31,8 @@ type visit struct {
 	// form is the body of a POST, and otherwise the query.
 	form    url.Values
 	session string
+	// shownAt is where the page that answers can be loaded again, which for a POST may not be the request's own address.
+	shownAt url.URL
 
 	Key access.Key
 	Now time.Time
@@ -72,7 +74,7 @@ func (c *Console) withVisit(do handler) limits.Endpoint {
 		if err := c.origins.Check(r); err != nil {
 			return limits.Refusal{Status: http.StatusForbidden, Why: "this form was sent from another site, so nothing was done; behind a proxy, set DRUMBEAT_PUBLIC_URL"}
 		}
-		v := &visit{w: w, r: r, ctx: r.Context(), form: r.URL.Query(), Now: c.Clock.Now()}
+		v := &visit{w: w, r: r, ctx: r.Context(), form: r.URL.Query(), shownAt: url.URL{RawQuery: r.URL.RawQuery}, Now: c.Clock.Now()}
 		if r.Method == http.MethodPost {
 			if v.form, err = url.ParseQuery(string(body)); err != nil {
 				return limits.Refusal{Status: http.StatusBadRequest, Why: "the form cannot be read"}
