@@ -151,3 +151,23 @@ func TestARunKeepsTheQueryOfItsSegment(t *testing.T) {
 	site.Run()
 	site.WantCounts("news", "done sent=2")
 }
+
+// stuckFilter never answers.
+type stuckFilter struct{}
+
+func (stuckFilter) Apply(ctx context.Context, _ filter.Batch) ([]filter.Decision, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestAPlanThatIsStuckFails(t *testing.T) {
+	t.Parallel()
+	site := testsite.New(t, "SNAPSHOT_TIMEOUT=1s")
+	site.AddUsers(3)
+	screener := site.App.Operator.Screener
+	screener.Filters = append(screener.Filters, stuckFilter{})
+	plan := askForPlan(site, "stuck", nil)
+	if site.Run(); !strings.Contains(plan().Failure, "DRUMBEAT_SNAPSHOT_TIMEOUT") {
+		t.Errorf("the plan is %+v", plan())
+	}
+}

@@ -73,12 +73,18 @@ func (p *Planner) make(ctx context.Context, ticket ledger.Ticket) error {
 	return work.Finish(ctx, plan.Audience, plan.Recipients, summary)
 }
 
+var errPlanStuck = errors.New("it had not ended within DRUMBEAT_SNAPSHOT_TIMEOUT; look for a slow query or a lock in the database")
+
 // planWhileRenewing stops with ErrStale once the plan has been replaced.
 func (p *Planner) planWhileRenewing(ctx context.Context, work *ledger.PlanWork) (*Plan, error) {
 	campaign, err := p.Report.Campaigns.AsIf(ctx, work.Campaign, work.Row)
 	if err != nil {
 		return nil, err
 	}
+	// A plan that waits, as for a lock, would otherwise renew its lease and keep its place for good.
+	patience := p.Audience.Timeout * 21 / 20
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errPlanStuck)
+	defer cancel()
 	ctx, stop := context.WithCancelCause(ctx)
 	var read, audience atomic.Int64
 	var renewing sync.WaitGroup
