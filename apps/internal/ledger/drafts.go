@@ -247,6 +247,12 @@ func (l Drafts) Discard(ctx context.Context, by Actor, key draft.Key, version st
 		} else if d.Version() != version {
 			return ErrDraftChanged
 		}
+		// No page can show the plan of a campaign that does not exist, and others wait behind it.
+		if d.Live == nil && !d.IsTemplate() {
+			if err := dropPlan(ctx, tx, key.Name); err != nil {
+				return err
+			}
+		}
 		return cmp.Or(dropDraft(ctx, tx, key), l.record(ctx, tx, by, key, "draft discarded", ""))
 	})
 }

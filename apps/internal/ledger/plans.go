@@ -87,12 +87,16 @@ func (l Plans) Ask(ctx context.Context, by Actor, name string, row draft.Row) er
 		if plan, err := l.latest(ctx, tx, name, row); err != nil || plan != nil && plan.CountedAt == nil && !plan.Outdated {
 			return err
 		}
-		if err := exec(ctx, tx, `DELETE FROM drumbeat.plans WHERE campaign = $1`, name); err != nil {
+		if err := dropPlan(ctx, tx, name); err != nil {
 			return err
 		}
 		return exec(ctx, tx, `INSERT INTO drumbeat.plans (campaign, columns, fingerprint, asked_by, asked_at)
 			SELECT $1, $2::jsonb, `+fingerprintSQL+`, $3, $4 FROM `+asCampaignSQL("$2"), name, string(row.JSON()), by.Name, l.now())
 	}), "ask for a plan")
+}
+
+func dropPlan(ctx context.Context, tx pgx.Tx, name string) error {
+	return exec(ctx, tx, `DELETE FROM drumbeat.plans WHERE campaign = $1`, name)
 }
 
 // Latest returns a campaign's plan, as judged against the row that it now has or would have. It is nil if there is none.

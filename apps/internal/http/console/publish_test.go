@@ -241,3 +241,15 @@ func TestAnAuthorSetsUpAnExperimentAndEditsAStep(t *testing.T) {
 	d.planned("alone")
 	d.operator.sees("publish?name=alone", "Start now for 200 people")
 }
+
+func TestADiscardedDraftLeavesNoPlan(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.begin("sale")
+	d.author.post(http.StatusSeeOther, "plan", "name=sale")
+	d.author.post(http.StatusSeeOther, "create", "kind=template&channel=email&called=sale")
+	d.author.open("discard?template=sale").send(http.StatusSeeOther)
+	d.want(`SELECT count(*) FROM drumbeat.plans`, "1")
+	d.author.open("discard?name=sale").send(http.StatusSeeOther)
+	d.want(`SELECT count(*) FROM drumbeat.plans`, "0")
+}
