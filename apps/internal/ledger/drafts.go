@@ -207,6 +207,10 @@ func (l Drafts) Save(ctx context.Context, by Actor, key draft.Key, edits []Edit)
 			if d.Edits[e.Field], changed = e.Text, true; e.Text == under[e.Field] {
 				delete(d.Edits, e.Field)
 			}
+			// To write in a variant that someone has removed brings it back, or publishing would drop the text.
+			if exists := (draft.Field{Part: draft.Part{Variant: e.Variant}, Column: draft.Exists}); e.Text != "" && d.Edits[exists] == "" {
+				delete(d.Edits, exists)
+			}
 		}
 		if !changed {
 			return nil

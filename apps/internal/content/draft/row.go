@@ -202,6 +202,9 @@ func (r Row) dropIfEmpty(key string) {
 
 func (r Row) setContent(f Field, text string) {
 	if f.Variant != "" {
+		if text == "" && mapOf(r["variants"])[f.Variant] == nil {
+			return // an engineer has removed the variant since
+		}
 		r = r.within("variants").within(f.Variant)
 	}
 	content := r

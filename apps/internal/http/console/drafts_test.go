@@ -262,3 +262,16 @@ func TestAPushsDataAndATemplatesSampleData(t *testing.T) {
 	d.operator.open("publish?template=shipped").send(http.StatusSeeOther)
 	d.want(`SELECT channel, data ->> 'screen' FROM drumbeat.templates`, "push orders")
 }
+
+func TestAVariantIsPublishedIfAndOnlyIfTheEditorShowsIt(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.AddCampaign("sale", unscheduled, testsite.Columns{"variants": `{"a": {}, "b": {}, "c": {"subject": "C"}}`})
+	second := d.operator.open("edit?name=sale&variant=b")
+	d.author.open("edit?name=sale&variant=b").send(http.StatusSeeOther, "do", "remove-variant")
+	second.send(http.StatusSeeOther, "text.subject", "Olga's")
+	d.author.write("name=sale&variant=c", "subject", "")
+	d.Exec(`UPDATE drumbeat.campaigns SET variants = variants - 'c'`)
+	d.publish("sale")
+	d.want(`SELECT variants::text FROM drumbeat.campaigns`, `{"a": {}, "b": {"subject": "Olga's"}}`)
+}
