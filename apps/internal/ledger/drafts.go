@@ -215,6 +215,11 @@ func (l Drafts) Save(ctx context.Context, by Actor, key draft.Key, edits []Edit)
 		if !changed {
 			return nil
 		}
+		// Each variant is compiled at every save.
+		had, _ := texts.Parts()
+		if has, _ := d.Texts().Parts(); len(has) > max(len(had), campaign.MostVariants) {
+			return fmt.Errorf("a campaign may have %d variants; remove one first", campaign.MostVariants)
+		}
 		return l.update(ctx, tx, by, d)
 	})
 	return clashes, err

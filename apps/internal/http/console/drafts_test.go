@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/draft"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
@@ -274,4 +275,17 @@ func TestAVariantIsPublishedIfAndOnlyIfTheEditorShowsIt(t *testing.T) {
 	d.Exec(`UPDATE drumbeat.campaigns SET variants = variants - 'c'`)
 	d.publish("sale")
 	d.want(`SELECT variants::text FROM drumbeat.campaigns`, `{"a": {}, "b": {"subject": "Olga's"}}`)
+}
+
+func TestADraftHasNoMoreVariantsThanACampaignMay(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.begin("sale")
+	editor := d.author.open("edit?name=sale")
+	for range campaign.MostVariants - 1 { // the first press makes two
+		editor.send(http.StatusSeeOther, "do", "add-variant")
+	}
+	d.author.wantIn(editor.send(http.StatusUnprocessableEntity, "do", "add-variant"), "may have 10 variants")
+	d.author.wantIn(d.author.open("edit?name=sale&variant=z").send(http.StatusConflict, "text.subject", "Z"), "may have 10 variants")
+	d.author.write("name=sale&variant=j", "subject", "J")
 }
