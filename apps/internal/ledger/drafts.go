@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -270,7 +271,7 @@ func (l Drafts) Discard(ctx context.Context, by Actor, key draft.Key, version st
 func (l Drafts) record(ctx context.Context, tx pgx.Tx, by Actor, key draft.Key, action, detail string) error {
 	run := Run{Campaign: key.Name}
 	if key.IsTemplate() {
-		run, detail = Run{}, key.String()
+		run, detail = Run{}, strings.TrimSuffix(key.String()+", "+detail, ", ")
 	}
 	_, err := l.runs().By(by).recordAction(ctx, tx, run, action, detail)
 	return err

@@ -153,6 +153,7 @@ func TestATemplateIsPublishedOnlyAsItWasShownAndOnlyIfItsUsersStillWork(t *testi
 	d.operator.wantIn(agreed.send(http.StatusConflict), "has been changed since you saw it", "<p>{{ name }}</p> <p>Welcome</p>", "the next runs of framed")
 	d.operator.open("publish?template=email").send(http.StatusSeeOther)
 	d.want(`SELECT html_body, (SELECT count(*) FROM drumbeat.drafts) FROM drumbeat.templates WHERE name = 'email'`, "<p>Welcome</p> 0")
+	d.want(`SELECT key_name, detail FROM drumbeat.actions WHERE action = 'published'`, `olga the template "email", last edited by abe`)
 }
 
 func TestADraftIsNotPublishedOverARowThatHasComeOrGone(t *testing.T) {
