@@ -109,7 +109,10 @@ func (l Drafts) publish(ctx context.Context, tx pgx.Tx, by Actor, d Draft, row d
 		}
 		row["send_at"] = a.SendAt.UTC()
 	}
-	err := applyRow(ctx, tx, d.Key, row)
+	created, err := applyRow(ctx, tx, d.Key, row)
+	if err == nil && d.IsNew && !created {
+		return ErrDraftChanged // another transaction has made a row of this name, which could not be seen or locked
+	}
 	if err == nil && d.IsSaved() {
 		err = cmp.Or(dropDraft(ctx, tx, d.Key), l.record(ctx, tx, by, d.Key, "published", "last edited by "+d.EditedBy))
 	}
@@ -131,15 +134,16 @@ func (l Drafts) checkSchedulable(ctx context.Context, tx pgx.Tx, a Approval) err
 }
 
 // applyRow writes a row as campaign apply would, with the same checks of it and of all that uses it.
-func applyRow(ctx context.Context, tx pgx.Tx, key draft.Key, row draft.Row) error {
+func applyRow(ctx context.Context, tx pgx.Tx, key draft.Key, row draft.Row) (created bool, _ error) {
 	folder := campaign.Alone(&campaign.File{Kind: key.Kind, Name: key.Name, Columns: row})
 	folder.IsOneFile = false // which would let through content that cannot be sent
-	err := newApplier(folder, ApplyOptions{}).apply(ctx, tx)
+	a := newApplier(folder, ApplyOptions{})
+	err := a.apply(ctx, tx)
 	if errors.Is(err, ErrNothingApplied) {
-		return errors.New(strings.NewReplacer(" is not in the folder, but uses what the folder changes, and", " uses it, and then").
+		return false, errors.New(strings.NewReplacer(" is not in the folder, but uses what the folder changes, and", " uses it, and then").
 			Replace(strings.TrimPrefix(folder.Faults[0].Error(), ": ")))
 	}
-	return err
+	return err == nil && a.Changes[0].Created, err
 }
 
 // Unschedule takes back a campaign's start, if that is still to come at the time that was shown.

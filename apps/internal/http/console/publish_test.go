@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -253,4 +254,27 @@ func TestADiscardedDraftLeavesNoPlan(t *testing.T) {
 	d.want(`SELECT count(*) FROM drumbeat.plans`, "1")
 	d.author.open("discard?name=sale").send(http.StatusSeeOther)
 	d.want(`SELECT count(*) FROM drumbeat.plans`, "0")
+}
+
+func TestANewDraftIsNotPublishedOverARowThatIsBeingMade(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.author.post(http.StatusSeeOther, "create", "kind=template&channel=email&called=reset")
+	d.author.write("template=reset", "from_address", "a@example.com", "subject", "Abe's", "text_body", "Hi")
+	agreed, ctx := d.operator.open("publish?template=reset"), t.Context()
+	tx, err := d.Pool.Begin(ctx)
+	d.Check(err)
+	_, err = tx.Exec(ctx, `INSERT INTO drumbeat.templates (name, from_address, subject, text_body) VALUES ('reset', 'a@example.com', 'An engineer''s', 'Hi')`)
+	d.Check(err)
+	committed := make(chan error, 1)
+	go func() {
+		// It commits once the publishing waits for it.
+		_, err := tx.Exec(ctx, `DO $$ BEGIN
+			WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))) LOOP PERFORM pg_sleep(0.01); END LOOP;
+		END $$`)
+		committed <- errors.Join(err, tx.Commit(ctx))
+	}()
+	agreed.send(http.StatusConflict)
+	d.Check(<-committed)
+	d.want(`SELECT subject, (SELECT count(*) FROM drumbeat.drafts) FROM drumbeat.templates`, "An engineer's 1")
 }
