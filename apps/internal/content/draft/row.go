@@ -63,11 +63,11 @@ func (r Row) Copy(key Key) Row {
 
 // Engineered names the columns that bear on a send and that no author can edit, where they are not as by default.
 func (r Row) Engineered(kind campaign.Kind) (names []string) {
-	shown := slices.Concat(translated, r.Settings(kind), []string{"name", "channel", "segment", "list", "translations", "variants", "send_at", "cron"})
+	shown := slices.Concat(r.Content(kind), r.Settings(kind), []string{"name", "channel", "segment", "list", "translations", "variants", "send_at", "cron"})
 	for _, column := range campaign.Columns {
 		// PostgreSQL spells an interval in its own way.
 		isDefault := column.Default != nil && (column.Interval || r.Text(column.Name) == fmt.Sprint(column.Default))
-		if r[column.Name] != nil && !isDefault && !slices.Contains(shown, column.Name) {
+		if r.Text(column.Name) != "" && !isDefault && !slices.Contains(shown, column.Name) {
 			names = append(names, column.Name)
 		}
 	}

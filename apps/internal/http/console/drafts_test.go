@@ -289,3 +289,10 @@ func TestADraftHasNoMoreVariantsThanACampaignMay(t *testing.T) {
 	d.author.wantIn(d.author.open("edit?name=sale&variant=z").send(http.StatusConflict, "text.subject", "Z"), "may have 10 variants")
 	d.author.write("name=sale&variant=j", "subject", "J")
 }
+
+func TestTheEditorNamesContentThatItHasNoFieldFor(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.AddCampaign("hosted", unscheduled, testsite.Columns{"provider_template": "welcome", "text_body": nil})
+	d.author.sees("edit?name=hosted", "An engineer has set audience_sql , provider_template ,")
+}
