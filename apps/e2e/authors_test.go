@@ -186,6 +186,13 @@ func TestAnAuthorsWorkOutlastsAReloadASessionAndASecondEditor(t *testing.T) {
 	other.press("Take theirs")
 	other.want(textIn("subject") + ` == "Abe's subject" && localStorage.length == 0`)
 
+	// Typing that is undone must not leave the old text with the right to replace a newer one.
+	other.fill("Reply to", "newer@example.com")
+	stored("reply_to", "newer@example.com")
+	author.want(`document.getElementById('f-reply_to').dispatchEvent(new Event('input', {bubbles: true}))`)
+	author.awaitSaved()
+	author.want(textIn("reply_to") + ` == 'newer@example.com'`)
+
 	s.Exec(`DELETE FROM drumbeat.sessions`)
 	author.fill("Plain text", "Typed after the session")
 	author.awaitText("Your session has ended")

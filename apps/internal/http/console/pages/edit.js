@@ -91,10 +91,12 @@
       const field = fields.find(({ column }) => column === fresh.column);
       if (!field?.mark || !fresh.mark || "unsaved" in fresh.box.dataset) continue;
       if (sent.has(field)) {
-        field.mark.value = fresh.mark.value;
+        // The server passes over a text that was typed back to what it was, and may then answer with someone else's.
+        if (fresh.input.value.trim() === sent.get(field).trim()) field.mark.value = fresh.mark.value;
         field.unsaved = field.input.value !== sent.get(field);
         remember(field);
-      } else if (!field.unsaved && field.mark.value !== fresh.mark.value) {
+      }
+      if (!field.unsaved && field.mark.value !== fresh.mark.value) {
         // Someone else has changed a field that is untouched here.
         if (field.input.tagName === "SELECT") field.input.innerHTML = fresh.input.innerHTML;
         else field.input.value = fresh.input.value;
