@@ -148,7 +148,7 @@ func (l Drafts) Create(ctx context.Context, by Actor, key draft.Key, base draft.
 }
 
 const storeDraftSQL = `
-	INSERT INTO drumbeat.drafts AS d (kind, name, is_new, base, edits, edited_by, edited_at)
+	INSERT INTO drumbeat.drafts (kind, name, is_new, base, edits, edited_by, edited_at)
 	SELECT $1, $2, $3, $4::jsonb, $5::jsonb, $6, $7 WHERE (SELECT count(*) FROM drumbeat.drafts WHERE (kind, name) <> ($1, $2)) < $8
 	RETURNING true`
 

@@ -37,14 +37,14 @@ func (p *Planner) Before(next queue.Handler) queue.Handler {
 			return next(ctx, delivery)
 		}
 		// The ledger counts the attempts, and the tick asks again once the lease has run out.
-		if err := ledger.UnlessStale(p.make(ctx, ticket)); err != nil {
+		if err := ledger.UnlessStale(p.makePlan(ctx, ticket)); err != nil {
 			p.Log.Error("failed, and will be tried again", "plan", ticket.PlanID, "error", postgres.Explain(err))
 		}
 		return nil
 	}
 }
 
-func (p *Planner) make(ctx context.Context, ticket ledger.Ticket) error {
+func (p *Planner) makePlan(ctx context.Context, ticket ledger.Ticket) error {
 	work, err := p.Ledger.Plans.Take(ctx, ticket)
 	if err != nil {
 		return err

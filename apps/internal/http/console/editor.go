@@ -152,8 +152,8 @@ func partOf(v *visit) (draft.Part, error) {
 	return part, nil
 }
 
-// viewOf is the address of a page for one part of a draft, with the visit's choice of user and data.
-func viewOf(v *visit, page string, key draft.Key, part draft.Part, as string) string {
+// pageOfPart is the address of a page for one part of a draft, with the visit's choice of user and data.
+func pageOfPart(v *visit, page string, key draft.Key, part draft.Part, as string) string {
 	query := url.Values{keyField(key): {key.Name}}
 	for name, value := range map[string]string{
 		"variant": part.Variant, "locale": part.Locale, "as": as, "with": v.Get("with"), "part": v.Get("part"), "width": v.Get("width"),
@@ -296,7 +296,7 @@ func (c *Console) addPreview(v *visit, p *editorPage, checked operate.Checked) (
 	}
 	// A fault in its query shows among the draft's.
 	p.OfContacts, p.OfAudience, _ = c.Audience.Variables(v.ctx, checked.AudienceSQL, checked.Row.Text("list"))
-	campaign, err := shownOf(v, checked)
+	campaign, err := campaignToPreview(v, checked)
 	if err != nil {
 		p.NoSample = c.reasonOf(v, err)
 		return nil
@@ -308,12 +308,12 @@ func (c *Console) addPreview(v *visit, p *editorPage, checked operate.Checked) (
 		p.NoSample = c.reasonOf(v, err)
 		return nil
 	}
-	p.Frame = viewOf(v, "proof", p.Key, p.Part, p.Sample.UserID) + "&version=" + p.Version()
+	p.Frame = pageOfPart(v, "proof", p.Key, p.Part, p.Sample.UserID) + "&version=" + p.Version()
 	return nil
 }
 
-// shownOf returns what a draft would send in the form's variant. It has the form name its language, which may be the default one.
-func shownOf(v *visit, checked operate.Checked) (report.Campaign, error) {
+// campaignToPreview returns what a draft would send in the form's variant. It has the form name its language, which may be the default one.
+func campaignToPreview(v *visit, checked operate.Checked) (report.Campaign, error) {
 	if checked.Campaign == nil {
 		return report.Campaign{}, limits.Refusal{Status: http.StatusConflict, Why: "it has a fault to mend first"}
 	}
@@ -323,7 +323,7 @@ func shownOf(v *visit, checked operate.Checked) (report.Campaign, error) {
 
 // proof is the preview of a draft.
 func (c *Console) proof(v *visit, checked operate.Checked) error {
-	campaign, err := shownOf(v, checked)
+	campaign, err := campaignToPreview(v, checked)
 	if err != nil {
 		return c.showNoPreview(v, err)
 	}

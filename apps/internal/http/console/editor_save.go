@@ -45,7 +45,7 @@ func (c *Console) save(v *visit, d ledger.Draft) error {
 			return c.showEditor(v, http.StatusUnprocessableEntity, d, saving{Refused: c.reasonOf(v, err)})
 		}
 	}
-	return v.goTo(viewOf(v, "edit", d.Key, part, v.Get("as")))
+	return v.goTo(pageOfPart(v, "edit", d.Key, part, v.Get("as")))
 }
 
 // editsIn reads each field that comes with the mark of what it showed. Which of them may be edited is for the ledger to say.
@@ -124,7 +124,7 @@ func (c *Console) testDraft(v *visit, d ledger.Draft, part draft.Part) error {
 	} else if notSent != "" {
 		return c.showEditor(v, http.StatusUnprocessableEntity, d, saving{TestError: notSent})
 	}
-	return v.goTo(viewOf(v, "edit", d.Key, part, v.Get("as")) + "&done=tested#test")
+	return v.goTo(pageOfPart(v, "edit", d.Key, part, v.Get("as")) + "&done=tested#test")
 }
 
 // sendDraft sends only to a tester, whatever the key.
@@ -144,7 +144,7 @@ func (c *Console) sendDraft(v *visit, d ledger.Draft) (notSent string, _ error) 
 	if wait, err := c.Keys.TakeTest(v.ctx, v.Key); err != nil || wait > 0 {
 		return "nothing was sent, since this key has sent too many tests; try again in " + span(max(wait, time.Second)), err
 	}
-	campaign, err := shownOf(v, checked)
+	campaign, err := campaignToPreview(v, checked)
 	if err != nil {
 		return "", err
 	}

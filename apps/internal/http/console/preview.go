@@ -62,8 +62,8 @@ type sample struct {
 	recipient message.Recipient
 }
 
-// viewed reads whose message a form asks for. A template may also be given the data of a single message.
-func (c *Console) viewed(v *visit, d campaign.Definition) (_ operate.Test, err error) {
+// testIn reads whose message a form asks for. A template may also be given the data of a single message.
+func (c *Console) testIn(v *visit, d campaign.Definition) (_ operate.Test, err error) {
 	test := operate.Test{Locale: v.Get("locale"), AsPreviewed: true}
 	if data := v.Get("with"); data != "" && d.IsTemplate {
 		var fields map[string]json.RawMessage
@@ -105,11 +105,11 @@ func variantIn(v *visit, d campaign.Definition) string {
 }
 
 func (c *Console) sample(v *visit, d campaign.Definition) (*sample, error) {
-	viewed, err := c.viewed(v, d)
+	test, err := c.testIn(v, d)
 	if err != nil {
 		return nil, err
 	}
-	preview, err := c.Preview(v.ctx, d.WithVariant(variantIn(v, d)), viewed)
+	preview, err := c.Preview(v.ctx, d.WithVariant(variantIn(v, d)), test)
 	if err != nil {
 		return nil, err
 	}

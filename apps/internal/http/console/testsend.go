@@ -32,7 +32,7 @@ func (c *Console) sendTest(v *visit, campaign report.Campaign, note string) (not
 	if err := c.cannotTest(v.ctx, d); err != nil {
 		return "", limits.Refusal{Status: http.StatusConflict, Why: c.reasonOf(v, err)}
 	}
-	test, err := c.viewed(v, d)
+	test, err := c.testIn(v, d)
 	if err != nil {
 		return c.reasonOf(v, err), nil
 	}
