@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
 )
 
 // Redriven counts the people that a redrive sends to.
@@ -29,9 +30,7 @@ type RedriveOptions struct {
 }
 
 const laterRunSQL = `
-	SELECT NOT c.enabled, (SELECT coalesce(max(id), 0) FROM drumbeat.runs later
-		WHERE campaign_id = c.id AND later.id > r.id AND (sent + unknown > 0 OR finished_at IS NULL) AND c.cron IS NULL AND c.source IS NULL AND c.follows IS NULL
-			AND NOT r.definition ? 'once_per')
+	SELECT NOT c.enabled, CASE WHEN c.cron IS NULL AND c.source IS NULL THEN ` + clause.LaterRun + ` ELSE 0 END
 	FROM drumbeat.runs r JOIN drumbeat.campaigns c ON c.id = r.campaign_id WHERE r.id = $1`
 
 // Redrive makes a run's failed people pending again.

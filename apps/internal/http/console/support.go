@@ -30,7 +30,7 @@ func (c *Console) choose(v *visit) error {
 	if wanted != "true" && wanted != "false" {
 		return limits.Refusal{Status: http.StatusBadRequest, Why: "the form says neither on nor off; load its page again"}
 	}
-	owner, err := c.Audience.OwnerOfID(v.ctx, v.Get("user"))
+	owner, err := c.Audience.OwnerOfID(v.ctx, v.userID())
 	if err != nil {
 		return explain(err)
 	}
@@ -79,10 +79,10 @@ type forgetPage struct {
 
 // toForget takes an ID alone, so that nobody forgets all who share an address.
 func (v *visit) toForget() (string, error) {
-	if v.Get("user") == "" {
+	if v.userID() == "" {
 		return "", limits.Refusal{Status: http.StatusNotFound, Why: "the address names nobody; look the person up first"}
 	}
-	return v.Get("user"), nil
+	return v.userID(), nil
 }
 
 func (c *Console) askToForget(v *visit) error {

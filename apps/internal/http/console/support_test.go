@@ -122,6 +122,15 @@ func TestForgettingIsRecordedWithoutThePerson(t *testing.T) {
 	s.WantCounts("second", "done sent=2 skipped=1")
 }
 
+func TestForgettingTakesAnIDWithItsSpaces(t *testing.T) {
+	t.Parallel()
+	s, m := atSupport(t)
+	s.Exec(`DROP VIEW drumbeat_contacts;
+		CREATE VIEW drumbeat_contacts AS SELECT (ARRAY['a', ' a', 'b'])[id] AS user_id, email, name, locale FROM users`)
+	m.sees("forget?user=%20a", "user2@example.com")
+	m.missesOn("forget?user=%20a", "user1@example.com")
+}
+
 func TestAPersonsLongListsLeadToTheirEnd(t *testing.T) {
 	t.Parallel()
 	s, m := atSupport(t)

@@ -43,6 +43,9 @@ func (v *visit) Get(name string) string {
 	return strings.TrimSpace(postgres.Storable(v.form.Get(name)))
 }
 
+// userID is the ID that a page has filled in. It is not trimmed, since " a" and "a" may be two users.
+func (v *visit) userID() string { return postgres.Storable(v.form.Get("user")) }
+
 // page is the last part of the path.
 func (v *visit) page() string { return strings.TrimPrefix(v.r.URL.Path, notice.ConsolePath) }
 
