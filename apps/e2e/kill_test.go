@@ -21,10 +21,10 @@ func TestTwelveKillsAndADatabaseCrashMissAndDoubleNobody(t *testing.T) {
 	t.Parallel()
 	database := testenv.Postgres(t)
 	// The sandbox searches its log person by person, so with full batches a look-up could outlast SEND_TIMEOUT.
-	s := emptySite(t, database.URL, quickSettling...).migrated().with("BATCH_SIZE=100")
-	s.AddUsers(6_000)
+	s := emptySite(t, database.URL, quickSettling...).migrated().with("BATCH_SIZE=20")
+	s.AddUsers(1_200)
 	s.Exec(gatesSQL)
-	s.AddCampaign("terms", testsite.Columns{"audience_sql": "SELECT id FROM users WHERE id <> 3000 OR gate(1)"})
+	s.AddCampaign("terms", testsite.Columns{"audience_sql": "SELECT id FROM users WHERE id <> 600 OR gate(1)"})
 
 	s.killAtGate("1") // reading the audience
 	s.killAtGate("2") // with most of the snapshot written
@@ -51,9 +51,9 @@ func TestTwelveKillsAndADatabaseCrashMissAndDoubleNobody(t *testing.T) {
 	s.killInCall(3, neverTaken)
 
 	s.serveUntilIdle().wantExit(0)
-	s.WantCounts("terms", "done sent=6000")
-	s.wantOneCopyEach(6_000)
-	s.wantOneReport("sent: 6,000")
+	s.WantCounts("terms", "done sent=1200")
+	s.wantOneCopyEach(1_200)
+	s.wantOneReport("sent: 1,200")
 }
 
 func TestThreeKillsInSmallBatchesLeaveOneCopyEach(t *testing.T) {

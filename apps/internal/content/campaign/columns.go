@@ -97,3 +97,13 @@ var Columns = []Column{
 	{Name: "check_links", read: boolean, Default: false, Timing: Live},
 	{Name: "check_links_every", read: interval, Interval: true, Default: "30 minutes", Timing: Live},
 }
+
+// TranslatedColumns names the columns that a translation or a variant may have.
+func TranslatedColumns() (names []string) {
+	for _, column := range Columns {
+		if column.translated {
+			names = append(names, column.Name)
+		}
+	}
+	return names
+}

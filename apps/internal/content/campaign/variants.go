@@ -17,6 +17,11 @@ const MostVariants = 10
 // The form that drumbeat.are_variants asks for.
 var variantForm = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$`)
 
+// IsVariantName reports whether a variant may be so named.
+func IsVariantName(name string) bool {
+	return variantForm.MatchString(name) && !strings.EqualFold(name, message.Holdout)
+}
+
 func variants(r *reader, node *yaml.Node) (any, error) {
 	if isNull(node) {
 		return nil, nil
@@ -28,7 +33,7 @@ func variants(r *reader, node *yaml.Node) (any, error) {
 	for pair := range slices.Chunk(node.Content, 2) {
 		name, line, content := resolved(pair[0]).Value, pair[0].Line, resolved(pair[1])
 		switch {
-		case !variantForm.MatchString(name) || strings.EqualFold(name, message.Holdout):
+		case !IsVariantName(name):
 			r.refuse(line, fmt.Errorf("%.60q cannot name a variant; use up to 40 letters, digits, - and _, and not the word holdout", name))
 		case lines[name] > 0:
 			r.refuse(line, fmt.Errorf("variant %s is already on line %d; keep one", name, lines[name]))

@@ -57,17 +57,14 @@ func (k Key) IsTemplate() bool { return k.Kind == campaign.KindTemplate }
 // Part is one language of one variant. Its zero value is the row's own columns.
 type Part struct{ Variant, Locale string }
 
-var (
-	localeForm  = regexp.MustCompile(`^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,4}$`)
-	variantForm = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$`)
-)
+var localeForm = regexp.MustCompile(`^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,4}$`)
 
 // Check refuses a part that no row could have.
 func (p Part) Check() error {
 	if p.Locale != "" && !localeForm.MatchString(p.Locale) {
 		return fmt.Errorf("%.60q is not a language's code; write one such as ko or pt-BR", p.Locale)
-	} else if p.Variant != "" && !variantForm.MatchString(p.Variant) {
-		return errors.New("a variant's name must be up to 40 letters, digits, dashes and underscores, such as b")
+	} else if p.Variant != "" && !campaign.IsVariantName(p.Variant) {
+		return errors.New("a variant's name must be up to 40 letters, digits, dashes and underscores, such as b, and not the word holdout")
 	}
 	return nil
 }

@@ -74,8 +74,7 @@ func (r Row) Engineered(kind campaign.Kind) (names []string) {
 	return names
 }
 
-// translated is the columns that a translation or a variant may have.
-var translated = []string{"from_address", "reply_to", "subject", "html_body", "text_body", "provider_template"}
+var translated = campaign.TranslatedColumns()
 
 // Texts returns every field that is not empty.
 func (r Row) Texts() Texts {
