@@ -13,6 +13,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/experiment"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
 )
 
@@ -85,19 +86,19 @@ func (l Experiments) judge(ctx context.Context, tx pgx.Tx, t endedTest) error {
 	figures := experiment.Groups(groups.all).Variants().Lines(t.By)
 	switch unread := t.By == experiment.ByGoal && t.GoalError != ""; {
 	case unread && t.HoldsRest:
-		return l.runs().pause(ctx, tx, t.Run, CauseNoWinner, t.notice().GoalUnread(t.GoalError))
+		return l.runs().pause(ctx, tx, t.Run, CauseNoWinner, t.experimentNotice().GoalUnread(t.GoalError))
 	case unread:
 		choice, figures = experiment.Choice{Variant: groups.all[0].Name, Why: "its conversions could not be counted, so there is no winner"}, nil
 	case !counted && t.HoldsRest && !t.Asked:
 		return cmp.Or(exec(ctx, tx, `UPDATE drumbeat.experiments SET asked = true WHERE run_id = $1`, t.ID),
-			l.runs().pause(ctx, tx, t.Run, CauseNoWinner, t.notice().NothingCounted(t.By)))
+			l.runs().pause(ctx, tx, t.Run, CauseNoWinner, t.experimentNotice().NothingCounted(t.By)))
 	}
 	rest, err := l.choose(ctx, tx, t.Run, choice)
 	if err != nil {
 		return err
 	}
 	return cmp.Or(l.note(ctx, tx, t.Run, variantChosen, nil, strings.Join(append([]string{choice.Why}, figures...), "; ")),
-		l.tell(ctx, tx, t.notice().Chosen(choice, figures, rest)))
+		l.tell(ctx, tx, t.experimentNotice().Chosen(choice, figures, rest)))
 }
 
 // variantChosen is the entry in the timeline.
@@ -153,7 +154,9 @@ func (l Runs) ChooseWinner(ctx context.Context, run Run, variant string) (rest i
 			return err
 		}
 		return cmp.Or(l.noteAction(ctx, tx, run, variantChosen, variant+", by drumbeat winner", variant),
-			l.tell(ctx, tx, run.notice().Chosen(choice, nil, rest)), l.lift(ctx, tx, run, CauseNoWinner, "a variant has been chosen"))
+			l.tell(ctx, tx, run.experimentNotice().Chosen(choice, nil, rest)), l.lift(ctx, tx, run, CauseNoWinner, "a variant has been chosen"))
 	})
 	return rest, err
 }
+
+func (r Run) experimentNotice() notice.Experiment { return notice.Experiment{Run: r.notice()} }

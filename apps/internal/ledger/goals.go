@@ -137,7 +137,7 @@ func (g *GoalReading) Commit(ctx context.Context) error {
 				return nil
 			}
 			groups, err := postgres.Collect[experiment.Group](tx.Query(ctx, clause.Groups, []int64{c.ID}))
-			return cmp.Or(err, exec(ctx, tx, `UPDATE drumbeat.experiments SET goal_told = true WHERE run_id = $1`, c.ID), l.tell(ctx, tx, c.notice().GoalCounted(groups)))
+			return cmp.Or(err, exec(ctx, tx, `UPDATE drumbeat.experiments SET goal_told = true WHERE run_id = $1`, c.ID), l.tell(ctx, tx, c.experimentNotice().GoalCounted(groups)))
 		})
 	})
 }

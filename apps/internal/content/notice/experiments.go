@@ -10,8 +10,11 @@ import (
 
 const intervalsNote = "\nThe brackets are 95% intervals."
 
+// Experiment is a run that has variants or a holdout.
+type Experiment struct{ Run }
+
 // Chosen is for the end of a test. figures may be empty, and rest is how many waited for it.
-func (r Run) Chosen(c experiment.Choice, figures []string, rest int64) Notice {
+func (r Experiment) Chosen(c experiment.Choice, figures []string, rest int64) Notice {
 	text := fmt.Sprintf("%s has ended its test: %s.", r, c.Why)
 	if len(figures) > 0 {
 		text += "\n" + strings.Join(figures, "\n") + intervalsNote
@@ -23,7 +26,7 @@ func (r Run) Chosen(c experiment.Choice, figures []string, rest int64) Notice {
 }
 
 // NothingCounted is for a test in which nobody did what it measures.
-func (r Run) NothingCounted(by experiment.Measure) Pause {
+func (r Experiment) NothingCounted(by experiment.Measure) Pause {
 	check := "that track_opens and track_clicks are as winner_by needs, and that the provider's webhooks arrive"
 	if by == experiment.ByGoal {
 		check = "that goal_sql finds conversions"
@@ -32,12 +35,12 @@ func (r Run) NothingCounted(by experiment.Measure) Pause {
 }
 
 // GoalUnread is for a test whose conversions could not be counted.
-func (r Run) GoalUnread(why string) Pause {
+func (r Experiment) GoalUnread(why string) Pause {
 	return r.noWinner("its conversions could not be counted: "+why, "Mend that.", "To count again")
 }
 
-func (r Run) noWinner(why, check, resumeDoes string) Pause {
-	return Pause{Detail: "no winner can be chosen, since " + why, run: r, cause: "is paused before its choice of a winner, since " + words.Sentence(why),
+func (r Experiment) noWinner(why, check, resumeDoes string) Pause {
+	return Pause{Detail: "no winner can be chosen, since " + why, run: r.Run, cause: "is paused before its choice of a winner, since " + words.Sentence(why),
 		advice: fmt.Sprintf("%s\nTo choose yourself: drumbeat winner --run %d VARIANT\n%s", check, r.ID, r.resumeAdvice(resumeDoes))}
 }
 
@@ -47,6 +50,6 @@ func GoalFailed(campaign, why string) Notice {
 }
 
 // GoalCounted is the last word on an experiment.
-func (r Run) GoalCounted(groups experiment.Groups) Notice {
+func (r Experiment) GoalCounted(groups experiment.Groups) Notice {
 	return about(RunPage(r.ID), "%s has come to the end of its goal_window.\n%s%s", r, strings.Join(groups.Lines(experiment.ByGoal), "\n"), intervalsNote)
 }

@@ -105,8 +105,11 @@ func parseLife(raw json.RawMessage) (time.Duration, error) {
 	return life, nil
 }
 
+// longestText is kept out of the forms, since a counted class of letters takes megabytes to compile.
+const longestText = 320
+
 var (
-	addressForm = regexp.MustCompile(`^\PC{1,320}$`)
+	addressForm = regexp.MustCompile(`^\PC+$`)
 	// A locale may be as a system or a browser gives it: ko_KR.UTF-8, or a whole Accept-Language.
 	localeForm = regexp.MustCompile(`^[A-Za-z]{2,3}([-_.@,;][ -~]{0,196})?$`)
 )
@@ -116,7 +119,7 @@ func parseText(field string, raw json.RawMessage, form *regexp.Regexp, what stri
 		return "", nil
 	}
 	err = json.Unmarshal(raw, &text)
-	if text = strings.TrimSpace(text); err != nil || !form.MatchString(text) {
+	if text = strings.TrimSpace(text); err != nil || utf8.RuneCountInString(text) > longestText || !form.MatchString(text) {
 		return "", invalid(field, "must be %s", what)
 	}
 	return text, nil

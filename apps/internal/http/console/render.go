@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/render"
@@ -24,7 +25,8 @@ var (
 	policy = "default-src 'none'; style-src " + hashes(styles) + "; script-src " + hashes(scripts) +
 		"; img-src data:; connect-src 'self'; frame-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
 
-	templates = parsePages()
+	// They take 9 MB, which a process that serves no page is spared.
+	templates = sync.OnceValue(parsePages)
 )
 
 // readAll returns the files of one kind by their names, without the ending.
@@ -60,7 +62,7 @@ func parsePages() map[string]*template.Template {
 
 // show renders a page. Its template has the visit's fields and methods, and data as .Page.
 func (v *visit) show(status int, name string, data any) error {
-	return render.Page(v.w, status, headers(htmlType, policy), templates[name], struct {
+	return render.Page(v.w, status, headers(htmlType, policy), templates()[name], struct {
 		*visit
 		Page any
 	}{v, data})

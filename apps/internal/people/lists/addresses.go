@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
@@ -79,8 +80,10 @@ func readEmail(cell, _ string) (message.Address, error) {
 
 var (
 	// Bare digits are missing on purpose: without a heading they may be IDs, and strangers would be texted.
-	phoneShape = regexp.MustCompile(`^(?:tel:)?(?:\(?[+＋](?:[\pZ\p{Pd}()./]*\p{Nd}){7,15}|[(0](?:[\pZ\p{Pd}()./]*\d){8,14}|(?:1[ .-])?\d{3}[ .-]\d{3}[ .-]\d{4})$`)
-	exponent   = regexp.MustCompile(`^\d[.,]\d+[eE]\+\d+$`)
+	phoneShape = sync.OnceValue(func() *regexp.Regexp { // it takes megabytes, and only an import needs it
+		return regexp.MustCompile(`^(?:tel:)?(?:\(?[+＋](?:[\pZ\p{Pd}()./]*\p{Nd}){7,15}|[(0](?:[\pZ\p{Pd}()./]*\d){8,14}|(?:1[ .-])?\d{3}[ .-]\d{3}[ .-]\d{4})$`)
+	})
+	exponent = regexp.MustCompile(`^\d[.,]\d+[eE]\+\d+$`)
 )
 
 // phoneVariable is where an SMS to a list's contact goes.
@@ -91,7 +94,7 @@ func phoneText(cell string) string {
 	return strings.TrimPrefix(parseUserID(trim(strings.TrimRight(trim(cell), ";,"))), "'")
 }
 
-func isPhone(cell string) bool { return phoneShape.MatchString(phoneText(cell)) }
+func isPhone(cell string) bool { return phoneShape().MatchString(phoneText(cell)) }
 
 func readPhone(cell, region string) (message.Address, error) {
 	text := phoneText(cell)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -26,7 +27,9 @@ func (f Form) Fits(value string) bool { return f.test == nil || f.test(value) }
 
 // Matching is the form of what a regular expression matches.
 func Matching(description, pattern string) Form {
-	return Form{description: description, test: regexp.MustCompile(pattern).MatchString}
+	// Some patterns take megabytes, and most settings are never given.
+	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+	return Form{description: description, test: func(value string) bool { return compiled().MatchString(value) }}
 }
 
 // OneOf is the form of a choice.

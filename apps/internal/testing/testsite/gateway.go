@@ -39,21 +39,6 @@ func (s *Site) WantStatus(want int, method, url, body string, headers ...string)
 	return response.Body.String()
 }
 
-// LastTo returns the latest message to an address.
-func (s *Site) LastTo(address string) sandbox.Message {
-	s.T.Helper()
-	messages := s.Box.MessagesTo(address)
-	if len(messages) == 0 {
-		s.T.Fatalf("%s has had no message", address)
-	}
-	return messages[len(messages)-1]
-}
-
-// WithSubject returns the messages that have one, oldest first.
-func (s *Site) WithSubject(subject string) []sandbox.Message {
-	return slices.DeleteFunc(s.Box.Messages(), func(m sandbox.Message) bool { return m.Subject != subject })
-}
-
 // WantGot checks which users have had a subject, such as "1 2 2" for one copy to user 1 and two to user 2.
 func (s *Site) WantGot(subject, want string) {
 	s.T.Helper()

@@ -1,8 +1,6 @@
 package testsite
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
@@ -122,29 +120,4 @@ func (s *Site) RunOf(campaign string) ledger.Run {
 	run, err := s.App.Report.Runs.Current(s.T.Context(), campaign)
 	s.Check(err)
 	return run
-}
-
-// WantOneCopyEach checks that n mailboxes got a message, and none got two.
-func (s *Site) WantOneCopyEach(n int) {
-	s.T.Helper()
-	if stats := s.Box.Stats(); stats.Addresses != n || stats.Duplicates != 0 {
-		s.T.Fatalf("%d mailboxes got a message, with %d second copies; want %d, with none", stats.Addresses, stats.Duplicates, n)
-	}
-}
-
-// SlackPostsWith returns the posts that hold all the given texts.
-func (s *Site) SlackPostsWith(texts ...string) []string {
-	posts := s.Box.SlackPosts()
-	for _, text := range texts {
-		posts = slices.DeleteFunc(posts, func(post string) bool { return !strings.Contains(post, text) })
-	}
-	return posts
-}
-
-// WantSlack checks that exactly one post holds all the given texts.
-func (s *Site) WantSlack(texts ...string) {
-	s.T.Helper()
-	if posts := s.SlackPostsWith(texts...); len(posts) != 1 {
-		s.T.Fatalf("%d Slack posts hold %q, want 1", len(posts), texts)
-	}
 }

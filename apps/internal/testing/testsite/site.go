@@ -33,9 +33,8 @@ var Start = time.Date(2027, time.January, 5, 9, 0, 0, 0, time.UTC)
 type Site struct {
 	Database
 	*Process
+	Providers
 	Clock *clock.Manual
-	// Box is every provider, and Slack. Backup is the Mailgun of the account that WithBackup adds.
-	Box, Backup *sandbox.Server
 	// Environ is the site's settings.
 	Environ []string
 
@@ -62,7 +61,7 @@ func New(t testing.TB, settings ...string) *Site {
 // NewAt is New on a given empty database.
 func NewAt(t testing.TB, databaseURL string, settings ...string) *Site {
 	t.Helper()
-	s := &Site{Clock: clock.NewManual(Start)}
+	s := &Site{Providers: Providers{t: t}, Clock: clock.NewManual(Start)}
 	s.Database = Connect(t, databaseURL, s.Clock)
 	s.Box, s.Backup = sandbox.New(sandbox.Options{Now: s.Clock.Now}), sandbox.New(sandbox.Options{Now: s.Clock.Now})
 	// The sandbox's client never dials, and nothing listens on port 0.
