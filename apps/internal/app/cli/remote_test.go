@@ -81,7 +81,7 @@ var everyCommand = []string{
 	"0 preferences set 4 off --channel sms", "0 preferences set --file @/guests.csv off --topic news", "1 preferences set --file @/missing.csv",
 	"0 campaign apply @/terms.yaml", "1 campaign apply @/outside.yaml", "0 plan terms --no-links", "0 check terms",
 	"0 test terms --to me@example.com --as 2", "2 test terms --to nobody", "0 pace", "0 start terms", "tick", "0 pause terms", "0 status terms",
-	"0 resume terms", "run", "0 status --watch --json", "1 status trems", "0 recipients terms", "0 who 2", "0 redrive terms", "0 settle terms",
+	"1 winner terms b", "0 resume terms", "run", "0 status --watch --json", "1 status trems", "0 recipients terms", "0 who 2", "0 redrive terms", "0 settle terms",
 	"0 resolve --all", "0 start terms --again", "0 cancel terms", "0 forget 2", "0 crawl WEB",
 }
 

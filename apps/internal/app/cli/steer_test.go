@@ -76,7 +76,7 @@ func TestStoppingACampaignThatIsStillToStartSaysHow(t *testing.T) {
 	o.exits(1, "pause hourly", "is done", "starts at 2027-01-05 10:01:00 UTC")
 	o.does("pause --all", disable, `"hourly" will still start`)
 	o.Exec(disable)
-	o.exits(1, "cancel o'clock", "will not start by itself")
+	o.exits(1, "cancel o'clock", "has no start to come")
 }
 
 func TestPauseAllStopsEveryRun(t *testing.T) {

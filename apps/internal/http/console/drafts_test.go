@@ -159,7 +159,9 @@ func TestWhatAnAuthorTypesIsInertAndBounded(t *testing.T) {
 		t.Errorf("the preview's policy is %q", policy)
 	}
 
-	long := strings.Repeat("x", draft.LongestBody)
+	// Megabytes of a comment are quick to check, even under the race detector.
+	const opening, closing = "Hi{% comment %}", "{% endcomment %}"
+	long := opening + strings.Repeat("x", draft.LongestBody-len(opening+closing)) + closing
 	refused := d.author.open("edit?"+query).send(http.StatusConflict, "text.subject", "Kept on the page", "text.text_body", long+"y")
 	if d.author.wantIn(refused, "text_body is over the limit of 512 KiB"); !strings.Contains(refused, long+"y") || !strings.Contains(refused, "Kept on the page") {
 		t.Error("the refused form lacks what was typed")
