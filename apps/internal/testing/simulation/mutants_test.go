@@ -34,22 +34,22 @@ var mutants = []mutant{
 	{
 		name:  "a step does not wait for its delay",
 		right: "f.reached_at <= $1::timestamptz - drumbeat.exactly(c.follow_after)", wrong: "f.reached_at <= $1::timestamptz",
-		verdict: "early", needs: withStep, seed: 1,
+		verdict: "early", needs: withStep, seed: 21,
 	},
 	{
 		name:  "a step's snapshot leaves its people for the next",
 		right: "SET taken = true WHERE batch_id", wrong: "SET taken = people > 1 WHERE batch_id",
-		verdict: secondCopy + "|several", needs: withStep, seed: 1,
+		verdict: secondCopy + "|several", needs: withStep, seed: 21,
 	},
 	{
 		name:  "a batch that is split loses its variant",
 		right: "called_at, account, variant FROM rest", wrong: "called_at, account, '' FROM rest",
-		verdict: "wrong variant", needs: withExperiment, seed: 1,
+		verdict: "wrong variant", needs: withExperiment, seed: 22,
 	},
 	{
 		name:  "the rest do not wait for the test",
 		right: "why, afterTest, true,", wrong: "why, notBefore, true,",
-		verdict: "early", needs: withExperiment, seed: 1,
+		verdict: "early", needs: withExperiment, seed: 22,
 	},
 	{
 		name:  "the claim's guard is removed",

@@ -14,7 +14,7 @@ import (
 
 // defaultSeeds exercise every feature. Those with a canary do not repeat exactly, so the rest cover all else without them.
 // When a feature has no effect, run more seeds with -v, which prints what each has counted, and choose again.
-var defaultSeeds = []int{1, 2, 13, 18, 30, 52, 61, 69, 71, 80}
+var defaultSeeds = []int{1, 2, 13, 18, 30, 61, 66, 68, 69, 71, 80}
 
 var seedCount = flag.Int("seeds", 0, "run so many seeds from 1, in place of the default ones")
 
