@@ -54,7 +54,7 @@ var mutants = []mutant{
 	{
 		name:  "the claim's guard is removed",
 		right: "b.state = 'queued' AND b.generation = $7 AND b.revision = $8 AND b.call_id IS NULL", wrong: "$7::int + $8::int >= 0",
-		verdict: secondCopy + "|add up|several|not forgotten", needs: anySeed, seed: 21, quick: true,
+		verdict: secondCopy + "|add up|several|not forgotten", needs: anySeed, seed: 48, quick: true,
 	},
 	{
 		name:  "a lost answer is resent blindly",
@@ -107,7 +107,7 @@ var mutants = []mutant{
 	{
 		name:  "the claim ignores the lane's pace",
 		right: "name = $5 AND next_call_at <= $4", wrong: "name = $5",
-		verdict: "lane's pace is broken", needs: slowLane, seed: 46, quick: true,
+		verdict: "lane's pace is broken", needs: slowLane, seed: 26, quick: true,
 	},
 	{
 		name:  "a campaign's calls are not spaced",
@@ -128,7 +128,7 @@ var mutants = []mutant{
 	{
 		name:  "the claim ignores a pause",
 		right: "r.state = 'sending' AND drumbeat.may_send(r.campaign_id, $4, $18)", wrong: "drumbeat.may_send(r.campaign_id, $4, $18)",
-		verdict: "not stopped", needs: anySeed, seed: 10, quick: true,
+		verdict: "not stopped", needs: anySeed, seed: 7, quick: true,
 	},
 	{
 		name:  "an hour with no tick pauses nothing",
@@ -164,7 +164,7 @@ var mutants = []mutant{
 	{
 		name:  "a fallback follows a call that may have gone",
 		right: "t.State == ledger.Skipped || t.State == ledger.Failed)", wrong: "t.State == ledger.Skipped || t.State == ledger.Failed || t.State == ledger.Unknown)",
-		verdict: secondCopy + "|without cause|cap exceeded", needs: withOptions, seed: 53, quick: true,
+		verdict: secondCopy + "|without cause|cap exceeded", needs: withOptions, seed: 30, quick: true,
 	},
 	{
 		name:  "a message that expires leaves its fallback untried",
@@ -216,7 +216,7 @@ var mutants = []mutant{
 	{
 		name:  "a batch that a queue loses stays lost",
 		right: "SELECT id FROM overdue WHERE state = 'queued'", wrong: "SELECT id FROM overdue WHERE false",
-		verdict: stall, needs: anySeed, seed: 1, quick: true,
+		verdict: stall, needs: anySeed, seed: 4, quick: true,
 	},
 	{
 		name:  "waits outlast a clock that is set back",
