@@ -40,8 +40,12 @@ demo: build ## Send a campaign to the sandbox; KEEP=1 stays up with the console,
 	@DRUMBEAT_TEST_DATABASE_URL="$$DRUMBEAT_DEMO_DATABASE_URL" \
 		scripts/with-servers.sh --postgres-only go run ./scripts/demo $(if $(filter-out 0,$(KEEP)),-keep) build/drumbeat
 
-bench: build ## Measure the whole pipeline against the floor; see BENCHFLAGS=-help
-	@scripts/with-servers.sh --postgres-only --durable go run ./scripts/bench -drumbeat build/drumbeat $(BENCHFLAGS)
+# The benchmark's ratios are to this release.
+build/release/drumbeat:
+	scripts/build-commit.sh 9fcd78c $@
+
+bench: build build/release/drumbeat ## Measure the whole pipeline against the floor; see BENCHFLAGS=-help
+	@scripts/with-servers.sh --postgres-only --durable go run ./scripts/bench -drumbeat build/drumbeat -release build/release/drumbeat $(BENCHFLAGS)
 
 dist: ## Build the archives, images, systemd unit and Lambda zips in dist/; narrow with PLATFORMS=linux/amd64
 	scripts/dist.sh "$(VERSION)" $(PLATFORMS)

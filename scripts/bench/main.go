@@ -42,7 +42,7 @@ Flags:
 
 type options struct {
 	program, sandbox, scenario, ids, pace, cpuProfile string
-	platform, model                                   string
+	platform, model, release                          string
 	users, concurrency, repeat, campaigns, runs       int
 	suppressed, optOuts, rate, batchSize, processes   int
 	marketing, capped                                 bool
@@ -99,6 +99,7 @@ func run(t *servers.Script) {
 func parseFlags(t *servers.Script) options {
 	o := options{given: map[string]bool{}}
 	flag.StringVar(&o.program, "drumbeat", "build/drumbeat", "`path` of the binary")
+	flag.StringVar(&o.release, "release", "", "`path` of an earlier binary, for the scenarios that compare with one; empty for no comparison")
 	flag.StringVar(&o.sandbox, "sandbox", "build/sandbox", "push: `path` of the sandbox")
 	flag.StringVar(&o.scenario, "scenario", "throughput", "one of those above")
 	flag.StringVar(&o.platform, "platform", "", "serve or aws; without it, both")

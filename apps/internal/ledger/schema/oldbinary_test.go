@@ -139,22 +139,9 @@ func serveUntilIdle(t *testing.T, program, databaseURL string, box *sandbox.Serv
 
 func buildRelease(t *testing.T) (program string) {
 	t.Helper()
-	dir := t.TempDir()
-	archive, program := filepath.Join(dir, "release.tar"), filepath.Join(dir, "drumbeat")
-	root := runIn(t, ".", "git", "rev-parse", "--show-toplevel")
-	runIn(t, root, "git", "archive", "--output", archive, releaseCommit)
-	runIn(t, dir, "tar", "-xf", archive)
-	runIn(t, dir, "go", "build", "-buildvcs=false", "-o", program, "./apps/drumbeat")
-	return program
-}
-
-func runIn(t *testing.T, dir string, command ...string) (output string) {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
-	cmd.Dir = dir
-	printed, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("build the last release, which needs a clone that has commit %s: %s: %v\n%s", releaseCommit, strings.Join(command, " "), err, printed)
+	program = filepath.Join(t.TempDir(), "drumbeat")
+	if printed, err := exec.CommandContext(t.Context(), "../../../../scripts/build-commit.sh", releaseCommit, program).CombinedOutput(); err != nil {
+		t.Fatalf("build the last release: %v\n%s", err, printed)
 	}
-	return strings.TrimSpace(string(printed))
+	return program
 }
