@@ -44,8 +44,9 @@ type found struct {
 	Users    paged[string]
 	Contacts []operate.Contact
 	operate.History
-	// Incomplete is why the contacts view was not read.
+	// Incomplete is why the contacts view was not read. LacksIndex means that an index would probably mend that.
 	Incomplete string
+	LacksIndex bool
 }
 
 // lookUp reads as many single messages and changes as the pages of those lists that the visit asks for.
@@ -59,7 +60,7 @@ func (c *Console) lookUp(v *visit, typed string) (f found, err error) {
 		f.Contacts, err = append(f.Contacts, contact), cmp.Or(err, unread)
 	}
 	if err != nil {
-		f.Incomplete = c.whyUnread(v, err)
+		f.Incomplete, f.LacksIndex = c.whyUnread(v, err), errors.Is(err, context.DeadlineExceeded) && f.Form() != "user ID"
 	}
 	f.History, err = c.Who(v.ctx, who, max(v.pageNumber("singles"), v.pageNumber("changes"))*rowsShown+1)
 	slices.SortStableFunc(f.Events, func(a, b report.PersonEvent) int { return cmp.Compare(b.RunID, a.RunID) })
@@ -150,7 +151,7 @@ func (c *Console) person(v *visit) (err error) {
 	return v.show(http.StatusOK, "person", p)
 }
 
-// identify bounds what a look-up costs your database: an address or a number means reading every contact.
+// identify bounds what a look-up costs your database: without an index, an address or a number means reading every contact.
 func (c *Console) identify(ctx context.Context, typed string) (audience.Person, error) {
 	who := audience.Person{IDs: []string{typed}}
 	_, _, notAnAddress := channel.ParseAddress(typed)

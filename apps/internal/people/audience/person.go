@@ -37,7 +37,7 @@ func (p Person) Recipients() []string {
 	return []string{p.own}
 }
 
-// Identify reads the whole contacts view if it is given an address. With an error, it returns what it had found by then.
+// Identify may read the whole contacts view if it is given an address. With an error, it returns what it had found by then.
 func (s *Source) Identify(ctx context.Context, typed string) (p Person, err error) {
 	id, err := s.StoredID(ctx, typed)
 	p.IDs = slices.Compact([]string{typed, id})
@@ -89,22 +89,4 @@ func (s *Source) StoredID(ctx context.Context, typed string) (string, error) {
 		return typed, err
 	}
 	return stored, nil
-}
-
-// usersAt returns the users whose address on a channel is now this mailbox. It reads the whole view.
-func (s *Source) usersAt(ctx context.Context, ch string, address message.Address) ([]string, error) {
-	v, err := s.describe(ctx)
-	if err != nil || v.check(Request{}) != nil {
-		return nil, err
-	}
-	m, err := s.matcherOn(ctx, v, ch)
-	if err != nil {
-		return nil, err
-	}
-	if err := m.Want(ctx, []string{string(address)}); err != nil {
-		return nil, err
-	}
-	atMailbox := map[string][]string{address.Mailbox(): nil}
-	err = m.findUsersAt(ctx, atMailbox)
-	return slices.Compact(atMailbox[address.Mailbox()]), err
 }

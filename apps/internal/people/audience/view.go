@@ -100,11 +100,16 @@ func (s *Source) Check(ctx context.Context, channelName string) (indexed bool, e
 	if _, err := c.Read(ctx, []string{}); err != nil {
 		return false, err
 	}
+	return s.indexServes(ctx, "= ANY (", c.readSQL, []string{})
+}
+
+// indexServes reports whether an index could answer the condition of a query that has a mark in it.
+func (s *Source) indexServes(ctx context.Context, mark, sql string, args ...any) (indexed bool, err error) {
 	err = pgx.BeginTxFunc(ctx, s.Pool, postgres.ReadOnly(ctx, `SET LOCAL enable_seqscan = off`), func(tx pgx.Tx) error {
 		var plan string
-		err := tx.QueryRow(ctx, `EXPLAIN (FORMAT JSON) `+c.readSQL, []string{}).Scan(&plan)
+		err := tx.QueryRow(ctx, `EXPLAIN (FORMAT JSON) `+sql, args...).Scan(&plan)
 		for line := range strings.Lines(plan) {
-			indexed = indexed || strings.Contains(line, `"Index Cond"`) && strings.Contains(line, "= ANY (")
+			indexed = indexed || strings.Contains(line, `"Index Cond"`) && strings.Contains(line, mark)
 		}
 		return err
 	})
