@@ -3,11 +3,8 @@ package main
 import (
 	_ "embed"
 	"fmt"
-	"html"
 	"net/http"
-	"net/http/cookiejar"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/scripts/servers"
@@ -53,7 +50,7 @@ func serveConsole(site *servers.Site, box *servers.Sandbox) {
 	})
 	box.Do(http.MethodDelete, "/api/faults", "")
 	site.Exec(ordersSQL)
-	writeDraft(site, "http://"+address, keyOf["author"])
+	writeDraft(servers.SignIn(site.Script, "http://"+address, keyOf["author"]))
 
 	heading("The console is up")
 	show(fmt.Sprintf(`Open:     http://%s/console/
@@ -72,22 +69,10 @@ Ctrl-C ends it, and removes everything.`, address, box.URL, &keys))
 	}
 }
 
-var hiddenField = regexp.MustCompile(`<input type="hidden" name="([^"]+)" value="([^"]*)">`)
-
 // writeDraft fills in the console's forms, as an author would.
-func writeDraft(site *servers.Site, origin, key string) {
-	client := servers.Client{Header: map[string]string{"Origin": origin}, Status: http.StatusOK}
-	client.HTTP.Jar, _ = cookiejar.New(nil) // it never fails
-	var page []byte
-	send := func(action string, form url.Values) {
-		for _, field := range hiddenField.FindAllSubmatch(page, -1) {
-			form.Add(string(field[1]), html.UnescapeString(string(field[2])))
-		}
-		page = servers.Must(client.Do(site.Context(), http.MethodPost, origin+"/console/"+action, form.Encode()))
-	}
-	send("sign-in", url.Values{"key": {key}})
-	send("create", url.Values{"called": {"summer-sale"}, "channel": {"email"}})
-	send("edit", url.Values{
+func writeDraft(author *servers.Console) {
+	author.Submit("create", url.Values{"called": {"summer-sale"}, "channel": {"email"}})
+	author.Submit("edit", url.Values{
 		"text.topic": {"offers"}, "text.audience": {"segment:buyers"}, "text.from_address": {"Acme <shop@example.com>"}, "text.subject": {"Our summer sale"},
 		"text.html_body": {`<h2>Hello {{ name | default: "there" }}</h2>` + "\n<p>As a thank you for your order, everything is 20% off.</p>"},
 	})
