@@ -92,12 +92,7 @@ func (r Row) Texts() Texts {
 			texts[Field{Column: Audience}] = prefix + name
 		}
 	}
-	var lines []string
-	data := mapOf(r["data"])
-	for _, name := range slices.Sorted(maps.Keys(data)) {
-		lines = append(lines, name+": "+data.Text(name))
-	}
-	texts.set(Field{Column: "data"}, strings.Join(lines, "\n"))
+	texts.set(Field{Column: "data"}, formatData(mapOf(r["data"])))
 	return texts
 }
 
@@ -232,22 +227,4 @@ func (r Row) setSetting(column, text string) (err error) {
 		r[column], err = campaign.ParseValue(column, text)
 	}
 	return err
-}
-
-func parseData(text string) (any, error) {
-	data := Row{}
-	for i, line := range strings.Split(text, "\n") {
-		name, value, found := strings.Cut(line, ":")
-		switch name = strings.TrimSpace(name); {
-		case name == "" && !found:
-		case name == "" || !found || data[name] != nil:
-			return nil, fmt.Errorf("data, line %d: give each name once, with a colon and its text, such as screen: orders", i+1)
-		default:
-			data[name] = strings.TrimSpace(value)
-		}
-	}
-	if len(data) == 0 {
-		return nil, nil
-	}
-	return data, nil
 }

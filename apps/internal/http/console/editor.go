@@ -78,7 +78,7 @@ var fieldWords = map[string][2]string{
 	"topic":           {"Topic", "what people can unsubscribe from"},
 	draft.Audience:    {"Audience", ""},
 	"layout":          {"Layout", "wraps the HTML"},
-	"data":            {"Data", "a line for each, such as screen: orders"},
+	"data":            {"Data", `a line for each, such as screen: orders or "og:title": "Two\nlines"`},
 	"from_address":    {"From", ""},
 	"reply_to":        {"Reply to", "optional"},
 	"subject":         {"Subject", ""},
