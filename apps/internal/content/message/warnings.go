@@ -33,15 +33,50 @@ func refuseMergeTags(passages []passage) error {
 	return nil
 }
 
-// These are other tools' tags more often than not.
-var suspectTag = regexp.MustCompile(strings.ReplaceAll(strings.Join([]string{
+// These are other tools' tags more often than not. Each begins with one of suspectStarts.
+var suspectTag = regexp.MustCompile(`^(?:` + strings.ReplaceAll(strings.Join([]string{
 	openingForm + `(?:[^\n]{0,80}?%\})?`, `\[\[ ?NAME ?\]\]`, `%%=?NAME[^%\n]{0,40}%%`, `%(?:recipient[._]\w+|\w*unsubscribe\w*|[A-Z]{3,}[A-Z_-]*)%`,
 	`[$@#]\{ ?NAME ?\}`, `\{[$!]NAME\}`, `(?:<|&lt;)%[=@]? ?NAME[^%\n]{0,40}%(?:>|&gt;)`, `\[%[ ]?NAME ?%\]`, `##NAME##`, `\$\[\w[^\]\n]{0,40}\]\$`,
 	`\[[A-Z]+(?:_[A-Z]+)+\]`, `(?i:[\[{](?:first ?_?name|last ?_?name|full ?_?name|name|email|unsubscribe\w*|webversion)(?:,fallback=[^\]\n]{0,40})?[\]}])`,
 	`<(?i:unsubscribe|webversion|preferences|forwardtoafriend|currentyear)[ >]`,
-}, "|"), "NAME", `[A-Za-z_][\w.:-]{0,60}`))
+}, "|"), "NAME", `[A-Za-z_][\w.:-]{0,60}`) + `)`)
 
-const mostWarnings = 10
+const (
+	suspectStarts = "{[%$@#<&"
+	mostWarnings  = 10
+)
+
+// suspectTags returns the first tags of a text, each with its groups' places. The pattern is tried only where one may begin,
+// since a search with it reads 3 MB a second.
+func suspectTags(text string) (all [][]int) {
+	for from := 0; len(all) < mostWarnings*mostWarnings; {
+		skipped := strings.IndexAny(text[from:], suspectStarts)
+		if skipped < 0 {
+			break
+		}
+		from += skipped
+		var at []int
+		if !isPlainMarkup(text[from:]) {
+			at = suspectTag.FindStringSubmatchIndex(text[from:])
+		}
+		if at == nil {
+			from++
+			continue
+		}
+		for i := range at {
+			if at[i] >= 0 {
+				at[i] += from
+			}
+		}
+		all, from = append(all, at), at[1]
+	}
+	return all
+}
+
+// isPlainMarkup rules out most of HTML's own tags, which close or have a shorter name than any suspect.
+func isPlainMarkup(text string) bool {
+	return text[0] == '<' && !strings.HasPrefix(text, "<%") && strings.ContainsAny(text[:min(len(text), len("<webversion"))], " />")
+}
 
 // Warnings says what in the content may not go out as its author expects.
 func (m *Message) Warnings() (warnings []string) {
@@ -49,7 +84,7 @@ func (m *Message) Warnings() (warnings []string) {
 	for _, language := range m.Languages() {
 		prefix := translationPrefix(language.Locale)
 		for _, p := range language.passages {
-			for _, at := range suspectTag.FindAllStringSubmatchIndex(p.text, mostWarnings*mostWarnings) {
+			for _, at := range suspectTags(p.text) {
 				tag, advice := p.text[at[0]:at[1]], "; if it is meant to be filled in, write a tag such as {{ name }}"
 				if at[2] >= 0 {
 					advice = ", since it is no tag of Liquid's" + spelling.Suggestion(p.text[at[2]:at[3]], liquid.TagNames())
