@@ -6,6 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 // ReasonAlreadyQueued is the reason of people who were still waiting in an earlier run of the campaign.
@@ -22,8 +23,8 @@ const blockingRunSQL = `
 			AND (state IN ('waiting', 'queued', 'sending') AND NOT ` + waitsForHourSQL + ` OR state = 'unknown' AND due_at IS NOT NULL)))`
 
 // blockingRun returns the run that keeps a campaign from starting another, or 0.
-func blockingRun(ctx context.Context, tx pgx.Tx, campaignID int64) (id int64, err error) {
-	err = tx.QueryRow(ctx, blockingRunSQL, campaignID).Scan(&id)
+func blockingRun(ctx context.Context, db postgres.Querier, campaignID int64) (id int64, err error) {
+	err = db.QueryRow(ctx, blockingRunSQL, campaignID).Scan(&id)
 	return id, err
 }
 
@@ -33,20 +34,35 @@ const overlapsFromSQL = `(SELECT min(scheduled_for) FROM drumbeat.runs
 
 // Whoever has had the earlier run's message since this one started was waiting for it then. Unless there is a once_per, $5,
 // those are left out whose hour had come by then, or a daily wave that ran over would lose the next day's message.
-const queuedEarlierSQL = `
-	SELECT member FROM drumbeat.runs own JOIN drumbeat.runs r ON r.campaign_id = own.campaign_id AND r.scheduled_for >= own.overlaps_from AND r.id < own.id, LATERAL (
+const queuedBesideOwnSQL = `
+	JOIN drumbeat.runs r ON r.campaign_id = own.campaign_id AND r.scheduled_for >= own.overlaps_from AND r.id < own.id, LATERAL (
 		SELECT user_ids, skipped_ids FROM drumbeat.batches WHERE run_id = r.id AND ` + aroundKeysSQL + `
 			AND (state IN ('waiting', 'queued', 'sending') OR state IN ('sent', 'unknown') AND closed_at > own.started_at)
 			AND ($5 OR not_before = 'epoch' OR not_before >= date_trunc('minute', own.scheduled_for)) OFFSET 0) b,
 		unnest(drumbeat.without(b.user_ids, b.skipped_ids)) member
-	WHERE own.id = $4 AND coalesce(r.finished_at, 'infinity') > own.started_at AND member = ANY ($3)`
+	WHERE coalesce(r.finished_at, 'infinity') > own.started_at AND member = ANY ($3)`
 
-// QueuedEarlier returns those of userIDs whom an earlier run had pending when the given one started.
+const (
+	queuedEarlierSQL = `SELECT member FROM drumbeat.runs own` + queuedBesideOwnSQL + ` AND own.id = $4`
+	// This is for a run of the campaign $4 that would start at $6.
+	queuedNowSQL = `SELECT member FROM (SELECT c.id, (SELECT max(id) + 1 FROM drumbeat.runs), $6::timestamptz, $6, ` + overlapsFromSQL + `
+		FROM drumbeat.campaigns c WHERE c.id = $4) own (campaign_id, id, scheduled_for, started_at, overlaps_from)` + queuedBesideOwnSQL
+)
+
+// QueuedEarlier returns those of userIDs whom an earlier run had pending when the given one started. The run 0 is one that would start now.
 func (l Batches) QueuedEarlier(ctx context.Context, d campaign.Definition, runID int64, userIDs []string) ([]string, error) {
 	if !d.Overlapping || len(userIDs) == 0 {
 		return nil, nil
 	}
-	queued, err := l.findPeople(ctx, queuedEarlierSQL, userIDs, runID, d.OncePer != "")
+	sql, args := queuedEarlierSQL, []any{runID, d.OncePer != ""}
+	if runID == 0 {
+		// It would wait for a run that blocks it, and find nobody pending then.
+		if blocking, err := blockingRun(ctx, l.pool, d.CampaignID); err != nil || blocking != 0 {
+			return nil, wrap(err, "cannot check for a run in progress")
+		}
+		sql, args = queuedNowSQL, []any{d.CampaignID, d.OncePer != "", l.now()}
+	}
+	queued, err := l.findPeople(ctx, sql, userIDs, args...)
 	return queued, wrap(err, "cannot check who is already queued")
 }
 

@@ -30,6 +30,7 @@ func (o Support) Prospect(ctx context.Context, d campaign.Definition, userID str
 	if heldOut || variant == "" { // the winner is not known, so the first stands in
 		variant = d.VariantNames()[0]
 	}
+	d.Overlapping = d.Follows == "" // those who are pending in a step are asked about for that very run
 	c, err := o.Screener.Prepare(ctx, d.WithVariant(variant), screen.ForPlan, 0)
 	if err != nil {
 		return p, err

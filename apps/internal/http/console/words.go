@@ -43,7 +43,7 @@ var meanings = map[string]string{
 	"skipped_by_template": "was skipped by the template", "missing_value": "lacked a value that the template requires",
 	"holdout": "is in the holdout, which gets nothing", "test_wait": "waits for the winner of the test", "local_time": "waits for their local time",
 	"follow_if": "did not meet the step's follow_if", "paused": "waits for the run to be resumed",
-	"already_queued": "was still waiting for an earlier run's message", "not_allowed": "the address is not on the allow list",
+	"already_queued": "already had an earlier run's message waiting", "not_allowed": "the address is not on the allow list",
 	"found_in_log": "its answer was lost, but the provider's log has it", "delivery_event": "its answer was lost, but the provider has since reported on it",
 	"assumed_sent": "its answer was lost, and the campaign counts that as sent",
 	"scheduled":    "waits for its send_at", "cancelled": "it was cancelled first", "expired": "it expired first", "forgotten": "asked to be forgotten",
