@@ -55,6 +55,19 @@ func (a *applier) compile(c storedContent) (warnings []string, _ error) {
 	return nil, err
 }
 
+// brokenUserError is the fault that a change would give to a row which uses what is changed.
+type brokenUserError struct {
+	kind  campaign.Kind
+	name  string
+	cause error
+}
+
+func (e brokenUserError) Error() string {
+	return fmt.Sprintf("the %s %q is not in the folder, but uses what the folder changes, and could not be sent: %v", e.kind, e.name, e.cause)
+}
+
+func (e brokenUserError) Unwrap() error { return e.cause }
+
 // checkOtherUsers compiles what is not in the folder, but uses something that the folder has changed.
 func (a *applier) checkOtherUsers(ctx context.Context, tx pgx.Tx) error {
 	if len(a.changed) == 0 {
@@ -77,8 +90,7 @@ func (a *applier) checkOtherUsers(ctx context.Context, tx pgx.Tx) error {
 				return noRowsAs(nil, err)
 			}
 			if _, fault := a.compile(content); fault != nil {
-				a.folder.Refuse(&campaign.File{Kind: kind, Name: u.Name},
-					fmt.Errorf("the %s %q is not in the folder, but uses what the folder changes, and could not be sent: %w", kind, u.Name, fault))
+				a.folder.Refuse(&campaign.File{Kind: kind, Name: u.Name}, brokenUserError{kind, u.Name, fault})
 			}
 			return nil
 		})

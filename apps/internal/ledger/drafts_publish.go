@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -140,8 +139,10 @@ func applyRow(ctx context.Context, tx pgx.Tx, key draft.Key, row draft.Row) (cre
 	a := newApplier(folder, ApplyOptions{})
 	err := a.apply(ctx, tx)
 	if errors.Is(err, ErrNothingApplied) {
-		return false, errors.New(strings.NewReplacer(" is not in the folder, but uses what the folder changes, and", " uses it, and then").
-			Replace(strings.TrimPrefix(folder.Faults[0].Error(), ": ")))
+		if user, ok := errors.AsType[brokenUserError](folder.Faults[0]); ok {
+			return false, fmt.Errorf("the %s %q uses it, and then could not be sent: %w", user.kind, user.name, user.cause)
+		}
+		return false, folder.Faults[0]
 	}
 	return err == nil && a.Changes[0].Created, err
 }

@@ -173,12 +173,16 @@ func (f *File) report(problems []problem) error {
 	if f.inFolder {
 		shown = len(problems)
 	}
+	var prefix string
+	if f.path != "" { // a draft has none
+		prefix = f.path + ": "
+	}
 	var errs []error
 	for _, p := range problems[:min(len(problems), shown)] {
-		errs = append(errs, fmt.Errorf("%s: %w", f.path, p))
+		errs = append(errs, fmt.Errorf("%s%w", prefix, p))
 	}
 	if more := len(problems) - shown; more > 0 {
-		errs = append(errs, fmt.Errorf("%s: and %d more", f.path, more))
+		errs = append(errs, fmt.Errorf("%sand %d more", prefix, more))
 	}
 	return errors.Join(errs...)
 }
