@@ -43,12 +43,19 @@ func TestWhileTheLogIsSearchedThePageAdvisesWaiting(t *testing.T) {
 	s.WantOneCopyEach(10)
 }
 
-func TestThoseWhomTheLogCannotSettleAreLookedForOrLeft(t *testing.T) {
-	t.Parallel()
+// withUnsettledRun has lost the answer to a call, and has a key that cannot read the log.
+func withUnsettledRun(t *testing.T) (*testsite.Site, *member) {
+	t.Helper()
 	s, m := onCall(t, 10, "SETTLE=5m", "MAILGUN_API_KEY="+sandbox.DefaultSendingKey)
 	answerAll(s, sandbox.Answer{Accept: true, HangUp: true})
 	s.Mail("terms")
 	s.WantCounts("terms", "done unknown=10")
+	return s, m
+}
+
+func TestThoseWhomTheLogCannotSettleAreLookedForOrLeft(t *testing.T) {
+	t.Parallel()
+	s, m := withUnsettledRun(t)
 
 	m.sees("run?id=1", "terms ended with unknowns", "It is unknown whether 10 people got it", "cannot read logs", "Look again… Leave them… Risk a second copy…",
 		"0% of 10 people", "10 people may have got the message")
@@ -74,9 +81,7 @@ func TestThoseWhomTheLogCannotSettleAreLookedForOrLeft(t *testing.T) {
 
 func TestLookingAgainAsksAgainIfItCouldNowSendASecondCopy(t *testing.T) {
 	t.Parallel()
-	s, m := onCall(t, 10, "SETTLE=5m", "MAILGUN_API_KEY="+sandbox.DefaultSendingKey)
-	answerAll(s, sandbox.Answer{Accept: true, HangUp: true})
-	s.Mail("terms")
+	s, m := withUnsettledRun(t)
 
 	look := m.form("look-again?id=1")
 	s.Exec(`UPDATE drumbeat.campaigns SET on_unknown = 'resend'`)

@@ -30,8 +30,8 @@ var personRoutes = []route{
 	post("preference", access.ChangePeople, (*Console).choose),
 	get("lift", access.ChangePeople, (*Console).askToLift),
 	post("lift", access.ChangePeople, (*Console).lift),
-	get("forget", access.ChangePeople, (*Console).askToForget),
-	post("forget", access.ChangePeople, (*Console).forget),
+	get("forget", access.ChangePeople, toForget((*Console).askToForget)),
+	post("forget", access.ChangePeople, toForget((*Console).forget)),
 }
 
 func (c *Console) support() operate.Support { return operate.Support{Operator: c.Operator} }

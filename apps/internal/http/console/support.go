@@ -13,6 +13,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/consent"
 )
 
@@ -78,28 +79,26 @@ type forgetPage struct {
 }
 
 // toForget takes an ID alone, so that nobody forgets all who share an address.
-func (v *visit) toForget() (string, error) {
-	if v.userID() == "" {
-		return "", limits.Refusal{Status: http.StatusNotFound, Why: "the address names nobody; look the person up first"}
+func toForget(do func(*Console, *visit, audience.Person) error) handler {
+	return func(c *Console, v *visit) error {
+		if v.userID() == "" {
+			return limits.Refusal{Status: http.StatusNotFound, Why: "the address names nobody; look the person up first"}
+		}
+		who, err := c.identify(v.ctx, v.userID())
+		if err != nil {
+			return limits.Refusal{Status: http.StatusConflict, Why: "nobody can be forgotten just now, and nothing was removed: " + c.whyUnread(v, err)}
+		}
+		return do(c, v, who)
 	}
-	return v.userID(), nil
 }
 
-func (c *Console) askToForget(v *visit) error {
-	user, err := v.toForget()
-	if err != nil {
-		return err
-	}
-	who, err := c.identify(v.ctx, user)
-	if err != nil {
-		return limits.Refusal{Status: http.StatusConflict, Why: "nobody can be forgotten just now: " + c.whyUnread(v, err)}
-	}
+func (c *Console) askToForget(v *visit, who audience.Person) (err error) {
 	who.UsersAtAddress = nil // as Forget leaves them
 	var p forgetPage
 	if p.History, err = c.Who(v.ctx, who, mostCounted); err != nil {
 		return err
 	}
-	contact, err := c.support().Contact(v.ctx, user)
+	contact, err := c.support().Contact(v.ctx, v.userID())
 	if err != nil {
 		return explain(err)
 	}
@@ -123,17 +122,9 @@ func (p forgetPage) Holds() string {
 	return words.Counted(len(p.Events), "run") + " and " + singles
 }
 
-func (c *Console) forget(v *visit) error {
-	user, err := v.toForget()
-	if err != nil {
-		return err
-	}
-	who, err := c.identify(v.ctx, user)
-	if err != nil {
-		return limits.Refusal{Status: http.StatusConflict, Why: "nothing was removed: " + c.whyUnread(v, err)}
-	}
+func (c *Console) forget(v *visit, who audience.Person) error {
 	var unfinished error
-	err = c.agreed(v).RecordAround(v.ctx, ledger.Run{}, "forgot a person", func() string {
+	err := c.agreed(v).RecordAround(v.ctx, ledger.Run{}, "forgot a person", func() string {
 		var f operate.Forgotten
 		if f, unfinished = c.Forget(v.ctx, who); unfinished != nil {
 			return "it did not finish"

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
@@ -105,6 +106,35 @@ func TestSupportIsToldWhySomeoneDidNotGetACampaign(t *testing.T) {
 	m.missesOn("why?q=1&name=unsent", "They are in its audience")
 	s.Exec(`DELETE FROM drumbeat.campaigns; UPDATE drumbeat.runs SET pruned = true`)
 	m.sees("why?q=2"+sale, "The campaign has been deleted", "no longer known whom it had")
+}
+
+func TestSupportIsToldThatTheNextRunWouldSkipSomeoneWhoIsQueued(t *testing.T) {
+	t.Parallel()
+	s, m := atSupport(t)
+	s.Exec(`CREATE OR REPLACE VIEW drumbeat_contacts AS
+		SELECT id AS user_id, email, name, locale, CASE id WHEN 1 THEN 'America/Los_Angeles' ELSE 'UTC' END AS timezone FROM users`)
+	s.AddCampaign("news", testsite.Columns{"send_at": nil, "cron": "0 * * * *", "quiet_hours": "21:00-08:00"})
+	s.After(time.Hour)
+	m.sees("why?q=1&name=news", "would be skipped: Already had an earlier run's message waiting already_queued")
+	m.sees("why?q=2&name=news", "would get it")
+	s.After(time.Hour)
+	s.WantOutcomes("news", "already_queued", "accepted", "accepted")
+
+	s.AddCampaign("once")
+	s.Tick()
+	m.sees("why?q=1&name=once", "pending", "would get it")
+}
+
+func TestNobodyIsForgottenWhileTheContactsCannotBeRead(t *testing.T) {
+	t.Parallel()
+	s, m := atSupport(t)
+	s.Mail("first")
+	forget := m.form("forget?user=2")
+	s.Exec(`CREATE OR REPLACE VIEW drumbeat_contacts AS SELECT id AS user_id, email || 1 / (id - 2) AS email, name, locale FROM users`)
+	m.wantIn(m.get(http.StatusConflict, "forget?user=2"), "nothing was removed")
+	m.wantIn(m.submit(http.StatusConflict, forget).Body.String(), "nothing was removed")
+	m.get(http.StatusNotFound, "forget")
+	s.WantOutcomes("first", "accepted", "accepted", "accepted")
 }
 
 func TestForgettingIsRecordedWithoutThePerson(t *testing.T) {
