@@ -16,6 +16,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/crawl"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 )
@@ -125,6 +126,8 @@ type PlanSummary struct {
 	Pace, NoEnd string
 	Waits       []string
 	Warnings    []string
+	Waves       []Wave
+	Sequence    []report.Stage
 }
 
 // Count is a Tally and what it is of.
@@ -145,6 +148,7 @@ func (p *Plan) summary() PlanSummary {
 	asIs := func(name string) string { return name }
 	s := PlanSummary{
 		Unscreened: p.Unscreened, Skipped: counts(p.Skipped, asIs), Failed: counts(p.Failed, asIs), Takes: p.Takes, NoEnd: p.NoEnd, Waits: p.Waits,
+		Waves: p.Waves, Sequence: p.Sequence,
 		Branches: counts(p.Branches, func(b *message.Branch) string { return b.Text + " (" + b.Where + ")" }),
 		Empty: counts(p.Empty, func(label string) string {
 			if p.LeftBlank[label] {

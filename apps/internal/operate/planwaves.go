@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
@@ -17,6 +18,9 @@ type Wave struct {
 	// Zones has the largest first.
 	Zones []string
 }
+
+// Where names its largest zones.
+func (w Wave) Where() string { return strings.Join(words.FirstFew(w.Zones, 3), ", ") }
 
 // planWaves lists them, earliest first, and warns of those that would not be over within their hour.
 func (p *Plan) planWaves() {

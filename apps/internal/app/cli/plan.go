@@ -152,7 +152,7 @@ func (p planPage) ofVariant(name string) string {
 func (p planPage) waves() string {
 	var rows [][]string
 	for _, w := range p.Waves {
-		rows = append(rows, []string{p.moment(w.Starts), words.People(w.People), "until " + p.moment(w.Ends), strings.Join(words.FirstFew(w.Zones, 3), ", ")})
+		rows = append(rows, []string{p.moment(w.Starts), words.People(w.People), "until " + p.moment(w.Ends), w.Where()})
 	}
 	return section("Waves", "lrll", rows)
 }

@@ -249,6 +249,9 @@ func (c *Console) unschedule(v *visit, d ledger.Draft) error {
 	return v.goTo(pageOfDraft("review", d.Key) + "&done=unscheduled")
 }
 
+// Funnel is the campaign's sequence as the plan found it.
+func (p reviewPage) Funnel() []stage { return funnel(p.Summary.Sequence) }
+
 type tallies struct {
 	Title  string
 	Counts []operate.Count

@@ -69,6 +69,34 @@ func TestAnOperatorStartsADraftAfterSeeingItsPlan(t *testing.T) {
 	d.WantOneCopyEach(2)
 }
 
+func TestThePlanHasTheWavesAndTheSequenceThatTheCommandShows(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.Exec(`CREATE OR REPLACE VIEW drumbeat_contacts AS
+		SELECT id AS user_id, email, name, locale, CASE WHEN id < 3 THEN 'America/New_York' ELSE 'Europe/London' END AS timezone FROM users`)
+	d.AddCampaign("welcome", unscheduled, testsite.Columns{"local_time": "10:00"})
+	d.AddCampaign("tips", unscheduled, testsite.Columns{"audience_sql": nil, "follows": "welcome", "follow_after": "2 days"})
+	d.AddCampaign("alone", unscheduled)
+	d.planned("welcome")
+	d.author.sees("review?name=welcome", "5 Jan 2027, 10:00:00 3 5 Jan 2027, 10:00:00 Europe/London", "5 Jan 2027, 15:00:00 2 5 Jan 2027, 15:00:00 America/New_York",
+		"Its sequence", "tips by email, 2 days after welcome")
+	d.planned("alone")
+	d.author.missesOn("review?name=alone", "Waves", "Its sequence")
+}
+
+func TestARowThatThePublishingItselfRefusesHasNoFileInItsError(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.AddCodeTemplates()
+	d.author.write("template=email", "text_body", "{% if %}")
+	edited, err := d.App.Ledger.Drafts.Find(t.Context(), draft.Key{Kind: campaign.KindTemplate, Name: "email"})
+	d.Check(err)
+	_, err = d.App.Ledger.Drafts.Publish(t.Context(), ledger.Actor{}, ledger.Approval{Key: edited.Key, Version: edited.Version()})
+	if err == nil || !strings.HasPrefix(err.Error(), "text_body, line 1") {
+		t.Errorf("the error is %v", err)
+	}
+}
+
 func TestWhateverHasChangedSinceThePlanAsksAgain(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t)
