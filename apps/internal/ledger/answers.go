@@ -47,9 +47,13 @@ type Answer struct {
 // Record ends a claim, or the look-up of an unconfirmed call, with its answer. It reports whether any members may still be queued.
 func (l Batches) Record(ctx context.Context, b *Batch, a Answer) (open bool, err error) {
 	accepted := len(a.Closed) == 1 && a.Closed[0].State == Sent && len(a.Closed[0].UserIDs) == len(b.Claimed())
-	if accepted && b.State == Sending && b.claimedIDs == nil && !b.Account.Suspect() && !b.Account.FailedOver && a.SizeLimit == nil && a.Refusals == nil {
+	usual := accepted && b.State == Sending && !b.Account.Suspect() && !b.Account.FailedOver && a.SizeLimit == nil && a.Refusals == nil
+	switch {
+	case usual && b.claimedIDs == nil:
 		err = l.recordAllSent(ctx, b)
-	} else {
+	case usual:
+		open, err = true, l.recordPartSent(ctx, b, a.Suspects)
+	default:
 		err = l.withBatch(ctx, b, func(tx pgx.Tx, lane Lane) (err error) {
 			open, err = l.recordOnBatch(ctx, tx, b, a)
 			return cmp.Or(err, l.noteAnswer(ctx, tx, b, a), l.recordOnAccount(ctx, tx, lane, b, a), l.recordOnRun(ctx, tx, b, a))
@@ -61,20 +65,46 @@ func (l Batches) Record(ctx context.Context, b *Batch, a Answer) (open bool, err
 	return open, wrap(err, "record the answer for batch %d", b.ID)
 }
 
+// announceSentSQL ends a statement that has the table sent. It gives the events in $5 to the destinations in $4.
+const announceSentSQL = `events AS (
+		INSERT INTO drumbeat.outbox (destination, payload)
+		SELECT destination, payload FROM sent, unnest($4::text[]) destination, unnest($5::text[]) payload)
+	SELECT id FROM sent`
+
 const allSentSQL = `
 	WITH sent AS (
 		UPDATE drumbeat.batches SET state = 'sent', reason = 'accepted', revision = revision + 1, due_at = NULL, closed_at = $3
 		WHERE id = $1 AND state = 'sending' AND call_id = $2
 		RETURNING id
-	), events AS (
-		INSERT INTO drumbeat.outbox (destination, payload)
-		SELECT destination, payload FROM sent, unnest($4::text[]) destination, unnest($5::text[]) payload)
-	SELECT id FROM sent`
+	), ` + announceSentSQL
 
 // recordAllSent is the usual case, in one statement that leaves the lane unlocked.
 func (l Batches) recordAllSent(ctx context.Context, b *Batch) error {
 	now := l.now()
 	return guarded(l.prepared().QueryRow(ctx, allSentSQL, b.ID, b.Call.ID, now, l.options.Events, l.sentEvents(b.Run, b.Members, now)).Scan(nil))
+}
+
+// The lane is locked because whoever looks for a person's batch under that lock would not see the new row.
+const partSentSQL = `
+	WITH lane AS (
+		SELECT FROM drumbeat.lanes WHERE name = $6 FOR NO KEY UPDATE
+	), rest AS (
+		UPDATE drumbeat.batches SET user_ids = drumbeat.without(user_ids, $7), size = size - cardinality($7), state = 'queued', revision = revision + 1,
+			reason = NULL, attempts = 0, suspects = $11, not_before = 'epoch', due_at = $12, call_id = NULL, claimed_ids = NULL
+		FROM lane WHERE id = $1 AND state = 'sending' AND call_id = $2
+		RETURNING run_id, call_account, called_at, account, variant
+	), sent AS (
+		INSERT INTO drumbeat.batches (run_id, call_account, called_at, account, variant, state, reason, size, user_ids, low_id, high_id, attempts, call_id, closed_at)
+		SELECT rest.*, 'sent', 'accepted', cardinality($7), $7, $8, $9, $10, $2, $3 FROM rest
+		RETURNING id
+	), ` + announceSentSQL
+
+// recordPartSent is the usual case where a call takes fewer people than a batch has. In one statement, they get a row of their own and the rest are queued again.
+func (l Batches) recordPartSent(ctx context.Context, b *Batch, suspects int) error {
+	now := l.now()
+	low, high := bounds(b.claimedIDs)
+	return guarded(l.prepared().QueryRow(ctx, partSentSQL, b.ID, b.Call.ID, now, l.options.Events, l.sentEvents(b.Run, b.claimedIDs, now),
+		b.Run.Lane, b.claimedIDs, low, high, b.Attempts+1, suspects, now.Add(l.options.LostAfter)).Scan(nil))
 }
 
 func (l Batches) noteAnswer(ctx context.Context, tx pgx.Tx, b *Batch, a Answer) error {

@@ -3152,6 +3152,8 @@ CREATE TRIGGER members_joined BEFORE UPDATE OF user_ids, locale ON drumbeat.batc
 
 CREATE TRIGGER members_removed AFTER DELETE OR UPDATE OF user_ids ON drumbeat.batches FOR EACH ROW WHEN (old.reach_index_id IS NOT NULL) EXECUTE FUNCTION drumbeat.drop_reached();
 
+CREATE TRIGGER part_sent AFTER INSERT ON drumbeat.batches FOR EACH ROW WHEN (new.state = 'sent'::text AND new.call_id IS NOT NULL) EXECUTE FUNCTION drumbeat.add_follow_ups();
+
 CREATE TRIGGER follows_set AFTER INSERT OR UPDATE OF follows ON drumbeat.campaigns FOR EACH ROW WHEN (new.follows IS NOT NULL) EXECUTE FUNCTION drumbeat.refuse_cycle();
 
 CREATE TRIGGER goal_changed AFTER UPDATE OF goal_sql, goal_window ON drumbeat.campaigns FOR EACH ROW WHEN (old.goal_sql IS DISTINCT FROM new.goal_sql OR old.goal_window IS DISTINCT FROM new.goal_window) EXECUTE FUNCTION drumbeat.read_goal_again();

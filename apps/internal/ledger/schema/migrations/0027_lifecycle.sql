@@ -135,6 +135,9 @@ BEGIN
 END $$;
 CREATE TRIGGER batch_sent AFTER UPDATE OF state ON drumbeat.batches
     FOR EACH ROW WHEN (NEW.state = 'sent' AND OLD.state <> 'sent' AND NEW.size > 0) EXECUTE FUNCTION drumbeat.add_follow_ups();
+-- A row that pruning makes has no call.
+CREATE TRIGGER part_sent AFTER INSERT ON drumbeat.batches
+    FOR EACH ROW WHEN (NEW.state = 'sent' AND NEW.call_id IS NOT NULL) EXECUTE FUNCTION drumbeat.add_follow_ups();
 
 -- An interval with no days or months in it, which would differ in length by the session's time zone and by the date.
 CREATE FUNCTION drumbeat.exactly(span interval) RETURNS interval LANGUAGE sql IMMUTABLE AS $$
