@@ -3,20 +3,19 @@ package operate
 import (
 	"context"
 
-	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
-// warnOfThroughput is for an SMS that would be sent faster than its sender can carry it.
+// warnOfThroughput is for a campaign whose pace is more than its first account can carry.
 func (o *Operator) warnOfThroughput(ctx context.Context, p *Plan) {
+	if p.Recipients == 0 || p.noSecrets {
+		return
+	}
 	var segments int64
 	for length, tally := range p.Segments {
 		segments += int64(length) * tally.People
 	}
-	if segments == 0 {
-		return
-	}
-	sms, _ := o.Providers.ProviderOf(ctx, p.Accounts[0], channel.SMS) // another warning names the settings that are missing
-	warning := provider.PaceWarning(sms, p.Message.From, p.Pace, float64(segments)/float64(p.Recipients))
+	first, _ := o.Providers.ProviderOf(ctx, p.Accounts[0], p.Definition.Channel) // another warning names the settings that are missing
+	warning := provider.PaceWarning(ctx, first, p.Message.From, p.Pace, float64(segments)/float64(p.Recipients))
 	p.warnIf(warning != "", "%s", warning)
 }

@@ -1,12 +1,19 @@
 package provider
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 )
+
+// PaceChecker is a provider that can find out whether its settings let it keep a pace.
+type PaceChecker interface {
+	// CheckPace mails nobody. Its warning names what to set, and is empty if the pace can be kept or there is no telling.
+	CheckPace(ctx context.Context, at pace.Pace) (warning string)
+}
 
 // Queuer is an SMS provider that accepts messages faster than a sender can carry them, and queues the rest.
 type Queuer interface {
@@ -21,8 +28,11 @@ type Throughput struct {
 	PerSecond int
 }
 
-// PaceWarning is empty unless messages of so many segments, at this pace, would pile up in the provider's queue.
-func PaceWarning(p Provider, from string, at pace.Pace, segments float64) string {
+// PaceWarning is empty unless a provider cannot keep this pace, or messages of so many segments would pile up in its queue.
+func PaceWarning(ctx context.Context, p Provider, from string, at pace.Pace, segments float64) string {
+	if checker, ok := p.(PaceChecker); ok {
+		return checker.CheckPace(ctx, at)
+	}
 	queuer, ok := p.(Queuer)
 	if !ok {
 		return ""

@@ -37,7 +37,10 @@ func (a doctor) checks() []check {
 			checks, webhooks = append(checks, account.sendingChecks()...), append(webhooks, account.webhookChecks()...)
 		}
 	}
-	checks = append(checks, check{"SMS pace", "", a.checkThroughput}, check{"Slack", "", a.checkSlack})
+	checks = append(checks,
+		check{"email pace", "", func(ctx context.Context) (string, error) { return a.checkThroughput(ctx, channel.Email) }},
+		check{"SMS pace", "", func(ctx context.Context) (string, error) { return a.checkThroughput(ctx, channel.SMS) }},
+		check{"Slack", "", a.checkSlack})
 	if slices.Contains(a.Channels(), channel.Email) {
 		checks = append(checks, check{"links", "", a.checkLinks})
 	}

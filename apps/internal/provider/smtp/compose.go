@@ -17,26 +17,37 @@ import (
 // RFC 5322 section 2.1.1.
 const longestLine = 998
 
-// outgoing is one recipient's message, with its envelope. Only an address can put anything but ASCII in its text.
+// outgoing is one recipient's message, with its envelope. Only an address can put anything but ASCII in it.
 type outgoing struct {
 	from, to        message.Address
 	senderNeedsUTF8 bool
-	text            []byte
-	// files are in order. They are kept out of text, so that no recipient needs a copy.
-	files  []splice
+	// chunks are all that is sent between DATA and the final dot. Most are shared with the other recipients.
+	chunks [][]byte
+	// files keeps their encodings in use.
+	files  []*encoded
 	upload *email.Upload
 }
 
-func (m outgoing) size() int {
-	size := len(m.text)
-	for _, file := range m.files {
-		size += len(file.lines)
+func (m outgoing) size() (size int) {
+	for _, chunk := range m.chunks {
+		size += len(chunk)
 	}
 	return size
 }
 
-func compose(call provider.Call, i int, files []*encoded, now time.Time) (o outgoing, err error) {
-	m, r := call.Message, call.Recipients[i]
+// composer makes the messages of one call.
+type composer struct {
+	call  provider.Call
+	files []*encoded
+	body  part
+}
+
+func newComposer(call provider.Call, files []*encoded) composer {
+	return composer{call, files, bodyOf(call.Message, files)}
+}
+
+func (c composer) compose(i int, now time.Time) (outgoing, error) {
+	m, r := c.call.Message, c.call.Recipients[i]
 	from := message.Address(email.Bare(m.From))
 	var header textproto.Header
 	// The library puts each field above the last.
@@ -49,25 +60,24 @@ func compose(call provider.Call, i int, files []*encoded, now time.Time) (o outg
 		{Name: "Reply-To", Value: m.ReplyTo},
 		{Name: "Subject", Value: subject(m.Subject.Render(r))},
 		{Name: "Date", Value: now.UTC().Format(time.RFC1123Z)},
-		{Name: "Message-Id", Value: fmt.Sprintf("<%s.%d@%s>", call.ID, i, from.Domain())},
+		{Name: "Message-Id", Value: fmt.Sprintf("<%s.%d@%s>", c.call.ID, i, from.Domain())},
 		{Name: "X-Tags", Value: strings.Join(m.Tags, ", ")},
 	}, email.OneClick(m, r)...)) {
 		if field.Value != "" {
 			header.Add(field.Name, field.Value)
 		}
 	}
-	var out bytes.Buffer
-	body := bodyOf(m, r, files)
 	header.Set("Mime-Version", "1.0")
-	for name := range body.header {
-		header.Set(name, body.header.Get(name))
+	for name := range c.body.header {
+		header.Set(name, c.body.header.Get(name))
 	}
-	err = textproto.WriteHeader(&out, header)
-	if o.files = body.write(&out); !bytes.HasSuffix(out.Bytes(), []byte("\n")) {
-		out.WriteString("=\r\n") // SMTP needs the last line ended, and this adds nothing to the text
+	var out bytes.Buffer
+	err := textproto.WriteHeader(&out, header)
+	chunks := append(make([][]byte, 0, 1+len(c.body.pieces)), doubleDots(out.Bytes()))
+	for _, piece := range c.body.pieces {
+		chunks = append(chunks, piece.bytesFor(r))
 	}
-	o.from, o.to, o.senderNeedsUTF8, o.text = from, r.Address, !email.IsASCII(m.From+m.ReplyTo), out.Bytes()
-	return o, err
+	return outgoing{from: from, to: r.Address, senderNeedsUTF8: !email.IsASCII(m.From + m.ReplyTo), chunks: chunks, files: c.files}, err
 }
 
 // subject leaves alone only what a mail reader would show as it is, since spam filters count needless encoding against a message.
@@ -78,7 +88,3 @@ func subject(text string) string {
 	}
 	return text
 }
-
-var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
-func cleanText(text string) string { return lineBreaks.Replace(strings.ToValidUTF8(text, "\ufffd")) }

@@ -1,48 +1,40 @@
 package smtp
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"io"
 	"net"
-	netsmtp "net/smtp"
 	"net/textproto"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 )
 
-// stage is how far a session has come.
-type stage int
-
-const (
-	atStart stage = iota
-	atMail
-	atRecipient
-	atData
-	afterDot
-)
+// A usual message goes in one write, and a newsletter in a few.
+const writeSize = 64 << 10
 
 var (
-	errNoStartTLS      = errors.New("the server does not offer STARTTLS; use smtps://, or add ?starttls=off to send unencrypted")
-	errNoAuth          = errors.New("the server offers neither AUTH PLAIN nor AUTH LOGIN; for XOAUTH2 take the password out of the URL, and if it needs no signing in, the user too")
-	errNoUTF8          = errors.New("the server lacks SMTPUTF8, so it takes only ASCII before the @")
-	errNoUTF8ForSender = fmt.Errorf("%w of from_address and reply_to", errNoUTF8)
+	errNoStartTLS = errors.New("the server does not offer STARTTLS; use smtps://, or add ?starttls=off to send unencrypted")
+	errNoAuth     = errors.New("the server offers neither AUTH PLAIN nor AUTH LOGIN; for XOAUTH2 take the password out of the URL, and if it needs no signing in, the user too")
 )
 
-// connection leaves the handshake to net/smtp, but not the transaction: that asks for SMTPUTF8 when
-// it is not needed, which some relays then demand of the next server, and does not tell whether the final dot has gone.
+// connection does without net/smtp, which cannot pipeline, does not tell whether the final dot has gone,
+// and asks for SMTPUTF8 when it is not needed, which some relays then demand of the next server.
 type connection struct {
-	socket    net.Conn
-	client    *netsmtp.Client
-	stage     stage
-	broken    bool
-	idleSince time.Time
+	socket net.Conn
+	in     *textproto.Reader
+	out    *bufio.Writer
+	// extensions has the parameters of each that the server offers, all in upper case.
+	extensions map[string][]string
+	// unanswered counts the commands whose replies have not been read.
+	unanswered int
+	stage      stage
+	broken     bool
+	idleSince  time.Time
 }
 
 // connect takes the password or the access token.
@@ -73,22 +65,20 @@ func (c *connection) during(ctx context.Context, do func() error) error {
 	return err
 }
 
-func (c *connection) handshake(s server, secret string) (err error) {
-	socket := c.socket
+func (c *connection) handshake(s server, secret string) error {
 	if s.implicitTLS {
-		socket = tls.Client(socket, s.tls)
+		c.speakOver(tls.Client(c.socket, s.tls))
+	} else {
+		c.speakOver(c.socket)
 	}
-	if c.client, err = netsmtp.NewClient(socket, s.tls.ServerName); err != nil {
+	if _, _, err := c.in.ReadResponse(220); err != nil {
 		return err
 	}
-	if err = c.client.Hello(c.ownName(s)); err != nil {
+	if err := c.hello(s); err != nil {
 		return err
 	}
 	if s.startTLS {
-		if offered, _ := c.client.Extension("STARTTLS"); !offered {
-			return errNoStartTLS
-		}
-		if err := c.client.StartTLS(s.tls); err != nil {
+		if err := c.startTLS(s); err != nil {
 			return err
 		}
 	}
@@ -99,6 +89,39 @@ func (c *connection) handshake(s server, secret string) (err error) {
 		return c.signInWithToken(s.user, secret)
 	}
 	return c.signIn(s.user, secret)
+}
+
+func (c *connection) speakOver(stream io.ReadWriter) {
+	c.in, c.out = textproto.NewReader(bufio.NewReader(stream)), bufio.NewWriterSize(stream, writeSize)
+}
+
+// hello learns what the server offers. One that refuses EHLO offers nothing (RFC 5321 section 3.2).
+func (c *connection) hello(s server) error {
+	c.extensions = map[string][]string{}
+	c.send("EHLO " + c.ownName(s))
+	_, text, err := c.reply(250)
+	if refusal, refused := errors.AsType[*textproto.Error](err); refused && refusal.Code >= 500 {
+		return c.command(250, "HELO "+c.ownName(s))
+	}
+	_, offers, _ := strings.Cut(strings.ToUpper(text), "\n")
+	for offer := range strings.Lines(offers) {
+		if words := strings.Fields(offer); len(words) > 0 {
+			c.extensions[words[0]] = words[1:]
+		}
+	}
+	return err
+}
+
+// startTLS forgets all that was said in the clear (RFC 3207 section 4.2).
+func (c *connection) startTLS(s server) error {
+	if !c.offers("STARTTLS") {
+		return errNoStartTLS
+	}
+	if err := c.command(220, "STARTTLS"); err != nil {
+		return err
+	}
+	c.speakOver(tls.Client(c.socket, s.tls))
+	return c.hello(s)
 }
 
 // ownName is an address literal unless the URL names one, as RFC 5321 section 4.1.4 has it for a client without a name.
@@ -115,16 +138,20 @@ func (c *connection) ownName(s server) string {
 
 func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
-func (c *connection) offers(mechanism string) bool {
-	_, offer := c.client.Extension("AUTH")
-	return slices.Contains(strings.Fields(strings.ToUpper(offer)), mechanism)
+func (c *connection) offers(extension string) bool {
+	_, offered := c.extensions[extension]
+	return offered
+}
+
+func (c *connection) offersAuth(mechanism string) bool {
+	return slices.Contains(c.extensions["AUTH"], mechanism)
 }
 
 func (c *connection) signIn(user, password string) error {
 	switch {
-	case c.offers("PLAIN"):
+	case c.offersAuth("PLAIN"):
 		return c.command(235, "AUTH PLAIN "+encode("\x00"+user+"\x00"+password))
-	case !c.offers("LOGIN"):
+	case !c.offersAuth("LOGIN"):
 		return errNoAuth
 	}
 	for _, line := range []string{"AUTH LOGIN", encode(user)} {
@@ -135,67 +162,27 @@ func (c *connection) signIn(user, password string) error {
 	return c.command(235, encode(password))
 }
 
-// command wants a reply whose code starts with the digits of want.
 func (c *connection) command(want int, line string) error {
-	if err := c.client.Text.PrintfLine("%s", line); err != nil {
-		return err
-	}
-	_, _, err := c.client.Text.ReadResponse(want)
+	c.send(line)
+	_, _, err := c.reply(want)
 	return err
 }
 
-func (c *connection) begin(m outgoing) error {
-	c.stage = atMail
-	line := fmt.Sprintf("MAIL FROM:<%s>", m.from)
-	if m.senderNeedsUTF8 || !email.IsASCII(string(m.to)) {
-		if offered, _ := c.client.Extension("SMTPUTF8"); !offered && m.senderNeedsUTF8 {
-			return errNoUTF8ForSender
-		} else if !offered {
-			return errNoUTF8
-		}
-		line += " BODY=8BITMIME SMTPUTF8"
+// send leaves the commands in the buffer, which keeps any error for the next reply.
+func (c *connection) send(commands ...string) {
+	for _, line := range commands {
+		_, _ = c.out.WriteString(line + "\r\n")
 	}
-	// RFC 1870 lets the server refuse the files before they are uploaded.
-	if offered, _ := c.client.Extension("SIZE"); offered && len(m.files) > 0 {
-		line += fmt.Sprintf(" SIZE=%d", m.size())
-	}
-	return c.command(2, line)
+	c.unanswered += len(commands)
 }
 
-func (c *connection) finish(m outgoing) error {
-	c.stage = atRecipient
-	if err := c.command(2, fmt.Sprintf("RCPT TO:<%s>", m.to)); err != nil {
-		return err
+// reply reads the next one, and wants its code to start with the digits of want.
+func (c *connection) reply(want int) (code int, text string, err error) {
+	if err := c.out.Flush(); err != nil {
+		return 0, "", err
 	}
-	c.stage = atData
-	if err := c.command(354, "DATA"); err != nil {
-		return err
-	}
-	text := c.client.Text
-	body := text.DotWriter()
-	written := 0
-	for _, file := range m.files {
-		_, _ = body.Write(m.text[written:file.at]) // the buffer keeps its error for Flush
-		written = file.at
-		for lines := range slices.Chunk(file.lines, 64<<10) {
-			if m.upload.IsLate() {
-				return email.ErrTooSlow
-			}
-			_, _ = text.W.Write(lines) // base64 has no dot to double
-		}
-	}
-	_, _ = body.Write(m.text[written:])
-	if err := text.W.Flush(); m.upload.IsLate() {
-		return email.ErrTooSlow
-	} else if err != nil {
-		return err
-	}
-	c.stage = afterDot
-	if err := body.Close(); err != nil {
-		return err
-	}
-	_, _, err := text.ReadResponse(2)
-	return err
+	c.unanswered--
+	return c.in.ReadResponse(want)
 }
 
 // drop says goodbye if it can, and does not wait for the reply.
@@ -207,7 +194,8 @@ func (c *connection) drop() {
 func (c *connection) sayGoodbye() {
 	if !c.broken {
 		_ = c.socket.SetDeadline(time.Now().Add(time.Second))
-		_ = c.client.Text.PrintfLine("QUIT")
+		c.send("QUIT")
+		_ = c.out.Flush()
 	}
 }
 

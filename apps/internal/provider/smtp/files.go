@@ -2,13 +2,9 @@ package smtp
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/base64"
 	"fmt"
-	"io"
 	"mime"
-	"mime/multipart"
-	"mime/quotedprintable"
 	"net/textproto"
 	"slices"
 	"strings"
@@ -54,51 +50,6 @@ func (s *encodings) ofOne(content []byte) *encoded {
 	return e
 }
 
-// splice is a file that belongs at a place in a message's text.
-type splice struct {
-	at int
-	*encoded
-}
-
-// part is a part of a message, which is one of text, a file and other parts.
-type part struct {
-	header   textproto.MIMEHeader
-	text     string
-	file     *encoded
-	boundary string
-	parts    []part
-}
-
-// bodyOf returns a body in which the images sit beside the HTML that shows them (RFC 2387), and the other files after both texts.
-func bodyOf(m *message.Message, r message.Recipient, files []*encoded) part {
-	var images, others []part
-	for i, file := range m.Attachments {
-		if file.Inline && len(m.HTML) > 0 {
-			images = append(images, filePart(file, files[i]))
-		} else {
-			others = append(others, filePart(file, files[i]))
-		}
-	}
-	body := textPart("text/plain", m.Text.Render(r))
-	if len(m.HTML) > 0 {
-		html := textPart("text/html", m.WithContentIDs(m.HTML.Render(r)))
-		body = group("multipart/alternative", body, group(`multipart/related; type="text/html"`, html, images...))
-	}
-	return group("multipart/mixed", body, others...)
-}
-
-func group(kind string, first part, rest ...part) part {
-	if len(rest) == 0 {
-		return first
-	}
-	boundary := rand.Text()
-	return part{header: textproto.MIMEHeader{"Content-Type": {kind + "; boundary=" + boundary}}, boundary: boundary, parts: append([]part{first}, rest...)}
-}
-
-func textPart(kind, text string) part {
-	return part{header: textproto.MIMEHeader{"Content-Type": {kind + "; charset=utf-8"}, "Content-Transfer-Encoding": {"quoted-printable"}}, text: text}
-}
-
 func filePart(file message.Attachment, content *encoded) part {
 	header, disposition := textproto.MIMEHeader{"Content-Transfer-Encoding": {"base64"}}, "attachment"
 	if file.Inline {
@@ -110,7 +61,7 @@ func filePart(file message.Attachment, content *encoded) part {
 	name, filename := nameParameters(file.Name)
 	header.Set("Content-Type", mime.FormatMediaType(kind, parameters)+name)
 	header.Set("Content-Disposition", disposition+filename)
-	return part{header: header, file: content}
+	return part{header, []piece{{shared: content.lines}}} // base64 has no dot to double
 }
 
 // nameParameters gives a name in the encoded words that older mail readers know, and as RFC 2231 has it.
@@ -131,25 +82,4 @@ func nameParameters(text string) (name, filename string) {
 		charset = ""
 	}
 	return ";" + fold + `name="` + strings.ReplaceAll(email.EncodedWords(text), " ", fold) + `"`, out.String()
-}
-
-// write writes all but the part's own header, and returns where the files belong. A buffer takes any write.
-func (p part) write(out *bytes.Buffer) (files []splice) {
-	switch {
-	case p.file != nil:
-		return []splice{{out.Len(), p.file}}
-	case p.parts == nil:
-		w := quotedprintable.NewWriter(out)
-		_, _ = io.WriteString(w, cleanText(p.text))
-		_ = w.Close()
-		return nil
-	}
-	w := multipart.NewWriter(out)
-	_ = w.SetBoundary(p.boundary)
-	for _, inner := range p.parts {
-		_, _ = w.CreatePart(inner.header)
-		files = append(files, inner.write(out)...)
-	}
-	_ = w.Close()
-	return files
 }

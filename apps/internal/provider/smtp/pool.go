@@ -37,6 +37,17 @@ func (p *pool) enter(ctx context.Context) bool {
 	return p.places.Acquire(ctx, 1) == nil
 }
 
+// enterAfresh is enter for one who needs a new connection. It ends an idle one, to keep within the bound.
+func (p *pool) enterAfresh(ctx context.Context) bool {
+	if !p.enter(ctx) {
+		return false
+	}
+	if idle := p.takeIdle(); idle != nil {
+		idle.drop()
+	}
+	return true
+}
+
 func (p *pool) leave() { p.places.Release(1) }
 
 func (p *pool) beginCall() {

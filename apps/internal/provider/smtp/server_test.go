@@ -69,3 +69,12 @@ func TestAURLIsReadOrRefusedWithoutShowingItsPassword(t *testing.T) {
 		}
 	}
 }
+
+func TestAServerThatRefusesEHLOIsGreetedWithHELO(t *testing.T) {
+	t.Parallel()
+	box := newBox(t, smtpbox.Options{})
+	answerAt(box, smtpbox.Ehlo, smtpbox.Answer{Code: 502, Text: "Unknown command"})
+	if got := sendOne(t, newProvider(t, "smtp://"+box.Address)); got.Verdict != provider.Accepted || box.Count(smtpbox.Pipelined) > 0 {
+		t.Errorf("got %+v, with %d commands pipelined", got, box.Count(smtpbox.Pipelined))
+	}
+}

@@ -44,8 +44,9 @@ type Provider struct {
 }
 
 var (
-	_ provider.Checker = (*Provider)(nil)
-	_ io.Closer        = (*Provider)(nil)
+	_ provider.Checker     = (*Provider)(nil)
+	_ provider.PaceChecker = (*Provider)(nil)
+	_ io.Closer            = (*Provider)(nil)
 )
 
 // newWith returns a provider for an smtp:// or smtps:// URL. It makes no connection.
@@ -74,9 +75,9 @@ func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Resu
 	}
 	p.beginCall()
 	defer p.endCall(!p.closeIdle)
-	files := p.encodings.of(call.Message.Attachments)
+	composer := newComposer(call, p.encodings.of(call.Message.Attachments))
 	results := provider.Each(ctx, len(call.Recipients), p.connections, func(i int) provider.Result {
-		m, err := compose(call, i, files, p.now())
+		m, err := composer.compose(i, p.now())
 		if err != nil {
 			return provider.CampaignFault.Because(err.Error())
 		}
@@ -104,13 +105,13 @@ func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Resu
 
 func (p *Provider) deliver(ctx context.Context, m outgoing) provider.Result {
 	var err error
-	// MAIL names no recipient, so a used connection that fails at it can safely be replaced.
+	// Nothing of the message has gone at MAIL, so a used connection that fails there can safely be replaced.
 	// That is also where servers end a session that has had too many messages.
 	c := p.takeIdle()
 	if c != nil {
 		soon, cancel := context.WithTimeout(ctx, p.reuseTimeout)
 		defer cancel()
-		err = c.during(soon, func() error { return c.begin(m) })
+		err = c.try(soon, c.begin, m)
 		if err != nil && !errors.Is(err, errNoUTF8) || c.broken {
 			c.drop()
 			c = nil
@@ -121,13 +122,10 @@ func (p *Provider) deliver(ctx context.Context, m outgoing) provider.Result {
 		if c, failure = p.open(ctx); c == nil {
 			return failure
 		}
-		err = c.during(ctx, func() error { return c.begin(m) })
+		err = c.try(ctx, c.begin, m)
 	}
 	if err == nil {
-		err = c.during(ctx, func() error { return c.finish(m) })
-	}
-	if err != nil && !c.broken {
-		c.broken = c.during(ctx, func() error { return c.command(2, "RSET") }) != nil
+		err = c.try(ctx, c.finish, m)
 	}
 	defer p.putBack(c)
 	result := p.judge(ctx, err, c.stage, m.to)
@@ -139,13 +137,10 @@ func (p *Provider) deliver(ctx context.Context, m outgoing) provider.Result {
 
 // CheckSending implements provider.Checker. It signs in, so it cannot tell whether the server would relay.
 func (p *Provider) CheckSending(ctx context.Context) error {
-	if !p.enter(ctx) {
+	if !p.enterAfresh(ctx) {
 		return errors.New("the check got no verdict, because every connection is in use; try again later")
 	}
 	defer p.leave()
-	if idle := p.takeIdle(); idle != nil {
-		idle.drop()
-	}
 	c, failure := p.open(ctx)
 	if c == nil {
 		return fmt.Errorf("%s; check the network and DRUMBEAT_SMTP_URL", failure.Reason)

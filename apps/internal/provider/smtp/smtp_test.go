@@ -200,17 +200,6 @@ func FuzzReply(f *testing.F) {
 	})
 }
 
-func TestLossBeforeTheDotIsUnavailable(t *testing.T) {
-	t.Parallel()
-	for _, step := range []string{smtpbox.Mail, smtpbox.Rcpt} {
-		p, box := newPlainRig(t)
-		answerAt(box, step, smtpbox.Answer{HangUp: true})
-		if got := sendOne(t, p); got.Verdict != provider.Unavailable || box.Count(step) != 1 {
-			t.Errorf("at %s: got %+v after %d tries", step, got, box.Count(step))
-		}
-	}
-}
-
 func TestAFewConnectionsWorkAtOnceAndOutliveCallsAndRefusals(t *testing.T) {
 	t.Parallel()
 	p, box := newPlainRig(t)

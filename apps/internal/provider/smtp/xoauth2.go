@@ -83,7 +83,7 @@ func (p *Provider) open(ctx context.Context) (c *connection, failure provider.Re
 
 // signInWithToken follows Google's description of XOAUTH2, which Microsoft shares.
 func (c *connection) signInWithToken(user, token string) error {
-	if !c.offers("XOAUTH2") {
+	if !c.offersAuth("XOAUTH2") {
 		return errNoXOAuth2
 	}
 	err := c.command(235, "AUTH XOAUTH2 "+encode("user="+user+"\x01auth=Bearer "+token+"\x01\x01"))

@@ -162,7 +162,7 @@ func TestAPaceAboveTheSendersIsWarnedOf(t *testing.T) {
 		{"55555", "100/s", 1, ""}, {"MG" + strings.Repeat("a", 32), "1000/5s", 1, "1/1s"},
 	} {
 		at, _ := pace.Parse(c.pace)
-		if _, got, _ := strings.Cut(provider.PaceWarning(p, c.from, at, c.segments), "DRUMBEAT_SMS_PACE="); got != c.advice {
+		if _, got, _ := strings.Cut(provider.PaceWarning(t.Context(), p, c.from, at, c.segments), "DRUMBEAT_SMS_PACE="); got != c.advice {
 			t.Errorf("%+v: the advice is %q", c, got)
 		}
 	}

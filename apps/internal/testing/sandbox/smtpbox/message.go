@@ -72,7 +72,17 @@ func (m *Message) readPart(header textproto.MIMEHeader, body io.Reader, within s
 	if into == nil || parameters["charset"] != "utf-8" || header.Get("Content-Transfer-Encoding") != "quoted-printable" {
 		return errors.New("this server reads only UTF-8 text and HTML in quoted-printable")
 	}
-	text, err := io.ReadAll(quotedprintable.NewReader(body))
+	lines, err := io.ReadAll(body)
+	if err != nil {
+		return err
+	}
+	// The decoder forgives these, but a server on the way may not (RFC 2045 section 6.7).
+	for line := range bytes.SplitSeq(lines, []byte("\r\n")) {
+		if len(line) > 76 || len(bytes.TrimRight(line, " \t")) < len(line) {
+			return errors.New("a line of quoted-printable is longer than 76 characters, or ends in white space")
+		}
+	}
+	text, err := io.ReadAll(quotedprintable.NewReader(bytes.NewReader(lines)))
 	*into = strings.ReplaceAll(string(text), "\r\n", "\n")
 	return err
 }

@@ -2,6 +2,7 @@
 package smtpbox
 
 import (
+	"bufio"
 	"crypto/tls"
 	"io"
 	"log"
@@ -32,22 +33,45 @@ type Options struct {
 	SMTPUTF8        bool
 	// MostBytes, unless 0, is the SIZE that it announces and keeps to.
 	MostBytes int64
+	// NoPipelining has a server without a Certificate not offer PIPELINING.
+	NoPipelining bool
 }
 
-// The steps of a transaction. Dot is the end of the message.
+// The steps of a session. Dot is the end of the message. Only a server without a Certificate sees Ehlo, Data and Noop.
 const (
+	Ehlo = "EHLO"
 	Mail = "MAIL"
 	Rcpt = "RCPT"
+	Data = "DATA"
 	Dot  = "."
+	Noop = "NOOP"
 )
+
+// Pipelined is for Count: a command that such a server got with another behind it.
+const Pipelined = "pipelined"
 
 // Answer says how to treat a step. The zero Answer is the normal one. At Dot, all but a Code keep the message.
 type Answer struct {
 	// Code and Text refuse. Text may start with an enhanced code.
+	// With 354 at Data, the server keeps whatever follows as a Message's Text, even if it has refused the recipient.
 	Code int
 	Text string
 	// HangUp closes the connection, after writing Text as it is. Stall says nothing until the client leaves.
 	HangUp, Stall bool
+}
+
+// end reports whether the answer has ended the connection.
+func (a Answer) end(socket net.Conn) bool {
+	switch {
+	case a.Stall:
+		_, _ = io.Copy(io.Discard, socket)
+	case a.HangUp:
+		_, _ = io.WriteString(socket, a.Text)
+	default:
+		return false
+	}
+	_ = socket.Close()
+	return true
 }
 
 // Server listens on a loopback port of its own.
@@ -94,10 +118,14 @@ type recorder struct {
 
 func (r recorder) Accept() (net.Conn, error) {
 	socket, err := r.Listener.Accept()
-	if err == nil {
-		r.server.sockets.Add(socket)
+	if err != nil {
+		return nil, err
 	}
-	return socket, err
+	r.server.sockets.Add(socket)
+	if r.server.options.Certificate == nil {
+		return &wire{Conn: socket, server: r.server, in: bufio.NewReader(socket)}, nil
+	}
+	return socket, nil
 }
 
 // Close stops the server.
@@ -113,8 +141,16 @@ func (s *Server) DropConnections() {
 	}
 }
 
-// OnStep sets the hook that decides each step. The address is the sender's at Mail, and later the recipient's.
+// OnStep sets the hook that decides each step. The address is the sender's at Mail, and the recipient's at Rcpt and Dot.
 func (s *Server) OnStep(hook func(step, address string) Answer) { s.hook.Store(&hook) }
+
+func (s *Server) decide(step, address string) Answer {
+	s.steps.Add(step)
+	if hook := s.hook.Load(); hook != nil && *hook != nil {
+		return (*hook)(step, address)
+	}
+	return Answer{}
+}
 
 // Messages lists what has been kept.
 func (s *Server) Messages() []Message { return s.messages.All() }

@@ -108,28 +108,13 @@ func (s *session) Data(r io.Reader) error {
 	return s.give(answer)
 }
 
-func (s *session) decide(step, address string) Answer {
-	s.steps.Add(step)
-	if hook := s.hook.Load(); hook != nil && *hook != nil {
-		return (*hook)(step, address)
-	}
-	return Answer{}
-}
-
 func (s *session) give(answer Answer) error {
-	socket := s.conn.Conn()
-	switch {
-	case answer.Code != 0:
+	if answer.Code != 0 {
 		return refusal(answer.Code, answer.Text)
-	case answer.Stall:
-		_, _ = io.Copy(io.Discard, socket)
-	case answer.HangUp:
-		_, _ = io.WriteString(socket, answer.Text)
-	default:
-		return nil
+	} else if answer.end(s.conn.Conn()) {
+		return io.ErrClosedPipe
 	}
-	_ = socket.Close()
-	return io.ErrClosedPipe
+	return nil
 }
 
 func refusal(code int, text string) error {
