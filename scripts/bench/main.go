@@ -26,6 +26,7 @@ Scenarios:
   frontier    a crawl with a million URLs waiting, from pages and then from sitemaps, and after a kill
   variables   memory, with 100 variables for each person: of 200 bytes, then of 1 KB
   newsletter  60 KB with a condition, a loop of five and three languages, against the same without Liquid
+  smtp        the rate over SMTP against the release: 2 KB, 40 KB to a quarter of -users, and 20 ms away to a fortieth
   sequence    memory and the ledger's growth for a step behind a run, and then a tick beside 100 steps
   experiment  the same for a run with variants, a test, a holdout and a goal
   runs        PostgreSQL's CPU for a call, with 500 runs in progress and then 5,000
@@ -69,6 +70,7 @@ var scenarios = map[string]struct {
 	"frontier":   {measureFrontier, map[string]string{"latency": "50ms", "duration": "15s"}},
 	"variables":  {measureVariables, map[string]string{"users": "5000", "suppressed": "0"}},
 	"newsletter": {measureNewsletter, map[string]string{"users": "300000", "suppressed": "0", "repeat": "3"}},
+	"smtp":       {measureSMTP, map[string]string{"users": "40000", "suppressed": "0"}},
 	"sequence":   {measureSequence, map[string]string{"suppressed": "0"}},
 	"experiment": {measureExperiment, map[string]string{"suppressed": "0"}},
 	"runs":       {measureRuns, map[string]string{"duration": "10s", "suppressed": "0"}},
@@ -105,10 +107,10 @@ func parseFlags(t *servers.Script) options {
 	flag.StringVar(&o.platform, "platform", "", "serve or aws; without it, both")
 	flag.StringVar(&o.model, "model", "", "`path` of the model of AWS; without it, one is built")
 	flag.IntVar(&o.users, "users", 1_000_000, "people in a run; without it, push takes 15,000, console and backlog 100,000, api, languages and zones 500,000, "+
-		"newsletter 300,000, variables 5,000, retries 50,000 and slow 250,000; idle's unfinished run has 20 times as many")
+		"newsletter 300,000, smtp 40,000, variables 5,000, retries 50,000 and slow 250,000; idle's unfinished run has 20 times as many")
 	flag.StringVar(&o.ids, "ids", "int", "kind of user ID: int, uuid or text; without it, idle takes int and then uuid")
 	flag.IntVar(&o.concurrency, "concurrency", 1, "DRUMBEAT_CONCURRENCY; the floor always makes one call at a time")
-	flag.IntVar(&o.repeat, "repeat", 1, "throughput, newsletter: rounds, of which the one with the median ratio is reported")
+	flag.IntVar(&o.repeat, "repeat", 1, "throughput, newsletter, smtp: rounds, of which the one with the median ratio is reported")
 	flag.StringVar(&o.pace, "pace", "1000/5s", "pace, api, languages, zones: DRUMBEAT_PACE")
 	flag.DurationVar(&o.duration, "duration", time.Minute, "how long to go on for, where the people do not decide that; without it, "+
 		"slow, languages and zones take 30s under serve, events, api and backlog 20s, frontier 15s, and runs 10s")
