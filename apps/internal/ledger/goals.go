@@ -13,7 +13,6 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/internal/clause"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/clock"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 const (
@@ -31,15 +30,18 @@ const (
 const nextReadingSQL = `CASE WHEN c.cron IS NULL AND c.follows IS NULL THEN soonest
 	ELSE date_bin('15 minutes', soonest, timestamptz 'epoch') + interval '15 minutes' END`
 
-// One of a campaign's runs has the lease for all of them. A lease that ends after $3 was given before the clock went back.
+// goalIsLeasedSQL holds at $1. A lease that ends after $3 was given before the clock went back.
+const goalIsLeasedSQL = `((goal_lease > $1 AND goal_lease <= $3) IS TRUE)`
+
+// One of a campaign's runs has the lease for all of them.
 const askForGoalsSQL = `
 	WITH due AS (
-		SELECT x.run_id, r.campaign_id, x.undecided, x.goal_due_at, (x.goal_lease > $1 AND x.goal_lease <= $3) IS TRUE AS leased FROM ` + clause.DueGoals + `
+		SELECT x.run_id, r.campaign_id, x.undecided, x.goal_due_at, ` + goalIsLeasedSQL + ` AS leased FROM ` + clause.DueGoals + `
 	), next AS (
 		SELECT (array_agg(run_id ORDER BY undecided DESC, run_id))[1] AS run_id FROM due GROUP BY campaign_id HAVING NOT bool_or(leased)
 		ORDER BY bool_or(undecided) DESC, min(goal_due_at), 1 LIMIT greatest($4 - (SELECT count(*) FROM due WHERE leased), 0))
 	UPDATE drumbeat.experiments SET goal_lease = $2, goal_turn = goal_turn + 1 WHERE run_id = ANY (ARRAY(
-		SELECT run_id FROM drumbeat.experiments JOIN next USING (run_id) WHERE (goal_lease > $1 AND goal_lease <= $3) IS NOT TRUE FOR NO KEY UPDATE OF experiments SKIP LOCKED))
+		SELECT run_id FROM drumbeat.experiments JOIN next USING (run_id) WHERE NOT ` + goalIsLeasedSQL + ` FOR NO KEY UPDATE OF experiments SKIP LOCKED))
 	RETURNING run_id, goal_turn`
 
 // DueGoals returns a ticket for each reading of a goal_sql that should be asked for, and will not return it again for a while.
@@ -60,7 +62,6 @@ func (l Experiments) DueGoals(ctx context.Context) (tickets []Ticket, err error)
 type GoalReading struct {
 	*Conversions
 
-	experiments   Experiments
 	run           Run
 	turn, attempt int
 	began         time.Time
@@ -74,7 +75,7 @@ const beginReadingSQL = `
 
 // BeginReading returns ErrStale for a ticket that has been used or replaced.
 func (l Experiments) BeginReading(ctx context.Context, t Ticket) (*GoalReading, error) {
-	g := &GoalReading{experiments: l, run: Run{ID: t.RunID}, began: l.now()}
+	g := &GoalReading{run: Run{ID: t.RunID}, began: l.now()}
 	var runIDs []int64
 	err := l.pool.QueryRow(ctx, beginReadingSQL, g.began, t.RunID, t.Generation, g.began.Add(snapshotLease)).
 		Scan(&g.run.Campaign, &g.run.Lane, &g.turn, &g.attempt, &runIDs)
@@ -136,8 +137,9 @@ func (g *GoalReading) Commit(ctx context.Context) error {
 			if !c.Tell {
 				return nil
 			}
-			groups, err := postgres.Collect[experiment.Group](tx.Query(ctx, clause.Groups, []int64{c.ID}))
-			return cmp.Or(err, exec(ctx, tx, `UPDATE drumbeat.experiments SET goal_told = true WHERE run_id = $1`, c.ID), l.tell(ctx, tx, c.experimentNotice().GoalCounted(groups)))
+			groups := query[experiment.Group](ctx, tx, clause.Groups, []int64{c.ID})
+			return cmp.Or(groups.err, exec(ctx, tx, `UPDATE drumbeat.experiments SET goal_told = true WHERE run_id = $1`, c.ID),
+				l.tell(ctx, tx, c.experimentNotice().GoalCounted(groups.all)))
 		})
 	})
 }

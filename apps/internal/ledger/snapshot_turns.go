@@ -47,13 +47,16 @@ var dueSnapshotsSQL = `
 		RETURNING id, campaign_id)
 	SELECT due.id FROM due LEFT JOIN drumbeat.campaigns c ON c.id = due.campaign_id ORDER BY c.priority DESC NULLS LAST, due.id`
 
-// DueSnapshots returns the runs whose snapshot should be asked for, most urgent first, and will not return them again for a while.
+// DueSnapshots returns a ticket for each snapshot that should be asked for, most urgent first, and will not return it again for a while.
 // It leaves out one that is being taken, and one that waits for its turn, whose detail it sets.
-func (l Runs) DueSnapshots(ctx context.Context) ([]int64, error) {
+func (l Runs) DueSnapshots(ctx context.Context) (tickets []Ticket, err error) {
 	now := l.now()
 	longestWait := max(l.options.LostAfter, l.options.RetryDelay, snapshotLease) + clock.Skew
 	ids, err := postgres.Column[int64](l.pool.Query(ctx, dueSnapshotsSQL, now, now.Add(l.options.LostAfter), now.Add(longestWait), waitsForSlowSnapshots))
-	return ids, wrap(err, "find due snapshots")
+	for _, id := range ids {
+		tickets = append(tickets, Ticket{RunID: id})
+	}
+	return tickets, wrap(err, "find due snapshots")
 }
 
 // snapshotLockSQL is the two keys of the advisory lock of run $1's snapshot.

@@ -12,7 +12,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
-const conversionsAtOnce = 100_000
+const conversionsAtOnce = 25_000
 
 var goalColumn = sqlColumn{"goal_sql", "goal_sql must be one read-only SELECT whose first columns are a user ID and a time"}
 

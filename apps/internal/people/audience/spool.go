@@ -9,7 +9,7 @@ import (
 
 const spoolChunk = 16 << 10
 
-// spool keeps several streams of records: in memory up to a bound, and beyond it in a temporary file.
+// spool keeps several streams of records: in memory while they fit, and otherwise all in a temporary file.
 type spool struct {
 	streams []stream
 	// room is how many more bytes of whole chunks may stay in memory.
@@ -41,27 +41,43 @@ func (s *spool) add(to int, record []byte) error {
 	return nil
 }
 
-func (s *spool) seal(st *stream) (err error) {
-	if size := max(len(st.tail), spoolChunk); s.room >= size { // one record may be larger than a chunk
+func (s *spool) seal(st *stream) error {
+	size := max(len(st.tail), spoolChunk) // one record may be larger than a chunk
+	if s.file == nil && s.room >= size {
 		s.room -= size
 		st.chunks, st.tail = append(st.chunks, chunk{data: st.tail}), make([]byte, 0, spoolChunk)
 		return nil
 	}
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "drumbeat-"); err != nil {
-			return err
-		}
-		// Without a name it goes with the process, however that ends.
-		if err := os.Remove(s.file.Name()); err != nil {
+		if err := s.spill(); err != nil {
 			return err
 		}
 	}
-	if _, err := s.file.Write(st.tail); err != nil {
+	stored, err := s.store(st.tail)
+	st.chunks, st.tail = append(st.chunks, stored), st.tail[:0]
+	return err
+}
+
+// spill makes the file, and moves the chunks there, which frees their memory for the rest of the snapshot.
+func (s *spool) spill() (err error) {
+	if s.file, err = os.CreateTemp("", "drumbeat-"); err != nil {
 		return err
 	}
-	st.chunks = append(st.chunks, chunk{offset: s.fileSize, size: len(st.tail)})
-	s.fileSize, st.tail = s.fileSize+int64(len(st.tail)), st.tail[:0]
-	return nil
+	// Without a name it goes with the process, however that ends.
+	err = os.Remove(s.file.Name())
+	for _, st := range s.streams {
+		for i := 0; err == nil && i < len(st.chunks); i++ {
+			st.chunks[i], err = s.store(st.chunks[i].data)
+		}
+	}
+	return err
+}
+
+func (s *spool) store(records []byte) (chunk, error) {
+	stored := chunk{offset: s.fileSize, size: len(records)}
+	s.fileSize += int64(len(records))
+	_, err := s.file.Write(records)
+	return stored, err
 }
 
 // read gives do a stream's records in order, some at a time, in a buffer that it must not keep.

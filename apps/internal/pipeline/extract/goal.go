@@ -2,12 +2,10 @@ package extract
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
 )
 
 // readGoal counts a campaign's conversions afresh.
@@ -19,19 +17,11 @@ func (e *Extractor) readGoal(ctx context.Context, log *slog.Logger, ticket ledge
 	began := e.Now()
 	err = e.whileRenewing(ctx, func(time.Duration) error { return reading.Renew(ctx) },
 		func(ctx context.Context) error { return e.Audience.Conversions(ctx, reading.Goal, reading.Add) })
-	stopping := errors.Is(ctx.Err(), context.Canceled)
-	cleanUp, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
-	defer cancel()
-	switch {
-	case err == nil:
+	if err == nil {
 		log.Info("conversions counted", "took", e.Now().Sub(began))
 		return reading.Commit(ctx)
-	case errors.Is(err, ledger.ErrStale) || stopping:
-		return reading.Abandon(cleanUp)
-	case audience.IsFault(err):
-		log.Warn("goal_sql failed", "error", err)
-		return reading.Fail(cleanUp, err.Error())
 	}
-	log.Warn("goal_sql cut off", "error", err)
-	return reading.Retry(cleanUp, err.Error())
+	ctx, cancel, stopping := forCleanUp(ctx)
+	defer cancel()
+	return giveUp(ctx, log, "goal_sql", reading, err, stopping)
 }

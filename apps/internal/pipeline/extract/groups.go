@@ -36,7 +36,7 @@ type grouper struct {
 	// domains is the names in paces, sorted.
 	domains          []string
 	byLocale, byZone map[string]uint32
-	languages        []string
+	languages        numbering[string]
 }
 
 // groupsOf returns an audience.Request's Group, which is nil if nothing splits the campaign's calls.
@@ -66,11 +66,7 @@ func (g *grouper) language(locale string) uint32 {
 	for _, variant := range g.content.Variants {
 		translations += variant.For(locale).Locale + " "
 	}
-	i := slices.Index(g.languages, translations)
-	if i < 0 {
-		i, g.languages = len(g.languages), append(g.languages, translations)
-	}
-	language = uint32(i) % (1 << (placeShift - languageShift))
+	language = g.languages.of(translations) % (1 << (placeShift - languageShift))
 	if len(g.byLocale) < valuesKept && len(locale) <= longestValue {
 		g.byLocale[strings.Clone(locale)] = language
 	}
@@ -104,4 +100,15 @@ func (g *grouper) zone(name string) uint32 {
 	}
 	g.byZone[strings.Clone(name)] = zone
 	return zone
+}
+
+// numbering numbers a few values in the order in which they come.
+type numbering[T comparable] []T
+
+func (n *numbering[T]) of(value T) uint32 {
+	i := slices.Index(*n, value)
+	if i < 0 {
+		i, *n = len(*n), append(*n, value)
+	}
+	return uint32(i)
 }

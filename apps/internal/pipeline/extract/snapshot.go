@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	cleanUpTimeout = 5 * time.Second
 	// A replica that lags and a password in mid-rotation are waited for this long. Then they use up the attempts, so that the run fails and Slack is told.
 	longestLag      = time.Hour
 	longestRotation = 5 * time.Minute
@@ -59,9 +58,8 @@ func (e *Extractor) Handle(ctx context.Context, delivery queue.Delivery) error {
 	if err == nil {
 		size, err = snapshot.Commit(ctx)
 	}
-	stopping := errors.Is(ctx.Err(), context.Canceled)
 
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+	ctx, cancel, stopping := forCleanUp(ctx)
 	defer cancel()
 	snapshot.Close(ctx)
 	switch waited := began.Sub(snapshot.AskedAt); {
@@ -71,17 +69,11 @@ func (e *Extractor) Handle(ctx context.Context, delivery queue.Delivery) error {
 	case errors.Is(err, ledger.ErrStepAside):
 		log.Info("snapshot waits for its turn", "after", e.Now().Sub(began))
 		return snapshot.Abandon(ctx)
-	case errors.Is(err, ledger.ErrStale) || stopping:
-		return snapshot.Abandon(ctx)
-	case errors.Is(err, audience.ErrLag) && waited < longestLag, postgres.SignInFailed(err) && waited < longestRotation:
+	case !stopping && (errors.Is(err, audience.ErrLag) && waited < longestLag || postgres.SignInFailed(err) && waited < longestRotation):
 		log.Info("snapshot waits for the database", "error", err)
 		return snapshot.Postpone(ctx, err.Error())
-	case audience.IsFault(err):
-		log.Warn("run failed", "error", err)
-		return snapshot.Fail(ctx, err.Error())
 	}
-	log.Warn("snapshot cut off", "error", err)
-	return snapshot.Retry(ctx, err.Error())
+	return giveUp(ctx, log, "snapshot", snapshot, err, stopping)
 }
 
 func (e *Extractor) take(ctx context.Context, snapshot *ledger.Snapshot) error {

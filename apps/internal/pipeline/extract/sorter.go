@@ -21,7 +21,7 @@ type sorter struct {
 	snapshot *ledger.Snapshot
 	split    experiment.Split
 	// places numbers those that people have had, for their groups.
-	places              []experiment.Place
+	places              numbering[experiment.Place]
 	first, afterCanary  batcher
 	skipped             map[string]batcher
 	newSkipped          func(reason string) batcher
@@ -68,11 +68,7 @@ func (s *sorter) add(ctx context.Context, m audience.Member) error {
 			return err
 		}
 	}
-	i := slices.Index(s.places, place)
-	if i < 0 {
-		i, s.places = len(s.places), append(s.places, place)
-	}
-	m.Group |= uint32(i) << placeShift
+	m.Group |= s.places.of(place) << placeShift
 	if drawn || s.snapshot.Definition.Canary == 0 {
 		return s.first.add(m)
 	}

@@ -118,9 +118,12 @@ func TestUrgentSnapshotsAreAskedForFirstAndAgainAfterTheClockGoesBack(t *testing
 	site.AddCampaign("first")
 	site.AddCampaign("urgent", columns{"priority": 100})
 	site.Do(app.Schedule)
-	due := func() []int64 {
-		ids, err := site.App.Ledger.Runs.DueSnapshots(t.Context())
+	due := func() (ids []int64) {
+		tickets, err := site.App.Ledger.Runs.DueSnapshots(t.Context())
 		site.Check(err)
+		for _, ticket := range tickets {
+			ids = append(ids, ticket.RunID)
+		}
 		return ids
 	}
 	if ids := due(); len(ids) > 0 {

@@ -43,7 +43,8 @@ func (s *Scheduler) Tick(ctx context.Context) error {
 	return errors.Join(s.Ledger.TrimWaits(ctx), s.Ledger.Sequences.Advance(ctx), s.eachBusyLane(ctx, s.Ledger.Lanes.Sweep),
 		s.Ledger.Runs.GuardReputation(ctx), s.Ledger.Experiments.EndTests(ctx),
 		s.finish(ctx), s.Ledger.Runs.StartDue(ctx, occurrences),
-		s.eachBusyLane(ctx, s.pauseIfOff), s.Crawl(ctx), s.askForSnapshots(ctx), s.askTheExtractor(ctx, s.Ledger.Plans.Due), s.askTheExtractor(ctx, s.Ledger.Experiments.DueGoals),
+		s.eachBusyLane(ctx, s.pauseIfOff), s.Crawl(ctx),
+		s.askExtractor(ctx, s.Ledger.Runs.DueSnapshots), s.askExtractor(ctx, s.Ledger.Plans.Due), s.askExtractor(ctx, s.Ledger.Experiments.DueGoals),
 		s.Ledger.DeadLetters.Summarise(ctx), s.Ledger.Prune(ctx))
 }
 
@@ -76,29 +77,20 @@ func (s *Scheduler) finish(ctx context.Context) error {
 	return err
 }
 
-func (s *Scheduler) askForSnapshots(ctx context.Context) error {
-	runIDs, err := s.Ledger.Runs.DueSnapshots(ctx)
-	if err != nil || len(runIDs) == 0 {
+// askExtractor hands over the long reads, for which the extractor has the time, the memory and the disk.
+func (s *Scheduler) askExtractor(ctx context.Context, due func(context.Context) ([]ledger.Ticket, error)) error {
+	tickets, err := due(ctx)
+	if err != nil || len(tickets) == 0 {
 		return err
 	}
 	var messages []queue.Message
-	for _, id := range runIDs {
-		s.Log.Debug("asking for a snapshot", "run", id)
-		messages = append(messages, queue.Message{Body: ledger.Ticket{RunID: id}.Body()})
+	for _, ticket := range tickets {
+		messages = append(messages, queue.Message{Body: ticket.Body()})
 	}
 	if err := s.Extract.Publish(ctx, messages); err != nil {
-		return fmt.Errorf("ask for snapshots: %w", err)
+		return fmt.Errorf("queue work for the extractor: %w", err)
 	}
 	return nil
-}
-
-// askTheExtractor is for plans and goals, since it has the time, the memory and the disk for a long read.
-func (s *Scheduler) askTheExtractor(ctx context.Context, due func(context.Context) ([]ledger.Ticket, error)) error {
-	tickets, err := due(ctx)
-	for _, ticket := range tickets {
-		err = errors.Join(err, s.Extract.Publish(ctx, []queue.Message{{Body: ticket.Body()}}))
-	}
-	return err
 }
 
 func occurrences(s ledger.Schedule, now time.Time) (o ledger.Occurrences) {

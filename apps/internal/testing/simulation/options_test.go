@@ -101,8 +101,9 @@ func (w *world) checkSteps(s *single, r singleStatus) {
 			lives += s.life
 		}
 	}
-	mayEndEarly := r.Outcome == "sent" || r.Outcome == "unknown" || s.to.forgottenAfter != nil || s.cancelledAfter != nil ||
-		r.Reason == "expired" && r.FinishedAt.Sub(r.ExpiresAt) >= time.Hour
+	// A message that the clock has once shown to be an hour past its life has lost its data, though the clock be set back.
+	stale := r.FinishedAt.Sub(r.ExpiresAt) >= time.Hour || w.wall.peak.Sub(r.ExpiresAt) >= time.Hour
+	mayEndEarly := r.Outcome == "sent" || r.Outcome == "unknown" || s.to.forgottenAfter != nil || s.cancelledAfter != nil || r.Reason == "expired" && stale
 	if len(steps) < len(s.steps) && !mayEndEarly {
 		w.failf("missed: %s has a fallback that was never tried: %+v", s.eventID, r)
 	}

@@ -32,19 +32,20 @@ func seedsToRun() (seeds []int) {
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	t.Parallel()
-	var failed atomic.Bool
+	const mostFailures = 20
+	var failures atomic.Int32
 	var mu sync.Mutex
 	ran, counts := 0, map[string]int{}
 	t.Run("seeds", func(t *testing.T) {
 		for _, seed := range seedsToRun() {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				t.Parallel()
-				if failed.Load() {
-					t.Skip("another seed has failed")
+				if failures.Load() >= mostFailures {
+					t.Skip("enough other seeds have failed")
 				}
 				w := simulate(t, seed)
 				if w.failure != "" {
-					failed.Store(true)
+					failures.Add(1)
 					t.Fatalf("seed %d: %s\nfeatures: %+v\nsettings: %v\n%s", seed, w.failure, w.features, w.settings, w.storyToFailure())
 				}
 				t.Log(w.counts)
