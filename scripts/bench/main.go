@@ -17,6 +17,7 @@ Scenarios:
   pace        the rate as a share of the pace: 1000/5s, then 10000/s at concurrency 4
   many        campaigns of 10 people, all due together, at the default pace
   idle        status and a tick beside a large ledger, and drumbeat.history()
+  rest        the statements of a serve that has no work, and how soon it starts a new campaign
   events      signed webhooks at a steady rate beside a run, and then flat out
   push        a push campaign to the sandbox at concurrency 1: with the pace off, then at 1000/s
   api         single messages at a steady rate beside bulk email: at 10000/s, then with the pace off
@@ -61,6 +62,7 @@ var scenarios = map[string]struct {
 	"pace":       {measurePace, map[string]string{"latency": "300ms"}},
 	"many":       {measureMany, nil},
 	"idle":       {measureIdle, nil},
+	"rest":       {measureRest, map[string]string{"suppressed": "0"}},
 	"events":     {measureEvents, map[string]string{"duration": "20s"}},
 	"push":       {measurePush, map[string]string{"latency": "50ms", "users": "15000"}},
 	"notify":     {measureNotify, map[string]string{"duration": "10s", "rate": "100", "suppressed": "0"}},

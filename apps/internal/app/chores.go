@@ -118,21 +118,3 @@ func (s *Steps) Handler(queueName string) queue.Handler {
 	}
 	return nil
 }
-
-// Idle reports whether there is nothing left to do. It looks in the order in which work flows, so that none slips between two looks.
-func (a *App) Idle(ctx context.Context, s *Steps, deadLetters *queue.Memory) (bool, error) {
-	if busy, err := a.Report.Campaigns.Busy(ctx, ""); busy || err != nil || deadLetters.Len() > 0 {
-		return false, err
-	}
-	if busy, err := s.CrawlScheduler.Busy(ctx); busy || err != nil {
-		return false, err
-	}
-	if busy, err := a.Ledger.Plans.Busy(ctx); busy || err != nil {
-		return false, err
-	}
-	if open, err := a.Ledger.Singles.AnyOpen(ctx); open || err != nil {
-		return false, err
-	}
-	waiting, err := s.Relay.Waiting(ctx)
-	return err == nil && waiting == 0, err
-}

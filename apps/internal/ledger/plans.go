@@ -115,9 +115,11 @@ func (l Plans) latest(ctx context.Context, db postgres.Querier, name string, row
 	return &plan, nil
 }
 
+const anyPlanSQL = `EXISTS (SELECT FROM drumbeat.plans WHERE counted_at IS NULL OR ` + needsLinksSQL + `)`
+
 // Busy reports whether any plan is under way.
 func (l Plans) Busy(ctx context.Context) (busy bool, err error) {
-	err = l.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM drumbeat.plans WHERE counted_at IS NULL OR `+needsLinksSQL+`)`).Scan(&busy)
+	err = l.pool.QueryRow(ctx, `SELECT `+anyPlanSQL).Scan(&busy)
 	return busy, wrap(err, "look for plans")
 }
 

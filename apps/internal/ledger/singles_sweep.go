@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"strings"
 	"context"
 	"time"
 
@@ -63,10 +64,13 @@ func (l Singles) Sweep(ctx context.Context) error {
 	})
 }
 
+// anyOpenSingleSQL is AnyOpen at $1. Naming the channels lets it use their index.
+var anyOpenSingleSQL = `(EXISTS (SELECT ` + admissibleSQL + `) OR (SELECT true FROM drumbeat.notifications
+	WHERE channel = ANY ('{` + strings.Join(channel.Names, ",") + `}') AND due_at < 'infinity' ORDER BY channel, due_at LIMIT 1) IS NOT NULL)`
+
 // AnyOpen reports whether any single message has an outcome that is not final, apart from those that are scheduled for later.
 func (l Singles) AnyOpen(ctx context.Context) (open bool, err error) {
-	err = l.pool.QueryRow(ctx, `SELECT EXISTS (SELECT `+admissibleSQL+`)
-		OR (SELECT true FROM drumbeat.notifications WHERE channel = ANY ($2) AND due_at < 'infinity' ORDER BY channel, due_at LIMIT 1) IS NOT NULL`, l.now(), channel.Names).Scan(&open)
+	err = l.pool.QueryRow(ctx, `SELECT `+anyOpenSingleSQL, l.now()).Scan(&open)
 	return open, err
 }
 

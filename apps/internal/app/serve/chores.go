@@ -28,14 +28,15 @@ func (s *server) startChores(ctx context.Context, every time.Duration) {
 			if kind == app.Schedule {
 				do = s.afterForgettingQueues(do)
 			}
-			s.repeat(ctx, chore.Step, every, s.signals[choreKey{kind, chore.For}], func(ctx context.Context) error {
+			s.repeat(ctx, chore.Step, cadence{every, s.signals[choreKey{kind, chore.For}], &s.rest}, func(ctx context.Context) error {
 				defer s.afterChore(kind)
 				return do(ctx)
 			})
 		}
 	}
 	// An application that has called drumbeat.notify cannot wake this process, since LISTEN does not pass a transaction pooler.
-	s.repeat(ctx, app.SinglesLane, admitEvery, nil, s.steps.Requeuer.Admit)
+	s.repeat(ctx, app.SinglesLane, cadence{every: admitEvery, rest: &s.rest}, s.steps.Requeuer.Admit)
+	s.repeat(ctx, "look for work", cadence{every: askEvery}, s.lookForWork)
 }
 
 // afterForgettingQueues first offers again whatever the last process had queued, which went with it.

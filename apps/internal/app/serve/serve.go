@@ -31,6 +31,7 @@ type server struct {
 	// signals has one for each chore.
 	signals   map[choreKey]signal
 	idleCheck signal
+	rest      rest
 	running   sync.WaitGroup
 }
 
@@ -84,7 +85,7 @@ func Run(ctx context.Context, a *app.App, o Options) error {
 	s.startChores(ctx, platform.Tick)
 	s.startConsumers(ctx)
 	if o.UntilIdle {
-		s.repeat(ctx, "idle check", platform.Tick, s.idleCheck, func(ctx context.Context) error {
+		s.repeat(ctx, "idle check", cadence{every: platform.Tick, early: s.idleCheck}, func(ctx context.Context) error {
 			idle, err := a.Idle(ctx, s.steps, s.queues[app.DeadLetterQueue])
 			if idle {
 				stop(nil)

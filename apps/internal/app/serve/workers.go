@@ -37,10 +37,33 @@ func (s signal) send() {
 	}
 }
 
-// repeat does a chore now, at each interval and at each signal, until ctx ends.
-func (s *server) repeat(ctx context.Context, step string, interval time.Duration, early signal, chore func(context.Context) error) {
+// cadence says when a chore is done again.
+type cadence struct {
+	every time.Duration
+	early signal
+	// rest is nil for a chore that goes on while serve rests.
+	rest *rest
+}
+
+// await returns when a chore that began at a time is to be done again, or ctx has ended.
+func (c cadence) await(ctx context.Context, ticks <-chan time.Time, began time.Time) {
+	for {
+		select {
+		case <-ctx.Done():
+		case <-c.early:
+		case <-ticks:
+			if c.rest != nil && c.rest.skips(time.Since(began)) {
+				continue
+			}
+		}
+		return
+	}
+}
+
+// repeat does a chore now and then by its cadence, until ctx ends.
+func (s *server) repeat(ctx context.Context, step string, c cadence, chore func(context.Context) error) {
 	s.running.Go(func() {
-		ticker := time.NewTicker(interval)
+		ticker := time.NewTicker(c.every)
 		defer ticker.Stop()
 		log := s.LogFor(step)
 		var lastError string
@@ -56,11 +79,7 @@ func (s *server) repeat(ctx context.Context, step string, interval time.Duration
 				lastError, loggedAt = err.Error(), time.Now()
 				log.Error("failed, and will be tried again", "error", postgres.Explain(err))
 			}
-			select {
-			case <-ctx.Done():
-			case <-ticker.C:
-			case <-early:
-			}
+			c.await(ctx, ticker.C, began)
 		}
 	})
 }

@@ -48,10 +48,17 @@ func (f *Frontier) SyncSources(ctx context.Context) error {
 	return nil
 }
 
+const (
+	roundIsDueSQL    = `EXISTS (` + changedSourcesSQL + `) OR EXISTS (` + dueCrawlsSQL + ` AND role = 'start')`
+	roundUnderWaySQL = `EXISTS (SELECT FROM drumbeat.crawls WHERE background AND finished_at IS NULL)`
+)
+
+// HasWorkSQL holds if at $1 a round is due or under way.
+const HasWorkSQL = roundIsDueSQL + ` OR ` + roundUnderWaySQL
+
 // RoundsDue reports whether a source is due to have its URL read, and whether a round in the background is under way.
 func (f *Frontier) RoundsDue(ctx context.Context) (due, underWay bool, err error) {
-	err = f.Pool.QueryRow(ctx, `SELECT EXISTS (`+changedSourcesSQL+`) OR EXISTS (`+dueCrawlsSQL+` AND role = 'start'),
-		EXISTS (SELECT FROM drumbeat.crawls WHERE background AND finished_at IS NULL)`, f.Clock.Now()).Scan(&due, &underWay)
+	err = f.Pool.QueryRow(ctx, `SELECT `+roundIsDueSQL+`, `+roundUnderWaySQL, f.Clock.Now()).Scan(&due, &underWay)
 	return due, underWay, err
 }
 

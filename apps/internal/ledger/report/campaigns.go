@@ -129,13 +129,6 @@ func (r Campaigns) Actions(ctx context.Context, campaign string, offset, limit i
 
 // Busy reports whether a run is due, extracting or sending, or a goal is to be read: of one campaign or, when campaign is empty, of any.
 func (r Campaigns) Busy(ctx context.Context, campaign string) (busy bool, err error) {
-	err = r.pool.QueryRow(ctx, `
-		SELECT EXISTS (SELECT FROM drumbeat.schedules
-				WHERE due_at <= $2 AND ($1 = '' OR campaign_id = (SELECT id FROM drumbeat.campaigns WHERE name = $1)))
-			OR EXISTS (SELECT FROM drumbeat.runs r
-				WHERE finished_at IS NULL AND state <> 'paused' AND ($1 = '' OR `+ofCampaignSQL+`))`, campaign, r.clock.Now()).Scan(&busy)
-	if err == nil && !busy {
-		err = r.pool.QueryRow(ctx, busySQL, r.clock.Now(), campaign).Scan(&busy)
-	}
+	err = r.pool.QueryRow(ctx, `SELECT `+clause.Busy("$2"), r.clock.Now(), campaign).Scan(&busy)
 	return busy, err
 }

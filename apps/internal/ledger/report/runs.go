@@ -24,8 +24,8 @@ func (r Runs) Find(ctx context.Context, id int64) (ledger.Run, error) {
 	return run, err
 }
 
-// ofCampaignSQL matches the runs, r, of the campaign named $1, also after a rename or a delete.
-const ofCampaignSQL = `(r.campaign = $1 OR r.campaign_id = (SELECT id FROM drumbeat.campaigns WHERE name = $1))`
+// ofCampaignSQL matches the runs, r, of the campaign named $1.
+var ofCampaignSQL = clause.OfCampaign("$1")
 
 // Current returns the campaign's unfinished run, or else the latest that had an audience.
 func (r Runs) Current(ctx context.Context, campaign string) (run ledger.Run, err error) {
@@ -76,7 +76,7 @@ const statusSQL = `
 // Statuses returns the unfinished runs and those that finished last, newest
 // first, of one campaign or, when campaign is empty, of all.
 func (r Runs) Statuses(ctx context.Context, campaign string, finished int) ([]RunStatus, error) {
-	const wanted = `($1 = '' OR ` + ofCampaignSQL + `)`
+	wanted := `($1 = '' OR ` + ofCampaignSQL + `)`
 	statuses, err := collect[RunStatus](ctx, r.pool, statusSQL+`WHERE run_id = ANY (ARRAY(
 			SELECT id FROM drumbeat.runs r WHERE finished_at IS NULL AND `+wanted+`
 			UNION ALL

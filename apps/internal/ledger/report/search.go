@@ -33,7 +33,7 @@ const (
 	Mailed = "mailed"
 )
 
-const searchRunsSQL = `
+var searchRunsSQL = `
 	SELECT coalesce(array_agg(id), '{}'), bool_and(finished_at IS NOT NULL) IS NOT FALSE FROM (SELECT id, finished_at FROM drumbeat.runs r
 	WHERE ($1 = '' OR ` + ofCampaignSQL + `) AND $3 IN ('', lane) AND scheduled_for >= coalesce($5::timestamptz, '-infinity') AND scheduled_for < coalesce($6::timestamptz, 'infinity')
 		AND CASE $4::text WHEN '' THEN true

@@ -100,9 +100,3 @@ func (r Sequences) Coming(ctx context.Context, userIDs []string) (all []Coming, 
 	}
 	return all, nil
 }
-
-// busySQL holds if a step or a reading of a goal is due at $1, of the campaign named $2 or, if that is empty, of any.
-const busySQL = `
-	SELECT EXISTS (SELECT FROM drumbeat.campaigns c LEFT JOIN drumbeat.steps s ON s.campaign_id = c.id
-			WHERE c.follows IS NOT NULL AND $2 IN ('', c.name) AND (` + clause.StepHasChanged + ` OR ` + clause.StepIsDue + `))
-		OR EXISTS (SELECT FROM ` + clause.DueGoals + ` WHERE $2 IN ('', c.name))`

@@ -150,6 +150,9 @@ func (r *Relay) deliver(ctx context.Context, to Destination, route Route, e entr
 	return true, err
 }
 
+// HasWorkSQL holds if an entry for one of the destinations in $2 has yet to be delivered.
+const HasWorkSQL = `EXISTS (SELECT FROM drumbeat.outbox WHERE destination = ANY ($2))`
+
 // Waiting counts the entries that this relay has yet to deliver.
 func (r *Relay) Waiting(ctx context.Context) (int, error) {
 	var n int
