@@ -26,6 +26,7 @@ Scenarios:
   crawl       drumbeat crawl over 200 hosts, as a share of what politeness allows
   frontier    a crawl with a million URLs waiting, from pages and then from sitemaps, and after a kill
   variables   memory, with 100 variables for each person: of 200 bytes, then of 1 KB
+  callsize    the bytes that a person adds to a marketing call with 10 variables
   newsletter  60 KB with a condition, a loop of five and three languages, against the same without Liquid
   smtp        the rate over SMTP against the release: 2 KB, 40 KB to a quarter of -users, and 20 ms away to a fortieth
   sequence    memory and the ledger's growth for a step behind a run, and then a tick beside 100 steps
@@ -71,6 +72,7 @@ var scenarios = map[string]struct {
 	"crawl":      {measureCrawl, map[string]string{"latency": "50ms"}},
 	"frontier":   {measureFrontier, map[string]string{"latency": "50ms", "duration": "15s"}},
 	"variables":  {measureVariables, map[string]string{"users": "5000", "suppressed": "0"}},
+	"callsize":   {measureCallSize, map[string]string{"users": "5000", "suppressed": "0", "marketing": "true"}},
 	"newsletter": {measureNewsletter, map[string]string{"users": "300000", "suppressed": "0", "repeat": "3"}},
 	"smtp":       {measureSMTP, map[string]string{"users": "40000", "suppressed": "0"}},
 	"sequence":   {measureSequence, map[string]string{"suppressed": "0"}},

@@ -168,3 +168,13 @@ func (s *site) sendAll(people int, audiences []string, settings ...string) []cal
 func (s *site) firstTick() time.Time {
 	return servers.Value[time.Time](s.Site, `SELECT min(started_at) FROM drumbeat.run_status`)
 }
+
+// asRelease runs do with the release's binary in place of the one under test. Without -release it does nothing.
+func (s *site) asRelease(do func()) {
+	if s.release == "" {
+		return
+	}
+	s.Drumbeat.Path = s.release
+	defer func() { s.Drumbeat.Path = s.program }()
+	do()
+}

@@ -21,7 +21,8 @@ type cost struct {
 	allocations, allocatedBytes, ledgerBytes float64
 }
 
-type round struct{ floor, drumbeat cost }
+// round has no release unless there is one to compare with.
+type round struct{ floor, release, drumbeat cost }
 
 func (r round) ratio() float64 { return r.drumbeat.took.Seconds() / r.floor.took.Seconds() }
 
@@ -36,7 +37,9 @@ func measureThroughput(t *servers.Script, o options) {
 		len(s.chosen(o.suppressed, o.users, 1)), len(s.chosen(o.optOuts, o.users, 1)))
 	var rounds []round
 	for i := range o.repeat {
-		r := round{s.measureFloor(), s.measureServe()}
+		r := round{floor: s.measureFloor()}
+		s.asRelease(func() { r.release = s.measureServe() })
+		r.drumbeat = s.measureServe()
 		say("Round %d: floor %.2f s, Drumbeat %.2f s, %.2fx; everyone arrived exactly once",
 			i+1, r.floor.took.Seconds(), r.drumbeat.took.Seconds(), r.ratio())
 		rounds = append(rounds, r)
@@ -78,16 +81,16 @@ func (r round) print(people float64) {
 	batches := math.Ceil(people / callSize)
 	row := func(label, format string, figure func(cost) float64) {
 		line := fmt.Sprintf("%-38s", label)
-		for _, c := range []cost{r.floor, r.drumbeat} {
+		for _, c := range []cost{r.floor, r.release, r.drumbeat} {
 			cell := "n/a"
-			if value := figure(c); !math.IsNaN(value) {
-				cell = english.Sprintf(format, value)
+			if c.process != nil && !math.IsNaN(figure(c)) {
+				cell = english.Sprintf(format, figure(c))
 			}
 			line += fmt.Sprintf("%12s", cell)
 		}
 		fmt.Println(line)
 	}
-	fmt.Printf("\n%50s%12s\n", "floor", "Drumbeat")
+	fmt.Printf("\n%50s%12s%12s\n", "floor", "release", "Drumbeat")
 	row("Recipients a second", "%.0f", func(c cost) float64 { return people / c.took.Seconds() })
 	row("Time from the tick to done, s", "%.2f", func(c cost) float64 { return c.took.Seconds() })
 	row("  as a multiple of the floor's", "%.2f", func(c cost) float64 { return c.took.Seconds() / r.floor.took.Seconds() })
@@ -95,6 +98,7 @@ func (r round) print(people float64) {
 	row("  snapshot, %", "%.0f", func(c cost) float64 { return 100 * c.snapshot.Seconds() / c.took.Seconds() })
 	row("CPU a recipient, process, µs", "%.2f", func(c cost) float64 { return 1e6 * cpuSeconds(c.process) / people })
 	row("CPU a recipient, PostgreSQL, µs", "%.2f", func(c cost) float64 { return 1e6 * c.postgresCPU / people })
+	row("  as a multiple of the release's", "%.2f", func(c cost) float64 { return c.postgresCPU / cmp.Or(r.release.postgresCPU, math.NaN()) })
 	row("CPU a recipient, sink, µs", "%.2f", func(c cost) float64 { return 1e6 * c.ownCPU / people })
 	row("Allocations a recipient", "%.2f", func(c cost) float64 { return c.allocations / people })
 	row("Bytes allocated a recipient", "%.0f", func(c cost) float64 { return c.allocatedBytes / people })

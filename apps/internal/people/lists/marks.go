@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
@@ -138,8 +139,9 @@ func yesMeans(mark Mark, heading *regexp.Regexp, anyText bool) markRule {
 	return markRule{heading: heading, ifYes: mark, ifNo: Subscribed, ifEmpty: Subscribed, anyText: anyText}
 }
 
-var (
-	markRules = []markRule{
+// markRules takes a long time to compile, and only an import needs it.
+var markRules = sync.OnceValue(func() []markRule {
+	return []markRule{
 		yesMeans(Unsubscribed, headed(unsubscribedWords+`|donot(?:contact|send|`+emailWords+`|sms|text)|(?:`+emailWords+`|sms)disabled`), false),
 		yesMeans(Unsubscribed, dated(unsubscribedWords), true),
 		yesMeans(Complained, headed(complainedWords), false),
@@ -158,6 +160,9 @@ var (
 		{heading: headed(`(?:subscription|subscribe|permission|consent|optin|구독)?(?:status|statut|상태|ステータス|状态|статус)|subscribertype`), ifEmpty: Subscribed},
 		{heading: headed(`(?:subscription|consent)?(?:state|estado)|subscription|permission`), ifEmpty: Subscribed, needsProof: true},
 	}
+})
+
+var (
 	namesEmail = regexp.MustCompile(emailWords).MatchString
 	namesSMS   = regexp.MustCompile(smsWords).MatchString
 )
@@ -201,11 +206,11 @@ func (c markColumn) isAbout(ch string) bool { return c.channel == "" || c.channe
 // findMarkColumns works from the rows below the header.
 func findMarkColumns(columns []*Column, sample []sheet.Row) (found []markColumn) {
 	for _, column := range columns {
-		at := slices.IndexFunc(markRules, func(r markRule) bool { return matches(r.heading, column.Heading) })
+		at := slices.IndexFunc(markRules(), func(r markRule) bool { return matches(r.heading, column.Heading) })
 		if at < 0 {
 			continue
 		}
-		c := markColumn{Column: column, markRule: markRules[at]}
+		c := markColumn{Column: column, markRule: markRules()[at]}
 		if heading := squeezed(column.Heading); namesEmail(heading) && !namesSMS(heading) {
 			c.channel = channel.Email
 		} else if namesSMS(heading) && !strings.Contains(heading, "mail") {

@@ -2,13 +2,13 @@ package email
 
 import "github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 
-// HTML is Translate for a message's HTML. It leads each inline image to its Content-ID, in the text and in the values.
-func (v *Variables) HTML(m *message.Message) string {
-	first := len(v.All)
-	html := v.Translate(m.HTML)
-	for i := first; i < len(v.All) && len(m.Attachments) > 0; i++ {
-		value := v.All[i].Value
-		v.All[i].Value = func(r message.Recipient) string { return m.WithContentIDs(value(r)) }
-	}
-	return m.WithContentIDs(html)
+// html is translate for a message's HTML. It leads each inline image to its Content-ID, in the text and in the values.
+func (v *Variables) html(m *message.Message, valueOf func(message.Variable) valueFunc) string {
+	return m.WithContentIDs(v.translate(m.HTML, func(variable message.Variable) valueFunc {
+		value := valueOf(variable)
+		if len(m.Attachments) == 0 {
+			return value
+		}
+		return func(r message.Recipient) string { return m.WithContentIDs(value(r)) }
+	}))
 }

@@ -6,15 +6,14 @@ import (
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
-	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
-// UntrackedHTML is HTML, but gives each link to unsubscribe the attribute that keeps a provider's click tracking off it.
+// UntrackedHTML is Translate for a message's HTML. It gives each link to unsubscribe the attribute that keeps a provider's click tracking off it.
 // Otherwise leaving would count as a click, and would need the provider's redirect to work.
-func (v *Variables) UntrackedHTML(call provider.Call, attribute string) string {
-	m := *call.Message
+func (v *Variables) UntrackedHTML(content *message.Message, attribute string) string {
+	m := *content
 	if !mayTrackLink(&m) {
-		return v.HTML(&m)
+		return v.html(&m, ownValue)
 	}
 	m.HTML = slices.Clone(m.HTML)
 	// A branch that only some take is a variable. It may end where the link starts, or have the whole of it.
@@ -22,27 +21,23 @@ func (v *Variables) UntrackedHTML(call provider.Call, attribute string) string {
 	for i := 1; i < len(m.HTML); i++ {
 		before, link := &m.HTML[i-1], m.HTML[i].Variable
 		switch {
-		case link == nil, before.Variable == nil && openHref(before.Text) < 0, !isUnsubscribeLink(link, call.Recipients):
+		case link == nil, before.Variable == nil && openHref(before.Text) < 0, !isUnsubscribeLink(link, v.Recipients):
 		case before.Variable == nil:
 			before.Text = markLink(before.Text, attribute)
 		default:
 			beforeLinks = append(beforeLinks, *before.Variable)
 		}
 	}
-	first := len(v.All)
-	html := v.HTML(&m)
-	for i := first; i < len(v.All); i++ {
-		value, placeholder := v.All[i].Value, v.Open+v.All[i].Name+v.Close
-		isBeforeLink := slices.ContainsFunc(beforeLinks, func(key message.Variable) bool { return v.placeholders[key] == placeholder })
-		v.All[i].Value = func(r message.Recipient) string {
-			text := markLinks(value(r), r.UnsubscribeURL, attribute)
+	return v.html(&m, func(variable message.Variable) valueFunc {
+		isBeforeLink := slices.Contains(beforeLinks, variable)
+		return func(r message.Recipient) string {
+			text := markLinks(variable.Value(r), r.UnsubscribeURL, attribute)
 			if isBeforeLink {
 				return markLink(text, attribute)
 			}
 			return text
 		}
-	}
-	return html
+	})
 }
 
 // WholeHTML is UntrackedHTML for a provider that takes each person's HTML whole.

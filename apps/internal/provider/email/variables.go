@@ -8,22 +8,28 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 )
 
+type valueFunc = func(message.Recipient) string
+
 // Variable is something that differs between a call's recipients.
 type Variable struct {
 	Name  string
-	Value func(message.Recipient) string
+	Value valueFunc
 }
 
 // Variables turns a message's templates into text that a batch provider fills in, and collects the variables that
-// it needs. No provider escapes a value, so a column has a variable for each context that it is used in.
+// it needs. No provider escapes a value, so a column may have a variable for each context that it is used in.
 type Variables struct {
 	// A placeholder is Open, a name and Close. A name that Variables makes up is Prefix and a number.
 	Open, Prefix, Close string
 	// Protect hides what the provider would act on in the author's text.
 	Protect func(v *Variables, text string) string
+	// Recipients are the call's. A value that they all have already needs no second variable.
+	Recipients []message.Recipient
 
 	All          []Variable
 	placeholders map[any]string
+	// madeUp has those of All that Placeholder has named.
+	madeUp []Variable
 }
 
 func (v *Variables) has(name string) bool {
@@ -33,7 +39,7 @@ func (v *Variables) has(name string) bool {
 // OfferColumns gives a stored template each column as one line of plain text and, as NAME_html, escaped.
 // Call it first, so that these names are the columns' own.
 func (v *Variables) OfferColumns(m *message.Message) {
-	offer := func(name string, value func(message.Recipient) string) {
+	offer := func(name string, value valueFunc) {
 		if !v.has(name) {
 			v.All = append(v.All, Variable{name, value})
 		}
@@ -49,18 +55,29 @@ func (v *Variables) OfferColumns(m *message.Message) {
 	}
 }
 
-// Placeholder returns the text that the provider replaces with value. Equal keys share a variable.
-func (v *Variables) Placeholder(key any, value func(message.Recipient) string) string {
+// Placeholder returns the text that the provider replaces with value. Equal keys share a variable, and so do equal values.
+func (v *Variables) Placeholder(key any, value valueFunc) string {
 	if v.placeholders == nil {
 		v.placeholders = map[any]string{}
 	}
-	for n := len(v.All); v.placeholders[key] == ""; n++ {
-		if name := v.Prefix + strconv.Itoa(n); !v.has(name) {
-			v.All = append(v.All, Variable{name, value})
-			v.placeholders[key] = v.Open + name + v.Close
-		}
+	if v.placeholders[key] == "" {
+		v.placeholders[key] = v.Open + v.nameFor(value) + v.Close
 	}
 	return v.placeholders[key]
+}
+
+func (v *Variables) nameFor(value valueFunc) string {
+	for _, other := range v.madeUp {
+		if !slices.ContainsFunc(v.Recipients, func(r message.Recipient) bool { return value(r) != other.Value(r) }) {
+			return other.Name
+		}
+	}
+	for n := len(v.All); ; n++ {
+		if name := v.Prefix + strconv.Itoa(n); !v.has(name) {
+			v.All, v.madeUp = append(v.All, Variable{name, value}), append(v.madeUp, Variable{name, value})
+			return name
+		}
+	}
 }
 
 // Literal returns a placeholder for text that is the same for everyone. A provider does not read a value again.
@@ -70,19 +87,25 @@ func (v *Variables) Literal(text string) string {
 
 // Translate returns a template in the provider's syntax.
 func (v *Variables) Translate(template message.Template) string {
+	return v.translate(template, ownValue)
+}
+
+func ownValue(variable message.Variable) valueFunc { return variable.Value }
+
+func (v *Variables) translate(template message.Template, valueOf func(message.Variable) valueFunc) string {
 	var out strings.Builder
 	for _, part := range template {
 		if part.Variable == nil {
 			out.WriteString(v.Protect(v, part.Text))
 		} else {
-			out.WriteString(v.Placeholder(*part.Variable, part.Variable.Value))
+			out.WriteString(v.Placeholder(*part.Variable, valueOf(*part.Variable)))
 		}
 	}
 	return out.String()
 }
 
 // Subject is Translate, unless a mail reader would decode anyone's subject. Then each gets theirs whole, in a variable.
-func (v *Variables) Subject(template message.Template, recipients []message.Recipient) string {
+func (v *Variables) Subject(template message.Template) string {
 	looksEncoded := func(r message.Recipient) bool {
 		// Looking for the first character spares rendering the subject for everyone.
 		hasEquals := slices.ContainsFunc(template, func(part message.Part) bool {
@@ -90,7 +113,7 @@ func (v *Variables) Subject(template message.Template, recipients []message.Reci
 		})
 		return hasEquals && LooksEncoded(template.Render(r))
 	}
-	if !slices.ContainsFunc(recipients, looksEncoded) {
+	if !slices.ContainsFunc(v.Recipients, looksEncoded) {
 		return v.Translate(template)
 	}
 	return v.Placeholder(message.InHeader, func(r message.Recipient) string {

@@ -67,12 +67,12 @@ func (p *Provider) compose(call provider.Call) (*mailgungo.Message, *email.Varia
 	if !email.IsASCII(content.From) {
 		return nil, nil, errors.New("from_address has more than ASCII before the @, which Mailgun would garble; use another address")
 	}
-	v := &email.Variables{Open: "%recipient.", Prefix: "db", Close: "%", Protect: protect, All: []email.Variable{idSuffix(call.Recipients)}}
+	v := &email.Variables{Open: "%recipient.", Prefix: "db", Close: "%", Protect: protect, Recipients: call.Recipients, All: []email.Variable{idSuffix(call.Recipients)}}
 	if content.ProviderTemplate != "" {
 		v.OfferColumns(content)
 	}
-	m := mailgungo.NewMessage(sender(content.From), v.Subject(content.Subject, call.Recipients), v.Translate(content.Text), addressList(call.Recipients))
-	m.SetHTML(v.UntrackedHTML(call, "disable-tracking=true"))
+	m := mailgungo.NewMessage(sender(content.From), v.Subject(content.Subject), v.Translate(content.Text), addressList(call.Recipients))
+	m.SetHTML(v.UntrackedHTML(content, "disable-tracking=true"))
 	m.SetTemplate(content.ProviderTemplate)
 	m.SetTemplateRenderText(content.ProviderTemplate != "")
 	// Mailgun would put its own domain in Sender, which Outlook shows as "on behalf of".

@@ -30,8 +30,11 @@ func (s slot) differsAmong(people int) bool { return s.sameFor < people }
 
 func newBodies(call provider.Call) bodies {
 	// SendGrid has no way to escape a tag, and may look for tags in a value. None can be in a text that was written before it was drawn.
-	v := &email.Variables{Open: "-", Prefix: rand.Text()[:10], Close: "-", Protect: func(_ *email.Variables, text string) string { return text }}
-	b := bodies{text: v.Translate(call.Message.Text), html: v.UntrackedHTML(call, "clicktracking=off")}
+	v := &email.Variables{
+		Open: "-", Prefix: rand.Text()[:10], Close: "-", Recipients: call.Recipients,
+		Protect: func(_ *email.Variables, text string) string { return text },
+	}
+	b := bodies{text: v.Translate(call.Message.Text), html: v.UntrackedHTML(call.Message, "clicktracking=off")}
 	for _, variable := range v.All {
 		s := slot{tag: v.Open + variable.Name + v.Close, values: make([]string, len(call.Recipients))}
 		for i, r := range call.Recipients {

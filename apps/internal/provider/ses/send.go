@@ -65,7 +65,7 @@ var (
 
 // compose returns a request without its entries, and the variables that each entry needs.
 func (p *Provider) compose(call provider.Call) (*sesv2.SendBulkEmailInput, *email.Variables, error) {
-	m, v := call.Message, &email.Variables{Open: "{{", Prefix: "v", Close: "}}", Protect: protect}
+	m, v := call.Message, &email.Variables{Open: "{{", Prefix: "v", Close: "}}", Protect: protect, Recipients: call.Recipients}
 	template := &types.Template{TemplateData: new("{}"), Attachments: attachments(m)}
 	switch {
 	case m.From == "":
@@ -79,7 +79,7 @@ func (p *Provider) compose(call provider.Call) (*sesv2.SendBulkEmailInput, *emai
 		v.OfferColumns(m)
 	default:
 		template.TemplateContent = &types.EmailTemplateContent{
-			Subject: unlessEmpty(v.Subject(m.Subject, call.Recipients)), Text: unlessEmpty(v.Translate(m.Text)), Html: unlessEmpty(v.UntrackedHTML(call, "ses:no-track")),
+			Subject: unlessEmpty(v.Subject(m.Subject)), Text: unlessEmpty(v.Translate(m.Text)), Html: unlessEmpty(v.UntrackedHTML(m, "ses:no-track")),
 		}
 	}
 	input := &sesv2.SendBulkEmailInput{
