@@ -18,11 +18,12 @@ const tenColumnsSQL = `
 		abs(hashtext(email || 8) % 10000) / 100.0::float AS v8, 'Store ' || left(md5(email || 9), 4) AS v9
 	FROM users`
 
-// measureCallSize weighs what each person adds to a marketing call that has ten variables in both bodies, and one in the subject.
+// measureCallSize weighs what each person adds to a marketing call that has ten variables and the link in both bodies, and one in the subject.
 func measureCallSize(t *servers.Script, o options) {
 	s := seededSite(t, o)
 	s.Exec(tenColumnsSQL)
 	var placeholders strings.Builder
+	placeholders.WriteString("{{ unsubscribe_url }}")
 	for i := range 10 {
 		fmt.Fprintf(&placeholders, " {{ v%d }}", i)
 	}

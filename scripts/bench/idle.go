@@ -52,6 +52,8 @@ func (s *site) timeStatusAndTick() {
 	s.sink.expect(expected{})
 	say("  drumbeat status, from start to exit:  %s", timeEach(func(int) { s.Drumbeat.Run(s, "status") }))
 
+	// A notice that is not due yet keeps serve from resting, so that it ticks every second.
+	s.Exec(`INSERT INTO drumbeat.outbox (destination, payload, failing, not_before) VALUES ('slack', 'later', true, now() + interval '50 seconds')`)
 	serve := s.startServe([]string{"DRUMBEAT_LOG_LEVEL=debug"})
 	s.runFor(serve, samples*time.Second)
 	run := s.stopServe(serve)
@@ -62,8 +64,8 @@ func (s *site) timeStatusAndTick() {
 	for _, line := range s.lines(run, "chore done") {
 		chores[line["step"]] = append(chores[line["step"]], line.took())
 	}
-	if len(chores["scheduler"]) == 0 {
-		s.Fatalf("serve logged no tick")
+	if ticks := len(chores["scheduler"]); ticks < samples/2 {
+		s.Fatalf("serve logged only %d ticks", ticks)
 	}
 	var tick float64
 	var parts strings.Builder

@@ -36,7 +36,7 @@ func (s *server) startChores(ctx context.Context, every time.Duration) {
 	}
 	// An application that has called drumbeat.notify cannot wake this process, since LISTEN does not pass a transaction pooler.
 	s.repeat(ctx, app.SinglesLane, cadence{every: admitEvery, rest: &s.rest}, s.steps.Requeuer.Admit)
-	s.repeat(ctx, "look for work", cadence{every: askEvery}, s.lookForWork)
+	s.repeat(ctx, "lookout", cadence{every: askEvery}, s.lookForWork)
 }
 
 // afterForgettingQueues first offers again whatever the last process had queued, which went with it.
