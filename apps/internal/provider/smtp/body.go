@@ -102,12 +102,7 @@ func textPart(kind string, text message.Template, mayCut func(rune) bool, rewrit
 
 var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-func cleanText(text string) string {
-	if text = strings.ToValidUTF8(text, "\ufffd"); strings.Contains(text, "\r") {
-		return lineBreaks.Replace(text)
-	}
-	return text
-}
+func cleanText(text string) string { return lineBreaks.Replace(strings.ToValidUTF8(text, "\ufffd")) }
 
 // encodeText returns whole lines of quoted-printable that are ready to send. A soft line break, which
 // adds nothing to the text, ends the last if need be. So pieces can be encoded apart and then joined.

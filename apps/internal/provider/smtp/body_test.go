@@ -43,7 +43,7 @@ func checkSeams(p part, r message.Recipient, whole string) error {
 		}
 	}
 	got, err := io.ReadAll(quotedprintable.NewReader(textproto.NewReader(bufio.NewReader(bytes.NewReader(append(sent, finalDot...)))).DotReader()))
-	if want := lineBreaks.Replace(strings.ToValidUTF8(whole, "\ufffd")); err != nil || string(got) != want {
+	if want := cleanText(whole); err != nil || string(got) != want {
 		return fmt.Errorf("%q reads as %q, want %q; error %w", sent, got, want, err)
 	}
 	return nil
@@ -114,9 +114,10 @@ func TestEachOfACallGetsTheirOwnTextBesideWhatIsShared(t *testing.T) {
 	p, box := newPlainRig(t)
 	story := strings.Repeat("<p>.서울 = news </p>\n.", 2000)
 	call := newCall(t, message.Content{Subject: "News", Text: story + "{{ name }}" + story, HTML: "{{ name }}" + story + "{{ name }}"}, 0, 5)
-	composer := newComposer(call, nil)
-	first, _ := composer.compose(0, start)
-	second, _ := composer.compose(1, start)
+	composer, err := newComposer(call, nil, start)
+	check(t, err)
+	first, _ := composer.compose(0)
+	second, _ := composer.compose(1)
 	own := 0
 	for i, chunk := range second.chunks {
 		if len(chunk) > 0 && &chunk[0] != &first.chunks[i][0] {

@@ -73,11 +73,14 @@ func (p *Provider) Send(ctx context.Context, call provider.Call) []provider.Resu
 	if call.Message.ProviderTemplate != "" {
 		return provider.ForAll(call, provider.CampaignFault.Because("an SMTP server stores no templates; give text_body or html_body in place of provider_template"))
 	}
+	composer, err := newComposer(call, p.encodings.of(call.Message.Attachments), p.now())
+	if err != nil {
+		return provider.ForAll(call, provider.CampaignFault.Because(err.Error()))
+	}
 	p.beginCall()
 	defer p.endCall(!p.closeIdle)
-	composer := newComposer(call, p.encodings.of(call.Message.Attachments))
 	results := provider.Each(ctx, len(call.Recipients), p.connections, func(i int) provider.Result {
-		m, err := composer.compose(i, p.now())
+		m, err := composer.compose(i)
 		if err != nil {
 			return provider.CampaignFault.Because(err.Error())
 		}

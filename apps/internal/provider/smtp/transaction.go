@@ -93,7 +93,11 @@ func (c *connection) advance(to stage, want int, line string) error {
 func (c *connection) sendMessage(m outgoing) error {
 	for _, chunk := range m.chunks {
 		for some := range slices.Chunk(chunk, writeSize) {
-			if _, err := c.out.Write(some); m.upload.IsLate() {
+			_, err := c.out.Write(some)
+			if m.upload != nil {
+				err = c.out.Flush() // so that it is known to be in time before the dot goes
+			}
+			if m.upload.IsLate() {
 				return email.ErrTooSlow
 			} else if err != nil {
 				return err
