@@ -27,10 +27,11 @@ type smtpCase struct {
 	target float64
 }
 
+// The last is the one that -cpuprofile shows.
 var smtpCases = []smtpCase{
-	{"2 KB", 2 << 10, 0, 1, 2},
-	{"40 KB", 40 << 10, 0, 4, 6},
 	{"2 KB, 20 ms for each round trip", 2 << 10, 20 * time.Millisecond, 40, 1.8},
+	{"40 KB", 40 << 10, 0, 4, 6},
+	{"2 KB", 2 << 10, 0, 1, 2},
 }
 
 func (c smtpCase) paragraphs() int { return c.htmlBytes/len(smtpParagraph) + 1 }
