@@ -59,12 +59,7 @@ func (m smtpSend) String() string {
 }
 
 func measureSMTP(t *servers.Script, o options) {
-	today := seededSite(t, o)
-	var release *site
-	if o.release != "" {
-		o.program, o.cpuProfile = o.release, ""
-		release = seededSite(t, o)
-	}
+	s := seededSite(t, o)
 	say("%d connections and concurrency %d, with the pace off; the time is from the first connection to the last message; load %s",
 		smtpConnections, o.concurrency, machineLoad())
 	for _, c := range smtpCases {
@@ -73,16 +68,16 @@ func measureSMTP(t *servers.Script, o options) {
 		var ratios []float64
 		var peak float64
 		for range o.repeat {
-			send := today.sendSMTP(c, people)
+			send := s.sendSMTP(c, people)
 			say("  Drumbeat:     %s", send)
 			peak = max(peak, send.peakMB)
-			if release != nil {
-				before := release.sendSMTP(c, people)
+			s.asRelease(func() {
+				before := s.sendSMTP(c, people)
 				say("  the release:  %s", before)
 				ratios = append(ratios, send.perSecond/before.perSecond)
-			}
+			})
 		}
-		if slices.Sort(ratios); release != nil {
+		if slices.Sort(ratios); len(ratios) > 0 {
 			median := ratios[len(ratios)/2]
 			say("  rate:         %.2f times the release's (%s)", median, against(fmt.Sprint("at least ", c.target), median >= c.target))
 		}

@@ -40,10 +40,10 @@ func (p *Provider) CheckPace(ctx context.Context, at pace.Pace) (warning string)
 		return ""
 	}
 	slower := pace.Pace{Count: max(int(carried(p.connections)/headroom), 1), Period: time.Second}
-	advice := fmt.Sprintf("even %d connections would be too few, so use a nearer server, or set the pace to %s", mostConnections, slower)
+	advice := fmt.Sprintf("even %d connections would be too few, so use a nearer server, or set DRUMBEAT_PACE=%s", mostConnections, slower)
 	for n := p.connections; n <= mostConnections; n++ {
 		if carried(n) >= headroom*wanted || n == mostConnections && carried(n) >= wanted {
-			advice = fmt.Sprintf("set connections=%d in DRUMBEAT_SMTP_URL if the server allows so many, or else set the pace to %s", n, slower)
+			advice = fmt.Sprintf("set connections=%d in DRUMBEAT_SMTP_URL if the server allows so many, or else set DRUMBEAT_PACE=%s", n, slower)
 			break
 		}
 	}

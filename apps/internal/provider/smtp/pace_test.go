@@ -18,12 +18,12 @@ func TestAPaceBeyondTheConnectionsIsWarnedOf(t *testing.T) {
 		noPipelining      bool
 		want              string
 	}{
-		{"1000/5s", "3", false, "20ms away, so connections=3 carries at most 74 messages a second; set connections=10 in DRUMBEAT_SMTP_URL if the server allows so many, or else set the pace to 58/1s"},
+		{"1000/5s", "3", false, "20ms away, so connections=3 carries at most 74 messages a second; set connections=10 in DRUMBEAT_SMTP_URL if the server allows so many, or else set DRUMBEAT_PACE=58/1s"},
 		{"1000/5s", "10", false, ""},
 		{"58/1s", "3", false, ""},
 		{"1000/5s", "10", true, "lacks PIPELINING, so connections=10 carries at most 125 messages a second; set connections=20 "},
 		{"2400/s", "3", false, "set connections=100 "},
-		{"5000/s", "100", false, "even 100 connections would be too few, so use a nearer server, or set the pace to 2000/1s"},
+		{"5000/s", "100", false, "even 100 connections would be too few, so use a nearer server, or set DRUMBEAT_PACE=2000/1s"},
 		{"off", "1", false, ""},
 	} {
 		box, now := newBox(t, smtpbox.Options{NoPipelining: c.noPipelining, Mechanism: "PLAIN"}), clock.NewManual(start)
