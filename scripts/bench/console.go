@@ -82,8 +82,8 @@ func (s *site) addPastRuns(runs int) {
 	s.Exec(`INSERT INTO drumbeat.fate_counts (run_id, fate, slot, people) SELECT id, fate, 0, 90 / fate FROM drumbeat.runs, unnest('{1,2,6,7}'::int[]) fate WHERE id > 1`)
 }
 
-// newsletterDraft is 60 KB, with a link in each paragraph that the plan cannot fetch.
-var newsletterDraft = "<p>Hello {{ name }},</p>\n" + strings.Repeat(`<p style="margin:0">{% if name %}{{ name }}, read{% else %}Read{% endif %} <a href="mailto:news@example.com">what is new</a>.</p>`+"\n", 460)
+// newsletterDraft is 60 KB in 30 sections, each with a condition and a link that the plan does not fetch.
+var newsletterDraft = strings.Repeat(body(`{% if name %}{{ name }}{% else %}reader{% endif %}, see <a href="mailto:news@example.com">what is new</a>`), 30)
 
 // writeDrafts leaves more drafts than a page holds, and one of the large run's campaign with its plan.
 func (s *site) writeDrafts(serve *servers.Process, operator *servers.Console) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/scripts/servers"
@@ -17,6 +19,8 @@ var (
 	historySQL string
 	//go:embed orders.sql
 	ordersSQL string
+	//go:embed monthly-report.yaml
+	campaignFile []byte
 )
 
 // serveConsole stays up with something on every page of the console, until Ctrl-C.
@@ -38,6 +42,9 @@ func serveConsole(site *servers.Site, box *servers.Sandbox) {
 	}
 	site.Exec(historySQL)
 	site.Exec(keepSQL)
+	file := filepath.Join(servers.TempDir(site), "monthly-report.yaml")
+	site.Check(os.WriteFile(file, campaignFile, 0o600))
+	site.Drumbeat.Run(site, "campaign", "apply", file)
 	site.Drumbeat.Run(site, "suppress", "add", "minjun2@example.net", "--reason", "bounce")
 
 	// The links need the port before serve has it.
@@ -50,7 +57,8 @@ func serveConsole(site *servers.Site, box *servers.Sandbox) {
 	})
 	box.Do(http.MethodDelete, "/api/faults", "")
 	site.Exec(ordersSQL)
-	writeDraft(servers.SignIn(site.Script, "http://"+address, keyOf["author"]))
+	site.Drumbeat.Run(site, "pause", "survey")
+	writeDrafts(servers.SignIn(site.Script, "http://"+address, keyOf["author"]))
 
 	heading("The console is up")
 	show(fmt.Sprintf(`Open:     http://%s/console/
@@ -58,9 +66,10 @@ The mail: %s
 
 A key for each role:
 %s
-product-news is going out slowly. invoices has failed, and receipts has people who are unknown.
+product-news is going out slowly, and survey is paused. invoices has failed, and receipts has people who are unknown.
 spring-sale waits for its winner, welcome begins a sequence, and weekly-digest has a made-up past.
-Look up user 2 or 7, or edit the draft summer-sale.
+holiday-hours is scheduled in two languages at a local time, and monthly-report is kept in git.
+Look up user 2 or +821020000007. The draft summer-sale and an edit of password-reset wait for an operator.
 
 Ctrl-C ends it, and removes everything.`, address, box.URL, &keys))
 	<-serve.Context().Done()
@@ -69,11 +78,17 @@ Ctrl-C ends it, and removes everything.`, address, box.URL, &keys))
 	}
 }
 
-// writeDraft fills in the console's forms, as an author would.
-func writeDraft(author *servers.Console) {
+// writeDrafts fills in the console's forms, as an author would.
+func writeDrafts(author *servers.Console) {
 	author.Submit("create", url.Values{"called": {"summer-sale"}, "channel": {"email"}})
 	author.Submit("edit", url.Values{
 		"text.topic": {"offers"}, "text.audience": {"segment:buyers"}, "text.from_address": {"Acme <shop@example.com>"}, "text.subject": {"Our summer sale"},
 		"text.html_body": {`<h2>Hello {{ name | default: "there" }}</h2>` + "\n<p>As a thank you for your order, everything is 20% off.</p>"},
 	})
+	author.Open("/console/edit?template=password-reset")
+	author.Submit("edit", url.Values{"text.html_body": {"<p>Your code is <b>{{ code }}</b>.</p>\n<p>It works for ten minutes.</p>"}})
+	for _, name := range []string{"summer-sale", "holiday-hours", "welcome"} {
+		author.Open("/console/review?name=" + name)
+		author.Submit("plan", url.Values{})
+	}
 }
