@@ -130,6 +130,14 @@ func placeFault(f draft.Fault, texts draft.Texts, ch channel.Descriptor) placedF
 	return placed
 }
 
+// AfterWhere is what follows Where in a list, without naming the field twice.
+func (f placedFault) AfterWhere() string {
+	if rest, named := strings.CutPrefix(f.Brief, f.Where+" "); named && f.Line == 0 {
+		return " " + rest
+	}
+	return ": " + f.Brief
+}
+
 func onChecked(do func(*Console, *visit, operate.Checked) error) handler {
 	return onDraft(func(c *Console, v *visit, d ledger.Draft) error {
 		checked, err := c.Drafts().Check(v.ctx, d)

@@ -69,14 +69,18 @@ func TestEveryRunAndCampaignCanBeFound(t *testing.T) {
 	s.AddCampaign("soon", testsite.Columns{"send_at": "2027-02-01T00:00:00Z"})
 	s.AddUsers(1)
 	s.AddCampaign("now")
+	s.AddCampaign("stopped")
 	s.Tick()
+	s.Check(s.App.Ledger.Runs.Pause(t.Context(), s.RunOf("stopped")))
 	const names = `<td class="lead"><a[^>]*><bdi>(.*?)</bdi>`
-	for query, want := range map[string]string{"state=recurring": "weekly", "state=disabled": "off", "state=scheduled": "soon", "state=running": "now", "q=59%25&state=draft": "Sale 59"} {
+	for query, want := range map[string]string{
+		"state=recurring": "weekly", "state=disabled": "off", "state=scheduled": "soon", "state=running": "now", "state=paused": "stopped", "q=59%25&state=draft": "Sale 59",
+	} {
 		if got := strings.Join(m.walk("campaigns?"+query, names), ", "); got != want {
 			t.Errorf("%s finds %q, want %q", query, got, want)
 		}
 	}
-	if all, ended := m.walk("campaigns", names), m.walk("campaigns?state=ended", names); len(all) != 64 || len(ended) != 51 {
+	if all, ended := m.walk("campaigns", names), m.walk("campaigns?state=ended", names); len(all) != 65 || len(ended) != 51 {
 		t.Errorf("there are %d campaigns, of which %d have ended", len(all), len(ended))
 	}
 }

@@ -252,6 +252,8 @@ func TestEachAccountsHealthIsShown(t *testing.T) {
 		ledger.Hold{Kind: ledger.HoldAccount, Reason: "the key is wrong", Until: s.Clock.Now().Add(3 * time.Minute)}))
 	m.sees("", "backup on email open", "default on email held The key is wrong. It tries one recipient in 3 min")
 	m.sees("run?id=1", "The email lane is held", "next tries one recipient in 3 min", "safe to wait")
+	s.Clock.Advance(4 * time.Minute)
+	m.sees("", "It tries one recipient now")
 }
 
 func TestAnActionAfterTheSessionHasEndedSaysSoAndLeadsBack(t *testing.T) {

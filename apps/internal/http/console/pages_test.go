@@ -35,7 +35,7 @@ func TestAnOperatorFollowsARunAndSteersIt(t *testing.T) {
 		"instant sms at once 0 held <evil> key", "later in 26 h", "Open dead letters 1")
 	m.sees("run?id=1", "Sent 10 Skipped 0 Failed 10 Unknown 10 Pending 30", "Bounced brake at 5% 1 10%", "The pace now, 2 a second", "09:00:00 UTC: 10",
 		"failed 10 people: 41 , 42 , 43 and more <evil> says no", "Snapshot")
-	m.sees("person?q=USER1@example.com", "User 1 · user1@example.com", "suppressed bounce, by email", "news, by email suppressed", "and they have opted out", "turned off news, by email through link", "as 1 sent The provider took it accepted bounced unsubscribed")
+	m.sees("person?q=USER1@example.com", "User 1 · user1@example.com", "suppressed bounce, by email", "news, by email suppressed", "and they have opted out", "turned off news, by email through link", "#1 sent The provider took it accepted bounced unsubscribed")
 	m.sees("person?q=045", "failed <evil> says no")
 	m.sees("person?q=%3Cevil%00%ff", "Nobody was found by the user ID “<evil")
 	if file := m.get(http.StatusOK, "recipients.csv?id=1&outcome=failed"); strings.Count(file, "\n") != 11 || !strings.Contains(file, "\n41,failed,<evil> says no,2027-01-05T09:00:00Z\n") {

@@ -80,6 +80,11 @@ func (f found) Nobody() bool {
 		!slices.ContainsFunc(f.Contacts, func(c operate.Contact) bool { return c.InView || len(c.Addresses) > 0 })
 }
 
+// IsOnly reports whether all that was found is of this ID, which a row then need not name.
+func (f found) IsOnly(userID string) bool {
+	return len(f.Contacts) == 1 && f.Contacts[0].UserID == userID
+}
+
 // Form is how the text was read: as an email address, a phone number or a user ID.
 func (f found) Form() string {
 	if _, ch, err := channel.ParseAddress(f.Read); err != nil {

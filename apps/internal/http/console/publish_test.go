@@ -59,6 +59,8 @@ func TestAnOperatorStartsADraftAfterSeeingItsPlan(t *testing.T) {
 	}
 	d.want(`SELECT key_name, action, detail FROM drumbeat.actions ORDER BY id`, "abe draft created \nolga published last edited by abe\nolga started planned for 2 people")
 	d.operator.sees("publish?name=sale", "it has already reached 2 people")
+	d.operator.sees("review?name=sale", "It cannot be started here: it has already reached 2 people")
+	d.operator.missesOn("review?name=sale", "Send…")
 	live, err := d.App.Ledger.Drafts.Find(t.Context(), draft.OfCampaign("sale"))
 	d.Check(err)
 	agreed.hidden.Set("version", live.Version())
@@ -78,8 +80,9 @@ func TestThePlanHasTheWavesAndTheSequenceThatTheCommandShows(t *testing.T) {
 	d.AddCampaign("tips", unscheduled, testsite.Columns{"audience_sql": nil, "follows": "welcome", "follow_after": "2 days"})
 	d.AddCampaign("alone", unscheduled)
 	d.planned("welcome")
-	d.author.sees("review?name=welcome", "5 Jan 2027, 10:00:00 3 5 Jan 2027, 10:00:00 Europe/London", "5 Jan 2027, 15:00:00 2 5 Jan 2027, 15:00:00 America/New_York",
+	d.author.sees("review?name=welcome", "5 Jan 2027, 10:00:00 5 Jan 2027, 10:00:00 Europe/London 3", "5 Jan 2027, 15:00:00 5 Jan 2027, 15:00:00 America/New_York 2",
 		"Its sequence", "tips by email, 2 days after welcome")
+	d.author.sees("campaign?name=welcome", "Local time 10:00")
 	d.planned("alone")
 	d.author.missesOn("review?name=alone", "Waves", "Its sequence")
 }

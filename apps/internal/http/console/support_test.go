@@ -37,6 +37,9 @@ func TestAPersonIsFoundByAnyUsualForm(t *testing.T) {
 		m.sees(personPage(typed), "Nobody was found", doubt)
 	}
 	m.missesOn(personPage("Una"), "subscribed")
+	m.sees(personPage("bo@example.com"), "Turn everything off")
+	m.missesOn(personPage("bo@example.com"), "Single messages")
+	m.missesOn(personPage("user2@example.com"), "#1 as 2")
 }
 
 func TestASuppressionIsShownWithItsAddressAndLifted(t *testing.T) {

@@ -123,7 +123,9 @@ func onRun(do func(*Console, *visit, ledger.Run) error) handler {
 			return limits.Refusal{Status: http.StatusNotFound, Why: "the address names no run; choose one under Runs"}
 		}
 		run, err := c.Report.Runs.Find(v.ctx, id)
-		if err != nil {
+		if errors.Is(err, ledger.ErrNotFound) {
+			return limits.Refusal{Status: http.StatusNotFound, Why: fmt.Sprintf("there is no run %d; choose one under Runs", id)}
+		} else if err != nil {
 			return explain(err)
 		}
 		return do(c, v, run)

@@ -20,7 +20,7 @@ import (
 
 var functions = template.FuncMap{
 	"number": words.Number, "people": words.People, "runPage": notice.RunPage, "campaignPage": notice.CampaignPage, "argument": words.Argument,
-	"when": when, "span": span, "from": from, "percent": percent, "rate": rate, "sentence": sentence, "segments": segments, "join": strings.Join,
+	"when": when, "span": span, "from": from, "ahead": ahead, "percent": percent, "rate": rate, "sentence": sentence, "segments": segments, "join": strings.Join,
 	"progress": func(r report.RunStatus) string { return percent(r.Sent+r.Skipped, r.Audience, 1) },
 	"meaning":  func(reason string) string { return meanings[reason] },
 	"channel":  channel.Of, "counts": operate.Counts, "otherAccount": report.OtherAccount, "mostCSVRows": func() int64 { return mostCSVRows },
@@ -74,18 +74,18 @@ func either(choices []string) string {
 	return strings.TrimPrefix(strings.Join(choices[:last], ", ")+" or "+choices[last], " or ")
 }
 
-// span writes a duration in its two largest units.
+// span writes a duration in its two largest units. No line breaks between a number and its unit.
 func span(d time.Duration) string {
 	if d < time.Second {
-		return words.Elapsed(d)
+		return fmt.Sprint(d.Milliseconds(), "\u00a0ms")
 	}
 	seconds := int64(d.Round(time.Second).Seconds())
 	two := func(large int64, largeUnit string, small int64, smallUnit string) string {
-		return strings.TrimSuffix(fmt.Sprintf("%d %s %d %s", large, largeUnit, small, smallUnit), " 0 "+smallUnit)
+		return strings.TrimSuffix(fmt.Sprintf("%d\u00a0%s %d\u00a0%s", large, largeUnit, small, smallUnit), " 0\u00a0"+smallUnit)
 	}
 	switch {
 	case seconds < 60:
-		return fmt.Sprint(seconds, " s")
+		return fmt.Sprint(seconds, "\u00a0s")
 	case seconds < 3600:
 		return two(seconds/60, "min", seconds%60, "s")
 	case seconds < 48*3600:
@@ -103,6 +103,14 @@ func from(now, t time.Time) string {
 		return span(now.Sub(t)) + " ago"
 	}
 	return "now"
+}
+
+// ahead is from for what has yet to happen, though its time may have passed.
+func ahead(now, t time.Time) string {
+	if t.Before(now) {
+		return "now"
+	}
+	return from(now, t)
 }
 
 // percent rounds down, so that 100% means all.

@@ -77,7 +77,7 @@ type CampaignSearch struct {
 }
 
 // CampaignStates are what a campaign can be doing, of which it is the first that fits.
-var CampaignStates = []string{"running", "disabled", "expired", "step", "recurring", "scheduled", "ended", "draft"}
+var CampaignStates = []string{"running", "paused", "disabled", "expired", "step", "recurring", "scheduled", "ended", "draft"}
 
 // CampaignRow is a campaign in a list.
 type CampaignRow struct {
@@ -95,7 +95,8 @@ const searchCampaignsSQL = `
 	FROM drumbeat.campaigns c JOIN drumbeat.schedules s ON s.campaign_id = c.id
 	LEFT JOIN LATERAL (SELECT id, scheduled_for FROM drumbeat.runs WHERE campaign_id = c.id ORDER BY scheduled_for DESC LIMIT 1) last ON true,
 	LATERAL (SELECT CASE
-		WHEN c.id IN (SELECT campaign_id FROM drumbeat.runs WHERE finished_at IS NULL) THEN 'running'
+		WHEN c.id IN (SELECT campaign_id FROM drumbeat.runs WHERE finished_at IS NULL AND state <> 'paused') THEN 'running'
+		WHEN c.id IN (SELECT campaign_id FROM drumbeat.runs WHERE finished_at IS NULL) THEN 'paused'
 		WHEN NOT c.enabled THEN 'disabled'
 		WHEN c.expires_at <= $4 THEN 'expired'
 		WHEN c.follows IS NOT NULL THEN 'step'
