@@ -18,6 +18,7 @@ Scenarios:
   many        campaigns of 10 people, all due together, at the default pace
   idle        status and a tick beside a large ledger, and drumbeat.history()
   rest        the statements of a serve that has no work, and how soon it starts a new campaign
+  startup     how long the command and each Lambda take to start, and the size of each zip
   events      signed webhooks at a steady rate beside a run, and then flat out
   push        a push campaign to the sandbox at concurrency 1: with the pace off, then at 1000/s
   api         single messages at a steady rate beside bulk email: at 10000/s, then with the pace off
@@ -64,6 +65,7 @@ var scenarios = map[string]struct {
 	"many":       {measureMany, nil},
 	"idle":       {measureIdle, nil},
 	"rest":       {measureRest, map[string]string{"suppressed": "0"}},
+	"startup":    {measureStartUp, nil},
 	"events":     {measureEvents, map[string]string{"duration": "20s"}},
 	"push":       {measurePush, map[string]string{"latency": "50ms", "users": "15000"}},
 	"notify":     {measureNotify, map[string]string{"duration": "10s", "rate": "100", "suppressed": "0"}},

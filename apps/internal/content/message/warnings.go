@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/liquid"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/spelling"
@@ -34,12 +35,14 @@ func refuseMergeTags(passages []passage) error {
 }
 
 // These are other tools' tags more often than not. Each begins with one of suspectStarts.
-var suspectTag = regexp.MustCompile(`^(?:` + strings.ReplaceAll(strings.Join([]string{
-	openingForm + `(?:[^\n]{0,80}?%\})?`, `\[\[ ?NAME ?\]\]`, `%%=?NAME[^%\n]{0,40}%%`, `%(?:recipient[._]\w+|\w*unsubscribe\w*|[A-Z]{3,}[A-Z_-]*)%`,
-	`[$@#]\{ ?NAME ?\}`, `\{[$!]NAME\}`, `(?:<|&lt;)%[=@]? ?NAME[^%\n]{0,40}%(?:>|&gt;)`, `\[%[ ]?NAME ?%\]`, `##NAME##`, `\$\[\w[^\]\n]{0,40}\]\$`,
-	`\[[A-Z]+(?:_[A-Z]+)+\]`, `(?i:[\[{](?:first ?_?name|last ?_?name|full ?_?name|name|email|unsubscribe\w*|webversion)(?:,fallback=[^\]\n]{0,40})?[\]}])`,
-	`<(?i:unsubscribe|webversion|preferences|forwardtoafriend|currentyear)[ >]`,
-}, "|"), "NAME", `[A-Za-z_][\w.:-]{0,60}`) + `)`)
+var suspectTag = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:` + strings.ReplaceAll(strings.Join([]string{
+		openingForm + `(?:[^\n]{0,80}?%\})?`, `\[\[ ?NAME ?\]\]`, `%%=?NAME[^%\n]{0,40}%%`, `%(?:recipient[._]\w+|\w*unsubscribe\w*|[A-Z]{3,}[A-Z_-]*)%`,
+		`[$@#]\{ ?NAME ?\}`, `\{[$!]NAME\}`, `(?:<|&lt;)%[=@]? ?NAME[^%\n]{0,40}%(?:>|&gt;)`, `\[%[ ]?NAME ?%\]`, `##NAME##`, `\$\[\w[^\]\n]{0,40}\]\$`,
+		`\[[A-Z]+(?:_[A-Z]+)+\]`, `(?i:[\[{](?:first ?_?name|last ?_?name|full ?_?name|name|email|unsubscribe\w*|webversion)(?:,fallback=[^\]\n]{0,40})?[\]}])`,
+		`<(?i:unsubscribe|webversion|preferences|forwardtoafriend|currentyear)[ >]`,
+	}, "|"), "NAME", `[A-Za-z_][\w.:-]{0,60}`) + `)`)
+})
 
 const (
 	suspectStarts = "{[%$@#<&"
@@ -57,7 +60,7 @@ func suspectTags(text string) (all [][]int) {
 		from += skipped
 		var at []int
 		if !isPlainMarkup(text[from:]) {
-			at = suspectTag.FindStringSubmatchIndex(text[from:])
+			at = suspectTag().FindStringSubmatchIndex(text[from:])
 		}
 		if at == nil {
 			from++

@@ -78,12 +78,14 @@ type service struct {
 // Account implements push.Service.
 func (s *service) Account() string { return "apns:" + s.topic }
 
+const longestToken = 512
+
 // A token goes into the path, where a stray one could draw an answer that looks like the account's fault.
-var fitsPath = regexp.MustCompile(`^[\w-]{1,512}$`).MatchString
+var fitsPath = regexp.MustCompile(`^[\w-]+$`).MatchString
 
 // Push implements push.Service.
 func (s *service) Push(ctx context.Context, token string, note *push.Notification) provider.Result {
-	if !fitsPath(token) {
+	if len(token) > longestToken || !fitsPath(token) {
 		return push.SuspectToken("the token is not in APNs's form", "that the tokens are in hex")
 	}
 	bearer, err := s.currentBearer()

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/drumbeat-mail/drumbeat/scripts/servers"
+)
+
+const (
+	longestStartUp = 25 * time.Millisecond
+	largestZipMB   = 10
+)
+
+// measureStartUp times each program from its launch to an early exit, and weighs each Lambda's zip for this machine's processor.
+func measureStartUp(t *servers.Script, o options) {
+	// Outside Lambda, a function ends with an error as soon as it asks for its first event.
+	timeLaunch := func(name, path string) {
+		program, times := servers.Program{Path: path, Env: servers.AWSEnv("http://127.0.0.1:0")}, make([]time.Duration, 3*samples)
+		for i := range times {
+			began := time.Now()
+			_, _ = program.Output(t.Context(), "--version")
+			times[i] = time.Since(began)
+		}
+		say("%-12s starts in %s; %s", name, summary(times), against(longestStartUp.String(), percentile(times, 50) <= milliseconds(longestStartUp)))
+	}
+	if o.release != "" {
+		timeLaunch("the release", o.release)
+	}
+	timeLaunch("drumbeat", o.program)
+
+	dir, goTool := servers.TempDir(t), servers.Program{Path: "go"}
+	bootstrap, zip := filepath.Join(dir, "bootstrap"), filepath.Join(dir, "lambda.zip")
+	for _, name := range []string{"scheduler", "extractor", "sender", "notifier", "crawler", "gateway", "admin"} {
+		goTool.Run(t, "build", "-tags", "lambda.norpc", "-ldflags", "-s -w", "-o", bootstrap, "./apps/"+name)
+		goTool.Run(t, "run", "./scripts/zip", zip, bootstrap)
+		timeLaunch(name, bootstrap)
+		megabytes := float64(servers.Must(os.Stat(zip)).Size()) / 1e6
+		say("%-12s is a zip of %.1f MB; %s", "", megabytes, against(english.Sprintf("%d MB", largestZipMB), megabytes <= largestZipMB))
+	}
+}
