@@ -165,10 +165,14 @@ func (w *world) checkLocalTime(c *call, p *person) {
 	}
 }
 
-// untilLastWave is 0 without a local time.
+// untilLastWave is 0 without a local time. A wave that is over an hour past when its run goes on waits for the next day.
 func (w *world) untilLastWave() (wait time.Duration) {
 	for i := 0; i < len(w.people) && w.localTime; i++ {
-		wait = max(wait, waveOf(w.people[i]).Sub(w.Clock.Now()))
+		wave := waveOf(w.people[i])
+		for w.betaWentOn.Sub(wave) > time.Hour {
+			wave = wave.AddDate(0, 0, 1)
+		}
+		wait = max(wait, wave.Sub(w.Clock.Now()))
 	}
 	return wait
 }

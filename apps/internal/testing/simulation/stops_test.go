@@ -80,6 +80,9 @@ func (w *world) mend(campaign string, redriven map[int64]bool) (mended bool) {
 // obeyed expects no error, since a command is given only in a state that allows it.
 func (w *world) obeyed(command, campaign string, err error) {
 	w.tell(command, "%s", campaign)
+	if campaign == "beta" && (command == "resume" || command == "redrive") {
+		w.betaWentOn = w.Clock.Now()
+	}
 	if err != nil {
 		w.failf("%s %s: %v", command, campaign, err)
 	}

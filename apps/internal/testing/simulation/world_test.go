@@ -77,6 +77,8 @@ type world struct {
 	paceChanges int
 
 	cancelled, resumed map[string]bool
+	// betaWentOn is its last resume or redrive.
+	betaWentOn time.Time
 	// winner is the variant that has been chosen, once that is known.
 	winner string
 	// stopped has, for each campaign that must not send, the last claim from before it was stopped.
