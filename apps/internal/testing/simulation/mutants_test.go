@@ -44,12 +44,12 @@ var mutants = []mutant{
 	{
 		name:  "a batch that is split loses its variant",
 		right: "called_at, account, variant FROM rest", wrong: "called_at, account, '' FROM rest",
-		verdict: "wrong variant", needs: withExperiment, seed: 22,
+		verdict: "wrong variant", needs: withExperiment, seed: 44,
 	},
 	{
 		name:  "the rest do not wait for the test",
 		right: "why, afterTest, true,", wrong: "why, notBefore, true,",
-		verdict: "early", needs: withExperiment, seed: 22,
+		verdict: "early", needs: withExperiment, seed: 44,
 	},
 	{
 		name:  "the claim's guard is removed",
