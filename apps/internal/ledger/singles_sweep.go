@@ -1,8 +1,8 @@
 package ledger
 
 import (
-	"strings"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"

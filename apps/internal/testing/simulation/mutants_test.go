@@ -34,7 +34,7 @@ var mutants = []mutant{
 	{
 		name:  "a step does not wait for its delay",
 		right: "f.reached_at <= $1::timestamptz - drumbeat.exactly(c.follow_after)", wrong: "f.reached_at <= $1::timestamptz",
-		verdict: "early", needs: withStep, seed: 21,
+		verdict: "early", needs: withStep, seed: 19,
 	},
 	{
 		name:  "a step's snapshot leaves its people for the next",
@@ -220,7 +220,7 @@ var mutants = []mutant{
 	},
 	{
 		name:  "waits outlast a clock that is set back",
-		right: "trimWaitsSQL, l.now().Add(clockTolerance)", wrong: "trimWaitsSQL, l.now().Add(24*time.Hour)",
+		right: "[]any{l.now().Add(clockTolerance)", wrong: "[]any{l.now().Add(24*time.Hour)",
 		verdict: stall, needs: func(f features) bool { return f.clockSteps && !f.restore }, seed: 4,
 	},
 	{
