@@ -163,15 +163,19 @@ func (s *site) timePages(operator *servers.Console, runs int) {
 	})
 }
 
-const moreContactsSQL = `
+// This is apart from the long insert, during which its locks would keep the sender from reading anyone.
+const addPhonesSQL = `
 	ALTER TABLE users ADD phone text;
-	CREATE OR REPLACE VIEW drumbeat_contacts AS SELECT id AS user_id, email, name, phone FROM users;
+	CREATE OR REPLACE VIEW drumbeat_contacts AS SELECT id AS user_id, email, name, phone FROM users`
+
+const moreContactsSQL = `
 	INSERT INTO users SELECT %s, 'user' || n || '@example.com', 'User', '+8210' || 20000000 + n FROM generate_series(%d::bigint, %d) n;
 	ANALYZE users`
 
 // timeLookUps adds so many contacts that there are more than people, and finds the last without the guide's indexes and with them.
 func (s *site) timeLookUps(operator *servers.Console, people int) {
 	last := people + 1
+	s.Exec(addPhonesSQL)
 	s.Exec(fmt.Sprintf(moreContactsSQL, idKinds[s.ids].ofN, s.users+1, last))
 	address, number := fmt.Sprint("user", last, "@example.com"), fmt.Sprint("+8210", 20_000_000+last)
 	lookUp := func(typed string) string { return operator.Open("/console/person?q=" + url.QueryEscape(typed)) }

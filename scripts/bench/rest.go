@@ -17,6 +17,7 @@ func measureRest(t *servers.Script, o options) {
 	o.users = samples * smallCampaign
 	s := seededSite(t, o)
 	s.prepare(o.users)
+	s.Exec(`VACUUM ANALYZE`) // or autovacuum would take transaction IDs for the new schema's catalogs
 	serve, _ := s.startGateway("DRUMBEAT_PACE=off")
 	s.runFor(serve, 3*time.Second)
 	spent := s.measure(func() { s.runFor(serve, o.duration) })

@@ -10,6 +10,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
 )
 
+// Its parameters are the time and the outbox's destinations.
 var hasWorkSQL = `SELECT ` + ledger.HasWorkSQL + ` OR ` + frontier.HasWorkSQL + ` OR ` + outbox.HasWorkSQL
 
 // HasWork reports, by one statement, whether anything is due or under way that someone would wait for.

@@ -38,6 +38,16 @@ func TestHasWorkSeesEachKindOfWorkUntilItIsDone(t *testing.T) {
 		want(false, "after "+work.what)
 	}
 
+	site.AddCampaign("stopped")
+	site.Tick()
+	site.Exec(`UPDATE drumbeat.campaigns SET enabled = false WHERE name = 'stopped'`)
+	site.Run()
+	want(false, "beside a paused run")
+	site.Exec(`UPDATE drumbeat.campaigns SET enabled = true WHERE name = 'stopped'`)
+	want(true, "once its campaign is enabled again")
+	site.Run()
+	site.WantCounts("stopped", "done sent=2")
+
 	site.AddCampaign("later", testsite.Columns{"send_at": site.Clock.Now().Add(time.Minute)})
 	site.Tick()
 	want(false, "before a campaign's time")

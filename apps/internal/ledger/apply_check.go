@@ -55,18 +55,18 @@ func (a *applier) compile(c storedContent) (warnings []string, _ error) {
 	return nil, err
 }
 
-// brokenUserError is the fault that a change would give to a row which uses what is changed.
-type brokenUserError struct {
+// brokenDependentError is the fault that a change would give to a row which uses what is changed.
+type brokenDependentError struct {
 	kind  campaign.Kind
 	name  string
 	cause error
 }
 
-func (e brokenUserError) Error() string {
+func (e brokenDependentError) Error() string {
 	return fmt.Sprintf("the %s %q is not in the folder, but uses what the folder changes, and could not be sent: %v", e.kind, e.name, e.cause)
 }
 
-func (e brokenUserError) Unwrap() error { return e.cause }
+func (e brokenDependentError) Unwrap() error { return e.cause }
 
 // checkOtherUsers compiles what is not in the folder, but uses something that the folder has changed.
 func (a *applier) checkOtherUsers(ctx context.Context, tx pgx.Tx) error {
@@ -90,7 +90,7 @@ func (a *applier) checkOtherUsers(ctx context.Context, tx pgx.Tx) error {
 				return noRowsAs(nil, err)
 			}
 			if _, fault := a.compile(content); fault != nil {
-				a.folder.Refuse(&campaign.File{Kind: kind, Name: u.Name}, brokenUserError{kind, u.Name, fault})
+				a.folder.Refuse(&campaign.File{Kind: kind, Name: u.Name}, brokenDependentError{kind, u.Name, fault})
 			}
 			return nil
 		})

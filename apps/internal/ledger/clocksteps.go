@@ -27,7 +27,7 @@ const (
 const anyAheadSQL = `SELECT count(*) > 0 FROM (
 	SELECT ` + lanesAheadSQL + ` UNION ALL SELECT ` + runsAheadSQL + ` UNION ALL SELECT ` + retriesAheadSQL + ` UNION ALL SELECT ` + leasesAheadSQL + `) ahead`
 
-// Each part cuts one kind of wait down to the longest that could have been asked for. A locked row is left to
+// Each part cuts one kind of wait down to the longest that could have been asked for. A locked run or batch is left to
 // the next tick. The pace's own wait, next_call_at, is cut by the release, which knows the pace.
 const trimWaitsSQL = `
 	WITH lanes AS (

@@ -139,7 +139,7 @@ func applyRow(ctx context.Context, tx pgx.Tx, key draft.Key, row draft.Row) (cre
 	a := newApplier(folder, ApplyOptions{})
 	err := a.apply(ctx, tx)
 	if errors.Is(err, ErrNothingApplied) {
-		if user, ok := errors.AsType[brokenUserError](folder.Faults[0]); ok {
+		if user, ok := errors.AsType[brokenDependentError](folder.Faults[0]); ok {
 			return false, fmt.Errorf("the %s %q uses it, and then could not be sent: %w", user.kind, user.name, user.cause)
 		}
 		return false, folder.Faults[0]

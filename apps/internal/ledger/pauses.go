@@ -169,13 +169,15 @@ func (l Runs) resume(ctx context.Context, tx pgx.Tx, r lockedRun, askedAt *time.
 	return l.passMissedWaves(ctx, tx, r.Run)
 }
 
+const pausedAsDisabledSQL = clause.Pauses + ` @> '[{"cause": "disabled"}]'`
+
 // outOfStepSQL finds the runs of lane $1 whose CauseDisabled does not match their campaign's column enabled.
 // A run that has expired is let finish, whether or not its campaign is enabled.
 const outOfStepSQL = `
 	SELECT r.id, r.campaign, r.lane, coalesce(c.enabled, false), c.id IS NULL
 	FROM drumbeat.runs r LEFT JOIN drumbeat.campaigns c ON c.id = r.campaign_id
 	WHERE r.finished_at IS NULL AND r.lane = $1 AND r.state IN ('extracting', 'sending', 'paused')
-		AND CASE WHEN ` + clause.Pauses + ` @> '[{"cause": "disabled"}]' THEN c.enabled
+		AND CASE WHEN ` + pausedAsDisabledSQL + ` THEN c.enabled
 			ELSE (c.enabled OR c.expires_at <= $2 AND r.audience IS NOT NULL) IS NOT TRUE END
 	ORDER BY r.id`
 

@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// While there is no work, serve rests: it asks one question twice a second, and does each chore once a minute, as on AWS.
+// While there is no work, serve rests: it asks one question once a second, and does each chore once a minute, as on AWS.
 // So an idle Drumbeat costs the user's database little, and whatever the question leaves out is still done.
 const (
-	askEvery     = 500 * time.Millisecond
+	askEvery     = time.Second
 	restingEvery = time.Minute
 )
 

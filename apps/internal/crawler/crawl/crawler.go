@@ -104,7 +104,7 @@ func (c *Crawler) Crawl(ctx context.Context, plan Plan, afresh bool, watch Watch
 
 // Work does what sources and runs need, and starts no request after span. It returns sooner if there is nothing to start by then.
 func (c *Crawler) Work(ctx context.Context, span time.Duration) error {
-	// It is called every second, and most sites have nothing to crawl.
+	// It is called on every tick, and most sites have nothing to crawl.
 	if due, err := c.pagesDue(ctx, span); err != nil || !due {
 		return err
 	}

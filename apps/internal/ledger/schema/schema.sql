@@ -3119,18 +3119,23 @@ CREATE VIEW drumbeat.source_status AS
 CREATE VIEW drumbeat.run_variants AS
  SELECT x.run_id,
     v.variant,
-    b.people,
-    b.sent,
+    v.people,
+    v.sent,
     e.opened,
     e.clicked,
     COALESCE((x.converted ->> v.variant)::bigint, 0::bigint) AS converted,
     NOT v.variant IS DISTINCT FROM x.winner AS winner
    FROM drumbeat.experiments x,
-    LATERAL unnest(x.variants) v(variant),
-    LATERAL ( SELECT COALESCE(sum(batches.size) FILTER (WHERE batches.state <> 'skipped'::text OR batches.reason = 'holdout'::text), 0::bigint) AS people,
-            COALESCE(sum(batches.size) FILTER (WHERE batches.state = 'sent'::text), 0::bigint) AS sent
-           FROM drumbeat.batches
-          WHERE batches.run_id = x.run_id AND batches.variant = v.variant) b,
+    LATERAL ( SELECT variant.variant,
+            COALESCE(counted.people, 0::bigint) AS people,
+            COALESCE(counted.sent, 0::bigint) AS sent
+           FROM unnest(x.variants) variant(variant)
+             LEFT JOIN ( SELECT batches.variant,
+                    sum(batches.size) FILTER (WHERE batches.state <> 'skipped'::text OR batches.reason = 'holdout'::text) AS people,
+                    sum(batches.size) FILTER (WHERE batches.state = 'sent'::text) AS sent
+                   FROM drumbeat.batches
+                  WHERE batches.run_id = x.run_id
+                  GROUP BY batches.variant) counted USING (variant)) v,
     LATERAL ( SELECT COALESCE(sum(variant_counts.people) FILTER (WHERE variant_counts.fate = 6), 0::numeric)::bigint AS opened,
             COALESCE(sum(variant_counts.people) FILTER (WHERE variant_counts.fate = 7), 0::numeric)::bigint AS clicked
            FROM drumbeat.variant_counts

@@ -39,12 +39,7 @@ func (s *Source) Matcher(ctx context.Context, ch string) (*Matcher, error) {
 	} else if err := v.check(Request{}); err != nil {
 		return nil, err
 	}
-	return s.matcherOn(ctx, v, ch)
-}
-
-// matcherOn takes a view that has been checked, or nil.
-func (s *Source) matcherOn(ctx context.Context, v *view, ch string) (m *Matcher, err error) {
-	m = &Matcher{view: v, column: v.addressColumn(ch), parse: s.AddressParser(ch), hashSQL: mailboxSQL, unhashedSQL: "false"}
+	m := &Matcher{view: v, column: v.addressColumn(ch), parse: s.AddressParser(ch), hashSQL: mailboxSQL, unhashedSQL: "false"}
 	if ch == channel.SMS {
 		m.hashSQL, m.unhashedSQL = numberSQL, oddNumberSQL
 	}

@@ -37,7 +37,7 @@ type Provider struct {
 	pool
 	// tokens is nil unless it signs in by XOAUTH2.
 	tokens *oauth.Source
-	// reuseTimeout is how long a used connection has to show that it is alive. A firewall may drop one silently.
+	// reuseTimeout is how long a connection that has lain idle has to show that it is alive. A firewall may drop one silently.
 	reuseTimeout time.Duration
 	encodings    encodings
 	uploads      email.Uploads
@@ -112,9 +112,7 @@ func (p *Provider) deliver(ctx context.Context, m outgoing) provider.Result {
 	// That is also where servers end a session that has had too many messages.
 	c := p.takeIdle()
 	if c != nil {
-		soon, cancel := context.WithTimeout(ctx, p.reuseTimeout)
-		defer cancel()
-		err = c.try(soon, c.begin, m)
+		err = p.beginAgain(ctx, c, m)
 		if err != nil && !errors.Is(err, errNoUTF8) || c.broken {
 			c.drop()
 			c = nil
@@ -136,6 +134,17 @@ func (p *Provider) deliver(ctx context.Context, m outgoing) provider.Result {
 		result.Verdict = provider.CampaignFault
 	}
 	return result
+}
+
+// beginAgain begins a message on a used connection. One that has only just answered gets all the time that there is,
+// since a server that pipelines may keep its reply to MAIL until it has looked the recipient up.
+func (p *Provider) beginAgain(ctx context.Context, c *connection, m outgoing) error {
+	if p.now().Sub(c.idleSince) > time.Second {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, p.reuseTimeout)
+		defer cancel()
+	}
+	return c.try(ctx, c.begin, m)
 }
 
 // CheckSending implements provider.Checker. It signs in, so it cannot tell whether the server would relay.

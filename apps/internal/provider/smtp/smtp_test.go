@@ -233,7 +233,7 @@ func TestAStaleConnectionCostsNothing(t *testing.T) {
 		},
 		"old": func(p *Provider, _ *smtpbox.Server) { p.now = func() time.Time { return start.Add(time.Minute) } },
 		"silent": func(p *Provider, box *smtpbox.Server) {
-			p.reuseTimeout = 300 * time.Millisecond
+			p.reuseTimeout, p.now = 300*time.Millisecond, func() time.Time { return start.Add(2 * time.Second) }
 			once(box, smtpbox.Answer{Stall: true})
 		},
 	} {
@@ -243,6 +243,16 @@ func TestAStaleConnectionCostsNothing(t *testing.T) {
 		if got := sendOne(t, p); got.Verdict != provider.Accepted || len(box.Messages()) != 2 || box.Connections() != 2 {
 			t.Errorf("%s: got %+v, with %d messages on %d connections", name, got, len(box.Messages()), box.Connections())
 		}
+	}
+}
+
+func TestAConnectionThatHasJustAnsweredIsNotHurried(t *testing.T) {
+	t.Parallel()
+	p, box := newPlainRig(t)
+	p.reuseTimeout = 0
+	sendOne(t, p)
+	if got := sendOne(t, p); got.Verdict != provider.Accepted || box.Connections() != 1 {
+		t.Errorf("got %+v, on %d connections", got, box.Connections())
 	}
 }
 

@@ -202,11 +202,12 @@ END $$;
 
 -- Someone who is skipped for a reason of their own counts in no variant, nor in the holdout, so that like is compared with like.
 CREATE VIEW drumbeat.run_variants AS
-SELECT x.run_id, v.variant, b.people, b.sent, e.opened, e.clicked, coalesce((x.converted ->> v.variant)::bigint, 0) AS converted,
+SELECT x.run_id, v.variant, v.people, v.sent, e.opened, e.clicked, coalesce((x.converted ->> v.variant)::bigint, 0) AS converted,
     v.variant IS NOT DISTINCT FROM x.winner AS winner
-FROM drumbeat.experiments x, unnest(x.variants) v (variant), LATERAL (
-    SELECT coalesce(sum(size) FILTER (WHERE state <> 'skipped' OR reason = 'holdout'), 0) AS people, coalesce(sum(size) FILTER (WHERE state = 'sent'), 0) AS sent
-    FROM drumbeat.batches WHERE run_id = x.run_id AND variant = v.variant) b, LATERAL (
+FROM drumbeat.experiments x, LATERAL (
+    SELECT variant, coalesce(people, 0) AS people, coalesce(sent, 0) AS sent FROM unnest(x.variants) variant LEFT JOIN (
+        SELECT variant, sum(size) FILTER (WHERE state <> 'skipped' OR reason = 'holdout') AS people, sum(size) FILTER (WHERE state = 'sent') AS sent
+        FROM drumbeat.batches WHERE run_id = x.run_id GROUP BY variant) counted USING (variant)) v, LATERAL (
     SELECT coalesce(sum(people) FILTER (WHERE fate = 6), 0)::bigint AS opened, coalesce(sum(people) FILTER (WHERE fate = 7), 0)::bigint AS clicked
     FROM drumbeat.variant_counts WHERE run_id = x.run_id AND variant = v.variant) e;
 
