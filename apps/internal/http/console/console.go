@@ -16,7 +16,7 @@ import (
 
 const (
 	// Connections is the most that the console takes from the database at once: for sign-ins, for pages, and for metrics.
-	Connections = 3 * limits.AtOnce
+	Connections = (2 + readsAtOnce) * limits.AtOnce
 
 	largestForm = 8 << 10
 )

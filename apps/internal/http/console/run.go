@@ -91,42 +91,34 @@ func (p runPage) Downloads() []tally.Reason {
 	return slices.DeleteFunc(slices.Concat(all[2:4], all[:2]), func(c tally.Reason) bool { return c.People == 0 })
 }
 
-func (c *Console) run(v *visit, s standing) (err error) {
+func (c *Console) run(v *visit, s standing) error {
 	p, runs := runPage{standing: s}, c.Report.Runs
-	codes, err := runs.AllCodes(v.ctx, s.RunID)
+	var codes tally.Codes
+	var steps []report.Step
+	err := readTogether(
+		func() error { return c.readReasons(v, &p) },
+		into(&p.Accounts, func() ([]report.AccountShare, error) { return runs.Accounts(v.ctx, s.RunID) }),
+		into(&p.Chart, func() (*chart, error) { return c.chart(v, s.RunStatus, s.SecondsEach) }),
+		into(&p.Exceptions, func() (paged[report.Exception], error) { return c.exceptions(v, s) }),
+		into(&steps, func() ([]report.Step, error) { return runs.Timeline(v.ctx, s.RunID) }),
+		into(&codes, func() (tally.Codes, error) { return runs.AllCodes(v.ctx, s.RunID) }),
+		into(&p.Digest, func() ([]message.Page, error) { return runs.Digest(v.ctx, s.RunID) }),
+		into(&p.Hold, func() (*report.Hold, error) { return c.holdOn(v, s) }))
 	if err != nil {
 		return err
-	}
-	if err := c.readReasons(v, &p); err != nil {
-		return err
-	}
-	if p.Accounts, err = runs.Accounts(v.ctx, s.RunID); err != nil {
-		return err
-	}
-	steps, err := runs.Timeline(v.ctx, s.RunID)
-	if err != nil {
-		return err
-	}
-	if p.Digest, err = runs.Digest(v.ctx, s.RunID); err != nil {
-		return err
-	}
-	if p.Chart, err = c.chart(v, p.RunStatus, p.SecondsEach); err != nil {
-		return err
-	}
-	if p.Hold, err = c.holdOn(v, s); err != nil {
-		return err
-	}
-	if p.Failed+p.Unknown > 0 {
-		p.Exceptions, err = readPage(v, "exceptions", rowsShown, func(offset, limit int) ([]report.Exception, error) {
-			return runs.Exceptions(v.ctx, s.RunID, offset, limit)
-		})
-		if err != nil {
-			return err
-		}
 	}
 	slices.Reverse(steps)
 	p.Steps, p.Codes = pageOf(v, "timeline", stepsShown, steps), pageOf(v, "delivery", codesShown, codes)
 	return v.show(http.StatusOK, "run", p)
+}
+
+func (c *Console) exceptions(v *visit, s standing) (none paged[report.Exception], _ error) {
+	if s.Failed+s.Unknown == 0 {
+		return none, nil
+	}
+	return readPage(v, "exceptions", rowsShown, func(offset, limit int) ([]report.Exception, error) {
+		return c.Report.Runs.Exceptions(v.ctx, s.RunID, offset, limit)
+	})
 }
 
 func (c *Console) holdOn(v *visit, s standing) (*report.Hold, error) {

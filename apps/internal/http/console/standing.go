@@ -39,19 +39,13 @@ func onStanding(do func(*Console, *visit, standing) error) handler {
 
 func (c *Console) standing(v *visit, run ledger.Run) (s standing, err error) {
 	s.Run = run
-	if s.RunStatus, err = c.Report.Runs.Status(v.ctx, run.ID); err != nil {
-		return s, err
-	}
-	if s.RunFacts, err = c.Report.Runs.Facts(v.ctx, run.ID); err != nil {
-		return s, err
-	}
-	if s.Loose, err = c.onCall().Loose(v.ctx, run.ID); err != nil {
-		return s, err
-	}
-	if s.Letters, err = c.Report.System.LettersOf(v.ctx, run.ID); err != nil {
-		return s, err
-	}
-	if s.Experiment, err = c.experiment(v, run.ID); err != nil {
+	err = readTogether(
+		into(&s.RunStatus, func() (report.RunStatus, error) { return c.Report.Runs.Status(v.ctx, run.ID) }),
+		into(&s.Experiment, func() (*experimentView, error) { return c.experiment(v, run.ID) }),
+		into(&s.Loose, func() (operate.Loose, error) { return c.onCall().Loose(v.ctx, run.ID) }),
+		into(&s.RunFacts, func() (report.RunFacts, error) { return c.Report.Runs.Facts(v.ctx, run.ID) }),
+		into(&s.Letters, func() (report.Letters, error) { return c.Report.System.LettersOf(v.ctx, run.ID) }))
+	if err != nil {
 		return s, err
 	}
 	if err := c.Ledger.Obstacle(v.ctx, run); postgres.Failed(err) {

@@ -67,7 +67,9 @@ type AccountShare struct {
 // Accounts returns a run's shares, largest first. It returns none if only the default account has sent, or once the run is pruned.
 func (r Runs) Accounts(ctx context.Context, runID int64) ([]AccountShare, error) {
 	shares, err := postgres.Collect[AccountShare](r.pool.Query(ctx, `
-		SELECT drumbeat.account_name(account), sum(size) FROM drumbeat.batches WHERE run_id = $1 AND state = 'sent' AND size > 0 GROUP BY 1 ORDER BY 2 DESC, 1`, runID))
+		SELECT drumbeat.account_name(account), sum(sent)::bigint FROM (
+			SELECT account, sum(size) AS sent FROM drumbeat.batches WHERE run_id = $1 AND state = 'sent' AND size > 0 GROUP BY 1) by_service
+		GROUP BY 1 ORDER BY 2 DESC, 1`, runID))
 	if len(shares) == 1 && shares[0].Account == config.DefaultAccount {
 		return nil, err
 	}
