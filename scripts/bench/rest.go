@@ -17,9 +17,9 @@ func measureRest(t *servers.Script, o options) {
 	o.users = samples * smallCampaign
 	s := seededSite(t, o)
 	s.prepare(o.users)
-	s.Exec(`VACUUM ANALYZE`) // or autovacuum would take transaction IDs for the new schema's catalogs
 	serve, _ := s.startGateway("DRUMBEAT_PACE=off")
-	s.runFor(serve, 3*time.Second)
+	// Autovacuum takes transaction IDs for the new catalogs, and visits each database once a minute.
+	s.measure(func() { s.runFor(serve, 65*time.Second) })
 	spent := s.measure(func() { s.runFor(serve, o.duration) })
 	statements, commits := spent.statements/o.duration.Minutes(), spent.commits/o.duration.Minutes()
 	say("With no work, for %v:", o.duration)
