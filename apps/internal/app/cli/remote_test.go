@@ -290,6 +290,8 @@ func invokeBriefly(s *testsite.Site, line, state string) (remote.Result, string)
 
 func TestWatchGoesOnFromOneInvocationToTheNext(t *testing.T) {
 	o := midSend(t)
+	// Otherwise the ETA would move with the database's clock, which is real.
+	o.Exec(`UPDATE drumbeat.lanes SET next_call_at = $1`, o.Clock.Now().Add(10*time.Minute))
 	first, printed := invokeBriefly(o.Site, "status --watch", "")
 	if !first.Unfinished || !strings.HasPrefix(printed, homeAndClear+"RUN") {
 		t.Fatalf("at first: %+v, %q", first, printed)
