@@ -129,6 +129,9 @@ func (l DeadLetters) fileBatchLetter(ctx context.Context, tx pgx.Tx, letter noti
 	rest := Part{UserIDs: left, State: Failed, Reason: f.lastError, attempts: b.Attempts + 1}
 	if len(left) == 0 || rest.attempts < l.options.MaxAttempts {
 		f.kind, rest.State = letterRetried, Waiting
+	} else if b.HasFurther && f.lastError != f.HandlerFailed() {
+		// The provider used up its attempts, and a further account may still take it. Another letter in a row does end it.
+		f.kind, rest.State, rest.Reason, rest.attempts = letterRetried, Waiting, f.HandlerFailed(), l.options.MaxAttempts-1
 	}
 	if len(left) > 0 {
 		f.People = len(left)

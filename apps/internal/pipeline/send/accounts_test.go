@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
@@ -65,6 +67,24 @@ func TestALoneBatchMovesOnWhenItHasUsedItsAttempts(t *testing.T) {
 	}
 	if got := site.Text(`SELECT outcome, account FROM drumbeat.history_with_accounts('7')`); got != "sent backup" {
 		t.Errorf("user 7 is %q", got)
+	}
+}
+
+func TestADeadLetterAfterAProvidersFailuresLeavesTheFurtherAccountItsTurn(t *testing.T) {
+	t.Parallel()
+	for letters, want := range map[int]string{1: "done sent=20", 2: "done failed=20"} {
+		site := twoAccounts(t, "BATCH_SIZE=20", "MAX_ATTEMPTS=3")
+		site.Box.OnSend(answering(sandbox.Answer{Status: 503}))
+		site.AddCampaign("terms", testsite.WithFailover)
+		site.Tick()
+		site.Exec(`UPDATE drumbeat.batches SET attempts = 2, reason = 'Mailgun answered 503'`)
+		for range letters {
+			site.Do(app.Release)
+			body := site.Text(`SELECT jsonb_build_object('batch_id', id, 'run_id', run_id, 'generation', generation)::text FROM drumbeat.batches WHERE state = 'queued'`)
+			site.Check(site.App.Ledger.DeadLetters.File(t.Context(), ledger.DeadLetter{Queue: "email", Body: body}))
+		}
+		site.Run()
+		site.WantCounts("terms", want)
 	}
 }
 
