@@ -101,15 +101,12 @@ func (s *site) writeDrafts(serve *servers.Process, operator *servers.Console) {
 
 // timePage fails unless each answer has a text.
 func (s *site) timePage(name, want string, load func() string) {
-	times := make([]time.Duration, samples)
-	for i := range times {
-		began := time.Now()
+	times := timesOf(samples, func(int) {
 		if !strings.Contains(load(), want) {
 			s.Fatalf("the page %q answered without %q", name, want)
 		}
-		times[i] = time.Since(began)
-	}
-	say("  %-26s %s; %s", name, summary(times), against(pageTarget.String(), percentile(times, 50) < milliseconds(pageTarget)))
+	})
+	say("  %-26s %s", name, medianAgainst(times, pageTarget))
 }
 
 func (s *site) timePages(operator *servers.Console, runs int) {

@@ -24,14 +24,22 @@ func against(target string, met bool) string {
 const samples = 9
 
 // timeEach returns a summary of how long do takes.
-func timeEach(do func(sample int)) string {
-	times := make([]time.Duration, samples)
+func timeEach(do func(sample int)) string { return summary(timesOf(samples, do)) }
+
+// timesOf returns how long do takes, each of so many times.
+func timesOf(n int, do func(sample int)) []time.Duration {
+	times := make([]time.Duration, n)
 	for i := range times {
 		began := time.Now()
 		do(i)
 		times[i] = time.Since(began)
 	}
-	return summary(times)
+	return times
+}
+
+// medianAgainst sets a summary of some times beside the target for their median.
+func medianAgainst(times []time.Duration, target time.Duration) string {
+	return summary(times) + "; " + against(target.String(), percentile(times, 50) < milliseconds(target))
 }
 
 func summary(times []time.Duration) string {

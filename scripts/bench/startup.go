@@ -17,13 +17,9 @@ const (
 func measureStartUp(t *servers.Script, o options) {
 	// Outside Lambda, a function ends with an error as soon as it asks for its first event.
 	timeLaunch := func(name, path string) {
-		program, times := servers.Program{Path: path, Env: servers.AWSEnv("http://127.0.0.1:0")}, make([]time.Duration, 3*samples)
-		for i := range times {
-			began := time.Now()
-			_, _ = program.Output(t.Context(), "--version")
-			times[i] = time.Since(began)
-		}
-		say("%-12s starts in %s; %s", name, summary(times), against(longestStartUp.String(), percentile(times, 50) <= milliseconds(longestStartUp)))
+		program := servers.Program{Path: path, Env: servers.AWSEnv("http://127.0.0.1:0")}
+		times := timesOf(3*samples, func(int) { _, _ = program.Output(t.Context(), "--version") })
+		say("%-12s starts in %s", name, medianAgainst(times, longestStartUp))
 	}
 	if o.release != "" {
 		timeLaunch("the release", o.release)
