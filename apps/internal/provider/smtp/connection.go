@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// A usual message goes in one write, and a newsletter in a few.
-const writeSize = 64 << 10
+// A usual newsletter goes in one write, with its text part and its encoding.
+const writeSize = 128 << 10
 
 var (
 	errNoStartTLS = errors.New("the server does not offer STARTTLS; use smtps://, or add ?starttls=off to send unencrypted")
