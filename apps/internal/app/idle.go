@@ -23,7 +23,8 @@ func (a *App) HasWork(ctx context.Context, s *Steps) (has bool, err error) {
 // Idle reports whether there is nothing left to do. It looks in the order in which work flows, so that none slips between two looks.
 func (a *App) Idle(ctx context.Context, s *Steps, deadLetters *queue.Memory) (bool, error) {
 	var busy bool
-	if err := a.Pool.QueryRow(ctx, `SELECT `+ledger.HasWorkSQL, a.Clock.Now()).Scan(&busy); busy || err != nil || deadLetters.Len() > 0 {
+	err := postgres.Prepared{Pool: a.Pool}.QueryRow(ctx, `SELECT `+ledger.HasWorkSQL, a.Clock.Now()).Scan(&busy)
+	if busy || err != nil || deadLetters.Len() > 0 {
 		return false, err
 	}
 	if busy, err := s.CrawlScheduler.Busy(ctx); busy || err != nil {

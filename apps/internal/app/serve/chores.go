@@ -58,7 +58,9 @@ func (s *server) afterChore(kind app.ChoreKind) {
 		s.wakeAll(app.Release)
 		s.wakeAll(app.Deliver)
 	case app.Deliver:
-		s.idleCheck.send()
+		if !s.hasBatches() {
+			s.idleCheck.send()
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -25,9 +26,17 @@ func (r *rest) note(hasWork bool, err error) (woke bool) {
 	return r.resting.Swap(!awake) && awake
 }
 
+// hasBatches reports whether a lane's queue holds any, which spares asking the database for work.
+func (s *server) hasBatches() bool {
+	return slices.ContainsFunc(s.Channels(), func(channel string) bool { return s.queues[channel].Len() > 0 })
+}
+
 // lookForWork wakes every chore when a rest ends.
-func (s *server) lookForWork(ctx context.Context) error {
-	hasWork, err := s.HasWork(ctx, s.steps)
+func (s *server) lookForWork(ctx context.Context) (err error) {
+	hasWork := s.hasBatches()
+	if !hasWork {
+		hasWork, err = s.HasWork(ctx, s.steps)
+	}
 	if s.rest.note(hasWork, err) {
 		for _, early := range s.signals {
 			early.send()
