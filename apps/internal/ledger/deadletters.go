@@ -126,18 +126,30 @@ func (l DeadLetters) fileBatchLetter(ctx context.Context, tx pgx.Tx, letter noti
 	if err != nil {
 		return err
 	}
-	rest := Part{UserIDs: left, State: Failed, Reason: f.lastError, attempts: b.Attempts + 1}
-	if len(left) == 0 || rest.attempts < l.options.MaxAttempts {
-		f.kind, rest.State = letterRetried, Waiting
-	} else if b.HasFurther && f.lastError != f.HandlerFailed() {
-		// The provider used up its attempts, and a further account may still take it. Another letter in a row does end it.
-		f.kind, rest.State, rest.Reason, rest.attempts = letterRetried, Waiting, f.HandlerFailed(), l.options.MaxAttempts-1
+	rest := b.afterDeadLetter(f.HandlerFailed(), l.options.MaxAttempts)
+	if len(left) == 0 || rest.State == Waiting {
+		f.kind = letterRetried
 	}
 	if len(left) > 0 {
-		f.People = len(left)
+		f.People, rest.UserIDs = len(left), left
 		err = l.batches().moveAll(ctx, tx, b, rest)
 	}
 	return cmp.Or(err, l.store(ctx, tx, f))
+}
+
+// afterDeadLetter returns what becomes of a queued batch whose ticket was dead-lettered, which costs it an attempt.
+// handlerFailed is the reason of a batch that has no error from a provider.
+func (b *Batch) afterDeadLetter(handlerFailed string, maxAttempts int) Part {
+	reason, attempts := cmp.Or(b.LastError, handlerFailed), b.Attempts+1
+	blamesProvider := reason != handlerFailed
+	switch {
+	case attempts < maxAttempts:
+		return Part{State: Waiting, Reason: reason, attempts: attempts}
+	case b.HasFurther && blamesProvider:
+		// A further account may still take it. The new reason has another letter in a row end it.
+		return Part{State: Waiting, Reason: handlerFailed, attempts: maxAttempts - 1}
+	}
+	return Part{State: Failed, Reason: reason, attempts: attempts}
 }
 
 // Only those that need a person stay open, and closing them ends their incident.

@@ -117,8 +117,8 @@ func (l Plans) latest(ctx context.Context, db postgres.Querier, name string, row
 
 const anyPlanSQL = `EXISTS (SELECT FROM drumbeat.plans WHERE counted_at IS NULL OR ` + needsLinksSQL + `)`
 
-// Busy reports whether any plan is under way.
-func (l Plans) Busy(ctx context.Context) (busy bool, err error) {
+// anyUnderWay reports whether any plan is being made.
+func (l Plans) anyUnderWay(ctx context.Context) (busy bool, err error) {
 	err = l.pool.QueryRow(ctx, `SELECT `+anyPlanSQL).Scan(&busy)
 	return busy, wrap(err, "look for plans")
 }
@@ -140,7 +140,7 @@ const giveUpPlansSQL = `
 
 // Due returns a ticket for each plan whose turn has come, or whose worker has been lost. It will not return them again for a while.
 func (l Plans) Due(ctx context.Context) (tickets []Ticket, err error) {
-	if busy, err := l.Busy(ctx); err != nil || !busy {
+	if busy, err := l.anyUnderWay(ctx); err != nil || !busy {
 		return nil, err
 	}
 	now := l.now()
