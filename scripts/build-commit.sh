@@ -7,7 +7,8 @@ if [ $# -ne 2 ]; then
   echo "usage: scripts/build-commit.sh COMMIT FILE" >&2
   exit 2
 fi
-program=$(realpath -m "$2")
+mkdir -p "$(dirname "$2")"
+program=$(cd "$(dirname "$2")" && pwd)/$(basename "$2")
 source=$(mktemp -d)
 trap 'rm -rf "$source"' EXIT
 git archive "$1" | tar -x -C "$source"
