@@ -6,11 +6,11 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // Call is one message for some recipients.
@@ -34,7 +34,7 @@ type Origin struct {
 }
 
 // IsCallID reports whether text from a provider has the form of a Call's ID.
-var IsCallID = regexp.MustCompile(`^[a-z2-7]{26}$`).MatchString
+var IsCallID = lazyregexp.New(`^[a-z2-7]{26}$`).MatchString
 
 // MessageID names one person's message in 32 hex digits, which are the same on every retry. Each test send has its own.
 func (c Call) MessageID(userID string) string {

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"regexp"
 	"slices"
 	"strings"
 
 	"blitiri.com.ar/go/spf"
 	"github.com/emersion/go-msgauth/dmarc"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
@@ -88,7 +88,7 @@ func withVersion(records []string, version string) []string {
 }
 
 // An empty p= is a key that has been revoked (RFC 6376 section 3.6.1).
-var publicKey = regexp.MustCompile(`(^|;)\s*p\s*=\s*[A-Za-z0-9+/]`)
+var publicKey = lazyregexp.New(`(^|;)\s*p\s*=\s*[A-Za-z0-9+/]`)
 
 func (d *domain) checkDKIM(ctx context.Context) (string, error) {
 	if len(d.Keys) == 0 && d.providerAnswered {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/input"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 const (
@@ -131,9 +131,9 @@ func sortForWriting(files []*File) {
 
 var (
 	// What editors, merges, Office and file managers leave behind.
-	clutter = regexp.MustCompile(`(?i)^(\.|~\$|#.*#$|(thumbs\.db|desktop\.ini|icon\r)$)|(~|\.(bak|orig|rej|swp|tmp)|:zone\.identifier)$`)
+	clutter = lazyregexp.New(`(?i)^(\.|~\$|#.*#$|(thumbs\.db|desktop\.ini|icon\r)$)|(~|\.(bak|orig|rej|swp|tmp)|:zone\.identifier)$`)
 	// Notepad and TextEdit add an ending of their own.
-	yamlWithEnding = regexp.MustCompile(`(?i)\.ya?ml\.(txt|rtf)$`)
+	yamlWithEnding = lazyregexp.New(`(?i)\.ya?ml\.(txt|rtf)$`)
 )
 
 func isClutter(name string, isFolder bool) bool {

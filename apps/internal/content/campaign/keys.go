@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/input"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/spelling"
 )
 
@@ -118,7 +118,7 @@ func (r *reader) value(key string, node *yaml.Node, keys keySet) (any, error) {
 }
 
 // The form that drumbeat.are_translations asks for.
-var localeForm = regexp.MustCompile(`^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8})*$`)
+var localeForm = lazyregexp.New(`^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8})*$`)
 
 func translations(r *reader, node *yaml.Node) (any, error) {
 	if isNull(node) {

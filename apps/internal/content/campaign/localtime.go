@@ -3,8 +3,9 @@ package campaign
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // LocalTime has each person wait until their own clock shows a time of day. The zero value is none.
@@ -13,7 +14,7 @@ type LocalTime struct {
 	from  time.Time
 }
 
-var localTimeForm = regexp.MustCompile(`^([01]?\d|2[0-3]):([0-5]\d)(:00)?$`)
+var localTimeForm = lazyregexp.New(`^([01]?\d|2[0-3]):([0-5]\d)(:00)?$`)
 
 // ParseLocalTime reads "09:00", which is to come no sooner than from. zone is for contacts who have none that is known.
 func ParseLocalTime(text, zone string, from time.Time) (LocalTime, error) {

@@ -3,7 +3,6 @@ package campaign
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	_ "time/tzdata" // Lambda's runtime has no time zones
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/cache"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 const minutesInADay = 24 * 60
@@ -24,7 +24,7 @@ type night struct {
 	fallback    *time.Location
 }
 
-var quietForm = regexp.MustCompile(`^ *([01]?\d|2[0-3]):([0-5]\d) *[-–~] *([01]?\d|2[0-4]):([0-5]\d) *$`)
+var quietForm = lazyregexp.New(`^ *([01]?\d|2[0-3]):([0-5]\d) *[-–~] *([01]?\d|2[0-4]):([0-5]\d) *$`)
 
 // ParseQuietHours reads "21:00-08:00". zone is for contacts who have none that is known.
 func ParseQuietHours(text, zone string) (QuietHours, error) {
@@ -117,8 +117,8 @@ func (q night) minutesLeft(local time.Time) int {
 const zonesKept = 4096
 
 var (
-	offsetForm = regexp.MustCompile(`^(?i:UTC|GMT)? ?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?$`)
-	wordStart  = regexp.MustCompile(`(^|[/_-])[a-z]`)
+	offsetForm = lazyregexp.New(`^(?i:UTC|GMT)? ?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?$`)
+	wordStart  = lazyregexp.New(`(^|[/_-])[a-z]`)
 
 	zones cache.Cache[string, *time.Location]
 )

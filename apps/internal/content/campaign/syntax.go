@@ -4,12 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // parseYAML returns the mapping that is the file's one document.
@@ -44,8 +45,8 @@ func decode(source string) (documents []*yaml.Node, err error) {
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
 
 var (
-	libraryPrefix   = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	keyWithoutSpace = regexp.MustCompile(`^ *([a-z_]+):(\S)`)
+	libraryPrefix   = lazyregexp.New(`^yaml: (line \d+: )?`)
+	keyWithoutSpace = lazyregexp.New(`^ *([a-z_]+):(\S)`)
 )
 
 // syntaxProblem finds the line as the shortest start of the file that fails in the

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 var timeZone = trimmed(func(_ *reader, name string) (any, error) {
@@ -25,7 +26,7 @@ func checkCron(spec string, zone *time.Location) error {
 	return err
 }
 
-var timeForm = regexp.MustCompile(`^(\d{4}[-/.]\d\d?[-/.]\d\d?)(?:T|\s+)(\d\d?:\d\d)(:\d\d(?:\.\d+)?)?\s*(Z|UTC|[-+](?:0\d|1[0-4])(?::?[0-5]\d)?)?$`)
+var timeForm = lazyregexp.New(`^(\d{4}[-/.]\d\d?[-/.]\d\d?)(?:T|\s+)(\d\d?:\d\d)(:\d\d(?:\.\d+)?)?\s*(Z|UTC|[-+](?:0\d|1[0-4])(?::?[0-5]\d)?)?$`)
 
 // parseTime reads a time without an offset in zone, and refuses it if zone is nil.
 func parseTime(text string, zone *time.Location) (time.Time, error) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 )
 
@@ -59,7 +59,7 @@ var boolean = trimmed(func(_ *reader, text string) (any, error) {
 })
 
 // A leading zero is octal to some readers of YAML and decimal to others.
-var wholeNumber = regexp.MustCompile(`^[-+]?(0|[1-9]\d*(_\d+)*)$`)
+var wholeNumber = lazyregexp.New(`^[-+]?(0|[1-9]\d*(_\d+)*)$`)
 
 func integer(bits int) valueReader {
 	return trimmed(func(_ *reader, text string) (any, error) {

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"net/mail"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/net/idna"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // RFC 5321 section 4.5.3.1, and RFC 1035 section 2.3.4 for labels.
@@ -110,7 +111,7 @@ func isHostName(domain string) bool {
 }
 
 // anotherSender finds, in what stands before the last address, an address in <> or one that a comma ends.
-var anotherSender = regexp.MustCompile(`<[^<>\s]+@|[^\s@]@[^\s@]+\.[^\s@]+\s*[,;]|<$`)
+var anotherSender = lazyregexp.New(`<[^<>\s]+@|[^\s@]@[^\s@]+\.[^\s@]+\s*[,;]|<$`)
 
 // ParseSender reads "news@example.com" or "Name <news@example.com>" and returns
 // it ready for a header. The name needs no quotes, even with a comma or an @ in it.

@@ -2,14 +2,15 @@ package channel
 
 import (
 	"net/url"
-	"regexp"
 	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 var (
 	// RFC 5322's specials end an address that stands among other text, and a ? ends that of a mailto link.
-	emailInText = regexp.MustCompile(`[^\s<>"(),;:\[\]“”]+@[^\s<>"(),;:\[\]“”?]+`)
-	inBrackets  = regexp.MustCompile(`<([^<>]*@[^<>]*)>`)
+	emailInText = lazyregexp.New(`[^\s<>"(),;:\[\]“”]+@[^\s<>"(),;:\[\]“”?]+`)
+	inBrackets  = lazyregexp.New(`<([^<>]*@[^<>]*)>`)
 )
 
 // FindEmail reads the one address in what someone has pasted, such as "Una <una@example.com>" or a mailto link.

@@ -2,13 +2,14 @@ package channel
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"unicode"
 
 	"github.com/nyaruka/phonenumbers"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // IsRegion reports whether phone numbers have a country with this code, such as KR.
@@ -16,9 +17,9 @@ func IsRegion(code string) bool { return phonenumbers.GetCountryCodeForRegion(co
 
 var (
 	// The library would read letters as a keypad's digits, and take the first of two numbers.
-	isPhoneText = regexp.MustCompile(`^[( ]*[+＋]?[\p{Nd}\p{Pd}−()./ ]+$`).MatchString
+	isPhoneText = lazyregexp.New(`^[( ]*[+＋]?[\p{Nd}\p{Pd}−()./ ]+$`).MatchString
 	// A spreadsheet's 1701234567.0 and two numbers as 0170 1234567/8 would each gain digits.
-	hasMoreDigits = regexp.MustCompile(`^\+?\d+\.00?$|^(\D*\d){9,}\D*/`).MatchString
+	hasMoreDigits = lazyregexp.New(`^\+?\d+\.00?$|^(\D*\d){9,}\D*/`).MatchString
 )
 
 // ParsePhone returns one number in E.164. One without a + is read as it would be in region, and is invalid if that is empty,

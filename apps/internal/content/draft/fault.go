@@ -2,13 +2,13 @@ package draft
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // Fault is something wrong with a draft, and where it is as far as that is known.
@@ -21,7 +21,7 @@ type Fault struct {
 }
 
 // The command's errors begin with their place, as in: translation ko: html_body, line 3: ...
-var place = regexp.MustCompile(`^(?:variant "?([^\s":]+)"?: )?(?:translation ([\w-]+): )?(` +
+var place = lazyregexp.New(`^(?:variant "?([^\s":]+)"?: )?(?:translation ([\w-]+): )?(` +
 	strings.Join(append([]string{"from_address", "reply_to", "subject", "html_body", "text_body", "data", "topic", "layout", "segment", "list"}, ExperimentColumns...), "|") +
 	`)\b(?:, line (\d+))?`)
 

@@ -8,12 +8,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // The limits on what an author types.
@@ -57,7 +57,7 @@ func (k Key) IsTemplate() bool { return k.Kind == campaign.KindTemplate }
 // Part is one language of one variant. Its zero value is the row's own columns.
 type Part struct{ Variant, Locale string }
 
-var localeForm = regexp.MustCompile(`^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,4}$`)
+var localeForm = lazyregexp.New(`^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,4}$`)
 
 // Check refuses a part that no row could have.
 func (p Part) Check() error {

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"mime"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/spelling"
 )
 
@@ -31,8 +31,8 @@ type Attachment struct {
 }
 
 var (
-	plainID = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
-	ending  = regexp.MustCompile(`\.\w{1,8}$`)
+	plainID = lazyregexp.New(`^[\w-]+(\.[\w-]+)*$`)
+	ending  = lazyregexp.New(`\.\w{1,8}$`)
 )
 
 // ContentID is what an inline file goes by in the mail. That is its name, if a header, a URL and every provider can hold it as it is.

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"mime"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // Header is one line of a message's header. Its value is printable ASCII.
@@ -25,23 +26,23 @@ const (
 const OwnTagPrefix = "drumbeat-"
 
 var (
-	headerName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,125}$`)
-	tagForm    = regexp.MustCompile(`^[!-~]([ -~]{0,126}[!-~])?$`)
+	headerName = lazyregexp.New(`^[A-Za-z0-9][\w.-]{0,125}$`)
+	tagForm    = lazyregexp.New(`^[!-~]([ -~]{0,126}[!-~])?$`)
 )
 
 // ownedHeaders are those that a campaign cannot set, in lower case, and what to do about each.
 var ownedHeaders = []struct {
-	names *regexp.Regexp
+	names *lazyregexp.Regexp
 	why   string
 }{
-	{regexp.MustCompile(`^(from|sender)$`), "comes from from_address; set that instead"},
-	{regexp.MustCompile(`^reply-to$`), "comes from reply_to; set that instead"},
-	{regexp.MustCompile(`^subject$`), "comes from subject; set that instead"},
-	{regexp.MustCompile(`^(x-tags|x-mailgun-tag|x-pm-tag|x-ses-message-tags)$`), "comes from tags; set those instead"},
-	{regexp.MustCompile(`^(to|cc|bcc|resent-.*|apparently-to)$`), "names recipients, and each message goes to one person of the audience; remove it"},
-	{regexp.MustCompile(`^(date|message-id|mime-version|content-(type|transfer-encoding|disposition|id|length)|list-unsubscribe(-post)?)$`), "Drumbeat sets; remove it"},
-	{regexp.MustCompile(`^(return-path|delivered-to|received(-spf)?|(dkim|domainkey)-signature|authentication-results|arc-.*)$`), "mail servers set; remove it"},
-	{regexp.MustCompile(`^x-((mailgun|ses|pm|sg)-.*|smtpapi)$`), "a provider takes as an instruction; remove it"},
+	{lazyregexp.New(`^(from|sender)$`), "comes from from_address; set that instead"},
+	{lazyregexp.New(`^reply-to$`), "comes from reply_to; set that instead"},
+	{lazyregexp.New(`^subject$`), "comes from subject; set that instead"},
+	{lazyregexp.New(`^(x-tags|x-mailgun-tag|x-pm-tag|x-ses-message-tags)$`), "comes from tags; set those instead"},
+	{lazyregexp.New(`^(to|cc|bcc|resent-.*|apparently-to)$`), "names recipients, and each message goes to one person of the audience; remove it"},
+	{lazyregexp.New(`^(date|message-id|mime-version|content-(type|transfer-encoding|disposition|id|length)|list-unsubscribe(-post)?)$`), "Drumbeat sets; remove it"},
+	{lazyregexp.New(`^(return-path|delivered-to|received(-spf)?|(dkim|domainkey)-signature|authentication-results|arc-.*)$`), "mail servers set; remove it"},
+	{lazyregexp.New(`^x-((mailgun|ses|pm|sg)-.*|smtpapi)$`), "a provider takes as an instruction; remove it"},
 }
 
 // checkedHeaders returns the headers in order of name, ready to send.

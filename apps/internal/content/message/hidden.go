@@ -1,17 +1,18 @@
 package message
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 var (
-	hiddenForm = regexp.MustCompile(`(?i)display\s*:\s*none`)
-	zeroForm   = regexp.MustCompile(`^(0+\.?0*|\.0+)([a-z]*|%)$`)
+	hiddenForm = lazyregexp.New(`(?i)display\s*:\s*none`)
+	zeroForm   = lazyregexp.New(`^(0+\.?0*|\.0+)([a-z]*|%)$`)
 )
 
 // isHidden reports whether an element takes no part in the page.
@@ -60,7 +61,7 @@ const (
 	spaces     = " \t\r\n\f\u00a0"
 )
 
-var blankRun = regexp.MustCompile("[" + invisibles + spaces + "]{2,}")
+var blankRun = lazyregexp.New("[" + invisibles + spaces + "]{2,}")
 
 func isBlank(text string) bool { return strings.Trim(text, invisibles+spaces) == "" }
 

@@ -4,11 +4,12 @@ import (
 	"html"
 	"iter"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 const (
@@ -28,9 +29,9 @@ type imageRef struct {
 }
 
 var (
-	beforeURL = regexp.MustCompile(`(?i)(?:(["']|&quot;|&#39;)|(url\()|(?:src|href|background) *=|\d[wx],)\s*$`)
+	beforeURL = lazyregexp.New(`(?i)(?:(["']|&quot;|&#39;)|(url\()|(?:src|href|background) *=|\d[wx],)\s*$`)
 	// What follows a URL in srcset.
-	imageDensity = regexp.MustCompile(`\s+[\d.]+[wx]\s*(,.*)?$`)
+	imageDensity = lazyregexp.New(`\s+[\d.]+[wx]\s*(,.*)?$`)
 )
 
 func imageRefs(text string) iter.Seq[imageRef] {

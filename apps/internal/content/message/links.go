@@ -2,10 +2,10 @@ package message
 
 import (
 	"encoding/hex"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // Link is a URL that a message links to or loads.
@@ -94,10 +94,10 @@ type mention struct {
 }
 
 var (
-	percentEscape = regexp.MustCompile(`%[[:xdigit:]]{2}`)
+	percentEscape = lazyregexp.New(`%[[:xdigit:]]{2}`)
 	// Ours and Handlebars', Mailchimp's, Liquid's, a shell's, ERB's and so on.
-	bracketedTag = regexp.MustCompile(`\{\{|\*\|[^|]+\|\*|\{%\s|\$\{\w|<%|\[\[[A-Za-z_][\w.]*\]\]`)
-	percentTag   = regexp.MustCompile(`^[A-Za-z_][\w.-]{2,}$`)
+	bracketedTag = lazyregexp.New(`\{\{|\*\|[^|]+\|\*|\{%\s|\$\{\w|<%|\[\[[A-Za-z_][\w.]*\]\]`)
+	percentTag   = lazyregexp.New(`^[A-Za-z_][\w.-]{2,}$`)
 )
 
 func hasPlaceholder(url string) bool {
@@ -119,19 +119,16 @@ func startsWithHex(text string) bool {
 	return len(text) >= 2 && percentEscape.MatchString("%"+text[:2])
 }
 
-// unsubscribeWords is compiled on first use, which spares every start-up the time.
-var unsubscribeWords = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(strings.ReplaceAll(
-		`un~subscri|unsubs?([^a-z]|$)|optout|(^|[^a-z])opt(ing)?~out([^a-z]|$)|(^|[^a-z])remove~me([^a-z]|$)|`+
-			`(cancel|stop)~(my|your|these)?~(subscription|e~mails)|`+
-			`(stop|no~longer|(not|n['’]t)~(want|wish|like))~((want|wish)~)?(to~)?(receiv|get|hear)|(manage|update|change|e~mail)~(your~)?(e~mail~)?(preferences|subscription)|`+
-			`수신~[을를]?~(원치|원하지|희망하지)|받(고~싶지|지~않으|기를?~원(치|하지))|`+
-			`수신~[을를]?~(거부|해지|취소|철회|중단)|수신~동의~철회|구독~[을를]?~(취소|해지|중단)|그만~받|`+
-			`配信~(停止|解除)|退订|退訂|取消订阅|取消訂閱|abmeld|abbestell|d[eé]sabonn|d[eé]sinscri|darse~de~baja|descadastr|disiscri|отписа`,
-		"~", `[-_+\s\x{A0}]*`))
-})
+var unsubscribeWords = lazyregexp.New(strings.ReplaceAll(
+	`un~subscri|unsubs?([^a-z]|$)|optout|(^|[^a-z])opt(ing)?~out([^a-z]|$)|(^|[^a-z])remove~me([^a-z]|$)|`+
+		`(cancel|stop)~(my|your|these)?~(subscription|e~mails)|`+
+		`(stop|no~longer|(not|n['’]t)~(want|wish|like))~((want|wish)~)?(to~)?(receiv|get|hear)|(manage|update|change|e~mail)~(your~)?(e~mail~)?(preferences|subscription)|`+
+		`수신~[을를]?~(원치|원하지|희망하지)|받(고~싶지|지~않으|기를?~원(치|하지))|`+
+		`수신~[을를]?~(거부|해지|취소|철회|중단)|수신~동의~철회|구독~[을를]?~(취소|해지|중단)|그만~받|`+
+		`配信~(停止|解除)|退订|退訂|取消订阅|取消訂閱|abmeld|abbestell|d[eé]sabonn|d[eé]sinscri|darse~de~baja|descadastr|disiscri|отписа`,
+	"~", `[-_+\s\x{A0}]*`))
 
-func saysUnsubscribe(text string) bool { return unsubscribeWords().MatchString(strings.ToLower(text)) }
+func saysUnsubscribe(text string) bool { return unsubscribeWords.MatchString(strings.ToLower(text)) }
 
 // LooksLikeUnsubscribe reports whether a URL's own words say that it opts somebody out.
 func LooksLikeUnsubscribe(url string) bool {

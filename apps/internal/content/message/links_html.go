@@ -2,12 +2,13 @@ package message
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // linkScanner reads tokens and builds no tree, which could take quadratic time.
@@ -50,8 +51,8 @@ func linksInHTML(source string, t Template) []mention {
 }
 
 var (
-	pointsInside = regexp.MustCompile(`^(?i:#.|data:|cid:)`)
-	conditional  = regexp.MustCompile(`(?i)^<!--\s*\[if\s[^\]]*\]>`)
+	pointsInside = lazyregexp.New(`^(?i:#.|data:|cid:)`)
+	conditional  = lazyregexp.New(`(?i)^<!--\s*\[if\s[^\]]*\]>`)
 )
 
 func (s *linkScanner) scan(source string, inComment bool) {
@@ -184,10 +185,10 @@ func (s *linkScanner) srcset(list string) {
 const cssString = `"((?:[^"\\]|\\.)*)"?|'((?:[^'\\]|\\.)*)'?`
 
 var (
-	cssURL = regexp.MustCompile(`(?is)/\*.*?(?:\*/|$)|@namespace[^;]*|@import\s*(?:` + cssString + `)|` +
+	cssURL = lazyregexp.New(`(?is)/\*.*?(?:\*/|$)|@namespace[^;]*|@import\s*(?:` + cssString + `)|` +
 		`(?:@import\s*)?url\(\s*(?:` + cssString + `|((?:[^)\\]|\\.)*))`)
-	cssEscape = regexp.MustCompile(`\\([[:punct:] ])`)
-	fontFile  = regexp.MustCompile(`(?i)\.(woff2?|[ot]tf|eot)\s*([?#]|$)`)
+	cssEscape = lazyregexp.New(`\\([[:punct:] ])`)
+	fontFile  = lazyregexp.New(`(?i)\.(woff2?|[ot]tf|eot)\s*([?#]|$)`)
 )
 
 func (s *linkScanner) css(text string) {
@@ -204,7 +205,7 @@ func (s *linkScanner) css(text string) {
 var (
 	ignoredInURL = strings.NewReplacer("\t", "", "\n", "", "\r", "")
 	// A variable at the start may well bring its own scheme.
-	standsAlone = regexp.MustCompile(`^([a-zA-Z][a-zA-Z\d+.-]*:|` + slotOpen + `|\{\{|\*\||%[\w.]{3,}%)`)
+	standsAlone = lazyregexp.New(`^([a-zA-Z][a-zA-Z\d+.-]*:|` + slotOpen + `|\{\{|\*\||%[\w.]{3,}%)`)
 )
 
 // cleanURL reads an attribute as the WHATWG URL standard does.

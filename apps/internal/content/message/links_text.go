@@ -1,18 +1,19 @@
 package message
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 const scheme = `[hH][tT][tT][pP][sS]?://`
 
 var (
-	webScheme = regexp.MustCompile(scheme)
-	linkStart = regexp.MustCompile(scheme + "|" + slot.String())
+	webScheme = lazyregexp.New(scheme)
+	linkStart = lazyregexp.New(scheme + "|" + slot.String())
 )
 
 // linksInText finds bare URLs, and {{ unsubscribe_url }}, which is the one variable known to be a URL.
@@ -81,7 +82,7 @@ func lengthOfURL(text string) int {
 	return len(text)
 }
 
-var nextLabel = regexp.MustCompile(`^[\pL\d-]{1,63}\.([a-zA-Z]|한국)`)
+var nextLabel = lazyregexp.New(`^[\pL\d-]{1,63}\.([a-zA-Z]|한국)`)
 
 func labelFollows(text string) bool { return nextLabel.MatchString(text[:min(len(text), 200)]) }
 
@@ -116,9 +117,9 @@ const (
 )
 
 var (
-	endOfSentence = regexp.MustCompile(`[.!?]\s|[\n。|]`)
+	endOfSentence = lazyregexp.New(`[.!?]\s|[\n。|]`)
 	// These say what a link is for after the link, as Korean usually does.
-	verbFollows = regexp.MustCompile(`^[>)]? ?(에서|[을를] |으?로 |to )`)
+	verbFollows = lazyregexp.New(`^[>)]? ?(에서|[을를] |으?로 |to )`)
 )
 
 // leadOut returns the rest of the sentence after a link, as far as the next one.

@@ -2,13 +2,14 @@ package message
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/mazznoer/csscolorparser"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // opening is what an HTML body says of the whole page, before its content begins.
@@ -67,10 +68,10 @@ func (o opening) background() (csscolorparser.Color, bool) {
 const mostCSSValues = 12
 
 var (
-	cssValue   = regexp.MustCompile(`[\w-]+\([^)]*\)|[^\s,]+`)
-	cssComment = regexp.MustCompile(`(?s)/\*.*?\*/|<!--|-->`)
+	cssValue   = lazyregexp.New(`[\w-]+\([^)]*\)|[^\s,]+`)
+	cssComment = lazyregexp.New(`(?s)/\*.*?\*/|<!--|-->`)
 	// This is a position, though the parser would take it for a colour without its #.
-	shortNumber = regexp.MustCompile(`^\d{3,4}$`)
+	shortNumber = lazyregexp.New(`^\d{3,4}$`)
 )
 
 // rulesFor leaves out what is inside @media, which holds only on some screens.

@@ -2,18 +2,19 @@ package message
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // While the HTML is parsed, a variable is its number between two noncharacters, which Unicode keeps for such use.
 const slotOpen, slotClose = "\uFDD0", "\uFDD1"
 
-var slot = regexp.MustCompile(slotOpen + `(\d+)` + slotClose)
+var slot = lazyregexp.New(slotOpen + `(\d+)` + slotClose)
 
 // withSlots returns t as one text, which a parser can read.
 func (t Template) withSlots() string {
@@ -68,8 +69,8 @@ func plainText(source string) string {
 }
 
 var (
-	wholeEntity = regexp.MustCompile(`&#?\w+;`)
-	tablePart   = regexp.MustCompile(`(?i)^\s*<t[rdh]\b`)
+	wholeEntity = lazyregexp.New(`&#?\w+;`)
+	tablePart   = lazyregexp.New(`(?i)^\s*<t[rdh]\b`)
 )
 
 // textOfMarkup is plainText for a value, which may be a link's target, and whose edges meet other text.

@@ -2,10 +2,10 @@ package message
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/liquid"
 )
 
@@ -134,9 +134,9 @@ const (
 )
 
 var (
-	simpleTag = regexp.MustCompile(`^\{\{` + gap + `(?:` + quoted + `|([\pL_][\pL\pM\d_]*)` +
+	simpleTag = lazyregexp.New(`^\{\{` + gap + `(?:` + quoted + `|([\pL_][\pL\pM\d_]*)` +
 		`(?:` + gap + `\|` + gap + `default` + gap + `:` + gap + quoted + `)?)` + gap + `\}\}`)
-	tagOpening = regexp.MustCompile(openingForm)
+	tagOpening = lazyregexp.New(openingForm)
 )
 
 // tagSpan is {{ column }}, {{ column | default: "text" }} or {{ "text" }}, and its place in a text.

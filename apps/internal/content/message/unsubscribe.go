@@ -2,11 +2,11 @@ package message
 
 import (
 	"html"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/catalogue"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // UnsubscribeURL is the variable that stands for a recipient's link, unless their own row has a value of that name.
@@ -77,7 +77,7 @@ func linkStyle(o opening) string {
 	return ` style="color:` + ink + `;background-color:` + background.HexString() + `"`
 }
 
-var endOfBody = regexp.MustCompile(`(?is)</(body|html)\s*>(\s|</(body|html)\s*>|<!--.*?-->)*$`)
+var endOfBody = lazyregexp.New(`(?is)</(body|html)\s*>(\s|</(body|html)\s*>|<!--.*?-->)*$`)
 
 func cutAtEndOfBody(t Template) (body Template, end string) {
 	last := t[len(t)-1].Text
@@ -90,8 +90,8 @@ func cutAtEndOfBody(t Template) (body Template, end string) {
 
 var (
 	// An editor puts this before a link's target that does not look like a URL.
-	addedScheme = regexp.MustCompile(`(?i)(?:(https?://)+|["'=](//))$`)
-	ownScheme   = regexp.MustCompile(`(?i)^\s*(https?://|mailto:)`)
+	addedScheme = lazyregexp.New(`(?i)(?:(https?://)+|["'=](//))$`)
+	ownScheme   = lazyregexp.New(`(?i)^\s*(https?://|mailto:)`)
 )
 
 // mendLinks corrects http://{{ unsubscribe_url }}. The scheme moves into the variable, because a contact's own

@@ -3,17 +3,16 @@ package message
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/liquid"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/spelling"
 )
 
 // Nobody means Mailchimp's merge tag as text, so it is refused.
-var mergeTag = regexp.MustCompile(`\*\|([A-Za-z_][^|\n]{0,80})\|\*`)
+var mergeTag = lazyregexp.New(`\*\|([A-Za-z_][^|\n]{0,80})\|\*`)
 
 var ourSpellings = map[string]string{
 	"UNSUB": "{{ unsubscribe_url }}", "UPDATE_PROFILE": "{{ unsubscribe_url }}", "FNAME": `{{ first_name }} or {{ name }}`, "LNAME": "{{ last_name }}",
@@ -35,14 +34,12 @@ func refuseMergeTags(passages []passage) error {
 }
 
 // These are other tools' tags more often than not. Each begins with one of suspectStarts.
-var suspectTag = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:` + strings.ReplaceAll(strings.Join([]string{
-		openingForm + `(?:[^\n]{0,80}?%\})?`, `\[\[ ?NAME ?\]\]`, `%%=?NAME[^%\n]{0,40}%%`, `%(?:recipient[._]\w+|\w*unsubscribe\w*|[A-Z]{3,}[A-Z_-]*)%`,
-		`[$@#]\{ ?NAME ?\}`, `\{[$!]NAME\}`, `(?:<|&lt;)%[=@]? ?NAME[^%\n]{0,40}%(?:>|&gt;)`, `\[%[ ]?NAME ?%\]`, `##NAME##`, `\$\[\w[^\]\n]{0,40}\]\$`,
-		`\[[A-Z]+(?:_[A-Z]+)+\]`, `(?i:[\[{](?:first ?_?name|last ?_?name|full ?_?name|name|email|unsubscribe\w*|webversion)(?:,fallback=[^\]\n]{0,40})?[\]}])`,
-		`<(?i:unsubscribe|webversion|preferences|forwardtoafriend|currentyear)[ >]`,
-	}, "|"), "NAME", `[A-Za-z_][\w.:-]{0,60}`) + `)`)
-})
+var suspectTag = lazyregexp.New(`^(?:` + strings.ReplaceAll(strings.Join([]string{
+	openingForm + `(?:[^\n]{0,80}?%\})?`, `\[\[ ?NAME ?\]\]`, `%%=?NAME[^%\n]{0,40}%%`, `%(?:recipient[._]\w+|\w*unsubscribe\w*|[A-Z]{3,}[A-Z_-]*)%`,
+	`[$@#]\{ ?NAME ?\}`, `\{[$!]NAME\}`, `(?:<|&lt;)%[=@]? ?NAME[^%\n]{0,40}%(?:>|&gt;)`, `\[%[ ]?NAME ?%\]`, `##NAME##`, `\$\[\w[^\]\n]{0,40}\]\$`,
+	`\[[A-Z]+(?:_[A-Z]+)+\]`, `(?i:[\[{](?:first ?_?name|last ?_?name|full ?_?name|name|email|unsubscribe\w*|webversion)(?:,fallback=[^\]\n]{0,40})?[\]}])`,
+	`<(?i:unsubscribe|webversion|preferences|forwardtoafriend|currentyear)[ >]`,
+}, "|"), "NAME", `[A-Za-z_][\w.:-]{0,60}`) + `)`)
 
 const (
 	suspectStarts = "{[%$@#<&"
@@ -60,7 +57,7 @@ func suspectTags(text string) (all [][]int) {
 		from += skipped
 		var at []int
 		if !isPlainMarkup(text[from:]) {
-			at = suspectTag().FindStringSubmatchIndex(text[from:])
+			at = suspectTag.FindStringSubmatchIndex(text[from:])
 		}
 		if at == nil {
 			from++
@@ -105,7 +102,7 @@ func (m *Message) Warnings() (warnings []string) {
 	return warnings
 }
 
-var slotInURL = regexp.MustCompile(`\{\{ (.*?) \}\}`)
+var slotInURL = lazyregexp.New(`\{\{ (.*?) \}\}`)
 
 // InQueries returns the Label of each variable that stands in the query of a link without url_encode.
 func (m *Message) InQueries() (labels []string) {

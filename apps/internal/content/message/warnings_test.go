@@ -14,7 +14,7 @@ func FuzzSuspectTagsAreThoseThatASearchFinds(f *testing.F) {
 	} {
 		f.Add(text)
 	}
-	anywhere := regexp.MustCompile(strings.TrimPrefix(suspectTag().String(), "^"))
+	anywhere := regexp.MustCompile(strings.TrimPrefix(suspectTag.String(), "^"))
 	f.Fuzz(func(t *testing.T, text string) {
 		if got, want := suspectTags(text), anywhere.FindAllStringSubmatchIndex(text, mostWarnings*mostWarnings); !reflect.DeepEqual(got, want) {
 			t.Errorf("the tags are at %v, want %v", got, want)

@@ -3,10 +3,11 @@ package words
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // Cut shortens text to so many characters, and marks the cut.
@@ -74,7 +75,7 @@ func Span(d time.Duration) string {
 // Moment writes a time in UTC.
 func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 
-var plainWord = regexp.MustCompile(`^[\pL\d_][\pL\d_.:/-]*$`)
+var plainWord = lazyregexp.New(`^[\pL\d_][\pL\d_.:/-]*$`)
 
 // Argument writes a campaign's name so that it can be pasted at the end of a shell command.
 func Argument(name string) string {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 const (
@@ -87,7 +87,7 @@ func (c *Crawler) Check(ctx context.Context, content message.Content, watch Watc
 }
 
 // A scheme such as htps or ttp is a slip, and not an app's.
-var mistypedScheme = regexp.MustCompile(`(?i)^(h{0,2}t{1,3}p{1,2}s{0,2}|htts|hhtps?|htpps?):/`)
+var mistypedScheme = lazyregexp.New(`(?i)^(h{0,2}t{1,3}p{1,2}s{0,2}|htts|hhtps?|htpps?):/`)
 
 // findLinks judges the links that are not to be fetched, and gives the others a target.
 func (c *Crawler) findLinks(content message.Content) (findings Findings, err error) {

@@ -7,15 +7,15 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"regexp"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/fetch"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/frontier"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/crawler/page"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
-var standInPath = regexp.MustCompile(`(?i)/((log|sign)[-_]?(in|on)|wp-login|auth|authorize|sso|maintenance|coming-?soon|error|not-?found|40\d|50\d)(\.\w+)?/?$`)
+var standInPath = lazyregexp.New(`(?i)/((log|sign)[-_]?(in|on)|wp-login|auth|authorize|sso|maintenance|coming-?soon|error|not-?found|40\d|50\d)(\.\w+)?/?$`)
 
 // readInSource deals with a document of a source: with the page itself, and then with its links.
 func readInSource(ctx context.Context, u *frontier.Update, v *visit) error {

@@ -2,9 +2,10 @@ package fetch
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 const (
@@ -29,8 +30,8 @@ var (
 	// What may stand in or beside a date without making it an article's address.
 	dateFillers = strings.Fields(`year month week day date list view w t z index html htm php asp aspx jsp`)
 
-	wordOrNumber = regexp.MustCompile(`\pL+|[0-9]+`)
-	wordStart    = regexp.MustCompile(`([a-z])([A-Z])`)
+	wordOrNumber = lazyregexp.New(`\pL+|[0-9]+`)
+	wordStart    = lazyregexp.New(`([a-z])([A-Z])`)
 
 	// isDate takes a month or a day of some year, in a usual order.
 	isDate = matcher(yyyymm+`(0[1-9]|[12]\d|3[01])`, year+" "+month, month+" "+year,
@@ -143,5 +144,5 @@ func dateParts(escaped string) (parts []string, ok bool) {
 
 // matcher returns a test of whether a whole text has one of the forms.
 func matcher(forms ...string) func(string) bool {
-	return regexp.MustCompile(`^(` + strings.Join(forms, "|") + `)$`).MatchString
+	return lazyregexp.New(`^(` + strings.Join(forms, "|") + `)$`).MatchString
 }

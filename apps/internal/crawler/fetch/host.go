@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"golang.org/x/net/idna"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // RFC 1035, 2.3.4.
@@ -23,8 +24,8 @@ var (
 	defaultPorts = map[string]string{"http": "80", "https": "443"}
 	// As lax as browsers, which open a_b.example and r3---sn.example.
 	browserIDNA = idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
-	hostName    = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
-	numberForm  = regexp.MustCompile(`^([0-9]+|0x[0-9a-f]*)$`)
+	hostName    = lazyregexp.New(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
+	numberForm  = lazyregexp.New(`^([0-9]+|0x[0-9a-f]*)$`)
 )
 
 // Host is the unit of politeness and scope: u's host without a leading www.,

@@ -3,9 +3,10 @@ package fetch
 import (
 	"cmp"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // Key tells one page of a crawl from another: it is u without its fragment,
@@ -51,9 +52,9 @@ var (
 		jsessionid phpsessid cfid cftoken oscsid zenid`)
 	// These also number stories and a conference's talks, so they go only with a value like a token.
 	doubtfulNames = strings.Fields(`sid sessid sessionid session_id`)
-	sessionToken  = regexp.MustCompile(`^[0-9A-Za-z]{24,}$`)
+	sessionToken  = lazyregexp.New(`^[0-9A-Za-z]{24,}$`)
 	// Java's path parameter, and the segment of ASP.NET without cookies.
-	sessionInPath = regexp.MustCompile(`(?i);(jsessionid|phpsessid)=[^/;]*|/\(S\([0-9a-z]{24}\)\)`)
+	sessionInPath = lazyregexp.New(`(?i);(jsessionid|phpsessid)=[^/;]*|/\(S\([0-9a-z]{24}\)\)`)
 )
 
 // Clean returns a copy of u without what differs between visits to one page:

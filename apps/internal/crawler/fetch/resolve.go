@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 const (
@@ -32,9 +33,9 @@ var (
 
 var (
 	lineBreaks  = strings.NewReplacer("\t", "", "\n", "", "\r", "")
-	schemeStart = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*:`)
+	schemeStart = lazyregexp.New(`^[a-zA-Z][a-zA-Z0-9+.-]*:`)
 	// By the grammar, example.com:8080/x has the scheme example.com.
-	hostAndPort = regexp.MustCompile(`(?i)^(localhost|[a-z0-9-]+(\.[a-z0-9-]+)+):[0-9]+([/?#]|$)`)
+	hostAndPort = lazyregexp.New(`(?i)^(localhost|[a-z0-9-]+(\.[a-z0-9-]+)+):[0-9]+([/?#]|$)`)
 )
 
 // Resolve reads ref as a browser would on the page at base, which may be nil,

@@ -1,9 +1,10 @@
 package page
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // botName is how a page addresses this crawler alone.
@@ -11,8 +12,8 @@ const botName = "drumbeat"
 
 var (
 	// These have a colon without naming a bot, and "max-image-preview: none" does not mean "none".
-	valuedDirective = regexp.MustCompile(`(max-[a-z-]+|unavailable_after)\s*:\s*[^,;\s]*`)
-	botPrefix       = regexp.MustCompile(`^\s*([a-z*][\w.-]*)\s*:`)
+	valuedDirective = lazyregexp.New(`(max-[a-z-]+|unavailable_after)\s*:\s*[^,;\s]*`)
+	botPrefix       = lazyregexp.New(`^\s*([a-z*][\w.-]*)\s*:`)
 )
 
 // Obey applies a robots meta element or an X-Robots-Tag header, such as "noarchive, otherbot: noindex, nofollow".

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"html"
 	"net/mail"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // readRSS reads RSS 2.0 and its forerunners, and RSS 1.0, whose root is RDF. In every format, the first
@@ -81,8 +82,8 @@ func (x *xmlReader) addEntry(link, enclosure string, entry *Entry) {
 }
 
 var (
-	titleMarkup = regexp.MustCompile(`(?i)</(a|b|i|u|em|strong|span|font|code|cite|small|sub|sup|mark|p|div)>|<br\s*/?>`)
-	reference   = regexp.MustCompile(`&#?\w+;`)
+	titleMarkup = lazyregexp.New(`(?i)</(a|b|i|u|em|strong|span|font|code|cite|small|sub|sup|mark|p|div)>|<br\s*/?>`)
+	reference   = lazyregexp.New(`&#?\w+;`)
 )
 
 // rssTitle has to guess, since RSS never said whether a title is text or HTML. It is text unless it closes a tag,

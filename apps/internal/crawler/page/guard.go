@@ -4,8 +4,9 @@ import (
 	"bufio"
 	"encoding/xml"
 	"html"
-	"regexp"
 	"unicode/utf8"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 const (
@@ -14,7 +15,7 @@ const (
 )
 
 // controlReference is what follows the & of a control character. XML forbids &#8;, and HTML reads &#146; as an apostrophe.
-var controlReference = regexp.MustCompile(`(?i)^#(0*([0-8]|1[124-9]|2\d|3[01]|12[89]|1[3-5]\d|6553[45])|x0*([0-8bcef]|[189][\da-f]|fff[ef]));`)
+var controlReference = lazyregexp.New(`(?i)^#(0*([0-8]|1[124-9]|2\d|3[01]|12[89]|1[3-5]\d|6553[45])|x0*([0-8bcef]|[189][\da-f]|fff[ef]));`)
 
 // A tokenGuard feeds an xml.Decoder. It drops the control characters that feeds often hold and that even a lenient
 // decoder refuses. It refuses an endless text or tag, which the decoder would hold whole in memory.

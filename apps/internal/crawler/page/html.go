@@ -7,16 +7,17 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 	"golang.org/x/net/html/charset"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
-var htmlStart = regexp.MustCompile(`(?i)^\s*<(!doctype\s+html|html|head|body|title|meta|script|div|h1|p|a)[\s>]`)
+var htmlStart = lazyregexp.New(`(?i)^\s*<(!doctype\s+html|html|head|body|title|meta|script|div|h1|p|a)[\s>]`)
 
 func isHTML(mediaType, root, head string) bool {
 	mayBeXHTML := mediaType == "application/xml" || mediaType == "text/xml" || mediaType == ""
@@ -105,7 +106,7 @@ func (p *htmlPage) element(tag atom.Atom, z *html.Tokenizer) {
 	}
 }
 
-var nonASCII = regexp.MustCompile(`[^\x00-\x7f]+`)
+var nonASCII = lazyregexp.New(`[^\x00-\x7f]+`)
 
 // ref escapes a link's query in the page's own encoding, as browsers do. An old server would not find the page by UTF-8.
 func (p *htmlPage) ref(raw string) string {
@@ -144,4 +145,4 @@ func (p *htmlPage) meta(a attributes) {
 }
 
 // refreshForm finds the URL in a value such as "5; url='/next'". One of its three groups holds it.
-var refreshForm = regexp.MustCompile(`(?is)^\s*[\d.]+[\s;,]+(?:url\s*=\s*)?(?:'([^']*)|"([^"]*)|(.*))`)
+var refreshForm = lazyregexp.New(`(?is)^\s*[\d.]+[\s;,]+(?:url\s*=\s*)?(?:'([^']*)|"([^"]*)|(.*))`)

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // readSitemap reads the two XML forms of sitemaps.org.
@@ -27,7 +28,7 @@ func readSitemap(x *xmlReader, root *element) {
 	}
 }
 
-var urlListStart = regexp.MustCompile(`(?i)^(?:[\s\pZ]|#[^\r\n]*[\r\n])*https?://[^\s<>]+[ \t]*(?:[\r\n]|$)`)
+var urlListStart = lazyregexp.New(`(?i)^(?:[\s\pZ]|#[^\r\n]*[\r\n])*https?://[^\s<>]+[ \t]*(?:[\r\n]|$)`)
 
 // parseURLList reads a sitemap in plain text: a URL on each line.
 func parseURLList(body *bufio.Reader) (*Document, error) {

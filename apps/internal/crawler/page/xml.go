@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"regexp"
 	"strings"
 
 	"golang.org/x/net/html/atom"
 	"golang.org/x/net/html/charset"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // A field is cut here, which leaves enough for a summary even after much markup.
@@ -56,7 +57,7 @@ func parseXML(body *bufio.Reader, decoded bool, kind Kind, read func(x *xmlReade
 	return x.Document, x.err
 }
 
-var prolog = regexp.MustCompile(`(?s)^(\s|<\?.*?>|<!--.*?-->)*`)
+var prolog = lazyregexp.New(`(?s)^(\s|<\?.*?>|<!--.*?-->)*`)
 
 // rootName names the first element of a body, unless text comes before it.
 func rootName(head string) string {

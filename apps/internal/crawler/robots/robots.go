@@ -8,7 +8,6 @@ import (
 	"bytes"
 	"cmp"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // MostBytes is how much of a robots.txt is read. Section 2.5 asks for at least 500 KiB.
@@ -23,7 +24,7 @@ const MostBytes = 512 << 10
 
 const longestDelay = 24 * time.Hour
 
-var keyForm = regexp.MustCompile(`(?i)^(user agent|[a-z-]+)(?:[\s\pZ]*:|[\s\pZ])`)
+var keyForm = lazyregexp.New(`(?i)^(user agent|[a-z-]+)(?:[\s\pZ]*:|[\s\pZ])`)
 
 // Rules are what one robots.txt asks of one crawler. The zero Rules allows everything.
 type Rules struct {

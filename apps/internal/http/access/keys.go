@@ -7,7 +7,6 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/cache"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/pace"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
@@ -60,7 +60,7 @@ const selectKeys = `SELECT id, name, CASE role WHEN '` + limited + `' THEN 'send
 // String names a key in a history. Several keys may have one name.
 func (k Key) String() string { return k.Name + ", " + k.ID }
 
-var keyID = regexp.MustCompile(`^dk_[a-z2-7]{16}$`)
+var keyID = lazyregexp.New(`^dk_[a-z2-7]{16}$`)
 
 // Keys reads and changes them. Its methods may be called concurrently.
 type Keys struct {

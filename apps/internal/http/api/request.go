@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 const (
@@ -109,12 +109,12 @@ func parseLife(raw json.RawMessage) (time.Duration, error) {
 const longestText = 320
 
 var (
-	addressForm = regexp.MustCompile(`^\PC+$`)
+	addressForm = lazyregexp.New(`^\PC+$`)
 	// A locale may be as a system or a browser gives it: ko_KR.UTF-8, or a whole Accept-Language.
-	localeForm = regexp.MustCompile(`^[A-Za-z]{2,3}([-_.@,;][ -~]{0,196})?$`)
+	localeForm = lazyregexp.New(`^[A-Za-z]{2,3}([-_.@,;][ -~]{0,196})?$`)
 )
 
-func parseText(field string, raw json.RawMessage, form *regexp.Regexp, what string) (text string, err error) {
+func parseText(field string, raw json.RawMessage, form *lazyregexp.Regexp, what string) (text string, err error) {
 	if raw == nil {
 		return "", nil
 	}

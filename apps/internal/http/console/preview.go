@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"html"
 	"net/http"
-	"regexp"
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/campaign"
@@ -17,6 +16,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/people/audience"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 const (
@@ -40,7 +40,7 @@ var previewRoutes = []route{
 }
 
 // A policy does not restrict <link rel="preconnect">, nor a frame's srcdoc, which may hold one. A mail reader ignores both.
-var unsafeTags = regexp.MustCompile(`(?i)<(link|iframe)[\s/]`)
+var unsafeTags = lazyregexp.New(`(?i)<(link|iframe)[\s/]`)
 
 // sample is a campaign's message for one user, in one language.
 type sample struct {

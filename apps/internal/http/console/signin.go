@@ -8,13 +8,13 @@ import (
 	"net/netip"
 	"net/url"
 	"path"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/notice"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/access"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/http/limits"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 var sessionRoutes = []route{
@@ -22,7 +22,7 @@ var sessionRoutes = []route{
 }
 
 // With no slash, dot or colon before its query, a page cannot lead out of /console/.
-var ownPage = regexp.MustCompile(`^[a-z-]*(\?[\w%=&+.~@-]*)?$`)
+var ownPage = lazyregexp.New(`^[a-z-]*(\?[\w%=&+.~@-]*)?$`)
 
 // Back is the page from which a form was sent, or else the overview.
 func (v *visit) Back() string {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"html/template"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/words"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/report"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/operate"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 var functions = template.FuncMap{
@@ -56,7 +56,7 @@ func when(t time.Time) template.HTML {
 	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%[2]s UTC">%[2]s</time>`, t.UTC().Format(time.RFC3339), utc(t)))
 }
 
-var moment = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC`)
+var moment = lazyregexp.New(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC`)
 
 // withTimes escapes a sentence of the ledger's, and has its times shown like the page's own.
 func withTimes(text string) template.HTML {

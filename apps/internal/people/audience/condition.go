@@ -3,15 +3,15 @@ package audience
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 )
 
 const syntaxError = "42601"
 
-var namesContact = regexp.MustCompile(`(?i)\bcontact\b`)
+var namesContact = lazyregexp.New(`(?i)\bcontact\b`)
 
 // checkCondition has the server parse only_if both bare and in brackets, which only one
 // whole expression survives. It returns the second form, in which the row is also called contact.
@@ -33,7 +33,7 @@ func (v *view) checkCondition(ctx context.Context, condition string) (string, er
 	return bracketed, blame(err, fmt.Sprintf(refused, v.Contacts))
 }
 
-var equation = regexp.MustCompile(`(?i)([\w.]+)\s*=\s*([\w.]+)`)
+var equation = lazyregexp.New(`(?i)([\w.]+)\s*=\s*([\w.]+)`)
 
 // IgnoresContact reports whether an only_if would stand without any contact, or has
 // a subquery with o.user_id = user_id, in which both names are the subquery's own column.

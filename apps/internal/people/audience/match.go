@@ -3,7 +3,6 @@ package audience
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // Matcher finds the users that the rows of one imported file stand for. It is for one goroutine.
@@ -103,8 +103,8 @@ func (m *Matcher) FindUsers(ctx context.Context, userIDs []string) ([]User, erro
 
 var (
 	// Tools that hold a column with gaps as floats write 42 as 42.0.
-	wholeNumber = regexp.MustCompile(`^(-?\d+)(?:\.0+)?$`)
-	uuidDigits  = regexp.MustCompile(`^[[:xdigit:]]{32}$`)
+	wholeNumber = lazyregexp.New(`^(-?\d+)(?:\.0+)?$`)
+	uuidDigits  = lazyregexp.New(`^[[:xdigit:]]{32}$`)
 )
 
 // castable returns id in a form that the server can cast, because one that it cannot would fail the whole query.

@@ -1,14 +1,15 @@
 package audience
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 var (
-	dollarTag = regexp.MustCompile(`^\$([A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?\$`)
+	dollarTag = lazyregexp.New(`^\$([A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?\$`)
 	// A string goes on at a quote that follows it on a later line.
-	continuation = regexp.MustCompile(`^([ \t\f\v]|(--[^\r\n]*)?[\r\n])*(--[^\r\n]*)?[\r\n][ \t\f\v]*'`)
+	continuation = lazyregexp.New(`^([ \t\f\v]|(--[^\r\n]*)?[\r\n])*(--[^\r\n]*)?[\r\n][ \t\f\v]*'`)
 )
 
 // trimStatement drops the semicolons, comments and space around a statement, so

@@ -3,13 +3,12 @@ package lists
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
 )
 
@@ -17,7 +16,7 @@ import (
 type addressKind struct {
 	channel string
 	// headings are in order of preference.
-	headings []*regexp.Regexp
+	headings []*lazyregexp.Regexp
 	// looksLike finds the column when no heading does.
 	looksLike func(cell string) bool
 	// attempt has characters of which even a mistyped address has one, and a heading none.
@@ -27,15 +26,15 @@ type addressKind struct {
 }
 
 var (
-	emails = addressKind{channel.Email, []*regexp.Regexp{addressHeading}, isAddress, "@", readEmail}
-	phones = addressKind{channel.SMS, []*regexp.Regexp{mobileHeading, phoneHeading}, isPhone, "0123456789", readPhone}
-	tokens = addressKind{channel.Push, []*regexp.Regexp{tokenHeading}, func(string) bool { return false }, "", readToken}
+	emails = addressKind{channel.Email, []*lazyregexp.Regexp{addressHeading}, isAddress, "@", readEmail}
+	phones = addressKind{channel.SMS, []*lazyregexp.Regexp{mobileHeading, phoneHeading}, isPhone, "0123456789", readPhone}
+	tokens = addressKind{channel.Push, []*lazyregexp.Regexp{tokenHeading}, func(string) bool { return false }, "", readToken}
 
 	addressKinds = []addressKind{emails, phones, tokens}
 )
 
 func (k addressKind) isAddressHeading(cell string) bool {
-	return slices.ContainsFunc(k.headings, func(heading *regexp.Regexp) bool { return matches(heading, cell) })
+	return slices.ContainsFunc(k.headings, func(heading *lazyregexp.Regexp) bool { return matches(heading, cell) })
 }
 
 func (k addressKind) isHeading(cell string) bool {
@@ -80,10 +79,8 @@ func readEmail(cell, _ string) (message.Address, error) {
 
 var (
 	// Bare digits are missing on purpose: without a heading they may be IDs, and strangers would be texted.
-	phoneShape = sync.OnceValue(func() *regexp.Regexp { // it takes megabytes, and only an import needs it
-		return regexp.MustCompile(`^(?:tel:)?(?:\(?[+＋](?:[\pZ\p{Pd}()./]*\p{Nd}){7,15}|[(0](?:[\pZ\p{Pd}()./]*\d){8,14}|(?:1[ .-])?\d{3}[ .-]\d{3}[ .-]\d{4})$`)
-	})
-	exponent = regexp.MustCompile(`^\d[.,]\d+[eE]\+\d+$`)
+	phoneShape = lazyregexp.New(`^(?:tel:)?(?:\(?[+＋](?:[\pZ\p{Pd}()./]*\p{Nd}){7,15}|[(0](?:[\pZ\p{Pd}()./]*\d){8,14}|(?:1[ .-])?\d{3}[ .-]\d{3}[ .-]\d{4})$`)
+	exponent   = lazyregexp.New(`^\d[.,]\d+[eE]\+\d+$`)
 )
 
 // phoneVariable is where an SMS to a list's contact goes.
@@ -94,7 +91,7 @@ func phoneText(cell string) string {
 	return strings.TrimPrefix(parseUserID(trim(strings.TrimRight(trim(cell), ";,"))), "'")
 }
 
-func isPhone(cell string) bool { return phoneShape().MatchString(phoneText(cell)) }
+func isPhone(cell string) bool { return phoneShape.MatchString(phoneText(cell)) }
 
 func readPhone(cell, region string) (message.Address, error) {
 	text := phoneText(cell)

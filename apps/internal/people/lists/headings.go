@@ -2,13 +2,13 @@ package lists
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
 )
 
@@ -16,19 +16,19 @@ const maxNameLength = 64
 
 // These match a heading in lower case, with nothing between its words.
 var (
-	addressHeading = regexp.MustCompile(`^(?:(?:user|customer|contact|member|subscriber|recipient|primary|your|adresse|endereçode|indirizzo|direcciónde)?` +
+	addressHeading = lazyregexp.New(`^(?:(?:user|customer|contact|member|subscriber|recipient|primary|your|adresse|endereçode|indirizzo|direcciónde)?` +
 		`(?:e?mails?|courriel|correo(?:electr[oó]nico)?|epost|eposta)(?:address(?:es)?|addr|adres{1,2}e?|id|1value)?` + //nolint:misspell // Dutch, Swedish and German
 		`|(?:이메일|메일|전자메일|전자우편|e?mail)(?:주소)?|(?:e|電子)?メール(?:アドレス)?|(?:电子|電子)?(?:邮箱|邮件|郵箱|郵件|信箱)(?:地址)?` +
 		`|(?:электронная|эл)?почта)$`)
-	mobileHeading = regexp.MustCompile(`^(?:user|customer|contact|member|subscriber|recipient|primary|your)?` +
+	mobileHeading = lazyregexp.New(`^(?:user|customer|contact|member|subscriber|recipient|primary|your)?` +
 		`(?:(?:mobile?|cell(?:ular)?|sms)(?:phone)?(?:numbers?|no|nummer)?|msisdn|handy(?:nummer)?|portable|celular|m[oó]vil` +
 		`|(?:휴대폰|휴대전화|핸드폰)(?:번호)?|携帯(?:電話)?(?:番号)?|手[机機](?:号码?|號碼)?|мобильный)$`)
-	phoneHeading = regexp.MustCompile(`^(?:user|customer|contact|member|subscriber|recipient|primary|your|numérode|númerode)?` +
+	phoneHeading = lazyregexp.New(`^(?:user|customer|contact|member|subscriber|recipient|primary|your|numérode|númerode)?` +
 		`(?:(?:phones?|t[eé]l[eé]phone|tel|tel[eé]fon[eo]?|telefoon)(?:numbers?|no|nummer|1value)?` +
 		`|전화(?:번호)?|연락처|수신번호|電話(?:番号|號碼)?|电话(?:号码)?|телефон)$|^contactnumber$`)
-	tokenHeading = regexp.MustCompile(`^(?:device|push)?tokens?$`)
+	tokenHeading = lazyregexp.New(`^(?:device|push)?tokens?$`)
 	// A bare "id" is missing on purpose: it may number the rows, or another system's people.
-	userIDHeading = regexp.MustCompile(`^(?:userids?|(?:사용자|유저)(?:id|아이디)|ユーザー?id|用户id)$`)
+	userIDHeading = lazyregexp.New(`^(?:userids?|(?:사용자|유저)(?:id|아이디)|ユーザー?id|用户id)$`)
 )
 
 func words(heading string) []string {
@@ -40,7 +40,7 @@ func words(heading string) []string {
 // squeezed is a heading or a word in lower case, with nothing between its parts.
 func squeezed(cell string) string { return strings.Join(words(cell), "") }
 
-func matches(pattern *regexp.Regexp, cell string) bool {
+func matches(pattern *lazyregexp.Regexp, cell string) bool {
 	return len(cell) <= maxNameLength && !strings.Contains(cell, "@") && pattern.MatchString(squeezed(cell))
 }
 

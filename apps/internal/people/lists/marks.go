@@ -1,12 +1,11 @@
 package lists
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/sheet"
 )
 
@@ -84,8 +83,8 @@ var (
 		false: "false f no n 0 off unchecked nein falsch non faux falso não nee onwaar нет ложь 아니오 아니요 미동의 거부 いいえ 否",
 	})
 	// What programs write for a value that is missing.
-	isNothing = regexp.MustCompile(`^(?i:|-|null|\\N|nil|none|na[nt]?|n/a|never|\[\]|000[01]-0[01]-0[01].*)$`).MatchString
-	isDate    = regexp.MustCompile(`^\d{1,4}[-/.년年] ?\d{1,2}[-/.월月]|^\d{8,13}$|^[\pL\d ,.-]*\b(?:19|20)\d\d\b`).MatchString
+	isNothing = lazyregexp.New(`^(?i:|-|null|\\N|nil|none|na[nt]?|n/a|never|\[\]|000[01]-0[01]-0[01].*)$`).MatchString
+	isDate    = lazyregexp.New(`^\d{1,4}[-/.년年] ?\d{1,2}[-/.월月]|^\d{8,13}$|^[\pL\d ,.-]*\b(?:19|20)\d\d\b`).MatchString
 	// These would not survive squeezing. Tools that hold a column with gaps as floats write 1 as 1.0.
 	oddAnswers = map[string]string{"1.0": "1", "0.0": "0", "✓": "x", "✔": "x"}
 )
@@ -102,7 +101,7 @@ func byWord[T comparable](lists map[T]string) map[string]T {
 
 // markRule is what the cells under some headings mean. Any of them may also hold one of statusWords.
 type markRule struct {
-	heading *regexp.Regexp
+	heading *lazyregexp.Regexp
 	// ifYes is also for a date. Both are Unmarked in a column of statuses.
 	ifYes, ifNo Mark
 	ifEmpty     Mark
@@ -126,45 +125,42 @@ const (
 	blockedWords      = `(?:black|block)listed|suppressed|blocked`
 )
 
-func headed(word string) *regexp.Regexp {
-	return regexp.MustCompile(`^` + fillers + `(?:` + word + `)` + fillers + `$`)
+func headed(word string) *lazyregexp.Regexp {
+	return lazyregexp.New(`^` + fillers + `(?:` + word + `)` + fillers + `$`)
 }
 
-func dated(word string) *regexp.Regexp {
+func dated(word string) *lazyregexp.Regexp {
 	return headed(`(?:` + word + `)` + when + `|date(?:` + word + `)`)
 }
 
 // yesMeans is the rule of a column that is filled only for those who are not to be sent to.
-func yesMeans(mark Mark, heading *regexp.Regexp, anyText bool) markRule {
+func yesMeans(mark Mark, heading *lazyregexp.Regexp, anyText bool) markRule {
 	return markRule{heading: heading, ifYes: mark, ifNo: Subscribed, ifEmpty: Subscribed, anyText: anyText}
 }
 
-// markRules takes a long time to compile, and only an import needs it.
-var markRules = sync.OnceValue(func() []markRule {
-	return []markRule{
-		yesMeans(Unsubscribed, headed(unsubscribedWords+`|donot(?:contact|send|`+emailWords+`|sms|text)|(?:`+emailWords+`|sms)disabled`), false),
-		yesMeans(Unsubscribed, dated(unsubscribedWords), true),
-		yesMeans(Complained, headed(complainedWords), false),
-		yesMeans(Complained, dated(complainedWords), true),
-		yesMeans(Bounced, headed(bouncedWords+`|invalidemail`), false),
-		yesMeans(Bounced, dated(bouncedWords+`|clean`), true),
-		yesMeans(Bounced, headed(`hardbouncereason`), true),
-		yesMeans(Blocked, headed(blockedWords), false),
-		yesMeans(Blocked, dated(blockedWords), true),
-		yesMeans(Blocked, headed(`suppressions`), true),
-		{heading: headed(`subscribed?|opt(?:ed)?in|(?:accepts?|allows?|receives?)(?:marketing|` + emailWords + `|sms)|consent(?:ed)?|newsletter|수신(?:동의)?`),
-			ifYes: Subscribed, ifNo: Unsubscribed, ifEmpty: Unclear},
-		// To have confirmed once does not say that they are still subscribed.
-		{heading: headed(`confirmed|doubleoptin|(?:email|phone)verified`), ifNo: Unconfirmed},
-		{heading: headed(`confirmedat`), ifNo: Unconfirmed, ifEmpty: Unconfirmed, anyText: true},
-		{heading: headed(`(?:subscription|subscribe|permission|consent|optin|구독)?(?:status|statut|상태|ステータス|状态|статус)|subscribertype`), ifEmpty: Subscribed},
-		{heading: headed(`(?:subscription|consent)?(?:state|estado)|subscription|permission`), ifEmpty: Subscribed, needsProof: true},
-	}
-})
+var markRules = []markRule{
+	yesMeans(Unsubscribed, headed(unsubscribedWords+`|donot(?:contact|send|`+emailWords+`|sms|text)|(?:`+emailWords+`|sms)disabled`), false),
+	yesMeans(Unsubscribed, dated(unsubscribedWords), true),
+	yesMeans(Complained, headed(complainedWords), false),
+	yesMeans(Complained, dated(complainedWords), true),
+	yesMeans(Bounced, headed(bouncedWords+`|invalidemail`), false),
+	yesMeans(Bounced, dated(bouncedWords+`|clean`), true),
+	yesMeans(Bounced, headed(`hardbouncereason`), true),
+	yesMeans(Blocked, headed(blockedWords), false),
+	yesMeans(Blocked, dated(blockedWords), true),
+	yesMeans(Blocked, headed(`suppressions`), true),
+	{heading: headed(`subscribed?|opt(?:ed)?in|(?:accepts?|allows?|receives?)(?:marketing|` + emailWords + `|sms)|consent(?:ed)?|newsletter|수신(?:동의)?`),
+		ifYes: Subscribed, ifNo: Unsubscribed, ifEmpty: Unclear},
+	// To have confirmed once does not say that they are still subscribed.
+	{heading: headed(`confirmed|doubleoptin|(?:email|phone)verified`), ifNo: Unconfirmed},
+	{heading: headed(`confirmedat`), ifNo: Unconfirmed, ifEmpty: Unconfirmed, anyText: true},
+	{heading: headed(`(?:subscription|subscribe|permission|consent|optin|구독)?(?:status|statut|상태|ステータス|状态|статус)|subscribertype`), ifEmpty: Subscribed},
+	{heading: headed(`(?:subscription|consent)?(?:state|estado)|subscription|permission`), ifEmpty: Subscribed, needsProof: true},
+}
 
 var (
-	namesEmail = regexp.MustCompile(emailWords).MatchString
-	namesSMS   = regexp.MustCompile(smsWords).MatchString
+	namesEmail = lazyregexp.New(emailWords).MatchString
+	namesSMS   = lazyregexp.New(smsWords).MatchString
 )
 
 // read returns what a cell says, and whether that is by a word that is known.
@@ -206,11 +202,11 @@ func (c markColumn) isAbout(ch string) bool { return c.channel == "" || c.channe
 // findMarkColumns works from the rows below the header.
 func findMarkColumns(columns []*Column, sample []sheet.Row) (found []markColumn) {
 	for _, column := range columns {
-		at := slices.IndexFunc(markRules(), func(r markRule) bool { return matches(r.heading, column.Heading) })
+		at := slices.IndexFunc(markRules, func(r markRule) bool { return matches(r.heading, column.Heading) })
 		if at < 0 {
 			continue
 		}
-		c := markColumn{Column: column, markRule: markRules()[at]}
+		c := markColumn{Column: column, markRule: markRules[at]}
 		if heading := squeezed(column.Heading); namesEmail(heading) && !namesSMS(heading) {
 			c.channel = channel.Email
 		} else if namesSMS(heading) && !strings.Contains(heading, "mail") {

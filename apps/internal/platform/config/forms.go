@@ -4,12 +4,12 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // Form is a shape that a value must have, and the words for it in an error. The zero Form takes anything.
@@ -27,9 +27,7 @@ func (f Form) Fits(value string) bool { return f.test == nil || f.test(value) }
 
 // Matching is the form of what a regular expression matches.
 func Matching(description, pattern string) Form {
-	// Some patterns take megabytes, and most settings are never given.
-	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-	return Form{description: description, test: func(value string) bool { return compiled().MatchString(value) }}
+	return Form{description: description, test: lazyregexp.New(pattern).MatchString}
 }
 
 // OneOf is the form of a choice.
@@ -69,7 +67,7 @@ const identifier = `([\pL_][\pL\d_$]*|"[^"\x00]+")`
 var (
 	anything       Form
 	tableName      = Matching("the name of a table or view, such as drumbeat_contacts or crm.contacts", `^`+identifier+`(\.`+identifier+`)?$`)
-	secretARN      = Form{description: "a Secrets Manager ARN", test: regexp.MustCompile(`^arn:[a-z-]+:secretsmanager:`).MatchString, unquoted: true}
+	secretARN      = Form{description: "a Secrets Manager ARN", test: lazyregexp.New(`^arn:[a-z-]+:secretsmanager:`).MatchString, unquoted: true}
 	deploymentName = Matching("a name of up to 64 letters, digits, dots and dashes, such as production", `^[\pL\d_.-]{1,64}$`)
 	bucketName     = Matching("the name of an S3 bucket, without s3://", `^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
 	functionName   = Matching("the name or ARN of a Lambda function", `^(arn:[a-z-]+:lambda:[a-z0-9-]+:\d+:function:)?[\w-]{1,64}(:[\w$-]+)?$`)

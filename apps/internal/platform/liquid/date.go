@@ -3,7 +3,6 @@ package liquid
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +11,8 @@ import (
 	"github.com/goodsign/monday"
 	"github.com/itchyny/timefmt-go"
 	"golang.org/x/text/language"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // A time that names no zone, like a date, is taken to be in the reader's, and so is shown as it is written.
@@ -50,8 +51,8 @@ func checkDateFormat(format string) error {
 
 var (
 	// Any directive matches, so that the second half of %% is not taken for the start of one.
-	directive  = regexp.MustCompile(`%[-_^#0]*\d*.`)
-	dayOfMonth = regexp.MustCompile(`%[-_0]?[de]`)
+	directive  = lazyregexp.New(`%[-_^#0]*\d*.`)
+	dayOfMonth = lazyregexp.New(`%[-_0]?[de]`)
 	// nameLayouts has, for each directive that is a word, the same in Go's layout.
 	nameLayouts = map[byte]string{'B': "January", 'b': "Jan", 'h': "Jan", 'A': "Monday", 'a': "Mon", 'p': "PM"}
 )

@@ -4,8 +4,9 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/url"
-	"regexp"
 	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 var encodingFilters = map[string]filter{
@@ -32,10 +33,10 @@ const entityName = `((?:[a-zA-Z][a-zA-Z\d]*|#\d+|#[xX][[:xdigit:]]+);)`
 var (
 	lineBreak     = asMarkup("<br />\n")
 	escapes       = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&#39;")
-	entity        = regexp.MustCompile(`&` + entityName)
-	escapedEntity = regexp.MustCompile(`&amp;` + entityName)
+	entity        = lazyregexp.New(`&` + entityName)
+	escapedEntity = lazyregexp.New(`&amp;` + entityName)
 	// What is left of a tag that this misses is escaped like any text.
-	htmlTag = regexp.MustCompile(`(?is)<script.*?(?:</script>|$)|<style.*?(?:</style>|$)|<!--.*?(?:-->|$)|<[^<>]*>`)
+	htmlTag = lazyregexp.New(`(?is)<script.*?(?:</script>|$)|<style.*?(?:</style>|$)|<!--.*?(?:-->|$)|<[^<>]*>`)
 )
 
 func decoding(decode func(string) (string, error)) filter {

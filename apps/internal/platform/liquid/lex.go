@@ -2,9 +2,10 @@ package liquid
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 type tokenKind uint8
@@ -85,7 +86,7 @@ func indexOfTag(text string) int {
 	return len(text)
 }
 
-var wholeOutput = regexp.MustCompile(`^(?:[^"'}]|"[^"]*"|'[^']*')*\}\}`)
+var wholeOutput = lazyregexp.New(`^(?:[^"'}]|"[^"]*"|'[^']*')*\}\}`)
 
 // endOfOutput passes over braces in quotes, if the quotes are in pairs.
 func endOfOutput(text string) int {
@@ -110,9 +111,9 @@ func cutName(tag string) (name, rest string) {
 	return tag[:end], tag[end:]
 }
 
-var verbatimEnds = map[string]*regexp.Regexp{
-	"raw": regexp.MustCompile(`\{%-?\s*endraw\s*(-?)%\}`),
-	"doc": regexp.MustCompile(`\{%-?\s*enddoc\s*(-?)%\}`),
+var verbatimEnds = map[string]*lazyregexp.Regexp{
+	"raw": lazyregexp.New(`\{%-?\s*endraw\s*(-?)%\}`),
+	"doc": lazyregexp.New(`\{%-?\s*enddoc\s*(-?)%\}`),
 }
 
 // verbatim returns the text up to the end of a raw or doc tag.

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/spelling"
 )
 
@@ -182,7 +182,7 @@ func (p *parser) parseComment(token) (node, bool, error) {
 	return nil, true, nil
 }
 
-var lineWithoutHash = regexp.MustCompile(`\n\s*[^#\s]`)
+var lineWithoutHash = lazyregexp.New(`\n\s*[^#\s]`)
 
 func (p *parser) parseNote(t token) (node, bool, error) {
 	if lineWithoutHash.MatchString(t.text) {

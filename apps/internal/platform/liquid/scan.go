@@ -3,10 +3,11 @@ package liquid
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // scanner parses the expressions in one tag. After the first fault it consumes nothing more, and end returns that fault.
@@ -36,7 +37,7 @@ func (s *scanner) refuse(err error) {
 	}
 }
 
-var leftByEditor = regexp.MustCompile(`^([“”‘’]|&#?\w+;)`)
+var leftByEditor = lazyregexp.New(`^([“”‘’]|&#?\w+;)`)
 
 func (s *scanner) expected(what string) {
 	found := "its end"
@@ -77,7 +78,7 @@ func (s *scanner) require(symbol string) {
 
 func isWordRune(r rune) bool { return r == '_' || unicode.In(r, unicode.L, unicode.M, unicode.Nd) }
 
-var wordForm = regexp.MustCompile(`^[\pL_][\pL\pM\d_-]*\??`)
+var wordForm = lazyregexp.New(`^[\pL_][\pL\pM\d_-]*\??`)
 
 func (s *scanner) peekWord() string {
 	s.skipSpace()
@@ -115,7 +116,7 @@ func (s *scanner) acceptKeyword() string {
 }
 
 var (
-	numberForm = regexp.MustCompile(`^-?\d+(\.\d+)?`)
+	numberForm = lazyregexp.New(`^-?\d+(\.\d+)?`)
 	keywords   = map[string]any{"true": true, "false": false, "nil": nil, "null": nil, "blank": blank, "empty": empty}
 )
 

@@ -3,13 +3,14 @@ package liquid
 import (
 	"errors"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // A value is nil, a bool, an int64, a float64, a string, a []any, or of a type in this file or *loopState.
@@ -205,8 +206,8 @@ func lastOf(value any) any {
 func (f field) pair() []any { return []any{f.name, f.value} }
 
 var (
-	wholeDecimal  = regexp.MustCompile(`^[-+]?\d+(\.\d+)?$`)
-	leadingDigits = regexp.MustCompile(`^[-+]?\d+`)
+	wholeDecimal  = lazyregexp.New(`^[-+]?\d+(\.\d+)?$`)
+	leadingDigits = lazyregexp.New(`^[-+]?\d+`)
 )
 
 // asNumber returns a number, or the number that a text is in full, and otherwise nil.

@@ -4,15 +4,16 @@ package logging
 import (
 	"io"
 	"log/slog"
-	"regexp"
 	"strings"
 	"sync"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // A password this short would blank out ordinary words, and is no secret.
 const shortestSecret = 8
 
-var addressLike = regexp.MustCompile(`[^\s<>"(),;:\[\]]+@[^\s<>"'(),;:\[\]]+`)
+var addressLike = lazyregexp.New(`[^\s<>"(),;:\[\]]+@[^\s<>"'(),;:\[\]]+`)
 
 // WithoutAddresses blanks whatever looks like an email address. Providers and
 // PostgreSQL quote them in errors, and neither logs nor the ledger may hold one.

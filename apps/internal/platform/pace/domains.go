@@ -3,11 +3,12 @@ package pace
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/net/idna"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 const maxDomains = 100
@@ -15,7 +16,7 @@ const maxDomains = 100
 // Domains is the pace of each recipient domain that has one, by its name in lower case and Punycode.
 type Domains map[string]Pace
 
-var hostName = regexp.MustCompile(`^[a-z0-9-]+(\.[a-z0-9-]+)*$`)
+var hostName = lazyregexp.New(`^[a-z0-9-]+(\.[a-z0-9-]+)*$`)
 
 // ReadDomain reads "@Example.com", "*.example.com" and "example.com." alike, into lower case and Punycode.
 // What cannot be encoded is only trimmed and put in lower case.

@@ -5,10 +5,11 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 const (
@@ -22,7 +23,7 @@ type Pace struct {
 	Period time.Duration
 }
 
-var paceForm = regexp.MustCompile(`^(\d+) */ *(\d*\.?\d*)([a-z][a-z0-9.]*)$`)
+var paceForm = lazyregexp.New(`^(\d+) */ *(\d*\.?\d*)([a-z][a-z0-9.]*)$`)
 
 // Parse reads "1000/5s", "10000/s", "50000/1d" or "off".
 func Parse(text string) (Pace, error) {

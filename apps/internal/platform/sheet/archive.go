@@ -8,13 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/xuri/excelize/v2"
 	htmlcharset "golang.org/x/net/html/charset"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // excelize holds each of these whole in memory.
@@ -23,7 +24,7 @@ const (
 	maxDescriptionBytes = 32 << 20 // a part that describes the workbook
 )
 
-var descriptionParts = regexp.MustCompile(`(styles|workbook|theme1|types\])\.xml$|\.rels$`)
+var descriptionParts = lazyregexp.New(`(styles|workbook|theme1|types\])\.xml$|\.rels$`)
 
 // checkArchive refuses a zip file that is not a sound workbook within the limits. It has to read the XML through,
 // because excelize ignores checksums, takes broken XML for the end of the rows, reads a missing text as empty,

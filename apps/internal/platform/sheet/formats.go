@@ -3,7 +3,8 @@ package sheet
 import (
 	"bytes"
 	"fmt"
-	"regexp"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 const (
@@ -31,8 +32,8 @@ var otherFormats = []struct{ magic, what, fix string }{
 }
 
 var (
-	markupStart = regexp.MustCompile(`(?i)^\x{FEFF}?\s*<(\?xml|!doctype|html|table|meta|head|body)[\s>]`)
-	jsonStart   = regexp.MustCompile(`^\x{FEFF}?\s*(\[\s*[\[{"]|\{\s*")`)
+	markupStart = lazyregexp.New(`(?i)^\x{FEFF}?\s*<(\?xml|!doctype|html|table|meta|head|body)[\s>]`)
+	jsonStart   = lazyregexp.New(`^\x{FEFF}?\s*(\[\s*[\[{"]|\{\s*")`)
 )
 
 // otherArchives are the zip files that are not XLSX, each known by one of its parts.

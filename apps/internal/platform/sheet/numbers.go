@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/xuri/excelize/v2"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // A numberFormat is the part of a format code that changes what a number means. It is dateFormat, timeFormat, or:
@@ -82,10 +83,10 @@ func builtInFormat(n int) numberFormat {
 }
 
 // What a format shows as it is: quoted and escaped text, padding, colours and locales.
-var formatLiterals = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^\]]*\]|general`)
+var formatLiterals = lazyregexp.New(`"[^"]*"|[\\_*].|\[[^\]]*\]|general`)
 
 // Optional digits, exponents and scaling commas after the zeros make the places vary.
-var fixedPlaces = regexp.MustCompile(`^[^.]*(\.0{1,15})[^0#?e,/.]*$`)
+var fixedPlaces = lazyregexp.New(`^[^.]*(\.0{1,15})[^0#?e,/.]*$`)
 
 func parseFormat(code string) numberFormat {
 	code = strings.ToLower(code)

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // The first separator wins a tie.
@@ -15,7 +16,7 @@ var separators = []string{",", ";", "\t", "|"}
 var separatorNames = map[string]string{",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes"}
 
 // Excel takes such a first line as the choice of separator.
-var separatorLine = regexp.MustCompile(`(?i)^"?sep=([^"\r\n])"?[,;\t]*[\r\n]*$`)
+var separatorLine = lazyregexp.New(`(?i)^"?sep=([^"\r\n])"?[,;\t]*[\r\n]*$`)
 
 func (r *Reader) openText(content *io.SectionReader, head []byte, options Options) error {
 	set, err := charsetFor(options.Encoding, head)

@@ -1,18 +1,19 @@
 package sheet
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 var (
 	// 2026/03/01, 2026. 3. 1. and 2026년 3월 1일 all have the year first, so they can be read in only one way.
-	yearFirst = regexp.MustCompile(`^(\d{4}) ?[-/.년年] ?(\d{1,2}) ?[-/.월月] ?(\d{1,2})(?:[.일日] ?|[T ]|$)`)
+	yearFirst = lazyregexp.New(`^(\d{4}) ?[-/.년年] ?(\d{1,2}) ?[-/.월月] ?(\d{1,2})(?:[.일日] ?|[T ]|$)`)
 	// From 2001 to 2033, in seconds or milliseconds.
-	unixTime = regexp.MustCompile(`^(1\d{9})(?:\d{3})?$`)
-	hasYear  = regexp.MustCompile(`\d{4}`).MatchString
+	unixTime = lazyregexp.New(`^(1\d{9})(?:\d{3})?$`)
+	hasYear  = lazyregexp.New(`\d{4}`).MatchString
 
 	timeLayouts = func() (layouts []string) {
 		for _, date := range []string{"2006-1-2", "20060102", "Mon 2 Jan 2006", "2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2 2006", "January 2 2006"} {

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/cache"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/config"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/push"
 )
@@ -33,7 +33,7 @@ var (
 	keyFile  = config.KeyFile("the text of a .p8 file, from -----BEGIN PRIVATE KEY----- on", asPEM)
 	appleID  = config.Matching("an ID of 10 capitals and digits, as Apple's developer site shows it", `^[A-Z0-9]{10}$`)
 	bundleID = config.Matching("an app's bundle ID, such as com.example.app", `^[\w.-]{1,200}$`)
-	pemBlock = regexp.MustCompile(`-----BEGIN ((?:EC )?PRIVATE KEY)-----([^-]+)-----END `)
+	pemBlock = lazyregexp.New(`-----BEGIN ((?:EC )?PRIVATE KEY)-----([^-]+)-----END `)
 )
 
 func configure(lookup config.Lookup, host provider.Host) provider.Setup {
@@ -81,7 +81,7 @@ func (s *service) Account() string { return "apns:" + s.topic }
 const longestToken = 512
 
 // A token goes into the path, where a stray one could draw an answer that looks like the account's fault.
-var fitsPath = regexp.MustCompile(`^[\w-]+$`).MatchString
+var fitsPath = lazyregexp.New(`^[\w-]+$`).MatchString
 
 // Push implements push.Service.
 func (s *service) Push(ctx context.Context, token string, note *push.Notification) provider.Result {
@@ -115,7 +115,7 @@ func (s *service) currentBearer() (string, error) {
 	})
 }
 
-var isReason = regexp.MustCompile(`^[A-Za-z]{1,60}$`).MatchString
+var isReason = lazyregexp.New(`^[A-Za-z]{1,60}$`).MatchString
 
 func (s *service) judge(answer *provider.Answer) provider.Result {
 	if answer.Status == http.StatusOK && answer.Header.Get("Apns-Id") != "" {

@@ -1,28 +1,29 @@
 package email
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // The enhanced codes are those of RFC 3463 and its registry. Many servers give none, or a vague one, so words count too.
 var (
 	// Not part of an IP address, a version or a longer name.
-	enhancedCode = regexp.MustCompile(`(?:^|[^\w.])([45]\.\d\.\d{1,3})\.?(?:[^\w.]|$)`)
-	basicCode    = regexp.MustCompile(`^(?:smtp; ?)?([45]\d\d)\b`)
+	enhancedCode = lazyregexp.New(`(?:^|[^\w.])([45]\.\d\.\d{1,3})\.?(?:[^\w.]|$)`)
+	basicCode    = lazyregexp.New(`^(?:smtp; ?)?([45]\d\d)\b`)
 
-	noMailboxCode = regexp.MustCompile(`^5\.1\.(1|2|3|6|10)$`)
+	noMailboxCode = lazyregexp.New(`^5\.1\.(1|2|3|6|10)$`)
 	// These are given for a missing mailbox and for other causes alike. Microsoft's 5.1.351 passes on another server's reply.
-	vagueCode = regexp.MustCompile(`^(5\d\d|5\.[0-5]\.0|5\.1\.351|5\.2\.1|5\.4\.[14]|5\.5\.[14]|)$`)
+	vagueCode = lazyregexp.New(`^(5\d\d|5\.[0-5]\.0|5\.1\.351|5\.2\.1|5\.4\.[14]|5\.5\.[14]|)$`)
 
-	quotedAddress = regexp.MustCompile(`\S+@\S+`)
-	link          = regexp.MustCompile(`https?://\S+`)
-	blocklistLink = regexp.MustCompile(`https?://\S*(spam|sorbs|barracuda|dnsbl|\brbl|(block|black)list)`)
+	quotedAddress = lazyregexp.New(`\S+@\S+`)
+	link          = lazyregexp.New(`https?://\S+`)
+	blocklistLink = lazyregexp.New(`https?://\S*(spam|sorbs|barracuda|dnsbl|\brbl|(block|black)list)`)
 
-	blamesSender = regexp.MustCompile(`\b(sender|from|return.path)('s)? (address|verif|domain|rejected)|(unknown|invalid) sender|mail ?from|too many`)
-	otherCause   = regexp.MustCompile(`spam|\bblock(ed|list)|(black|block|gr[ae]y) ?list|\b(dns|r)bl\b|reputation|\bpolic(y|ies)\b|\b(spf|dkim|dmarc|ptr|helo|ehlo)\b|` +
+	blamesSender = lazyregexp.New(`\b(sender|from|return.path)('s)? (address|verif|domain|rejected)|(unknown|invalid) sender|mail ?from|too many`)
+	otherCause   = lazyregexp.New(`spam|\bblock(ed|list)|(black|block|gr[ae]y) ?list|\b(dns|r)bl\b|reputation|\bpolic(y|ies)\b|\b(spf|dkim|dmarc|ptr|helo|ehlo)\b|` +
 		`reverse dns|virus|relay(ing)?( access| is)? (denied|not|prohibited)|(to|not) relay|quota|\bfull\b|storage|too (large|big)|\brate\b|\blater\b|temporar`)
-	noMailbox = regexp.MustCompile(`no such (user|mailbox|recipient|account|address|person)|(unknown|invalid|bad) (user|mailbox|recipient)|no mailbox|` +
+	noMailbox = lazyregexp.New(`no such (user|mailbox|recipient|account|address|person)|(unknown|invalid|bad) (user|mailbox|recipient)|no mailbox|` +
 		`(user|mailbox|recipient|account|address)( that you tried to reach)?( is| was| has been)? ?` +
 		`(unknown|not ?found|(does not|doesn't|not|no longer) exist|disabled|discontinued|deactivated|inactive)|(5\.5\.0|not taken:) mailbox unavailable|` +
 		`user doesn't have an? \S+ account|not a valid (user|mailbox|recipient)|unroute?able address|` +

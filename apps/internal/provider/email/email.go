@@ -4,7 +4,6 @@ package email
 import (
 	"encoding/base64"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
@@ -70,7 +70,7 @@ func EncodedWords(text string) string {
 
 var (
 	// An address, a link, a time or an ID: a run of letters and digits with both in it, or a long number.
-	particular = regexp.MustCompile(`@|://|[[:alpha:]]\d[[:alnum:]]{4}|\d[[:alpha:]][[:alnum:]]{4}|[[:alnum:]]{4}(\d[[:alpha:]]|[[:alpha:]]\d)|\d{6}|\d:\d\d:\d`)
+	particular = lazyregexp.New(`@|://|[[:alpha:]]\d[[:alnum:]]{4}|\d[[:alpha:]][[:alnum:]]{4}|[[:alnum:]]{4}(\d[[:alpha:]]|[[:alpha:]]\d)|\d{6}|\d:\d\d:\d`)
 	enclosing  = "<>()[]'\".,:;"
 )
 

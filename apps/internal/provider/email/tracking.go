@@ -1,11 +1,11 @@
 package email
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 // UntrackedHTML is Translate for a message's HTML. It gives each link to unsubscribe the attribute that keeps a provider's click tracking off it.
@@ -65,7 +65,7 @@ func isUnsubscribeLink(v *message.Variable, recipients []message.Recipient) bool
 	})
 }
 
-var hrefAtEnd = regexp.MustCompile(`(?i)(?:^|[\s"'])(href\s*=\s*["']?\s*)$`)
+var hrefAtEnd = lazyregexp.New(`(?i)(?:^|[\s"'])(href\s*=\s*["']?\s*)$`)
 
 // openHref returns the place of the href whose value would follow html, or -1.
 func openHref(html string) int {

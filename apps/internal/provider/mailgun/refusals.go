@@ -5,23 +5,23 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 // Mailgun has no error codes, so a refusal is known by its words.
 var (
-	namesALimit = regexp.MustCompile(`(?i)large batches|batch (size|limit)|batch (is )?too large|recipients? limit|too many recipients|` +
+	namesALimit = lazyregexp.New(`(?i)large batches|batch (size|limit)|batch (is )?too large|recipients? limit|too many recipients|` +
 		`\d+ recipients|recipients per (request|call|batch|message)|limit (on|of) recipients`)
-	limitNamed     = regexp.MustCompile(`(?i)(\d+) recipients|recipients? limit \((\d+)\)`)
-	refusesTo      = regexp.MustCompile(`(?i)(^|[^\w-])to['"]? parameter|recipient address`)
-	refusesSender  = regexp.MustCompile(`(?i)\b(from|sender|reply-to)\b`)
-	refusesAccount = regexp.MustCompile(`(?i)not allowed to send|for test purposes only|activate your (mailgun )?account|ip[ _-]?pool`)
-	waitNamed      = regexp.MustCompile(`(?i)try again (?:after|in) (?:(\d+) seconds?|(\w{3}, \d+ \w{3} \d{4} [\d:]{8} (?:UTC|GMT)))`)
+	limitNamed     = lazyregexp.New(`(?i)(\d+) recipients|recipients? limit \((\d+)\)`)
+	refusesTo      = lazyregexp.New(`(?i)(^|[^\w-])to['"]? parameter|recipient address`)
+	refusesSender  = lazyregexp.New(`(?i)\b(from|sender|reply-to)\b`)
+	refusesAccount = lazyregexp.New(`(?i)not allowed to send|for test purposes only|activate your (mailgun )?account|ip[ _-]?pool`)
+	waitNamed      = lazyregexp.New(`(?i)try again (?:after|in) (?:(\d+) seconds?|(\w{3}, \d+ \w{3} \d{4} [\d:]{8} (?:UTC|GMT)))`)
 )
 
 func judgeRefusal(answer *provider.Answer, call provider.Call, now time.Time) provider.Result {

@@ -4,10 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 )
@@ -30,7 +30,7 @@ var byCode = map[int]provider.Verdict{
 	100: provider.Unavailable, 410: provider.TooLarge, 429: provider.Throttled, inactiveRecipient: provider.AddressRefused,
 }
 
-var namesTo = regexp.MustCompile(`(?i)^(invalid|error parsing) 'to'`)
+var namesTo = lazyregexp.New(`(?i)^(invalid|error parsing) 'to'`)
 
 func (e entry) result() provider.Result {
 	verdict, known := byCode[e.ErrorCode]

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 )
@@ -32,7 +32,7 @@ func wordsOf(faults []fault) string {
 }
 
 // personsField matches what is one person's own. Their headers are the author's.
-var personsField = regexp.MustCompile(`^personalizations\.(\d+)\.(to|subject|substitutions|dynamic_template_data)\b`)
+var personsField = lazyregexp.New(`^personalizations\.(\d+)\.(to|subject|substitutions|dynamic_template_data)\b`)
 
 func judge(answer *provider.Answer, call provider.Call, now time.Time) []provider.Result {
 	if answer.Status == http.StatusAccepted {

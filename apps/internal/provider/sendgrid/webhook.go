@@ -8,9 +8,9 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"regexp"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 )
@@ -19,7 +19,7 @@ import (
 const largestPost = 1 << 20
 
 // The signature does not mark where the time ends, so with anything else in it the body could be a part of the one that was signed.
-var isTimestamp = regexp.MustCompile(`^\d+$`).MatchString
+var isTimestamp = lazyregexp.New(`^\d+$`).MatchString
 
 // parseKey returns nil for text that is no key.
 func parseKey(text string) *ecdsa.PublicKey {

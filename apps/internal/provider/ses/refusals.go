@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 )
@@ -44,12 +44,12 @@ var byCode = map[string]provider.Verdict{
 }
 
 var (
-	namesASize    = regexp.MustCompile(`(?i)too (large|long|big)|too many (destinations|recipients|entries)|(count|length|size) exceeds`)
-	namesACount   = regexp.MustCompile(`(?i)too many|count exceeds`)
-	namesAFile    = regexp.MustCompile(`(?i)attachment|file ?name`)
-	namesAddress  = regexp.MustCompile(`(?i)(illegal|invalid|missing) (email )?(address|domain)|missing final|(local address|domain) (contains|starts|ends)|suppression list|blacklisted`)
-	namesTemplate = regexp.MustCompile(`(?i)^template\b`)
-	notVerified   = regexp.MustCompile(`(?i)not verified`)
+	namesASize    = lazyregexp.New(`(?i)too (large|long|big)|too many (destinations|recipients|entries)|(count|length|size) exceeds`)
+	namesACount   = lazyregexp.New(`(?i)too many|count exceeds`)
+	namesAFile    = lazyregexp.New(`(?i)attachment|file ?name`)
+	namesAddress  = lazyregexp.New(`(?i)(illegal|invalid|missing) (email )?(address|domain)|missing final|(local address|domain) (contains|starts|ends)|suppression list|blacklisted`)
+	namesTemplate = lazyregexp.New(`(?i)^template\b`)
+	notVerified   = lazyregexp.New(`(?i)not verified`)
 )
 
 func (p *Provider) judge(call provider.Call, recorder *provider.Recorder, output *sesv2.SendBulkEmailOutput, err error) []provider.Result {

@@ -5,13 +5,13 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/sesv2"
 	"github.com/aws/aws-sdk-go-v2/service/sesv2/types"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 )
@@ -60,7 +60,7 @@ const (
 // SES's tags have a name and a value. The author's are values, since CloudWatch groups by the values of one name.
 var (
 	tagNames = [message.MostTags]string{"tag", "tag_2", "tag_3"}
-	notInTag = regexp.MustCompile(`[^\w-]`)
+	notInTag = lazyregexp.New(`[^\w-]`)
 )
 
 // compose returns a request without its entries, and the variables that each entry needs.
@@ -139,7 +139,7 @@ func newEntry(call provider.Call, v *email.Variables, r message.Recipient) (entr
 }
 
 // Handlebars would act on double braces, and on a brace or backslash beside a placeholder.
-var reserved = regexp.MustCompile(`^\}+|[\\{]*\{\{[\\{]*\}*|[\\{]+$`)
+var reserved = lazyregexp.New(`^\}+|[\\{]*\{\{[\\{]*\}*|[\\{]+$`)
 
 func protect(v *email.Variables, text string) string {
 	if !strings.Contains(text, "{{") && strings.Trim(text, `\{}`) == text {

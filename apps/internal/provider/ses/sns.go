@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/cache"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
@@ -31,7 +31,7 @@ const keysKept = 10
 
 var (
 	hashes          = map[string]crypto.Hash{"1": crypto.SHA1, "2": crypto.SHA256}
-	certificateName = regexp.MustCompile(`^SimpleNotificationService-[0-9a-zA-Z]{1,64}\.pem$`)
+	certificateName = lazyregexp.New(`^SimpleNotificationService-[0-9a-zA-Z]{1,64}\.pem$`)
 )
 
 // WebhookReader reads what SNS posts from one topic, and confirms a subscription to it. With no topic it trusts nothing.

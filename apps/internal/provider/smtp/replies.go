@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"net/textproto"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 )
@@ -20,25 +20,25 @@ import (
 // registry, and Microsoft's own. Servers put off most refusals until RCPT, so the stage alone does not say whose fault one is.
 var (
 	// These speak of whoever signed in, whatever the code says: Microsoft 365 gives its senders' quotas a mailbox's codes.
-	aboutSubmitter = regexp.MustCompile(`^5\d\d 5\.(1\.90|7\.(139|23[23]|50[1-3]|70[058]|750)) |storedrv\.submission\.exception|submission ?quota|bad outbound sender|` +
+	aboutSubmitter = lazyregexp.New(`^5\d\d 5\.(1\.90|7\.(139|23[23]|50[1-3]|70[058]|750)) |storedrv\.submission\.exception|submission ?quota|bad outbound sender|` +
 		`on probation|domain \S+ is not allowed to send([:.]|$| large)|credits exceeded|unusual sending|(sending|outgoing mail( from \S+)?)( is| has been)? (paused|suspended|disabled)|` +
 		`rcpthosts|relay(ing)?( access| is)? (denied|not |prohibited)|(to|not) relay`)
 	// Microsoft 365 words these faults of one message like those of the account.
-	aboutSubmission = regexp.MustCompile(`sendasdenied|invalidrecipient|` + tooBigToSubmit.String())
-	tooBigToSubmit  = regexp.MustCompile(`messagesubmissionexceeded|messagetoobig`)
+	aboutSubmission = lazyregexp.New(`sendasdenied|invalidrecipient|` + tooBigToSubmit.String())
+	tooBigToSubmit  = lazyregexp.New(`messagesubmissionexceeded|messagetoobig`)
 
-	recipientCode = regexp.MustCompile(`^\d+ [45]\.(1\.([1-46]|10)|2\.[0-2]|4\.1) `)
-	aboutMailbox  = regexp.MustCompile(`^\d+ [45]\.2\.[0-2] `)
-	tooConnected  = regexp.MustCompile(`too many (concurrent )?(smtp )?connections|connections? limit|thread limit`)
-	throttling    = regexp.MustCompile(`throttl|\brate\b|too (fast|many (messages|e?mails|requests))|per (minute|hour|day)|` +
+	recipientCode = lazyregexp.New(`^\d+ [45]\.(1\.([1-46]|10)|2\.[0-2]|4\.1) `)
+	aboutMailbox  = lazyregexp.New(`^\d+ [45]\.2\.[0-2] `)
+	tooConnected  = lazyregexp.New(`too many (concurrent )?(smtp )?connections|connections? limit|thread limit`)
+	throttling    = lazyregexp.New(`throttl|\brate\b|too (fast|many (messages|e?mails|requests))|per (minute|hour|day)|` +
 		`(send|sending|outgoing|outbound|daily|hourly|relay|submission) ?(limit|quota)`)
-	aboutSender  = regexp.MustCompile(`^\d+ [45]\.(1\.[78]|7\.60) |\bsender (address|verif|domain|rejected|identity)|from address|send ?as|not verified`)
-	aboutAccount = regexp.MustCompile(`^53[0458] |^\d+ [45]\.7\.(8|9|1[134]|57|64) |authenticat|starttls|client host|\bhelo\b|` +
+	aboutSender  = lazyregexp.New(`^\d+ [45]\.(1\.[78]|7\.60) |\bsender (address|verif|domain|rejected|identity)|from address|send ?as|not verified`)
+	aboutAccount = lazyregexp.New(`^53[0458] |^\d+ [45]\.7\.(8|9|1[134]|57|64) |authenticat|starttls|client host|\bhelo\b|` +
 		`^\d+ ([45]\.7\.\d+ .*|5\.0\.0 )?access denied|account .*(suspended|paused)|your account .*(blocked|disabled|locked)`)
-	aboutSize = regexp.MustCompile(`^\d+ 5\.3\.4 |(message|size).* (too (big|large)|exceed)`)
+	aboutSize = lazyregexp.New(`^\d+ 5\.3\.4 |(message|size).* (too (big|large)|exceed)`)
 
 	// What follows these differs from one reply to the next: Microsoft's diagnostics and host, and Google's session.
-	serverNotes = regexp.MustCompile(`(?is)(;\s*failed to process message|\s*\[(hostname=|begindiagnosticdata|[^\]]*outlook\.com)).*|\s\S+ - gsmtp$`)
+	serverNotes = lazyregexp.New(`(?is)(;\s*failed to process message|\s*\[(hostname=|begindiagnosticdata|[^\]]*outlook\.com)).*|\s\S+ - gsmtp$`)
 )
 
 // Another process's connections end within seconds, so the retry delay would be far too long.
@@ -47,8 +47,8 @@ const connectionWait = 5 * time.Second
 var (
 	tooSlow = provider.Unavailable.Because(email.ErrTooSlow.Error())
 
-	aboutFiles = regexp.MustCompile(`^552 |attachment|file (type|name)|too much (mail )?data`)
-	aboutRoom  = regexp.MustCompile(`mailbox|quota`)
+	aboutFiles = lazyregexp.New(`^552 |attachment|file (type|name)|too much (mail )?data`)
+	aboutRoom  = lazyregexp.New(`mailbox|quota`)
 )
 
 // refusesFiles reports whether the refusal of a message that has files is for their size or kind, in words that judgeReply does not know.

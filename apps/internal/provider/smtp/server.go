@@ -10,9 +10,10 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 )
 
 const (
@@ -36,7 +37,7 @@ func (s server) usesTokens() bool { return s.user != "" && s.password == "" }
 
 var (
 	defaultPorts = map[string]string{"smtp": "587", "smtps": "465"}
-	helloName    = regexp.MustCompile(`^[\w.:\[\]-]{1,255}$`)
+	helloName    = lazyregexp.New(`^[\w.:\[\]-]{1,255}$`)
 	// No error quotes the URL, or a part of it that a stray character could have made out of the password.
 	errForm = errors.New("not an SMTP URL; write smtp://user:password@host:587 or smtps://user:password@host:465, " +
 		"with any / ? # or % in the user or password percent-encoded")

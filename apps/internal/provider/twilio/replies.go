@@ -3,7 +3,6 @@ package twilio
 import (
 	"cmp"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
@@ -44,12 +44,12 @@ const (
 )
 
 var (
-	isKeyword = regexp.MustCompile(`^(?:stop|stopall|unsubscribe|cancel|end|quit|revoke|opt ?out)$`).MatchString
+	isKeyword = lazyregexp.New(`^(?:stop|stopall|unsubscribe|cancel|end|quit|revoke|opt ?out)$`).MatchString
 	isFirm    = onlyPolitely(`(?:` + firm + `)(?: (?:it|this|that|me|all|everything|sending(?: me)?(?: these| this)?))*`)
 	isLoose   = onlyPolitely(`(?:` + firm + `|` + loose + `)(?: (?:me|all))?`)
 
 	// request is what asks to stop wherever it stands in a clause.
-	request = regexp.MustCompile(`\b(?:` + strings.Join([]string{
+	request = lazyregexp.New(`\b(?:` + strings.Join([]string{
 		`unsubscribe|opt(?:ing)? ?(?:me |us )?out|^stop (?:i|im|this is|you|who)`,
 		`(?:stop|quit|end|cancel|cease|no more|(?:dont|do not|no longer) (?:want|wish|need|send)|never send)` + between + ` ` + texts,
 		`(?:stop|quit) (?:contacting|spamming|bothering|harassing)`,
@@ -59,19 +59,19 @@ var (
 		texts + ` to stop|(?:revoke|withdraw) (?:my )?consent|leave me alone|lose my number|^wrong number|(?:have|got|is) the wrong number`,
 	}, "|") + `)\b|수신 ?거부|문자 ?(?:그만|보내지 ?마)|配信停止`)
 	// A request does not count after a denial, or before a condition. "I don't want the texts to stop" has both.
-	endsInDenial = regexp.MustCompile(`\b(?:dont|not|never|didnt|wont|wouldnt|why did \w+|accidentally)` +
+	endsInDenial = lazyregexp.New(`\b(?:dont|not|never|didnt|wont|wouldnt|why did \w+|accidentally)` +
 		`(?: (?:ever|want|wanna|wish|mean|like|ask|going|trying|you|me|to|the|these|your))* $`).MatchString
-	startsWithCondition = regexp.MustCompile(`^(?: me| us)? (?:to (?:stop|end)|(?:before|after|at) (?:\d+\w*|night|noon|midnight|work|school|hours|dark)|` +
+	startsWithCondition = lazyregexp.New(`^(?: me| us)? (?:to (?:stop|end)|(?:before|after|at) (?:\d+\w*|night|noon|midnight|work|school|hours|dark)|` +
 		`until|unless|during|while|when|if|between|so (?:early|late)|by (?:mistake|accident))\b`).MatchString
 
 	// A reaction quotes our message, which says how to opt out, and so may an automatic reply.
-	ourWords = regexp.MustCompile(`(?s)^(?:liked|loved|disliked|emphasized|questioned|laughed at|reacted\b.{0,20}?|removed an? .{0,30}?from|\P{L}{1,12}to) \s*["“].*|` +
+	ourWords = lazyregexp.New(`(?s)^(?:liked|loved|disliked|emphasized|questioned|laughed at|reacted\b.{0,20}?|removed an? .{0,30}?from|\P{L}{1,12}to) \s*["“].*|` +
 		`\b(?:reply|text|txt|send) \W?\w+\W? to (?:opt.?out|unsub\w*|stop|end|cancel|quit)[^.,!\n]*`)
 )
 
 // onlyPolitely matches a text that has the words, perhaps again and again, and nothing else but courtesies.
 func onlyPolitely(words string) func(string) bool {
-	return regexp.MustCompile(`^(?:(?:` + polite + `) )*(?:` + words + `)(?: (?:` + polite + `|` + words + `))*$`).MatchString
+	return lazyregexp.New(`^(?:(?:` + polite + `) )*(?:` + words + `)(?: (?:` + polite + `|` + words + `))*$`).MatchString
 }
 
 // asksToStop reports whether a reply opts out. In the US any reasonable wording does: 47 CFR 64.1200(a)(10).

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
@@ -27,8 +27,8 @@ const (
 )
 
 var (
-	isService       = regexp.MustCompile(`^MG[0-9a-fA-F]{32}$`).MatchString
-	isSpacedNumber  = regexp.MustCompile(`^\+[\d ().-]+$`).MatchString
+	isService       = lazyregexp.New(`^MG[0-9a-fA-F]{32}$`).MatchString
+	isSpacedNumber  = lazyregexp.New(`^\+[\d ().-]+$`).MatchString
 	withoutSpacings = strings.NewReplacer(" ", "", "(", "", ")", "", ".", "", "-", "")
 )
 

@@ -2,15 +2,15 @@ package twilio
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
 var (
-	isTollFree  = regexp.MustCompile(`^\+18(00|33|44|55|66|77|88)`).MatchString
-	isShortCode = regexp.MustCompile(`^\d{3,8}$`).MatchString
+	isTollFree  = lazyregexp.New(`^\+18(00|33|44|55|66|77|88)`).MatchString
+	isShortCode = lazyregexp.New(`^\d{3,8}$`).MatchString
 )
 
 // Throughput implements provider.Queuer, by Twilio's published defaults.

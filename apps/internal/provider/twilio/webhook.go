@@ -10,13 +10,13 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/channel"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider"
 )
 
@@ -24,8 +24,8 @@ import (
 const WebhookPath = "/webhooks/twilio"
 
 var (
-	isE164   = regexp.MustCompile(`^\+[1-9]\d{4,14}$`).MatchString
-	isCallID = regexp.MustCompile(`^[\w-]{1,64}$`).MatchString
+	isE164   = lazyregexp.New(`^\+[1-9]\d{4,14}$`).MatchString
+	isCallID = lazyregexp.New(`^[\w-]{1,64}$`).MatchString
 )
 
 // WebhookReader accepts only what is signed with authToken, and nothing if that is empty.
