@@ -33,7 +33,7 @@ var names = []name{
 	{"김민준 🥁", "김민준 🥁", "김민준 🥁", "김민준 🥁"},
 	{`Bo's <Tea> & "Co" \`, `Bo's <Tea> & "Co" \`, `Bo's <Tea> & "Co" \`, `Bo&#39;s &lt;Tea&gt; &amp; &#34;Co&#34; \`},
 	{"Cy\nBcc: all", "Cy Bcc: all", "Cy\nBcc: all", "Cy\nBcc: all"},
-	{"%recipient.db0% {{ id }}", "%recipient.db0% {{ id }}", "%recipient.db0% {{ id }}", "%recipient.db0% {{ id }}"},
+	{"%recipient.v0% {{ id }}", "%recipient.v0% {{ id }}", "%recipient.v0% {{ id }}", "%recipient.v0% {{ id }}"},
 }
 
 // messyRow returns a person's stored address, and the outcome that it must lead to.

@@ -21,6 +21,8 @@ type Variable struct {
 type Variables struct {
 	// A placeholder is Open, a name and Close. A name that Variables makes up is Prefix and a number.
 	Open, Prefix, Close string
+	// Reserved, if set, names a variable that the provider's own code adds.
+	Reserved string
 	// Protect hides what the provider would act on in the author's text.
 	Protect func(v *Variables, text string) string
 	// Recipients are the call's. A value that they all have already needs no second variable.
@@ -33,7 +35,7 @@ type Variables struct {
 }
 
 func (v *Variables) has(name string) bool {
-	return slices.ContainsFunc(v.All, func(other Variable) bool { return other.Name == name })
+	return name == v.Reserved || slices.ContainsFunc(v.All, func(other Variable) bool { return other.Name == name })
 }
 
 // OfferColumns gives a stored template each column as one line of plain text and, as NAME_html, escaped.

@@ -20,14 +20,14 @@ import (
 
 var (
 	awkward = []string{
-		"%", "%%", "recipient", "recipient.db0%", "%recipient.db0%", "%recipient.db1%", "%recipient.name%", "%recipient%",
+		"%", "%%", "recipient", "recipient.v0%", "%recipient.v0%", "%recipient.v1%", "%recipient.name%", "%recipient%",
 		"%recipient_email%", "%RECIPIENT", "%unsubscribe_url%", "%tag_unsubscribe_url%", "%mailing_list_unsubscribe_url%",
 		"%unsubscribe_email%", "%tag_unsubscribe_email%", "%recipient.drumbeat_id%",
 		"<b>", "&amp;", "&", `"`, "'", `\`, "}}", "=", "?", "=?utf-8?q?", "=?utf-8?q?a=0Ab?=", "x?=", " ", "\t", "서울😀", "\u2028",
 	}
 	tags = []string{
-		"{{ a }}", "{{ b }}", `{{ a | default: "%recipient.db0% <i>" }}`, `{{ b | default: "=" }}`,
-		`{{ "{{" }}`, `{{ "{" }}`, `{{ "%" }}`, `{{ "%recip" }}ient.db0%`, `{{ "{{" }}recipient.a}}`,
+		"{{ a }}", "{{ b }}", `{{ a | default: "%recipient.v0% <i>" }}`, `{{ b | default: "=" }}`,
+		`{{ "{{" }}`, `{{ "{" }}`, `{{ "%" }}`, `{{ "%recip" }}ient.v0%`, `{{ "{{" }}recipient.a}}`,
 	}
 	lineBreaks = []string{"\n", "\r\nBcc: eve@example.com", "\r", "\r\n--"}
 )
@@ -120,13 +120,13 @@ func TestStoredTemplateGetsItsVariables(t *testing.T) {
 	t.Parallel()
 	stored := sandbox.Template{
 		From: "stored@example.com", Subject: "For %recipient.name%",
-		HTML: "{{recipient.name}}|%recipient.name_html%|{{recipient.db0}}|{{recipient.db4}}",
+		HTML: "{{recipient.name}}|%recipient.name_html%|{{recipient.v0}}|{{recipient.v4}}",
 	}
 	// Two columns have names like those that the provider makes up.
-	content := message.Content{ProviderTemplate: "welcome", ProviderVariables: []string{"name", "db0", "db4"}}
+	content := message.Content{ProviderTemplate: "welcome", ProviderVariables: []string{"name", "v0", "v4"}}
 	overriding := content
-	overriding.From, overriding.Subject = "news@example.com", `{{ db0 | default: "x" }} {{ "{{" }}`
-	for want, content := range map[string]message.Content{"stored@example.com For A&name": content, "news@example.com A&db0 {{": overriding} {
+	overriding.From, overriding.Subject = "news@example.com", `{{ v0 | default: "x" }} {{ "{{" }}`
+	for want, content := range map[string]message.Content{"stored@example.com For A&name": content, "news@example.com A&v0 {{": overriding} {
 		r := newRig()
 		call := newCall(t, content, 1)
 		for i, column := range call.Message.Columns {
@@ -135,7 +135,7 @@ func TestStoredTemplateGetsItsVariables(t *testing.T) {
 		send(t, r.Provider, call, provider.CampaignFault)
 		r.box.AddTemplate("welcome", stored)
 		send(t, r.Provider, call, provider.Accepted)
-		if m := r.box.Messages()[0]; m.FromAddress+" "+m.Subject != want || m.HTML != "A&amp;name|A&amp;name|A&amp;db0|A&amp;db4" || m.Text != "A&name|A&name|A&db0|A&db4" {
+		if m := r.box.Messages()[0]; m.FromAddress+" "+m.Subject != want || m.HTML != "A&amp;name|A&amp;name|A&amp;v0|A&amp;v4" || m.Text != "A&name|A&name|A&v0|A&v4" {
 			t.Errorf("got %+v, want %s", m, want)
 		}
 	}
@@ -146,19 +146,39 @@ func FuzzVariablesAgainstEncodingJSON(f *testing.F) {
 		f.Add("a"+text, text, text)
 	}
 	f.Fuzz(func(t *testing.T, address, name, value string) {
-		if address == "b" || name == "other" {
+		if address == "b" || name == "other" || name == suffixVariable {
 			return
 		}
 		v := &email.Variables{All: []email.Variable{{Name: name, Value: message.Variable{}.Value}, {Name: "other", Value: message.Variable{Index: 1}.Value}}}
 		ours := appendVariables(nil, v, []message.Recipient{
 			{Address: message.Address(address), Values: []string{value, ""}}, {Address: "b", Values: []string{"", value}},
 		})
-		theirs, err := json.Marshal(map[string]map[string]string{address: {name: value, "other": ""}, "b": {name: "", "other": value}})
+		theirs, err := json.Marshal(map[string]map[string]string{
+			address: {suffixVariable: "", name: value, "other": ""}, "b": {suffixVariable: ".1", name: "", "other": value},
+		})
 		var got, want any
 		if err != nil || json.Unmarshal(ours, &got) != nil || json.Unmarshal(theirs, &want) != nil || !reflect.DeepEqual(got, want) || !utf8.Valid(ours) {
 			t.Errorf("wrote %q, where encoding/json writes %q", ours, theirs)
 		}
 	})
+}
+
+func TestAColumnCannotReplaceTheSuffixOfTheMessageID(t *testing.T) {
+	t.Parallel()
+	r := newRig()
+	r.box.AddTemplate("welcome", sandbox.Template{From: "stored@example.com", Subject: "Hello", HTML: "Hello"})
+	call := newCall(t, message.Content{ProviderTemplate: "welcome", ProviderVariables: []string{suffixVariable}}, 2)
+	for i := range call.Recipients {
+		call.Recipients[i].Values[0] = "theirs"
+	}
+
+	send(t, r.Provider, call, provider.Accepted)
+
+	for i, suffix := range []string{"", ".1"} {
+		if got, want := email.Bare(r.box.Messages()[i].MessageID), r.messageID(call.ID, suffix); got != want {
+			t.Errorf("message %d has the ID %s, want %s", i, got, want)
+		}
+	}
 }
 
 func TestASenderThatMailgunWouldGarbleIsRefused(t *testing.T) {
@@ -172,7 +192,7 @@ func TestASenderThatMailgunWouldGarbleIsRefused(t *testing.T) {
 
 func TestTagsHeadersAndThePoolArriveAsTyped(t *testing.T) {
 	t.Parallel()
-	const value = "100% %recipient.db1% %unsubscribe_email%"
+	const value = "100% %recipient.v1% %unsubscribe_email%"
 	content := greeting
 	content.Tags, content.Headers = []string{"news", "spring 2027", "third"}, map[string]string{"X-Note": value}
 	for _, totals := range []bool{false, true} {

@@ -67,7 +67,7 @@ func (p *Provider) compose(call provider.Call) (*mailgungo.Message, *email.Varia
 	if !email.IsASCII(content.From) {
 		return nil, nil, errors.New("from_address has more than ASCII before the @, which Mailgun would garble; use another address")
 	}
-	v := &email.Variables{Open: "%recipient.", Prefix: "db", Close: "%", Protect: protect, Recipients: call.Recipients, All: []email.Variable{idSuffix(call.Recipients)}}
+	v := &email.Variables{Open: "%recipient.", Prefix: "v", Close: "%", Protect: protect, Recipients: call.Recipients, Reserved: suffixVariable}
 	if content.ProviderTemplate != "" {
 		v.OfferColumns(content)
 	}

@@ -8,19 +8,19 @@ import (
 	"mime"
 	"net"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/content/message"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/lazyregexp"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/provider/email"
 )
 
 // Mailgun would act on these in the author's text, and has no way to escape
 // them. So their start is sent as a variable, which it leaves alone.
-var reserved = regexp.MustCompile(`(?i)%(recipient|(tag_|mailing_list_)?unsubscribe_(url|email))|\{\{+`)
+var reserved = lazyregexp.New(`(?i)%(recipient|(tag_|mailing_list_)?unsubscribe_(url|email))|\{\{+`)
 
 // personPlaceholder returns the text that Mailgun replaces with the recipient's pseudonym, which comes back in their events.
 func personPlaceholder(v *email.Variables, recipients int) string {
@@ -99,19 +99,17 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 // appendVariables is our own because mailgun-go takes the variables only as maps for encoding/json, which makes
 // a call several times as costly: compare BenchmarkSend with BenchmarkLibraryAlone.
 //
-// A recipient has an object even with no variables: without one, everyone would see the whole To list.
+// Each recipient must have an object: without one, everyone would see the whole To list.
 func appendVariables(out []byte, v *email.Variables, recipients []message.Recipient) []byte {
 	out = append(out, '{')
 	for i, r := range recipients {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		out = append(appendString(out, string(r.Address)), ':', '{')
-		for j, variable := range v.All {
-			if j > 0 {
-				out = append(out, ',')
-			}
-			out = appendString(append(appendString(out, variable.Name), ':'), variable.Value(r))
+		out = append(appendString(out, string(r.Address)), `:{"`+suffixVariable+`":"`...)
+		out = append(appendSuffix(out, i), '"')
+		for _, variable := range v.All {
+			out = appendString(append(appendString(append(out, ','), variable.Name), ':'), variable.Value(r))
 		}
 		out = append(out, '}')
 	}
