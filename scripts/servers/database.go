@@ -16,34 +16,54 @@ import (
 // DRUMBEAT_TEST_DATABASE_URL. It is dropped when t ends, even if in use.
 func Database(t T) string {
 	t.Helper()
-	server := os.Getenv("DRUMBEAT_TEST_DATABASE_URL")
-	if server == "" {
+	// Unlike template1, template0 is always empty and never busy.
+	return sharedServer(t).copyOf(t, "template0")
+}
+
+// databaseServer is the URL of any database on a server.
+type databaseServer struct{ url.URL }
+
+func sharedServer(t T) databaseServer {
+	t.Helper()
+	setting := os.Getenv("DRUMBEAT_TEST_DATABASE_URL")
+	if setting == "" {
 		t.Fatalf("DRUMBEAT_TEST_DATABASE_URL is not set; %s", howToRun)
 	}
-	database, err := url.Parse(server)
-	if err != nil || (database.Scheme != "postgres" && database.Scheme != "postgresql") {
+	server, err := url.Parse(setting)
+	if err != nil || (server.Scheme != "postgres" && server.Scheme != "postgresql") {
 		t.Fatalf("name the PostgreSQL server with a URL, such as postgres://user:password@127.0.0.1:5432/postgres")
 	}
+	return databaseServer{*server}
+}
 
+// copyOf returns the URL of a copy of a template, which lasts until t ends.
+func (s databaseServer) copyOf(t T, template string) string {
+	t.Helper()
 	name := "drumbeat_test_" + strings.ToLower(rand.Text())
-	// Unlike template1, template0 is always empty and never busy.
-	if err := execute(server, "CREATE DATABASE "+name+" TEMPLATE template0 ENCODING 'UTF8'"); err != nil {
+	if err := execute(s.String(), createSQL(name, template)); err != nil {
 		t.Fatalf("make a scratch database: %v; the server must be running, and the role must have CREATEDB", err)
 	}
 	t.Cleanup(func() {
-		if err := execute(server, "DROP DATABASE "+name+" WITH (FORCE)"); err != nil {
+		if err := execute(s.String(), "DROP DATABASE "+name+" WITH (FORCE)"); err != nil {
 			t.Fatalf("drop the database %s: %v", name, err)
 		}
 	})
+	return s.urlOf(name)
+}
 
-	database.Path = "/" + name
+func createSQL(name, template string) string {
+	return "CREATE DATABASE " + name + " TEMPLATE " + template + " ENCODING 'UTF8'"
+}
+
+func (s databaseServer) urlOf(name string) string {
+	s.Path = "/" + name
 	// These would override the path, and lead into the server's own database.
-	if query := database.Query(); query.Has("dbname") || query.Has("database") {
+	if query := s.Query(); query.Has("dbname") || query.Has("database") {
 		query.Del("dbname")
 		query.Del("database")
-		database.RawQuery = query.Encode()
+		s.RawQuery = query.Encode()
 	}
-	return database.String()
+	return s.String()
 }
 
 // execute has a context of its own, because T's has ended by its cleanup.

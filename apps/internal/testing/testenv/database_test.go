@@ -49,6 +49,19 @@ func TestDatabasesShareNothing(t *testing.T) {
 	}
 }
 
+func TestAScriptRunsOnceAndItsDatabasesShareNothing(t *testing.T) {
+	t.Parallel()
+	const script = "CREATE TABLE draws AS SELECT gen_random_uuid()::text AS draw"
+	first := connect(t, testenv.DatabaseAfter(t, script))
+	want := queryText(t, first, "DELETE FROM draws RETURNING draw")
+
+	second := connect(t, testenv.DatabaseAfter(t, script))
+
+	if got := queryText(t, second, "SELECT draw FROM draws"); got != want {
+		t.Errorf("the second database has %s, want the first's %s", got, want)
+	}
+}
+
 func TestDatabaseIsDroppedThoughStillInUse(t *testing.T) {
 	t.Parallel()
 	var url string

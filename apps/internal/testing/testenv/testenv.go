@@ -29,6 +29,12 @@ func Database(t testing.TB) string {
 	return servers.Database(t)
 }
 
+// DatabaseAfter is [Database] with a script already run in it. Whatever the script draws at random is the same in each.
+func DatabaseAfter(t testing.TB, script string) string {
+	t.Helper()
+	return servers.DatabaseAfter(t, script)
+}
+
 // PostgresServer is a cluster that belongs to one test.
 type PostgresServer struct{ *servers.Server }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/drumbeat-mail/drumbeat/apps/internal/app"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/ledger/schema"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/clock"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/postgres"
 	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/sandbox"
@@ -55,10 +56,17 @@ func (p *Process) Email() *app.Lane { return p.Steps.Lanes["email"] }
 // New returns a migrated site with an empty users table. Settings are written without DRUMBEAT_.
 func New(t testing.TB, settings ...string) *Site {
 	t.Helper()
-	return NewAt(t, testenv.Database(t), settings...)
+	s := NewAt(t, testenv.DatabaseAfter(t, schema.Script(schema.Version())), settings...)
+	s.Exec(ownInstallationSQL, s.App.Schema.Deployment)
+	return s
 }
 
-// NewAt is New on a given empty database.
+// ownInstallationSQL gives a copied schema the owner and the secrets that migrating would have.
+const ownInstallationSQL = `
+	WITH rekeyed AS (UPDATE drumbeat.contact_key SET key = sha256(uuid_send(gen_random_uuid())))
+	UPDATE drumbeat.installation SET deployment = $1, events_secret = 'whsec_' || encode(sha256(uuid_send(gen_random_uuid())), 'base64')`
+
+// NewAt is New on a given database, which it migrates.
 func NewAt(t testing.TB, databaseURL string, settings ...string) *Site {
 	t.Helper()
 	s := &Site{Providers: Providers{t: t}, Clock: clock.NewManual(Start)}
