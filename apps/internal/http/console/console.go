@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// Connections is the most that the console takes from the database at once: for sign-ins, for pages, and for metrics.
-	Connections = (2 + readsAtOnce) * limits.AtOnce
+	// Connections is the most that the console takes from the database at once: one for each sign-in, more for each page, and one for each request for metrics.
+	Connections = (1 + readsAtOnce + 1) * limits.AtOnce
 
 	largestForm = 8 << 10
 )
