@@ -142,7 +142,7 @@ func (w *world) checkCall(c *call) {
 		}
 		w.checkConsent(c, p)
 		w.checkQuietHours(c, p)
-		w.checkFrequencyCap(p)
+		w.checkFrequencyCap(c, p)
 		w.checkStep(c, p)
 		w.checkVariant(c, p)
 		w.checkLocalTime(c, p)

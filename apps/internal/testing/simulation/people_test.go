@@ -162,11 +162,13 @@ func (w *world) checkQuietHours(c *call, p *person) {
 	}
 }
 
-// checkFrequencyCap counts over the whole seed, which is shorter than the cap's period.
-func (w *world) checkFrequencyCap(p *person) {
+const capPeriod = 24 * time.Hour
+
+// checkFrequencyCap counts a call from when its sender took the message, since its place under the cap is no older than that.
+func (w *world) checkFrequencyCap(latest *call, p *person) {
 	got := 0
 	for _, c := range w.calls {
-		if !c.isService() && slices.Contains(c.accepted, p.address) {
+		if !c.isService() && slices.Contains(c.accepted, p.address) && latest.began.Sub(c.taken.at) < capPeriod {
 			got++
 		}
 	}

@@ -162,7 +162,7 @@ func (w *world) drawSettings(t *testing.T) []string {
 		settings = append(settings, fmt.Sprint("DOMAIN_PACE="+slowDomain+"=", slowDomainPace))
 	}
 	if w.frequencyCap > 0 {
-		settings = append(settings, fmt.Sprintf("FREQUENCY_CAP=%d/24h", w.frequencyCap), "REDIS_URL="+testenv.Redis(t).URL)
+		settings = append(settings, fmt.Sprintf("FREQUENCY_CAP=%d/%v", w.frequencyCap, capPeriod), "REDIS_URL="+testenv.Redis(t).URL)
 	}
 	return settings
 }
