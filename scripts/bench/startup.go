@@ -30,7 +30,7 @@ func measureStartUp(t *servers.Script, o options) {
 	forLambda := servers.Program{Path: "go", Env: append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH=arm64")}
 	bootstrap, zip := filepath.Join(dir, "bootstrap"), filepath.Join(dir, "lambda.zip")
 	for _, name := range []string{"scheduler", "extractor", "sender", "notifier", "crawler", "gateway", "admin"} {
-		build := []string{"build", "-tags", "lambda.norpc", "-ldflags", "-s -w", "-o", bootstrap, "./apps/" + name}
+		build := []string{"build", "-trimpath", "-buildvcs=false", "-tags", "lambda.norpc", "-ldflags", "-s -w -buildid=", "-o", bootstrap, "./apps/" + name}
 		goTool.Run(t, build...)
 		timeLaunch(name, bootstrap)
 		forLambda.Run(t, build...)

@@ -121,12 +121,12 @@ func (l DeadLetters) fileBatchLetter(ctx context.Context, tx pgx.Tx, letter noti
 	if b.State == Failed {
 		return cmp.Or(exec(ctx, tx, `UPDATE drumbeat.batches SET due_at = NULL WHERE id = $1`, b.ID), l.store(ctx, tx, f))
 	}
-	f.lastError = cmp.Or(f.lastError, f.HandlerFailed())
+	f.lastError = cmp.Or(b.LastError, f.HandlerFailed())
 	left, err := l.batches().abandonCall(ctx, tx, b, f.lastError)
 	if err != nil {
 		return err
 	}
-	rest := b.afterDeadLetter(f.HandlerFailed(), l.options.MaxAttempts)
+	rest := b.afterDeadLetter(f.lastError, f.HandlerFailed(), l.options.MaxAttempts)
 	if len(left) == 0 || rest.State == Waiting {
 		f.kind = letterRetried
 	}
@@ -138,15 +138,14 @@ func (l DeadLetters) fileBatchLetter(ctx context.Context, tx pgx.Tx, letter noti
 }
 
 // afterDeadLetter returns what becomes of a queued batch whose ticket was dead-lettered, which costs it an attempt.
-// handlerFailed is the reason of a batch that has no error from a provider.
-func (b *Batch) afterDeadLetter(handlerFailed string, maxAttempts int) Part {
-	reason, attempts := cmp.Or(b.LastError, handlerFailed), b.Attempts+1
-	blamesProvider := reason != handlerFailed
+// reason is the batch's last error, or handlerFailed if it has none.
+func (b *Batch) afterDeadLetter(reason, handlerFailed string, maxAttempts int) Part {
+	attempts := b.Attempts + 1
 	switch {
 	case attempts < maxAttempts:
 		return Part{State: Waiting, Reason: reason, attempts: attempts}
-	case b.HasFurther && blamesProvider:
-		// A further account may still take it. The new reason has another letter in a row end it.
+	case b.HasFurther && reason != handlerFailed:
+		// A further account may still take it. Storing handlerFailed marks it, so that a second letter in a row fails it.
 		return Part{State: Waiting, Reason: handlerFailed, attempts: maxAttempts - 1}
 	}
 	return Part{State: Failed, Reason: reason, attempts: attempts}

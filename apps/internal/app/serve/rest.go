@@ -26,7 +26,7 @@ func (r *rest) note(hasWork bool, err error) (woke bool) {
 	return r.resting.Swap(!awake) && awake
 }
 
-// hasBatches reports whether a lane's queue holds any, which spares asking the database for work.
+// hasBatches reports whether a lane's queue holds a ticket, which spares asking the database for work.
 func (s *server) hasBatches() bool {
 	return slices.ContainsFunc(s.Channels(), func(channel string) bool { return s.queues[channel].Len() > 0 })
 }

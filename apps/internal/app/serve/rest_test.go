@@ -5,6 +5,9 @@ import (
 	"errors"
 	"testing"
 	"time"
+
+	"github.com/drumbeat-mail/drumbeat/apps/internal/platform/queue"
+	"github.com/drumbeat-mail/drumbeat/apps/internal/testing/testsite"
 )
 
 func TestRestEndsOnWorkOrOnAFault(t *testing.T) {
@@ -53,4 +56,23 @@ func TestRestingChoreWaitsForAMinuteOrASignal(t *testing.T) {
 	go await(time.Now().Add(-restingEvery))
 	ticks <- time.Time{}
 	<-done
+}
+
+func TestATicketInALaneIsWorkWhateverTheDatabaseSays(t *testing.T) {
+	t.Parallel()
+	site := testsite.New(t)
+	s := &server{App: site.App, steps: site.Steps, queues: site.Queues}
+	rests := func() bool {
+		site.Check(s.lookForWork(t.Context()))
+		return s.rest.resting.Load()
+	}
+	if !rests() {
+		t.Fatal("it is awake with no work")
+	}
+
+	site.Check(s.queues["email"].Publish(t.Context(), []queue.Message{{Body: "{}", Group: "email-0", DeduplicationID: "1"}}))
+
+	if rests() {
+		t.Error("it rests while a lane has a ticket")
+	}
 }

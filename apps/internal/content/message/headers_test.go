@@ -65,7 +65,7 @@ func TestBadTagsAndHeadersAreRefused(t *testing.T) {
 		{tags(""), "ASCII"},
 		{tags("소식"), "ASCII"},
 		{tags("a\nb"), "ASCII"},
-		{tags("%recipient.db0%"), "ASCII"},
+		{tags("%recipient.v0%"), "ASCII"},
 		{tags(strings.Repeat("a", 129)), "ASCII"},
 		{tags("Drumbeat-37a8eec1-run-12"), "Drumbeat's own"},
 		{tags("news", "News"), "twice"},

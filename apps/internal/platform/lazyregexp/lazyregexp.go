@@ -9,19 +9,22 @@ import (
 )
 
 // Regexp has the methods of [regexp.Regexp] that the product uses.
-type Regexp struct{ compiled func() *regexp.Regexp }
+type Regexp struct {
+	pattern  string
+	compiled func() *regexp.Regexp
+}
 
 // New is [regexp.MustCompile], put off. In a test it is not, so that a wrong pattern cannot go unnoticed.
 func New(pattern string) *Regexp {
-	r := &Regexp{sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })}
+	r := &Regexp{pattern, sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })}
 	if testing.Testing() {
 		r.compiled()
 	}
 	return r
 }
 
-// String is [regexp.Regexp.String].
-func (r *Regexp) String() string { return r.compiled().String() }
+// String returns the pattern, and does not compile it.
+func (r *Regexp) String() string { return r.pattern }
 
 // Match is [regexp.Regexp.Match].
 func (r *Regexp) Match(text []byte) bool { return r.compiled().Match(text) }

@@ -21,7 +21,7 @@ type Variable struct {
 type Variables struct {
 	// A placeholder is Open, a name and Close. A name that Variables makes up is Prefix and a number.
 	Open, Prefix, Close string
-	// Reserved, if set, names a variable that the provider's own code adds.
+	// Reserved is the name of a variable that the provider's own code adds, or is empty.
 	Reserved string
 	// Protect hides what the provider would act on in the author's text.
 	Protect func(v *Variables, text string) string

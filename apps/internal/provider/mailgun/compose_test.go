@@ -120,13 +120,13 @@ func TestStoredTemplateGetsItsVariables(t *testing.T) {
 	t.Parallel()
 	stored := sandbox.Template{
 		From: "stored@example.com", Subject: "For %recipient.name%",
-		HTML: "{{recipient.name}}|%recipient.name_html%|{{recipient.v0}}|{{recipient.v4}}",
+		HTML: "{{recipient.name}}|%recipient.name_html%|{{recipient.v6}}|{{recipient.v7}}",
 	}
 	// Two columns have names like those that the provider makes up.
-	content := message.Content{ProviderTemplate: "welcome", ProviderVariables: []string{"name", "v0", "v4"}}
+	content := message.Content{ProviderTemplate: "welcome", ProviderVariables: []string{"name", "v6", "v7"}}
 	overriding := content
-	overriding.From, overriding.Subject = "news@example.com", `{{ v0 | default: "x" }} {{ "{{" }}`
-	for want, content := range map[string]message.Content{"stored@example.com For A&name": content, "news@example.com A&v0 {{": overriding} {
+	overriding.From, overriding.Subject = "news@example.com", `{{ v6 | default: "x" }} {{ "{{" }}`
+	for want, content := range map[string]message.Content{"stored@example.com For A&name": content, "news@example.com A&v6 {{": overriding} {
 		r := newRig()
 		call := newCall(t, content, 1)
 		for i, column := range call.Message.Columns {
@@ -135,7 +135,7 @@ func TestStoredTemplateGetsItsVariables(t *testing.T) {
 		send(t, r.Provider, call, provider.CampaignFault)
 		r.box.AddTemplate("welcome", stored)
 		send(t, r.Provider, call, provider.Accepted)
-		if m := r.box.Messages()[0]; m.FromAddress+" "+m.Subject != want || m.HTML != "A&amp;name|A&amp;name|A&amp;v0|A&amp;v4" || m.Text != "A&name|A&name|A&v0|A&v4" {
+		if m := r.box.Messages()[0]; m.FromAddress+" "+m.Subject != want || m.HTML != "A&amp;name|A&amp;name|A&amp;v6|A&amp;v7" || m.Text != "A&name|A&name|A&v6|A&v7" {
 			t.Errorf("got %+v, want %s", m, want)
 		}
 	}

@@ -16,7 +16,7 @@ const (
 
 func (p *Provider) messageID(callID, suffix string) string { return callID + suffix + "@" + p.Domain }
 
-// appendSuffix writes that of the recipient at a place in the call. The first has none, so that the call's ID alone finds their message in the log.
+// appendSuffix appends the suffix of the recipient at a place in the call. The first has none, so that the call's ID alone finds their message in the log.
 func appendSuffix(out []byte, place int) []byte {
 	if place == 0 {
 		return out

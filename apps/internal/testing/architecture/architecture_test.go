@@ -159,6 +159,18 @@ func TestNoTypeExportsTooManyMethods(t *testing.T) {
 	}
 }
 
+func TestPatternsAreCompiledOnFirstUse(t *testing.T) {
+	var compilers []string
+	inspect(t, func(pkg string, node ast.Node) {
+		if name, ok := node.(*ast.SelectorExpr); ok && name.Sel.Name == "MustCompile" && !under(pkg, "testing", "scripts", "apps/sandbox") {
+			compilers = append(compilers, pkg)
+		}
+	})
+	if !slices.Equal(compilers, []string{"platform/lazyregexp"}) {
+		t.Errorf("%v call MustCompile, which slows every start-up; use lazyregexp.New", compilers)
+	}
+}
+
 func TestOneStatementPausesARun(t *testing.T) {
 	pauses, count := regexp.MustCompile(`SET\s+(\w+ = [^,\n]*,\s*)*state = 'paused'`), 0
 	productStrings(t, func(_, text string) { count += len(pauses.FindAllString(text, -1)) })

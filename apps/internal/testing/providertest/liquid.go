@@ -41,7 +41,7 @@ func (t testCase) liquid() {
 	}
 	for seed := range seeds {
 		r := rand.New(rand.NewPCG(uint64(seed), 18))
-		texts := []string{"{{ name }}", "{{ name | upcase }}", `{{ "{" }}`, `{{ "{{" }}x}}`, "%", "recipient.db0% ", "안녕 "}
+		texts := []string{"{{ name }}", "{{ name | upcase }}", `{{ "{" }}`, `{{ "{{" }}x}}`, "%", "recipient.v0% ", "안녕 "}
 		content := message.Content{Subject: "S" + randomLiquid(r, 1, texts) + ".", Text: "{{ n | plus: 0 }}" + randomLiquid(r, 1, texts) + "."}
 		if t.Channel == channel.Email {
 			texts = append(texts, "<p>A paragraph that is long enough to be worth sharing.</p>\n", `<a href="https://example.com/{{ n }}">Read</a>`, "<li>x</li>\n")
@@ -54,7 +54,7 @@ func (t testCase) liquid() {
 		var alone [][]string
 		for i := range call.Recipients {
 			data := message.DataOf(map[string]json.RawMessage{
-				"n": provider.JSON(i % 4), "name": provider.JSON([]string{"Ada", "<b>{{x}}%recipient.db0%\\&"}[i%2]),
+				"n": provider.JSON(i % 4), "name": provider.JSON([]string{"Ada", "<b>{{x}}%recipient.v0%\\&"}[i%2]),
 			})
 			// A message of their own shares no shape with the others'.
 			own := t.Call(t, content, 0, 1)

@@ -81,7 +81,7 @@ func (t testCase) accepted() {
 
 // digest puts a stranger's text where providers expect only the author's.
 func (t testCase) digest() {
-	const placeholders = "{{ name }} {{v0}} \\{{{x}}} %recipient.db0% %recipient% %unsubscribe_url% <script>\uFDD00\uFDD1"
+	const placeholders = "{{ name }} {{v0}} \\{{{x}}} %recipient.v0% %recipient% %unsubscribe_url% <script>\uFDD00\uFDD1"
 	content := message.Content{Source: "blog", Subject: "{{ digest_title }}{{ name }}", Text: "{{ name }}{{ digest }}{{ name }}", Digest: []message.Page{
 		{URL: "https://example.com/%EC%84%9C%20%25?a=%recipient.x%&b=%7B%7B{{x}}%", Title: "}}" + placeholders + "{", Summary: hostile + "%"},
 	}}
