@@ -143,13 +143,13 @@ var mutants = []mutant{
 	{
 		name:  "the canary does not wait",
 		right: "r.canary_sent_at + c.canary_wait <= $1", wrong: "r.canary_sent_at <= $1",
-		verdict: "canary exceeded", needs: func(f features) bool { return f.canary }, seed: 2,
+		verdict: "canary exceeded", needs: func(f features) bool { return f.canary }, seed: 3,
 	},
 
 	{
 		name:  "a single message's claim has no guard",
 		right: "revision = $2 AND state = 'pending' AND expires_at > $5", wrong: "$2::int >= 0 AND expires_at > $5",
-		verdict: secondCopy + "|not forgotten|final_has_no_data", needs: withSingles, seed: 43,
+		verdict: secondCopy + "|not forgotten|final_has_no_data", needs: withSingles, seed: 108,
 	},
 	{
 		name:  "a single message's lost answer is resent blindly",
@@ -174,12 +174,12 @@ var mutants = []mutant{
 	{
 		name:  "a message from drumbeat.notify is never admitted",
 		right: "WHERE id = ANY ($1) AND due_at = 'infinity'", wrong: "WHERE id = ANY ($1) AND send_at IS NOT NULL AND due_at = 'infinity'",
-		verdict: "missed|" + stall, needs: withOptions, seed: 71,
+		verdict: "missed|" + stall, needs: withOptions, seed: 14,
 	},
 	{
 		name:  "send_at is ignored",
 		right: "o.SendAt != nil && o.SendAt.After(now)", wrong: "false",
-		verdict: "early", needs: withOptions, seed: 16,
+		verdict: "early", needs: withOptions, seed: 29,
 	},
 
 	{
@@ -205,7 +205,7 @@ var mutants = []mutant{
 	{
 		name:  "forget leaves a queued batch in its queue",
 		right: "state = CASE state WHEN 'queued' THEN 'waiting' ELSE state END, due_at = CASE WHEN state <> 'queued' THEN due_at END", wrong: "due_at = due_at",
-		verdict: "not forgotten", needs: func(f features) bool { return f.forget }, seed: 33,
+		verdict: "not forgotten", needs: func(f features) bool { return f.forget }, seed: 22,
 	},
 	{
 		name:  "a sender ignores drumbeat pace",
