@@ -32,7 +32,8 @@ func (s *site) besideUnfinishedRun() {
 	s.sendAll(s.users, []string{everyone}, "DRUMBEAT_PACE=off")
 	s.reopenRun(unfinishedScale)
 	// Near enough that serve fills its window, and far enough that it makes no call.
-	s.Exec(`UPDATE drumbeat.lanes SET next_call_at = now() + interval '55 seconds'`)
+	// A wait is cut to what the last call costs, so that call is given 55 seconds' worth of people at the default pace.
+	s.Exec(`UPDATE drumbeat.lanes SET next_call_at = now() + interval '55 seconds', paced_size = 11000`)
 	var audience, pending int
 	s.Scan(`SELECT audience, pending FROM drumbeat.run_status WHERE state = 'sending'`, &audience, &pending)
 	say("Beside an unfinished run of %d, with %d pending:", audience, pending)
