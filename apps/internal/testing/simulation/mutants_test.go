@@ -91,7 +91,7 @@ var mutants = []mutant{
 	{
 		name:  "a call is looked for in the other account's log",
 		right: "c.Providers(ctx, call.Via.Account())", wrong: `c.Providers(ctx, "backup")`,
-		verdict: secondCopy, needs: withAccounts, seed: 14,
+		verdict: secondCopy, needs: withAccounts, seed: 30,
 	},
 	{
 		name:  "a batch that has used its attempts fails despite a further account",
@@ -122,7 +122,7 @@ var mutants = []mutant{
 	{
 		name:  "a slow claim does not postpone the next call",
 		right: "cost > 0 && late > tolerance", wrong: "cost < 0 && late > tolerance",
-		verdict: "pace is broken", needs: slowLane, seed: 10,
+		verdict: "pace is broken", needs: slowLane, seed: 7,
 	},
 
 	{
@@ -143,7 +143,7 @@ var mutants = []mutant{
 	{
 		name:  "the canary does not wait",
 		right: "r.canary_sent_at + c.canary_wait <= $1", wrong: "r.canary_sent_at <= $1",
-		verdict: "canary exceeded", needs: func(f features) bool { return f.canary }, seed: 3,
+		verdict: "canary exceeded", needs: func(f features) bool { return f.canary }, seed: 5,
 	},
 
 	{
@@ -200,7 +200,7 @@ var mutants = []mutant{
 	{
 		name:  "quiet hours go by the campaign's time zone",
 		right: "batch.QuietHours.End(at, r.Timezone)", wrong: `batch.QuietHours.End(at, "")`,
-		verdict: "quiet hours ignored", needs: func(f features) bool { return f.quietHours }, seed: 8,
+		verdict: "quiet hours ignored", needs: func(f features) bool { return f.quietHours }, seed: 14,
 	},
 	{
 		name:  "forget leaves a queued batch in its queue",
@@ -221,7 +221,7 @@ var mutants = []mutant{
 	{
 		name:  "waits outlast a clock that is set back",
 		right: "[]any{l.now().Add(clockTolerance)", wrong: "[]any{l.now().Add(24*time.Hour)",
-		verdict: stall, needs: func(f features) bool { return f.clockSteps && !f.restore }, seed: 4,
+		verdict: stall, needs: func(f features) bool { return f.clockSteps && !f.restore }, seed: 33,
 	},
 	{
 		name:  "a statement may hang for a day",
