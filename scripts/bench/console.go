@@ -49,7 +49,7 @@ func measureConsole(t *servers.Script, o options) {
 	s.Exec(fmt.Sprintf(spreadOutSQL, o.batchSize))
 	s.Exec(`VACUUM ANALYZE drumbeat.batches`)
 	s.Exec(`UPDATE drumbeat.runs SET started_at = now() - interval '25 hours'`)
-	s.Exec(`UPDATE drumbeat.lanes SET next_call_at = now() + interval '1 hour'`)
+	s.delayNextCall(time.Hour)
 	var audience, skipped, failed, unknown, rows int
 	s.Scan(`SELECT audience, skipped, failed, unknown, (SELECT count(*) FROM drumbeat.batches) FROM drumbeat.run_status`,
 		&audience, &skipped, &failed, &unknown, &rows)
@@ -58,12 +58,14 @@ func measureConsole(t *servers.Script, o options) {
 	key := s.createKey("--role", "operator")
 	say("Beside an unfinished run of %d in %d rows, with %d skipped, %d failed and %d unknown, and %d finished runs:",
 		audience, rows, skipped, failed, unknown, 100*o.runs)
+	s.sink.expect(expected{})
 	serve, gateway := s.startGateway(setting)
 	operator := servers.SignIn(t, gateway, key)
 	s.writeDrafts(serve, operator)
 	s.timePages(operator, 100*o.runs)
 	s.timeLookUps(operator, audience)
 	s.stopServe(serve)
+	s.checkIdle()
 }
 
 // addPastRuns gives each run one batch of up to 100 people, and so each of those people a twentieth of the runs.

@@ -32,8 +32,7 @@ func (s *site) besideUnfinishedRun() {
 	s.sendAll(s.users, []string{everyone}, "DRUMBEAT_PACE=off")
 	s.reopenRun(unfinishedScale)
 	// Near enough that serve fills its window, and far enough that it makes no call.
-	// A wait is cut to what the last call costs, so that call is given 55 seconds' worth of people at the default pace.
-	s.Exec(`UPDATE drumbeat.lanes SET next_call_at = now() + interval '55 seconds', paced_size = 11000`)
+	s.delayNextCall(55 * time.Second)
 	var audience, pending int
 	s.Scan(`SELECT audience, pending FROM drumbeat.run_status WHERE state = 'sending'`, &audience, &pending)
 	say("Beside an unfinished run of %d, with %d pending:", audience, pending)
@@ -58,9 +57,7 @@ func (s *site) timeStatusAndTick() {
 	serve := s.startServe([]string{"DRUMBEAT_LOG_LEVEL=debug"})
 	s.runFor(serve, samples*time.Second)
 	run := s.stopServe(serve)
-	if _, err := s.sink.check(); err != nil {
-		s.Fatalf("serve was not idle: %v", err)
-	}
+	s.checkIdle()
 	chores := map[string][]time.Duration{}
 	for _, line := range s.lines(run, "chore done") {
 		chores[line["step"]] = append(chores[line["step"]], line.took())

@@ -146,6 +146,19 @@ func (s *site) checkSent() {
 	}
 }
 
+// delayNextCall has the lanes wait. serve cuts a wait down to what the last call cost, so that call is made large enough.
+func (s *site) delayNextCall(wait time.Duration) {
+	const defaultPace = 200 // people a second
+	s.Exec(`UPDATE drumbeat.lanes SET next_call_at = now() + $1::interval, paced_size = $2`, wait, int(wait.Seconds())*defaultPace)
+}
+
+// checkIdle checks that a sink which expects nobody got no call.
+func (s *site) checkIdle() {
+	if _, err := s.sink.check(); err != nil {
+		s.Fatalf("serve was not idle: %v", err)
+	}
+}
+
 // checkSentSoFar is checkSent for runs that were stopped on their way.
 func (s *site) checkSentSoFar() {
 	people := servers.Must(s.sink.checkSoFar())
